@@ -1,0 +1,65 @@
+# Compiler settings and the helpers that declare layers and programs.
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(WICK_AVX2 ON)
+endif()
+
+if(WICK_SANITIZE)
+  add_compile_options(-fsanitize=${WICK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WICK_SANITIZE})
+endif()
+
+# Applies the settings that all of wick's own code shares.
+function(wick_configure target)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${target} PRIVATE WICK_HAS_AVX2=$<BOOL:${WICK_AVX2}>)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+    $<$<BOOL:${WICK_WERROR}>:-Werror>
+    -ffunction-sections -fdata-sections # so that the linker can drop what a program does not call
+    -fno-semantic-interposition
+    -ffp-contract=off)                  # an FMA is always written out, so the bits do not depend on the optimizer
+endfunction()
+
+# Compiles `sources`, which are written over simd::Vec, for one instruction set.
+function(wick_simd name)
+  if(WICK_AVX2)
+    add_library(${name}_avx2 OBJECT ${ARGN})
+    wick_configure(${name}_avx2)
+    target_compile_definitions(${name}_avx2 PRIVATE WICK_ISA=avx2)
+    target_compile_options(${name}_avx2 PRIVATE -mavx2 -mfma -mf16c)
+  endif()
+endfunction()
+
+# Adds the folder `name` to libwick.a as the target wick_<name>. Further arguments are header-only dependencies.
+function(wick_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${name}/*.cpp)
+  set(simd_sources ${sources})
+  list(FILTER simd_sources INCLUDE REGEX "simd\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "simd\\.cpp$")
+  if(NOT sources)
+    return()
+  endif()
+
+  add_library(wick_${name} OBJECT ${sources})
+  wick_configure(wick_${name})
+  target_link_libraries(wick_${name} PRIVATE ${ARGN})
+  target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_${name}>)
+  if(simd_sources AND WICK_AVX2)
+    wick_simd(wick_${name} ${simd_sources})
+    target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_${name}_avx2>)
+  endif()
+  # Only the kernels are hot. -O2 elsewhere keeps the library small and the build short.
+  if(NOT name STREQUAL "kernels")
+    target_compile_options(wick_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
+  endif()
+endfunction()
+
+# Adds a program that links wick. Further arguments are its sources.
+function(wick_program name)
+  add_executable(${name} ${ARGN})
+  wick_configure(${name})
+  target_link_libraries(${name} PRIVATE wick::wick)
+endfunction()

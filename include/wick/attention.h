@@ -1,0 +1,64 @@
+// Fused attention over padded batches and over packed sequences.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "wick/tensor.h"
+
+namespace wick {
+
+/// How sequences of different lengths lie end to end along one dimension, with no padding. It is cheap to copy.
+class Packing {
+ public:
+  /// An undefined packing, which stands for "not packed".
+  Packing() = default;
+  /// A sequence may be empty.
+  explicit Packing(const std::vector<int64_t>& lengths);
+
+  bool defined() const { return state_ != nullptr; }
+  /// Sequence i holds the tokens from offsets()[i] up to offsets()[i + 1].
+  const std::vector<int64_t>& offsets() const;
+  int64_t sequences() const { return static_cast<int64_t>(offsets().size()) - 1; }
+  int64_t tokens() const { return offsets().back(); }
+  int64_t length(int64_t sequence) const;
+  int64_t max_length() const;
+
+ private:
+  struct State;
+  const State& state() const;
+  std::shared_ptr<const State> state_;
+};
+
+/// Which keys a query may see. The two alignments differ only when there are more or fewer queries than keys.
+enum class Causal : uint8_t {
+  kNone,
+  kTopLeft,      ///< Query i sees keys 0 to i, like PyTorch's `is_causal`.
+  kBottomRight,  ///< The last query sees every key, as decoding with a cache needs.
+};
+
+/// The options of attention() and packed_attention().
+struct AttentionOptions {
+  /// Broadcasts to [..., heads, queries, keys]. Bool: true may be seen. Floating point: added to the scores.
+  Tensor mask{};
+  double dropout = 0;
+  Causal causal = Causal::kNone;
+  std::optional<double> scale{};  ///< 1 / sqrt(head size) by default.
+};
+
+/// softmax(scale * query * key^T + mask) * value over [..., heads, tokens, head size], without storing the scores.
+/// Key and value may have fewer heads, each shared by a group of query heads. A query that sees no key gives zeros.
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options = {});
+
+/// The same over [tokens, heads, head size], where each query sequence sees its own key sequence. It takes no mask.
+Tensor packed_attention(const Tensor& query, const Tensor& key, const Tensor& value, const Packing& queries,
+                        const Packing& keys, const AttentionOptions& options = {});
+
+/// attention() with LibTorch's signature.
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const Tensor& attn_mask = {}, double dropout_p = 0, bool is_causal = false,
+                                    std::optional<double> scale = {});
+
+}  // namespace wick

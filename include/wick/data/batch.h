@@ -1,0 +1,37 @@
+// Batches of token sequences, as collate functions make them and models take them.
+#pragma once
+
+#include <cstdint>
+
+#include "wick/attention.h"
+#include "wick/tensor.h"
+
+namespace wick::data {
+
+/// The ids that every vocabulary starts with.
+inline constexpr int64_t kPad = 0;
+inline constexpr int64_t kBos = 1;
+inline constexpr int64_t kEos = 2;
+inline constexpr int64_t kUnk = 3;
+
+/// Sequences laid end to end, with no padding.
+struct PackedSequences {
+  Tensor tokens;  ///< int64 [packing.tokens()]
+  Packing packing;
+};
+
+/// Source and target sequences in pairs. Each starts with BOS and ends with EOS.
+struct PackedBatch {
+  PackedSequences source;
+  PackedSequences target;
+};
+
+/// The same as int64 [length, batch] tensors filled up with PAD. A mask is 1 at a real token.
+struct PaddedBatch {
+  Tensor src;
+  Tensor src_mask;
+  Tensor tgt;
+  Tensor tgt_mask;
+};
+
+}  // namespace wick::data

@@ -1,0 +1,75 @@
+// The element types of tensors.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+namespace wick {
+
+/// An element type. The 16-bit floats are storage formats: arithmetic on them runs in float32.
+enum class DType : uint8_t { kBool, kUInt8, kInt8, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64 };
+
+inline constexpr DType kBool = DType::kBool;
+inline constexpr DType kUInt8 = DType::kUInt8;
+inline constexpr DType kInt8 = DType::kInt8;
+inline constexpr DType kInt32 = DType::kInt32;
+inline constexpr DType kInt64 = DType::kInt64;
+inline constexpr DType kFloat16 = DType::kFloat16;
+inline constexpr DType kBFloat16 = DType::kBFloat16;
+inline constexpr DType kFloat32 = DType::kFloat32;
+inline constexpr DType kFloat64 = DType::kFloat64;
+
+/// Bytes per element.
+[[gnu::always_inline]] constexpr int64_t element_size(DType dtype) {
+  switch (dtype) {
+    case kInt64:
+    case kFloat64: return 8;
+    case kInt32:
+    case kFloat32: return 4;
+    case kFloat16:
+    case kBFloat16: return 2;
+    default: return 1;
+  }
+}
+
+/// Whether the type is one of the four floating-point types.
+[[gnu::always_inline]] constexpr bool is_floating_point(DType dtype) { return dtype >= kFloat16; }
+
+/// PyTorch's name for the type, such as "float32".
+const char* to_string(DType dtype);
+
+/// The type in which two types are combined, by PyTorch's rules.
+DType promote_types(DType a, DType b);
+
+/// An IEEE binary16 number. Conversion rounds to the nearest even value.
+struct Half {
+  Half() = default;
+  explicit Half(float value);
+  explicit operator float() const;
+  uint16_t bits = 0;
+};
+
+/// The upper half of a float32. Conversion rounds to the nearest even value.
+struct BFloat16 {
+  BFloat16() = default;
+  explicit BFloat16(float value);
+  explicit operator float() const;
+  uint16_t bits = 0;
+};
+
+/// The element type that stores the C++ type `T`.
+template <class T>
+constexpr DType dtype_of() {
+  using U = std::remove_cv_t<T>;
+  if constexpr (std::is_same_v<U, bool>) return kBool;
+  if constexpr (std::is_same_v<U, uint8_t>) return kUInt8;
+  if constexpr (std::is_same_v<U, int8_t>) return kInt8;
+  if constexpr (std::is_same_v<U, int32_t>) return kInt32;
+  if constexpr (std::is_same_v<U, int64_t>) return kInt64;
+  if constexpr (std::is_same_v<U, Half>) return kFloat16;
+  if constexpr (std::is_same_v<U, BFloat16>) return kBFloat16;
+  if constexpr (std::is_same_v<U, float>) return kFloat32;
+  if constexpr (std::is_same_v<U, double>) return kFloat64;
+}
+
+}  // namespace wick

@@ -1,0 +1,20 @@
+// The exceptions that wick throws. The library never aborts, exits or prints.
+#pragma once
+
+#include <stdexcept>
+
+namespace wick {
+
+/// The base of every error. Its text names the operation and the cause.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The system or the memory limit refused an allocation. Existing tensors stay usable.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace wick

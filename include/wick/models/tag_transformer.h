@@ -1,0 +1,76 @@
+// The TagTransformer of Wu, Cotterell and Hulden (2021): a character-level encoder-decoder for inflection.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "wick/data/batch.h"
+#include "wick/nn/layers.h"
+#include "wick/nn/transformer.h"
+
+namespace wick::models {
+
+/// The shape of a TagTransformer. The defaults are those of the `base` preset.
+struct TagTransformerOptions {
+  int64_t src_vocab_size = 0;
+  int64_t tgt_vocab_size = 0;
+  int64_t nb_attr = 0;  ///< How many of the last source ids are tags.
+  int64_t embed_dim = 256;
+  int64_t nb_heads = 4;
+  int64_t hidden_dim = 1024;  ///< The width of the feed-forward blocks.
+  int64_t encoder_layers = 2;
+  int64_t decoder_layers = 2;
+  double dropout = 0.1;
+  double label_smoothing = 0.1;
+  bool tie_target_embedding = true;  ///< Whether the output layer shares the target embedding.
+
+  friend bool operator==(const TagTransformerOptions&, const TagTransformerOptions&) = default;
+};
+
+/// The options of TagTransformer::decode().
+struct DecodeOptions {
+  int64_t beam_size = 1;     ///< 1 is greedy.
+  int64_t max_length = 128;  ///< The most tokens to produce, EOS included.
+};
+
+/// One decoded sequence.
+struct Hypothesis {
+  std::vector<int64_t> tokens;  ///< Without BOS and EOS.
+  double log_probability = 0;
+  bool finished = false;  ///< False if max_length came before EOS.
+};
+
+/// A pre-norm transformer whose source tags carry no position, so that their order does not matter.
+class TagTransformer : public nn::Module {
+ public:
+  explicit TagTransformer(const TagTransformerOptions& options);
+
+  const TagTransformerOptions& options() const { return options_; }
+  /// The number of weights, counting tied ones once.
+  int64_t count_nb_params() const;
+
+  /// Scores [target tokens, tgt_vocab_size] for the token that follows each token of `target`.
+  Tensor logits(const data::PackedSequences& source, const data::PackedSequences& target);
+  /// Log-probabilities [T, B, tgt_vocab_size] from padded [T, B] ids and masks (1 for a real token); zero at padding.
+  Tensor forward(const Tensor& src, const Tensor& src_mask, const Tensor& tgt, const Tensor& tgt_mask);
+  /// The label-smoothed loss of every target token after BOS. With no such token it is 0.
+  Tensor loss(const data::PackedBatch& batch, Reduction reduction = Reduction::kMean);
+
+  /// The most likely target for each source, with dropout off and no gradient. It never holds PAD, BOS or UNK.
+  std::vector<Hypothesis> decode(const data::PackedSequences& source, const DecodeOptions& options = {});
+
+ private:
+  Tensor encode(const data::PackedSequences& source);
+  Tensor embed_target(const Tensor& tokens, const std::vector<int64_t>& positions);
+  Tensor add_positions(const Tensor& embeddings, const std::vector<int64_t>& positions);
+
+  TagTransformerOptions options_;
+  nn::Slot<nn::Layer> src_embed_;
+  nn::Slot<nn::Layer> trg_embed_;
+  nn::Slot<nn::Layer> special_embeddings_;
+  nn::Slot<nn::TransformerEncoder> encoder_;
+  nn::Slot<nn::TransformerDecoder> decoder_;
+  nn::Slot<nn::Layer> final_out_;
+};
+
+}  // namespace wick::models

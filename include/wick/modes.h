@@ -1,0 +1,54 @@
+// Scopes that change how ops run on the current thread: gradient recording and mixed precision.
+#pragma once
+
+#include <optional>
+
+#include "wick/dtype.h"
+
+namespace wick {
+
+/// Whether ops record a graph on this thread.
+bool is_grad_enabled();
+
+/// Turns gradient recording on or off until it is destroyed.
+class AutoGradMode {
+ public:
+  explicit AutoGradMode(bool enabled);
+  ~AutoGradMode();
+  AutoGradMode(const AutoGradMode&) = delete;
+  AutoGradMode& operator=(const AutoGradMode&) = delete;
+
+ private:
+  bool previous_;
+};
+
+/// Turns gradient recording off until it is destroyed.
+class NoGradGuard : public AutoGradMode {
+ public:
+  NoGradGuard() : AutoGradMode(false) {}
+};
+
+/// The 16-bit type of this thread's innermost autocast scope, if it is on.
+std::optional<DType> autocast_dtype();
+
+/// Until it is destroyed, products and attention take and give `dtype` (kFloat16 or kBFloat16), while softmax, norms,
+/// sums and losses give float32. kFloat32 turns autocast off. Scopes nest.
+class AutocastGuard {
+ public:
+  explicit AutocastGuard(DType dtype);
+  ~AutocastGuard();
+  AutocastGuard(const AutocastGuard&) = delete;
+  AutocastGuard& operator=(const AutocastGuard&) = delete;
+
+ private:
+  std::optional<DType> previous_;
+};
+
+/// Calls `function` inside an AutocastGuard and returns its result.
+template <class Function>
+auto autocast(DType dtype, Function&& function) {
+  const AutocastGuard guard(dtype);
+  return function();
+}
+
+}  // namespace wick

@@ -1,0 +1,143 @@
+// The module tree: parameters, buffers and children under PyTorch's dotted names.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "wick/ops.h"
+#include "wick/tensor.h"
+
+namespace wick::nn {
+
+class Module;
+
+namespace detail {
+/// A place in a parent that holds one child. The parent's listing and its Slot share it.
+struct Child {
+  std::string name;
+  std::shared_ptr<Module> module;
+  bool (*fits)(const Module&) = nullptr;  ///< Whether a module has the type that the slot calls.
+};
+
+/// What Module::add() returns: a new child that is about to become a Slot.
+template <class Actual>
+struct Added {
+  std::shared_ptr<Child> child;
+};
+}  // namespace detail
+
+/// A parent's typed handle to a child. Calls through it follow replace_submodule(), which accepts any `Type`.
+template <class Type>
+class Slot {
+ public:
+  Slot() = default;
+  template <class Actual>
+  requires std::is_base_of_v<Type, Actual> Slot(detail::Added<Actual> added) : child_(std::move(added.child)) {
+    child_->fits = [](const Module& module) { return dynamic_cast<const Type*>(&module) != nullptr; };
+  }
+
+  explicit operator bool() const { return child_ != nullptr; }
+  Type& operator*() const {
+    if (!child_) throw Error("Slot: no module has been added to it");
+    return static_cast<Type&>(*child_->module);
+  }
+  Type* operator->() const { return &**this; }
+  /// Calls the child's forward().
+  template <class... Args>
+  auto operator()(Args&&... args) const {
+    return (**this).forward(std::forward<Args>(args)...);
+  }
+
+ private:
+  std::shared_ptr<detail::Child> child_;
+};
+
+/// What load_state_dict() could not match.
+struct IncompatibleKeys {
+  std::vector<std::string> missing_keys;
+  std::vector<std::string> unexpected_keys;
+};
+
+/// A node of a model. It can be moved but not copied. Weights are tied by registering one tensor in two places.
+class Module {
+ public:
+  Module() = default;
+  Module(Module&&) = default;
+  Module& operator=(Module&&) = delete;
+  virtual ~Module() = default;
+
+  /// All parameters below this module, in the order of registration. A tied one is listed once, under its first name.
+  std::vector<std::pair<std::string, Tensor>> named_parameters() const;
+  std::vector<Tensor> parameters() const;
+  /// The same for buffers: state that is saved but not trained.
+  std::vector<std::pair<std::string, Tensor>> named_buffers() const;
+  /// This module, named "", and all below it.
+  std::vector<std::pair<std::string, Module*>> named_modules();
+
+  /// The module at a dotted path.
+  std::shared_ptr<Module> get_submodule(const std::string& path) const;
+  /// Puts `module` at a dotted path, for the listing and the forward pass alike, and returns the one that was there.
+  /// The new module takes its parent's train or eval mode. Throws if it is not of the type that the parent calls.
+  std::shared_ptr<Module> replace_submodule(const std::string& path, std::shared_ptr<Module> module);
+
+  /// Detached handles to all parameters and buffers. Without `repeat_tied`, a tied one has only its first name.
+  NamedTensors state_dict(bool repeat_tied = true) const;
+  /// Copies values in. A tied weight needs any one of its names, and several must agree. A wrong shape is an error,
+  /// and so with `strict` is a missing or unknown name. After an error nothing has changed.
+  IncompatibleKeys load_state_dict(const NamedTensors& state, bool strict = true);
+
+  /// Switches dropout and the like, here and below.
+  void train(bool on = true);
+  void eval() { train(false); }
+  bool is_training() const { return training_; }
+
+  /// Drops the gradients of all parameters.
+  void zero_grad();
+  /// Freezes or unfreezes all parameters.
+  void requires_grad_(bool requires_grad = true);
+  /// Moves all state to a device, or converts the floating-point state to a dtype. Ties and handles stay valid.
+  void to(const TensorOptions& options);
+
+ protected:
+  /// Registers a child. Keep the result in a Slot and call the child through it.
+  template <class Actual>
+  requires std::is_base_of_v<Module, Actual> detail::Added<Actual> add(const std::string& name, Actual module) {
+    return add(name, std::make_shared<Actual>(std::move(module)));
+  }
+  template <class Actual>
+  detail::Added<Actual> add(const std::string& name, std::shared_ptr<Actual> module) {
+    return {add_child(name, std::move(module))};
+  }
+  /// Registers a tensor to train and returns it. An undefined tensor is passed through and not listed.
+  Tensor register_parameter(const std::string& name, const Tensor& tensor, bool requires_grad = true);
+  /// Registers a tensor to save but not to train, and returns it.
+  Tensor register_buffer(const std::string& name, const Tensor& tensor);
+
+ private:
+  using Entries = std::vector<std::pair<std::string, Tensor>>;
+
+  std::shared_ptr<detail::Child> add_child(const std::string& name, std::shared_ptr<Module> module);
+  void check_new_name(const std::string& name) const;
+  std::pair<const Module*, detail::Child*> find_child(const std::string& path) const;
+  void collect(Entries Module::*kind, const std::string& prefix, Entries& entries) const;
+  Entries all_state() const;
+
+  Entries parameters_;
+  Entries buffers_;
+  std::vector<std::shared_ptr<detail::Child>> children_;
+  bool training_ = true;
+};
+
+/// A module that maps one tensor to another.
+class Layer : public Module {
+ public:
+  virtual Tensor forward(const Tensor& input) = 0;
+  /// forward() followed by an epilogue. Linear overrides it to fuse the two.
+  virtual Tensor forward_with(const Tensor& input, const Epilogue& epilogue);
+  Tensor operator()(const Tensor& input) { return forward(input); }
+};
+
+}  // namespace wick::nn

@@ -1,0 +1,60 @@
+// A short inline list of 64-bit integers: sizes, strides or dimension numbers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace wick {
+
+/// The most dimensions that a tensor can have.
+inline constexpr int kMaxDims = 8;
+
+/// Up to kMaxDims integers. It converts from whatever LibTorch's IntArrayRef does.
+class Shape {
+ public:
+  using value_type = int64_t;
+
+  Shape() = default;
+  Shape(int64_t value) : values_{value}, size_(1) {}
+  Shape(std::initializer_list<int64_t> values);
+  Shape(const std::vector<int64_t>& values);
+
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  int64_t operator[](size_t i) const { return values_[i]; }
+  int64_t& operator[](size_t i) { return values_[i]; }
+  int64_t back() const { return values_[size_ - 1]; }
+  int64_t& back() { return values_[size_ - 1]; }
+  const int64_t* begin() const { return values_; }
+  const int64_t* end() const { return values_ + size_; }
+  int64_t* begin() { return values_; }
+  int64_t* end() { return values_ + size_; }
+
+  void push_back(int64_t value) { insert(size_, value); }
+  /// Puts `value` before entry `position`.
+  void insert(size_t position, int64_t value);
+  /// Removes entry `position`.
+  void erase(size_t position);
+  /// The entries from `start` on, or `count` of them.
+  Shape slice(size_t start) const { return slice(start, size_ - start); }
+  Shape slice(size_t start, size_t count) const;
+  /// The product of the entries. Throws if it does not fit in 64 bits.
+  int64_t numel() const;
+  std::vector<int64_t> vec() const { return {begin(), end()}; }
+
+  friend bool operator==(const Shape& a, const Shape& b);
+
+ private:
+  int64_t values_[kMaxDims] = {};
+  size_t size_ = 0;
+};
+
+/// The shape as "[2, 3]".
+std::string to_string(const Shape& shape);
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+}  // namespace wick

@@ -1,0 +1,53 @@
+// Process-wide settings and facts: the version, threads, memory and the choice of kernels.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace wick {
+
+/// The library's version, as "major.minor.patch".
+const char* version();
+
+/// The number of threads that an op uses, the caller included. It starts as the smaller of the CPUs that the process
+/// may run on and its cgroup quota. Results do not depend on it.
+int get_num_threads();
+/// Sets it, from 1 to 1024.
+void set_num_threads(int count);
+
+/// The bytes of tensors and kernel scratch.
+struct MemoryStats {
+  int64_t allocated = 0;  ///< In use now.
+  int64_t peak_allocated = 0;
+  int64_t reserved = 0;  ///< Held from the system: in use or cached.
+  int64_t peak_reserved = 0;
+  int64_t system_allocations = 0;  ///< How many times the system was asked for memory.
+};
+
+/// The figures for the CPU.
+MemoryStats memory_stats();
+/// Restarts both peaks from the present values.
+void reset_peak_memory_stats();
+/// Gives cached memory back to the system.
+void empty_cache();
+/// Makes allocations throw OutOfMemory rather than take `reserved` past `bytes`. Zero removes the limit.
+void set_memory_limit(int64_t bytes);
+
+/// The names of the kernel variants that this machine can run, fastest first: "avx2", "eigen", "reference".
+std::vector<std::string> kernel_variants();
+/// Makes every kernel that has the named variant use it. An empty name restores the automatic choice.
+void set_kernel_variant(std::string_view name);
+
+/// cuDNN's switches. They affect CUDA devices alone.
+namespace cudnn {
+/// Whether to time the convolution algorithms for each new shape and keep the fastest.
+bool benchmark();
+void set_benchmark(bool enabled);
+/// Whether to use only algorithms whose results repeat from run to run.
+bool deterministic();
+void set_deterministic(bool enabled);
+}  // namespace cudnn
+
+}  // namespace wick

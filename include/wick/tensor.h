@@ -1,0 +1,215 @@
+// The Tensor handle. Its methods have LibTorch's names and signatures; ops.h has the free functions.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "wick/device.h"
+#include "wick/dtype.h"
+#include "wick/error.h"
+#include "wick/scalar.h"
+#include "wick/shape.h"
+
+namespace wick {
+
+struct TensorImpl;
+
+/// How a factory makes a tensor: `kFloat16`, `kCUDA`, or `TensorOptions().dtype(kFloat64).requires_grad(true)`.
+class TensorOptions {
+ public:
+  TensorOptions() = default;
+  TensorOptions(DType dtype) : dtype_(dtype) {}
+  TensorOptions(Device device) : device_(device) {}
+  TensorOptions(DeviceType device) : device_(device) {}
+
+  /// Each returns a copy with one field set.
+  TensorOptions dtype(DType dtype) const;
+  TensorOptions device(Device device) const;
+  TensorOptions requires_grad(bool requires_grad) const;
+
+  /// Each reads one field. The defaults are float32, the CPU and no gradient.
+  DType dtype() const { return dtype_.value_or(kFloat32); }
+  Device device() const { return device_.value_or(Device()); }
+  bool requires_grad() const { return requires_grad_; }
+  bool has_dtype() const { return dtype_.has_value(); }
+  bool has_device() const { return device_.has_value(); }
+
+ private:
+  std::optional<DType> dtype_;
+  std::optional<Device> device_;
+  bool requires_grad_ = false;
+};
+
+/// A reference-counted handle to a strided array. Copying the handle shares the data, and `const` applies to the
+/// handle alone. Methods that end in an underscore change the data in place. Negative dimensions count from the end.
+class Tensor {
+ public:
+  /// An undefined tensor, which stands for "none".
+  Tensor() = default;
+  explicit Tensor(std::shared_ptr<TensorImpl> impl) : impl_(std::move(impl)) {}
+
+  // Properties.
+  bool defined() const { return impl_ != nullptr; }
+  /// Whether both are handles to the very same tensor.
+  bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
+  int64_t dim() const;
+  int64_t numel() const;
+  const Shape& sizes() const;
+  const Shape& strides() const;
+  int64_t size(int64_t dim) const;
+  int64_t stride(int64_t dim) const;
+  DType dtype() const;
+  DType scalar_type() const { return dtype(); }
+  Device device() const;
+  /// The dtype and device, for making another tensor like this one.
+  TensorOptions options() const;
+  int64_t element_size() const { return wick::element_size(dtype()); }
+  int64_t nbytes() const { return numel() * element_size(); }
+  bool is_floating_point() const { return wick::is_floating_point(dtype()); }
+  bool is_contiguous() const;
+
+  // Values.
+  /// The first element. Autograd does not see writes through this pointer.
+  void* data_ptr() const;
+  /// The same, checked to be of type `T`.
+  template <class T>
+  T* data_ptr() const {
+    return static_cast<T*>(checked_data(dtype_of<T>()));
+  }
+  /// The value of a tensor with one element.
+  Scalar item() const;
+  template <class T>
+  T item() const {
+    return item().to<T>();
+  }
+  /// All values in row-major order, converted to `T`.
+  template <class T>
+  std::vector<T> to_vector() const {
+    const Tensor values = detach().to(kCPU).to(dtype_of<T>()).contiguous();
+    const T* first = values.data_ptr<T>();
+    return std::vector<T>(first, first + values.numel());
+  }
+
+  // Autograd.
+  bool requires_grad() const;
+  /// Starts or stops collecting a gradient for a floating-point leaf.
+  const Tensor& requires_grad_(bool requires_grad = true) const;
+  const Tensor& set_requires_grad(bool requires_grad) const { return requires_grad_(requires_grad); }
+  /// Whether no recorded op made this tensor.
+  bool is_leaf() const;
+  /// The gradient that backward() has summed into this leaf, or an undefined tensor.
+  const Tensor& grad() const;
+  Tensor& mutable_grad() const;
+  /// Adds d(this)/d(leaf), weighted by `gradient`, to every leaf's grad(). A one-element tensor needs no `gradient`.
+  /// The graph is freed unless `retain_graph` is set. With `create_graph` the gradients are differentiable in turn.
+  void backward(const Tensor& gradient = {}, std::optional<bool> retain_graph = {}, bool create_graph = false) const;
+  /// The same data outside the graph.
+  Tensor detach() const;
+  /// Makes this leaf, and every handle to it, use the data of `other`.
+  void set_data(const Tensor& other) const;
+
+  // Views: the results share this tensor's data.
+  /// One size may be -1. Throws if the strides do not allow it; reshape() copies then.
+  Tensor view(const Shape& shape) const;
+  Tensor reshape(const Shape& shape) const;
+  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  Tensor unflatten(int64_t dim, const Shape& sizes) const;
+  Tensor squeeze() const;
+  Tensor squeeze(int64_t dim) const;
+  Tensor unsqueeze(int64_t dim) const;
+  Tensor permute(const Shape& dims) const;
+  Tensor transpose(int64_t dim0, int64_t dim1) const;
+  Tensor t() const;
+  /// Repeats dimensions of size 1 without copying. A size of -1 keeps the dimension.
+  Tensor expand(const Shape& shape) const;
+  Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
+  /// Python's `start:end:step` along one dimension.
+  Tensor slice(int64_t dim = 0, std::optional<int64_t> start = {}, std::optional<int64_t> end = {},
+               int64_t step = 1) const;
+  Tensor select(int64_t dim, int64_t index) const;
+  Tensor operator[](int64_t index) const { return select(0, index); }
+  std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
+  std::vector<Tensor> split_with_sizes(const std::vector<int64_t>& sizes, int64_t dim = 0) const;
+  std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
+
+  // Copies. to() and contiguous() return this tensor when it is already as asked.
+  Tensor clone() const;
+  Tensor contiguous() const;
+  Tensor to(const TensorOptions& options, bool non_blocking = false) const;
+  Tensor cpu() const { return to(kCPU); }
+
+  // In-place ops. An operand may overlap the destination: it is read as it was before the op.
+  const Tensor& copy_(const Tensor& source) const;
+  const Tensor& fill_(Scalar value) const;
+  const Tensor& zero_() const { return fill_(0); }
+  const Tensor& add_(const Tensor& other, Scalar alpha = 1) const;
+  const Tensor& sub_(const Tensor& other, Scalar alpha = 1) const;
+  const Tensor& mul_(const Tensor& other) const;
+  const Tensor& div_(const Tensor& other) const;
+  const Tensor& add_(Scalar other) const;
+  const Tensor& sub_(Scalar other) const;
+  const Tensor& mul_(Scalar other) const;
+  const Tensor& div_(Scalar other) const;
+  const Tensor& relu_() const;
+  const Tensor& masked_fill_(const Tensor& mask, Scalar value) const;
+  const Tensor& uniform_(double from = 0, double to = 1) const;
+  const Tensor& normal_(double mean = 0, double std = 1) const;
+  const Tensor& operator+=(const Tensor& other) const { return add_(other); }
+  const Tensor& operator-=(const Tensor& other) const { return sub_(other); }
+  const Tensor& operator*=(const Tensor& other) const { return mul_(other); }
+  const Tensor& operator/=(const Tensor& other) const { return div_(other); }
+  const Tensor& operator+=(Scalar other) const { return add_(other); }
+  const Tensor& operator-=(Scalar other) const { return sub_(other); }
+  const Tensor& operator*=(Scalar other) const { return mul_(other); }
+  const Tensor& operator/=(Scalar other) const { return div_(other); }
+
+  // The functions of ops.h as methods.
+  Tensor neg() const;
+  Tensor abs() const;
+  Tensor exp() const;
+  Tensor log() const;
+  Tensor sqrt() const;
+  Tensor sin() const;
+  Tensor cos() const;
+  Tensor tanh() const;
+  Tensor sigmoid() const;
+  Tensor relu() const;
+  Tensor pow(Scalar exponent) const;
+  Tensor add(const Tensor& other, Scalar alpha = 1) const;
+  Tensor sub(const Tensor& other, Scalar alpha = 1) const;
+  Tensor mul(const Tensor& other) const;
+  Tensor div(const Tensor& other) const;
+  Tensor masked_fill(const Tensor& mask, Scalar value) const;
+  Tensor sum(const Shape& dims = {}, bool keepdim = false) const;
+  Tensor mean(const Shape& dims = {}, bool keepdim = false) const;
+  Tensor amax(const Shape& dims = {}, bool keepdim = false) const;
+  Tensor max() const { return amax(); }
+  Tensor argmax(std::optional<int64_t> dim = {}, bool keepdim = false) const;
+  Tensor matmul(const Tensor& other) const;
+  Tensor softmax(int64_t dim) const;
+  Tensor log_softmax(int64_t dim) const;
+  Tensor index_select(int64_t dim, const Tensor& index) const;
+
+  /// The private state, for wick's own use. Throws if the tensor is undefined.
+  TensorImpl& impl() const;
+
+ private:
+  void* checked_data(DType expected) const;
+
+  std::shared_ptr<TensorImpl> impl_;
+};
+
+/// Tensors by name: a state dict, or the contents of a file.
+using NamedTensors = std::map<std::string, Tensor>;
+
+/// The values, shortened when there are many, and the dtype.
+std::string to_string(const Tensor& tensor);
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+}  // namespace wick

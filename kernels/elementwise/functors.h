@@ -1,0 +1,75 @@
+// The formula of each elementwise op, written once for double, int64_t and the SIMD Vec.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "kernels/inline.h"
+
+namespace wick::kernels::functors {
+
+// The scalar twins of what Vec offers. Argument-dependent lookup finds Vec's own.
+using std::cos, std::erfc, std::exp, std::log, std::pow, std::sin, std::sqrt, std::tanh;
+WICK_INLINE double select(bool condition, double yes, double no) { return condition ? yes : no; }
+WICK_INLINE int64_t select(bool condition, int64_t yes, int64_t no) { return condition ? yes : no; }
+
+// Defines the functor `Name` from its parameters and the expression that it returns.
+#define WICK_FUNCTOR(Name, parameters, ...)     \
+  struct Name {                                 \
+    template <class T>                          \
+    WICK_INLINE T operator() parameters const { \
+      return __VA_ARGS__;                       \
+    }                                           \
+  }
+
+// clang-format off
+WICK_FUNCTOR(Identity, (T x), x);
+WICK_FUNCTOR(Neg,      (T x), -x);
+WICK_FUNCTOR(Abs,      (T x), select(x <= T(0), T(0) - x, x));
+WICK_FUNCTOR(Sign,     (T x), select(x > T(0), T(1), select(x < T(0), T(-1), T(0))));
+WICK_FUNCTOR(Exp,      (T x), exp(x));
+WICK_FUNCTOR(Log,      (T x), log(x));
+WICK_FUNCTOR(Sqrt,     (T x), sqrt(x));
+WICK_FUNCTOR(Sin,      (T x), sin(x));
+WICK_FUNCTOR(Cos,      (T x), cos(x));
+WICK_FUNCTOR(Tanh,     (T x), tanh(x));
+WICK_FUNCTOR(Sigmoid,  (T x), T(1) / (T(1) + exp(-x)));
+WICK_FUNCTOR(Relu,     (T x), select(x < T(0), T(0), x));
+WICK_FUNCTOR(Silu,     (T x), x * Sigmoid()(x));
+
+// GELU is x P(X < x) for a standard normal X. Its tanh form uses (1 + tanh u) / 2 = sigmoid(2u).
+inline constexpr double kRootHalf = 0.7071067811865476;
+inline constexpr double kNormalPeak = 0.3989422804014327;  // 1 / sqrt(2 pi)
+inline constexpr double kGeluLinear = 4 * kNormalPeak;
+inline constexpr double kGeluCubic = 0.044715 * kGeluLinear;
+WICK_FUNCTOR(NormalCdf,    (T x), T(0.5) * erfc(x * T(-kRootHalf)));
+WICK_FUNCTOR(GeluTanhGate, (T x), Sigmoid()(x * (T(kGeluLinear) + T(kGeluCubic) * x * x)));
+WICK_FUNCTOR(Gelu,         (T x), x * NormalCdf()(x));
+WICK_FUNCTOR(GeluTanh,     (T x), x * GeluTanhGate()(x));
+
+// The derivative of x s(u), where s is a sigmoid's value and `slope` is du/dx.
+WICK_FUNCTOR(GateSlope,        (T x, T s, T slope), s + x * s * (T(1) - s) * slope);
+WICK_FUNCTOR(ReluBackward,     (T dy, T y, T scale), select(y <= T(0), T(0), dy * scale));
+WICK_FUNCTOR(SiluBackward,     (T dy, T x), dy * GateSlope()(x, Sigmoid()(x), T(1)));
+WICK_FUNCTOR(GeluBackward,     (T dy, T x), dy * (NormalCdf()(x) + x * T(kNormalPeak) * exp(T(-0.5) * x * x)));
+WICK_FUNCTOR(GeluTanhBackward, (T dy, T x), dy * GateSlope()(x, GeluTanhGate()(x),
+                                                             T(kGeluLinear) + T(3 * kGeluCubic) * x * x));
+
+WICK_FUNCTOR(Add,       (T a, T b), a + b);
+WICK_FUNCTOR(Sub,       (T a, T b), a - b);
+WICK_FUNCTOR(AddScaled, (T a, T b, T alpha), a + alpha * b);
+WICK_FUNCTOR(Mul,       (T a, T b), a * b);
+WICK_FUNCTOR(Div,       (T a, T b), a / b);
+WICK_FUNCTOR(Pow,       (T a, T b), pow(a, b));
+WICK_FUNCTOR(Maximum,   (T a, T b), select(a != a, a, select(a > b, a, b)));  // NOLINT: a != a finds NaN
+WICK_FUNCTOR(Minimum,   (T a, T b), select(a != a, a, select(a < b, a, b)));  // NOLINT: a != a finds NaN
+WICK_FUNCTOR(Equal,     (T a, T b), select(a == b, T(1), T(0)));
+WICK_FUNCTOR(NotEqual,  (T a, T b), select(a != b, T(1), T(0)));
+WICK_FUNCTOR(Less,      (T a, T b), select(a < b, T(1), T(0)));
+WICK_FUNCTOR(LessEqual, (T a, T b), select(a <= b, T(1), T(0)));
+WICK_FUNCTOR(Where,     (T condition, T a, T b), select(condition != T(0), a, b));
+// clang-format on
+
+#undef WICK_FUNCTOR
+
+}  // namespace wick::kernels::functors

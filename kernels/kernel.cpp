@@ -1,0 +1,61 @@
+// Asks the CPU what it can run, and switches its handling of denormals.
+#include "kernels/kernel.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <xmmintrin.h>
+#endif
+
+namespace wick::kernels {
+namespace {
+
+#if defined(__x86_64__)
+constexpr uint64_t kFlushBits = 0x8040;  // MXCSR: flush results to zero, and read denormals as zero
+uint64_t float_mode() { return _mm_getcsr(); }
+void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#elif defined(__aarch64__)
+constexpr uint64_t kFlushBits = 1U << 24U;  // FPCR.FZ
+uint64_t float_mode() {
+  uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+constexpr uint64_t kFlushBits = 0;
+uint64_t float_mode() { return 0; }
+void set_float_mode(uint64_t /*mode*/) {}
+#endif
+
+bool has_avx2() {
+#if WICK_HAS_AVX2
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+  const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
+  __builtin_cpu_init();
+  // The builtin also checks that the operating system saves the wide registers.
+  return f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+const char* to_string(Backend backend) {
+  constexpr const char* kNames[] = {"avx2", "eigen", "reference", "automatic"};
+  return kNames[static_cast<int>(backend)];
+}
+
+bool is_supported(Backend backend) {
+  static const bool avx2 = has_avx2();
+  return backend != Backend::kAvx2 || avx2;
+}
+
+FlushDenormals::FlushDenormals() : previous_(float_mode()) { set_float_mode(previous_ | kFlushBits); }
+
+FlushDenormals::~FlushDenormals() { set_float_mode(previous_); }
+
+}  // namespace wick::kernels

@@ -1,0 +1,138 @@
+// The thread pool: helpers spin briefly between jobs, sleep when idle, and are started anew after a fork.
+#include "runtime/thread_pool.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "kernels/kernel.h"
+#include "runtime/cpu_count.h"
+#include "runtime/fail.h"
+#include "wick/system.h"
+
+namespace wick {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+// Longer than the gap between two ops of a training step, because waking a sleeper costs tens of microseconds.
+constexpr std::chrono::microseconds kSpinTime{300};
+
+// Spins until `ready` holds or kSpinTime is over, and says which.
+template <class Condition>
+bool spin_until(const Condition& ready) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 64; ++i) {
+      if (ready()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#endif
+    }
+    std::this_thread::yield();  // on a crowded machine, the thread that is awaited may need this core
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+// The caller publishes a job and works on it too. It waits only for helpers that have joined in, so one that is asleep
+// or descheduled never holds a job up.
+class ThreadPool {
+ public:
+  bool try_run(int64_t count, int workers, kernels::Job job) {
+    if (busy_.exchange(true)) return false;
+    start_helpers(workers - 1);
+    job_ = job;
+    count_ = count;
+    workers_ = workers;
+    next_task_ = 0;
+    open_ = true;
+    ++generation_;
+    generation_.notify_all();
+
+    work(0);
+
+    open_ = false;
+    while (!spin_until([this] { return inside_ == 0; })) {
+      if (const int inside = inside_; inside != 0) inside_.wait(inside);
+    }
+    busy_ = false;
+    return true;
+  }
+
+ private:
+  void work(int worker) {
+    for (int64_t task = next_task_++; task < count_; task = next_task_++) job_.run(job_.closure, task, worker);
+  }
+
+  [[noreturn]] void help(int worker) {
+    const kernels::FlushDenormals flush;
+    bool wanted = true;  // a helper beyond the present thread count does not spin
+    for (uint32_t seen = 0;;) {
+      if (!wanted || !spin_until([&] { return generation_ != seen; })) generation_.wait(seen);
+      seen = generation_;
+      ++inside_;  // before the look at open_: either the caller sees this helper, or the helper sees the job closed
+      if (open_) {
+        wanted = worker < workers_;
+        if (wanted) work(worker);
+      }
+      if (--inside_ == 0) inside_.notify_one();
+    }
+  }
+
+  // Helpers block all signals, which belong to the host's own threads.
+  void start_helpers(int count) noexcept {
+    if (helpers_ >= count) return;
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    try {
+      for (; helpers_ < count; ++helpers_) std::thread(&ThreadPool::help, this, helpers_ + 1).detach();
+    } catch (const std::exception&) {
+      // The system has no more threads. Fewer give the same results.
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+
+  std::atomic<bool> busy_ = false;
+  int helpers_ = 0;
+  kernels::Job job_{};
+  int64_t count_ = 0;
+  int workers_ = 0;
+  std::atomic<bool> open_ = false;
+  std::atomic<uint32_t> generation_ = 0;
+  alignas(64) std::atomic<int> inside_ = 0;
+  alignas(64) std::atomic<int64_t> next_task_ = 0;
+};
+
+// The pool has no destructor, so that ops still work while the process exits. A forked child has none of the helper
+// threads, and starts over.
+ThreadPool& pool() {
+  static ThreadPool instance;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { new (&instance) ThreadPool; });
+  return instance;
+}
+
+std::atomic<int>& thread_count() {
+  static std::atomic<int> count = std::min(usable_cpus(), kMaxThreads);
+  return count;
+}
+
+}  // namespace
+
+void run_in_pool(int64_t count, int workers, kernels::Job job) {
+  if (count > 1 && workers > 1 && pool().try_run(count, workers, job)) return;
+  for (int64_t task = 0; task < count; ++task) job.run(job.closure, task, 0);
+}
+
+int get_num_threads() { return thread_count(); }
+
+void set_num_threads(int count) {
+  if (count < 1 || count > kMaxThreads) fail("set_num_threads", "expected 1 to ", kMaxThreads, " threads, got ", count);
+  thread_count() = count;
+}
+
+}  // namespace wick
