@@ -1,0 +1,125 @@
+// Attention and its gradient as their definitions read, a query at a time in double precision.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "kernels/attention/variants.h"
+
+namespace wick::kernels::reference {
+namespace {
+
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+double dot(Input a, Input b, int64_t size) {
+  double sum = 0;
+  for (int64_t i = 0; i < size; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+void add_scaled(double* sum, double factor, Input values, int64_t size) {
+  for (int64_t i = 0; i < size; ++i) sum[i] += factor * values[i];
+}
+
+void write(Output to, const double* values, int64_t size) {
+  for (int64_t i = 0; i < size; ++i) to.set(i, values[i]);
+}
+
+// One query of one head.
+struct Query {
+  const Sequence& sequence;
+  int64_t head;
+  int64_t index;
+  const AttentionProblem& problem = sequence.problem;
+  int64_t key_head = head / (problem.heads / problem.key_heads);
+  int64_t visible = sequence.visible_keys(index);
+
+  Input q() const { return sequence.queries.in(problem.q, head, index); }
+  Input k(int64_t key) const { return sequence.keys.in(problem.k, key_head, key); }
+  Input v(int64_t key) const { return sequence.keys.in(problem.v, key_head, key); }
+  double drop(double value, int64_t key) const {
+    return problem.dropout.apply(value, sequence.row(head, index) * problem.keys.max_length + key);
+  }
+
+  // Writes the weights of the visible keys and returns the log of their denominator.
+  double softmax(double* weights) const {
+    double peak = std::numeric_limits<double>::lowest();  // not -infinity: hidden keys must give 0, not NaN
+    for (int64_t key = 0; key < visible; ++key) {
+      weights[key] = problem.scale * dot(q(), k(key), problem.key_size);
+      if (problem.bias.values) weights[key] += problem.bias.values[sequence.bias_index(head, index, key)];
+      peak = std::max(peak, weights[key]);
+    }
+    double sum = 0;
+    for (int64_t key = 0; key < visible; ++key) sum += weights[key] = std::exp(weights[key] - peak);
+    if (sum == 0) return kHidden;
+    for (int64_t key = 0; key < visible; ++key) weights[key] /= sum;
+    return peak + std::log(sum);
+  }
+};
+
+}  // namespace
+
+void attention(const Context& context, const AttentionArgs& args) {
+  const AttentionProblem& problem = args.problem;
+  const int64_t per_worker = problem.keys.max_length + problem.value_size;
+  const Scratch<double> scratch(context, context.workers() * per_worker);
+  context.parallel_for(problem.sequences * problem.heads, [&](int64_t task, int worker) {
+    double* weights = scratch.data() + worker * per_worker;
+    double* out = weights + problem.keys.max_length;
+    const Sequence sequence(problem, task / problem.heads);
+    for (int64_t i = 0; i < sequence.queries.count; ++i) {
+      const Query query{sequence, task % problem.heads, i};
+      const double log_sum_exp = query.softmax(weights);
+      if (args.log_sum_exp) args.log_sum_exp.set(sequence.row(query.head, i), log_sum_exp);
+      std::fill_n(out, problem.value_size, 0.0);
+      for (int64_t key = 0; key < query.visible; ++key) {
+        add_scaled(out, query.drop(weights[key], key), query.v(key), problem.value_size);
+      }
+      write(sequence.queries.in(args.out, query.head, i), out, problem.value_size);
+    }
+  });
+}
+
+// With weights p and their gradients g, the scores have the gradients p (g - sum of p g). It computes p afresh.
+void attention_backward(const Context& context, const AttentionBackwardArgs& args) {
+  const AttentionProblem& problem = args.problem;
+  const int64_t length = problem.keys.max_length;
+  const int64_t per_worker = length * (2 + problem.key_size + problem.value_size) + problem.key_size;
+  const Scratch<double> scratch(context, context.workers() * per_worker);
+  context.parallel_for(problem.sequences * problem.key_heads, [&](int64_t task, int worker) {
+    double* weights = scratch.data() + worker * per_worker;
+    double* d_weights = weights + length;
+    double* dk = d_weights + length;
+    double* dv = dk + length * problem.key_size;
+    double* dq = dv + length * problem.value_size;
+    const Sequence sequence(problem, task / problem.key_heads);
+    const int64_t key_head = task % problem.key_heads;
+    const int64_t group = problem.heads / problem.key_heads;
+    std::fill(dk, dq, 0.0);
+
+    for (int64_t i = 0; i < group * sequence.queries.count; ++i) {
+      const Query query{sequence, key_head * group + i % group, i / group};
+      const Input d_out = sequence.queries.in(args.d_out, query.head, query.index);
+      query.softmax(weights);
+      double mean = 0;
+      for (int64_t key = 0; key < query.visible; ++key) {
+        d_weights[key] = query.drop(dot(d_out, query.v(key), problem.value_size), key);
+        mean += weights[key] * d_weights[key];
+      }
+      std::fill_n(dq, problem.key_size, 0.0);
+      for (int64_t key = 0; key < query.visible; ++key) {
+        const double d_product = problem.scale * weights[key] * (d_weights[key] - mean);
+        add_scaled(dq, d_product, query.k(key), problem.key_size);
+        add_scaled(dk + key * problem.key_size, d_product, query.q(), problem.key_size);
+        add_scaled(dv + key * problem.value_size, query.drop(weights[key], key), d_out, problem.value_size);
+      }
+      write(sequence.queries.in(args.dq, query.head, query.index), dq, problem.key_size);
+    }
+
+    for (int64_t key = 0; key < sequence.keys.count; ++key) {
+      write(sequence.keys.in(args.dk, key_head, key), dk + key * problem.key_size, problem.key_size);
+      write(sequence.keys.in(args.dv, key_head, key), dv + key * problem.value_size, problem.value_size);
+    }
+  });
+}
+
+}  // namespace wick::kernels::reference

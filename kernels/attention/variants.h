@@ -1,0 +1,67 @@
+// The implementations of attention, and the indexing that they share.
+#pragma once
+
+#include "kernels/attention/attention.h"
+
+namespace wick::kernels {
+
+namespace avx2 {
+void attention(const Context& context, const AttentionArgs& args);
+void attention_backward(const Context& context, const AttentionBackwardArgs& args);
+}  // namespace avx2
+
+namespace reference {
+void attention(const Context& context, const AttentionArgs& args);
+void attention_backward(const Context& context, const AttentionBackwardArgs& args);
+}  // namespace reference
+
+// The queries or the keys of one sequence.
+struct Tokens {
+  WICK_INLINE Tokens(const Lengths& lengths, int64_t index)
+      : sequence(index),
+        first(lengths.offsets != nullptr ? lengths.offsets[index] : 0),
+        count(lengths.offsets != nullptr ? lengths.offsets[index + 1] - first : lengths.max_length),
+        first_in_batch(lengths.offsets != nullptr ? first : index * count) {}
+
+  // The features of one token.
+  template <class Buffer>
+  WICK_INLINE Buffer in(const Heads<Buffer>& array, int64_t head, int64_t token) const {
+    return array.values +
+           (sequence * array.sequence_stride + head * array.head_stride + (first + token) * array.token_stride);
+  }
+
+  int64_t sequence;
+  int64_t first;  // along the token axis of the arrays
+  int64_t count;
+  int64_t first_in_batch;
+};
+
+// One sequence of a problem.
+struct Sequence {
+  WICK_INLINE Sequence(const AttentionProblem& whole, int64_t index)
+      : problem(whole), queries(whole.queries, index), keys(whole.keys, index) {}
+
+  // A query sees the keys before query + horizon().
+  WICK_INLINE int64_t horizon() const {
+    if (problem.causal == Causal::kNone) return keys.count;
+    return problem.causal == Causal::kTopLeft ? 1 : 1 + keys.count - queries.count;
+  }
+  WICK_INLINE int64_t visible_keys(int64_t query) const { return larger(0, smaller(keys.count, query + horizon())); }
+
+  // The place of a query in log_sum_exp, and its row of the dropout mask.
+  WICK_INLINE int64_t row(int64_t head, int64_t query) const {
+    return (queries.first_in_batch + query) * problem.heads + head;
+  }
+
+  WICK_INLINE int64_t bias_index(int64_t head, int64_t query, int64_t key) const {
+    const ScoreBias& bias = problem.bias;
+    return queries.sequence * bias.sequence_stride + head * bias.head_stride + query * bias.query_stride +
+           key * bias.key_stride;
+  }
+
+  const AttentionProblem& problem;
+  Tokens queries;
+  Tokens keys;
+};
+
+}  // namespace wick::kernels
