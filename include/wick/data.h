@@ -1,0 +1,8 @@
+// Everything for reading data and cutting it into batches.
+#pragma once
+
+#include "wick/data/batch.h"
+#include "wick/data/corpus.h"
+#include "wick/data/loader.h"
+#include "wick/data/morphological_dataset.h"
+#include "wick/data/vocabulary.h"

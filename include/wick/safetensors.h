@@ -1,0 +1,43 @@
+// Saves and loads tensors in Hugging Face's safetensors format.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "wick/tensor.h"
+
+namespace wick::safetensors {
+
+/// The free-form text that a file may carry beside its tensors.
+using Metadata = std::map<std::string, std::string>;
+
+/// All that a file holds.
+struct Contents {
+  NamedTensors tensors;
+  Metadata metadata;
+};
+
+/// What a file says about one tensor.
+struct TensorInfo {
+  DType dtype = kFloat32;
+  Shape shape;
+};
+
+/// A file's contents without the values.
+struct Listing {
+  std::map<std::string, TensorInfo> tensors;
+  Metadata metadata;
+};
+
+/// Writes the file atomically: after an error or a crash, what was at `path` is still whole. The same arguments give
+/// the same bytes. Tensors that share memory are each written in full.
+void save(const std::string& path, const NamedTensors& tensors, const Metadata& metadata = {});
+
+/// Checks the file and gives CPU tensors over a private map of it, so changing them leaves the file alone. While they
+/// live the file may be removed or replaced, as save() does, but not overwritten in place.
+Contents load(const std::string& path);
+
+/// Checks the file's header and size, and reads no values.
+Listing list(const std::string& path);
+
+}  // namespace wick::safetensors

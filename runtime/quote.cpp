@@ -1,0 +1,64 @@
+// Escapes text for messages.
+#include "runtime/quote.h"
+
+#include <cstdio>
+
+namespace wick {
+namespace {
+
+constexpr size_t kLongestQuote = 120;
+
+// Whether a terminal would act on the character, or show nothing for it.
+bool is_hidden(int code) {
+  return code < 0x20 || (code >= 0x7F && code < 0xA0) || code == 0x200B || code == 0x200E || code == 0x200F ||
+         (code >= 0x2028 && code <= 0x202E) || (code >= 0x2060 && code <= 0x2069) || code == 0xFEFF;
+}
+
+std::string escape(int code, unsigned char first_byte) {
+  if (code == '\t') return "\\t";
+  if (code == '\n') return "\\n";
+  if (code == '\r') return "\\r";
+  char text[16];
+  const int length = code < 0x80 ? std::snprintf(text, sizeof text, "\\x%02x", first_byte)
+                                 : std::snprintf(text, sizeof text, "\\u%04x", code);
+  return {text, text + length};
+}
+
+// Moves characters from `text` to the result until that has `limit` bytes.
+std::string take_printable(std::string_view& text, size_t limit) {
+  std::string result;
+  while (!text.empty() && result.size() < limit) {
+    const char* start = text.data();
+    const int code = take_code_point(text);
+    result += is_hidden(code) ? escape(code, *start) : std::string(start, text.data());
+  }
+  return result;
+}
+
+}  // namespace
+
+int take_code_point(std::string_view& text) {
+  const auto first = static_cast<unsigned char>(text.front());
+  text.remove_prefix(1);
+  if (first < 0x80) return first;
+  const size_t following = first >= 0xF0 ? 3 : first >= 0xE0 ? 2 : 1;
+  if (first < 0xC0 || first > 0xF4 || text.size() < following) return -1;
+  int code = first & (0x3F >> following);
+  for (size_t i = 0; i < following; ++i) {
+    if ((text[i] & 0xC0) != 0x80) return -1;
+    code = code << 6 | (text[i] & 0x3F);
+  }
+  constexpr int kSmallest[] = {0, 0x80, 0x800, 0x10000};  // anything less has a shorter spelling
+  if (code < kSmallest[following] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return -1;
+  text.remove_prefix(following);
+  return code;
+}
+
+std::string printable(std::string_view text) { return take_printable(text, std::string::npos); }
+
+std::string quote(std::string_view text) {
+  const std::string shown = take_printable(text, kLongestQuote);
+  return '"' + shown + (text.empty() ? "\"" : "...\"");
+}
+
+}  // namespace wick

@@ -1,0 +1,19 @@
+// Makes text from outside safe to show in a message.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace wick {
+
+// `text` with control characters, invisible format characters and bytes that are not UTF-8 written as escapes.
+std::string printable(std::string_view text);
+
+// The same between double quotes, and shortened if it is long.
+std::string quote(std::string_view text);
+
+// Takes one character off the front of `text`, which must not be empty. If it is not valid UTF-8, the result is -1 and
+// one byte is taken.
+int take_code_point(std::string_view& text);
+
+}  // namespace wick
