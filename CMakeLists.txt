@@ -40,6 +40,8 @@ if(WICK_MODELS)
   wick_layer(train nlohmann_json::nlohmann_json)
 endif()
 
+include(cmake/Install.cmake)
+
 if(WICK_TESTS)
   enable_testing()
   add_subdirectory(tests)

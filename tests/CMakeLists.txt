@@ -1,5 +1,6 @@
-# One test program for each folder of *_test.cpp files, named test-<folder>.
+# One test program for each folder of *_test.cpp files, named test-<folder>, and one ctest test for each test case.
 find_package(doctest REQUIRED)
+include(${doctest_DIR}/doctest.cmake)
 
 # The code under test is in the library, so optimizing the tests themselves would only lengthen the build.
 add_compile_options(-O0)
@@ -13,9 +14,25 @@ target_compile_definitions(wick_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_AS
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM tests REPLACE "/.*" "" OUTPUT_VARIABLE suites)
 list(REMOVE_DUPLICATES suites)
+if(NOT WICK_MODELS)
+  list(REMOVE_ITEM suites data models train conformance)
+endif()
+if(NOT WICK_MODELS OR NOT WICK_CLI)
+  list(REMOVE_ITEM suites cli)
+endif()
+
 foreach(suite ${suites})
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   wick_program(test-${suite} ${sources})
   target_link_libraries(test-${suite} PRIVATE wick_test_support)
-  add_test(NAME ${suite} COMMAND test-${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  # A name with a semicolon or an unmatched bracket gets cut up on its way to ctest. It must fail, not run nothing.
+  doctest_discover_tests(test-${suite} TEST_PREFIX "${suite}: " WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    PROPERTIES SKIP_RETURN_CODE 77 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endforeach()
+
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+foreach(example ${examples})
+  cmake_path(GET example STEM name)
+  wick_program(example-${name} ${example})
+  add_test(NAME "examples: ${name}" COMMAND example-${name})
 endforeach()

@@ -1,0 +1,67 @@
+# What the scripts share: messages, installing what is missing, and running CMake. Sourcing it enters the checkout.
+# shellcheck shell=bash
+set -euo pipefail
+
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+root=$PWD
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
+
+# With paths relative to the checkout, separate clones share one compiler cache.
+export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+
+say() { printf '== %s\n' "$*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+# fail MESSAGE [STATUS]
+fail() {
+  printf '%s: %s\n' "${0##*/}" "$1" >&2
+  exit "${2:-1}"
+}
+
+# Whether a command, a <header> or a Python module (python:NAME) is there.
+is_present() {
+  case $1 in
+    '<'*) printf '#if !__has_include(%s)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 ;;
+    python:*) python3 -c "import ${1#python:}" 2>/dev/null ;;
+    *) have "$1" ;;
+  esac
+}
+
+# require PACKAGE=PROBE...: installs each Debian package whose probe is_present() does not find.
+require() {
+  [[ -z ${WICK_NO_INSTALL:-} ]] || return 0
+  local entry missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  for entry in "$@"; do
+    is_present "${entry#*=}" || missing+=("${entry%%=*}")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ! have apt-get || { ((EUID != 0)) && ! have sudo; }; then
+    fail "please install these packages (Debian's names), or set WICK_NO_INSTALL=1 if you have them: ${missing[*]}"
+  fi
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  say "Installing ${missing[*]}"
+  # One unreachable source fails the update, though the others may well have the packages.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 || fail "could not install ${missing[*]}"
+}
+
+require_build_tools() {
+  require "g++=${CXX:-c++}" cmake=cmake ninja-build=ninja 'libeigen3-dev=<eigen3/Eigen/Core>' \
+    'nlohmann-json3-dev=<nlohmann/json.hpp>' 'libutf8proc-dev=<utf8proc.h>' 'libcli11-dev=<CLI/CLI.hpp>'
+}
+
+# configure NAME [CMAKE_OPTION...]: prepares build/NAME.
+configure() {
+  local name=$1
+  shift
+  cmake -S . -B "build/$name" -G Ninja --log-level=WARNING \
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" "$@" >&2
+}
+
+# build NAME [TARGET...]: builds the targets, or everything, in build/NAME.
+build() {
+  local name=$1
+  shift
+  cmake --build "build/$name" --parallel "$jobs" -- "$@" >&2
+}

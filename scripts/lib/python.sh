@@ -1,0 +1,43 @@
+# Python environments for linting and for running PyTorch. They live in the user's cache, which all clones share.
+# shellcheck shell=bash
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/wick
+
+create_with_pip() {
+  require python3=python3 python3-venv=python:ensurepip
+  python3 -m venv "$1"
+  "$1/bin/python" -m pip install --quiet "${@:2}"
+}
+
+create_with_micromamba() {
+  micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+}
+
+# use_environment INSTALLER PACKAGE...: sets `python` to an interpreter that has the packages.
+use_environment() {
+  local folder
+  folder=$cache/python-$(cksum <<<"$*" | cut -d ' ' -f 1)
+  if [[ ! -e $folder/complete ]]; then
+    say "Installing ${*:2} into $folder"
+    rm -rf "$folder"
+    mkdir -p "$cache"
+    "create_with_$1" "$folder" "${@:2}" >&2
+    touch "$folder/complete"
+  fi
+  python=$folder/bin/python
+}
+
+# Sets `python` to an interpreter with PyTorch: the one that WICK_PYTHON names, or one of our own.
+use_pytorch() {
+  if [[ -n ${WICK_PYTHON:-} ]]; then
+    python=$WICK_PYTHON
+    "$python" -c 'import numpy, safetensors, torch' || fail "WICK_PYTHON needs torch, numpy and safetensors: $python"
+  elif have micromamba; then
+    # PyPI's build for Linux brings gigabytes of CUDA libraries along.
+    use_environment micromamba python=3.12 pytorch-cpu numpy safetensors pytest
+  else
+    use_environment pip torch numpy safetensors pytest
+  fi
+}

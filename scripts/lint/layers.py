@@ -1,0 +1,71 @@
+"""Checks that each of the given C++ files includes only what its layer may use."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+# A layer may use the rows above its own, but not its neighbours.
+ROWS = [
+    ["kernels"],
+    ["runtime"],
+    ["nn", "optim", "data"],
+    ["models", "dist"],
+    ["train", "serve"],
+    ["bindings", "cli"],
+]
+ROW_OF = {layer: number for number, row in enumerate(ROWS) for layer in row}
+# These stand beside the layers and may use them all.
+BESIDE = ("tests", "bench", "examples")
+# These show what a user can do, so they see what a user sees.
+PUBLIC_ONLY = ("include/", "examples/", "tests/conformance/", "tests/package/")
+
+INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)([>"])')
+
+
+def layer_of(path: PurePath) -> str:
+    """A public header belongs to the layer that it or its folder is named after, and otherwise to the runtime."""
+    if path.parts[0] != "include":
+        return path.parts[0]
+    name = path.parts[2].removesuffix(".h")
+    if name == "dtype":  # the one public header that kernels need, and it knows no Tensor
+        return "kernels"
+    return name if name in ROW_OF else "runtime"
+
+
+def objection(source: PurePath, name: str, quoted: bool) -> str | None:
+    """Why `source` may not include `name`, if it may not."""
+    if ".." in name:
+        return "name it from the top of the checkout or of include/"
+    target = next((path for path in (Path("include", name), Path(name)) if path.is_file()), None)
+    if target is None:
+        if source.parts[0] == "include" and not re.fullmatch(r"[a-z_]+", name):
+            return "a public header uses only wick's own and the C++ library's"
+        return "name it from the top of the checkout or of include/" if quoted else None
+
+    user, used = layer_of(source), layer_of(target)
+    if str(source).startswith(PUBLIC_ONLY) and target.parts[0] != "include" and not user == used == "tests":
+        return "this folder uses the public API alone"
+    if user in BESIDE or user == used or ROW_OF.get(used, len(ROWS)) < ROW_OF[user]:
+        return None
+    return f"{user} may not use {used}"
+
+
+def problems(source: Path) -> Iterator[str]:
+    if layer_of(source) not in (*ROW_OF, *BESIDE):
+        yield f"{source}: its folder is in no layer"
+        return
+    for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), start=1):
+        include = INCLUDE.match(line)
+        if include and (reason := objection(source, include[1], quoted=include[2] == '"')):
+            yield f"{source}:{number}: {include[1]}: {reason}"
+
+
+def main() -> None:
+    found = [problem for name in sys.argv[1:] for problem in problems(Path(name))]
+    if found:
+        sys.exit("\n".join(found))
+
+
+if __name__ == "__main__":
+    main()

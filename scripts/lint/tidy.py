@@ -1,0 +1,80 @@
+"""Runs clang-tidy on the given .cpp files, and remembers which inputs passed so as not to check them again."""
+
+import argparse
+import functools
+import hashlib
+import json
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+# For the files that the build does not compile: fuzz targets and the package's consumer.
+DEFAULT_COMMAND = ["c++", "-std=c++20", "-I.", "-Iinclude", "-DWICK_HAS_AVX2=0"]
+
+
+def output_of(command: list[str]) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def compile_commands(build: Path) -> dict[Path, list[str]]:
+    """The compiler and flags of each source, with paths relative to the checkout so that clones share results."""
+    commands = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = [word.replace(str(Path.cwd()), ".") for word in shlex.split(entry["command"])]
+        # Warnings are the compiler's job, and clang would take GCC's flags for more than they mean.
+        commands[Path(entry["file"]).resolve()] = [word for word in words[: words.index("-o")] if word[:2] != "-W"]
+    return commands
+
+
+@functools.cache
+def digest(path: str) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()
+
+
+def fingerprint(source: Path, command: list[str], settings: str) -> str:
+    """A hash of all that the result depends on. It takes the preprocessor's inputs whole, as comments matter too."""
+    rule = output_of([*command, "-M", str(source)])
+    inputs = shlex.split(rule.replace("\\\n", " "))[1:]
+    return hashlib.sha256(repr((settings, command, inputs)).encode() + b"".join(map(digest, inputs))).hexdigest()
+
+
+def passes(source: Path, command: list[str], settings: str, cache: Path) -> bool:
+    passed = cache / fingerprint(source, command, settings)
+    if passed.exists():
+        return True
+    tidy = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(source), "--", *command[1:]]
+    result = subprocess.run(tidy, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(f"{source}:\n{result.stdout or result.stderr}", flush=True)
+        return False
+    passed.touch()
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="a folder with compile_commands.json")
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("files", type=Path, nargs="+", help="headers are checked through the sources that use them")
+    args = parser.parse_args()
+
+    args.cache.mkdir(parents=True, exist_ok=True)
+    commands = compile_commands(args.build)
+    settings = output_of(["clang-tidy", "--version"]) + Path(".clang-tidy").read_text()
+    sources = [file for file in args.files if file.suffix == ".cpp"]
+
+    def check(source: Path) -> bool:
+        return passes(source, commands.get(source.resolve(), DEFAULT_COMMAND), settings, args.cache)
+
+    with ThreadPoolExecutor(args.jobs) as pool:
+        failures = list(pool.map(check, sources)).count(False)
+    if failures:
+        sys.exit(f"clang-tidy objects to {failures} of {len(sources)} files")
+    print(f"{len(sources)} files checked")
+
+
+if __name__ == "__main__":
+    main()

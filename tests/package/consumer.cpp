@@ -1,0 +1,17 @@
+// Uses an installed wick: it differentiates a product, and saves and loads the gradient at the path it is given.
+#include <wick/ops.h>
+#include <wick/safetensors.h>
+#include <wick/system.h>
+
+#include <iostream>
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  const wick::Tensor weight = wick::tensor({{1.0, 2.0}, {3.0, 4.0}}).requires_grad_();
+  matmul(weight, weight).sum().backward();
+  wick::safetensors::save(argv[1], {{"gradient", weight.grad()}});
+
+  const wick::Tensor gradient = wick::safetensors::load(argv[1]).tensors.at("gradient");
+  std::cout << "wick " << wick::version() << " gives the gradient\n" << gradient << '\n';
+  return equal(gradient, wick::tensor({{7.0, 11.0}, {9.0, 13.0}})) ? 0 : 1;
+}
