@@ -4,7 +4,21 @@
 namespace wick::kernels {
 namespace {
 
-constexpr Variant<GemmArgs> kVariants[] = {{Backend::kReference, reference::gemm}};
+[[maybe_unused]] bool in_float32(const GemmArgs& args) {
+  return fits_float32(args.a.values.dtype) && fits_float32(args.b.values.dtype) && fits_float32(args.c.dtype) &&
+         (!args.bias || fits_float32(args.bias.dtype)) && (!args.residual || fits_float32(args.residual.dtype));
+}
+
+bool all_floating(const GemmArgs& args) {
+  return is_floating_point(args.a.values.dtype) && is_floating_point(args.b.values.dtype) &&
+         is_floating_point(args.c.dtype) && (!args.bias || is_floating_point(args.bias.dtype));
+}
+
+constexpr Variant<GemmArgs> kVariants[] = {
+    WICK_AVX2_VARIANT(avx2::gemm, in_float32)  //
+    {Backend::kEigen, eigen::gemm, all_floating},
+    {Backend::kReference, reference::gemm},
+};
 
 }  // namespace
 

@@ -12,6 +12,16 @@ namespace eigen     { void gemm(const Context& context, const GemmArgs& args); }
 namespace reference { void gemm(const Context& context, const GemmArgs& args); }
 // clang-format on
 
+// The part of one matrix of a batch that starts at (row, column).
+WICK_INLINE Matrix block(const Matrix& whole, int64_t batch, int64_t row, int64_t column) {
+  return {whole.values + (batch * whole.batch_stride + row * whole.row_stride + column * whole.column_stride),
+          whole.row_stride, whole.column_stride};
+}
+
+WICK_INLINE Matrix transposed(const Matrix& matrix) {
+  return {matrix.values, matrix.column_stride, matrix.row_stride, matrix.batch_stride};
+}
+
 // For double or the SIMD Vec.
 template <class T>
 WICK_INLINE T activate(Activation activation, T x) {
@@ -26,8 +36,11 @@ WICK_INLINE T activate(Activation activation, T x) {
 
 namespace reference {
 
-// Applies the epilogue to the sum of products of element `index` of c, and stores it.
-void finish_element(const GemmArgs& args, int64_t index, double sum);
+// Element `index` of c, before it is rounded.
+double element(const GemmArgs& args, int64_t index);
+
+// The same, from its sum of products and bias.
+double epilogue(const GemmArgs& args, int64_t index, double sum);
 
 }  // namespace reference
 }  // namespace wick::kernels

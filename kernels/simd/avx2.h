@@ -84,6 +84,25 @@ WICK_INLINE float fold_lanes(Vec a, Op op) {
   return _mm256_cvtss_f32(op(a, Vec(_mm256_permute_ps(a.raw, 0xb1))).raw);
 }
 
+// Swaps lane j of rows[i] with lane i of rows[j]: within pairs of lanes, then fours, then across the halves.
+WICK_INLINE void transpose(Vec (&rows)[kLanes]) {
+  __m256 pairs[kLanes];
+  __m256 fours[kLanes];
+  for (int i = 0; i < kLanes; i += 2) {
+    pairs[i] = _mm256_unpacklo_ps(rows[i].raw, rows[i + 1].raw);
+    pairs[i + 1] = _mm256_unpackhi_ps(rows[i].raw, rows[i + 1].raw);
+  }
+  for (int i = 0; i < kLanes; i += 2) {
+    const int first = i / 4 * 4 + i / 2 % 2;
+    fours[i] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0x44);
+    fours[i + 1] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0xee);
+  }
+  for (int i = 0; i < 4; ++i) {
+    rows[i] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x20);
+    rows[i + 4] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x31);
+  }
+}
+
 // Loads and stores need no alignment. The partial ones touch only `count` elements, and load zeros beyond them.
 WICK_INLINE Vec load(const float* from) { return _mm256_loadu_ps(from); }
 WICK_INLINE void store(float* to, Vec a) { _mm256_storeu_ps(to, a.raw); }

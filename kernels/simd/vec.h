@@ -58,6 +58,14 @@ template <class Body>
   if (i < size) body(i, (size - i) % kLanes);
 }
 
+// Calls body(buffer), compiled once for each dtype, for the few loops in which even that branch is too dear.
+template <class Buffer, class Body>
+[[gnu::flatten]] inline void with_known_dtype(Buffer buffer, Body body) {
+  if (buffer.dtype == kFloat32) return body(Buffer{buffer.data, kFloat32});
+  if (buffer.dtype == kFloat16) return body(Buffer{buffer.data, kFloat16});
+  return body(Buffer{buffer.data, kBFloat16});
+}
+
 // `value` in the first `count` lanes and `filler` in the others.
 WICK_INLINE Vec pad(Vec value, int64_t count, float filler) {
   return count == kLanes ? value : select(first_lanes(count), value, Vec(filler));

@@ -1,0 +1,88 @@
+// Packs the operands of the micro-kernel, converting 16-bit floats on the way.
+#include "kernels/gemm/pack_simd.h"
+
+#include "kernels/gemm/variants.h"
+
+namespace wick::kernels::WICK_ISA {
+namespace {
+
+// The slow way to load up to kLanes elements, for tails and for matrices with no unit stride.
+[[gnu::noinline]] Vec gather(Input from, int64_t i, int64_t stride, int64_t count) {
+  if (stride == 1) return load(from, i, count);
+  float floats[kLanes] = {};
+  uint16_t halves[kLanes] = {};
+  for (int64_t lane = 0; lane < count; ++lane) {
+    if (from.dtype == kFloat32) {
+      floats[lane] = static_cast<const float*>(from.data)[i + lane * stride];
+    } else {
+      halves[lane] = static_cast<const uint16_t*>(from.data)[i + lane * stride];
+    }
+  }
+  return from.dtype == kFloat32 ? load(floats) : load(Input{halves, from.dtype}, 0);
+}
+
+// Copies each row a vector at a time. Vector j starts at column j * step, and goes to place(row, j).
+template <class Place>
+WICK_INLINE void copy_vectors(Matrix from, int64_t rows, int64_t columns, int64_t step, Place place) {
+  const int64_t whole = from.column_stride == 1 && columns >= kLanes ? (columns - kLanes) / step + 1 : 0;
+  with_known_dtype(from.values, [=](Input values) {
+    for (int64_t i = 0; i < rows; ++i) {
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < whole; ++j) store(place(i, j), load(values, i * from.row_stride + j * step));
+    }
+  });
+  for (int64_t j = whole; j * step < columns; ++j) {
+    const int64_t count = smaller(kLanes, columns - j * step);
+    for (int64_t i = 0; i < rows; ++i) {
+      store(place(i, j),
+            gather(from.values, i * from.row_stride + j * step * from.column_stride, from.column_stride, count));
+    }
+  }
+}
+
+// Packs up to kLanes columns, each of adjacent elements, into one half of a panel.
+void transpose_columns(Input from, int64_t stride, int64_t rows, int64_t columns, float* to) {
+  const int64_t whole = rows / kLanes * kLanes;
+  with_known_dtype(from, [=](Input values) {
+    for (int64_t i = 0; i < whole; i += kLanes) {
+      Vec square[kLanes];
+      for (int64_t j = 0; j < kLanes; ++j) square[j] = j < columns ? load(values, j * stride + i) : Vec(0);
+      transpose(square);
+      for (int64_t j = 0; j < kLanes; ++j) store(to + (i + j) * kTileColumns, square[j]);
+    }
+  });
+  for (int64_t i = whole; i < rows; ++i) store(to + i * kTileColumns, gather(from, i, stride, columns));
+}
+
+}  // namespace
+
+void pack_rows(const Matrix& from, int64_t rows, int64_t columns, float* to, int64_t stride) {
+  copy_vectors(from, rows, columns, kLanes, [=](int64_t i, int64_t j) { return to + i * stride + j * kLanes; });
+}
+
+Right pack_panels(const Matrix& from, int64_t rows, int64_t columns, float* to) {
+  const auto place = [=](int64_t i, uint64_t j) {
+    return to + (j / kTileVectors * rows + i) * kTileColumns + j % kTileVectors * kLanes;
+  };
+  if (from.row_stride == 1 && from.column_stride != 1) {
+    for (int64_t j = 0; j < columns; j += kLanes) {
+      transpose_columns(from.values + j * from.column_stride, from.column_stride, rows, smaller(kLanes, columns - j),
+                        place(0, j / kLanes));
+    }
+  } else {
+    copy_vectors(from, rows, columns, kLanes, place);
+  }
+  return {to, kTileColumns, rows * kTileColumns};
+}
+
+void pack_bias(const GemmArgs& args, int64_t column, int64_t columns, float* to) {
+  if (args.bias) return pack_rows({args.bias + column, 0, 1}, 1, columns, to, 0);
+  for (int64_t j = 0; j < columns; j += kLanes) store(to + j, Vec(0));
+}
+
+void pack_strips(const Matrix& from, int64_t rows, int64_t columns, float* to) {
+  copy_vectors(transposed(from), columns, rows, kTileRows,
+               [=](int64_t i, int64_t strip) { return to + (strip * columns + i) * kLanes; });
+}
+
+}  // namespace wick::kernels::WICK_ISA

@@ -1,0 +1,20 @@
+// Chooses the SIMD path for a product, by its shape and strides alone.
+#include "kernels/gemm/paths_simd.h"
+
+namespace wick::kernels::WICK_ISA {
+
+void gemm(const Context& context, const GemmArgs& args) {
+  if (args.batch == 0 || args.m == 0 || args.n == 0) return;
+  if (args.n == 1 && args.m > 1 && !args.bias) {
+    // A single column would fill one lane. It lies in memory like the single row b^T a^T.
+    GemmArgs row = args;
+    row.m = 1;
+    row.n = args.m;
+    row.a = transposed(args.b);
+    row.b = transposed(args.a);
+    if (is_thin(row)) return thin_gemm(context, row);
+  }
+  is_thin(args) ? thin_gemm(context, args) : blocked_gemm(context, args);
+}
+
+}  // namespace wick::kernels::WICK_ISA

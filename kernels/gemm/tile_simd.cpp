@@ -1,0 +1,42 @@
+// Covers a small product with tiles of every height and width.
+#include "kernels/gemm/tile_simd.h"
+
+namespace wick::kernels::WICK_ISA {
+namespace {
+
+template <int Rows, int Vectors>
+WICK_INLINE void multiply_tile(int64_t column, int64_t depth, Left a, Right b, const float* start, float* c,
+                               int64_t c_stride) {
+  Tile<Rows, Vectors> tile;
+  tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+  if (start != nullptr) tile.read(start + column, c_stride);
+  tile.add_product(a, b.data + column / kTileColumns * b.panel_stride, b.row_stride, depth);
+  tile.write(c + column, c_stride);
+}
+
+template <int Rows>
+[[gnu::flatten]] void multiply_strip(int64_t columns, int64_t depth, const Left& a, const Right& b, const float* start,
+                                     float* c, int64_t c_stride) {
+  static_assert(kTileVectors == 2);
+  int64_t j = 0;
+  for (; j + kLanes < columns; j += kTileColumns) multiply_tile<Rows, 2>(j, depth, a, b, start, c, c_stride);
+  if (j < columns) multiply_tile<Rows, 1>(j, depth, a, b, start, c, c_stride);
+}
+
+constexpr decltype(&multiply_strip<1>) kStrips[kTileRows] = {multiply_strip<1>, multiply_strip<2>, multiply_strip<3>,
+                                                             multiply_strip<4>, multiply_strip<5>, multiply_strip<6>};
+
+}  // namespace
+
+void multiply(int64_t rows, int64_t columns, int64_t depth, Left a, Right b, const float* start, float* c,
+              int64_t c_stride) {
+  for (int64_t i = 0, height = 0; i < rows; i += height) {
+    // A very low tile has too few sums to keep the FMA units busy, so the last two share their rows evenly.
+    const int64_t left = rows - i;
+    height = left <= kTileRows ? left : smaller(kTileRows, (left + 1) / 2);
+    kStrips[height - 1](columns, depth, {a.data + i * a.row_stride, a.row_stride, a.column_stride}, b,
+                        start != nullptr ? start + i * c_stride : nullptr, c + i * c_stride, c_stride);
+  }
+}
+
+}  // namespace wick::kernels::WICK_ISA
