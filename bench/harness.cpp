@@ -1,0 +1,146 @@
+// Checks a variant against the reference, times it, and sets its rate against the ceiling.
+#include "bench/harness.h"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <memory>
+
+#include "bench/ceilings.h"
+
+namespace wick::bench {
+namespace {
+
+bool mismatched = false;
+
+// Every `step`th element of one result, as the reference gives it.
+struct Expected {
+  int64_t step;
+  std::vector<double> values;
+};
+
+std::vector<Expected> run_reference(const Case& which) {
+  Arrays arrays;
+  const Call call = which.prepare(arrays);
+  if (!call.expected) call.run(which.backends.size() - 1);
+  std::vector<Expected> all;
+  for (const auto& [values, size] : arrays.results()) {
+    Expected& expected = all.emplace_back(Expected{call.expected ? size / 5000 | 1 : 1});
+    for (int64_t i = 0; i < size; i += expected.step) {
+      expected.values.push_back(call.expected ? call.expected(i) : values[i]);
+    }
+  }
+  return all;
+}
+
+// Errors count against the largest value, since a small one may be what is left of large terms. A NaN fails.
+bool agrees(kernels::Input actual, const Expected& expected) {
+  double largest = 0;
+  for (const double value : expected.values) largest = std::max(largest, std::abs(value));
+  const DType dtype = actual.dtype;
+  const double relative = dtype == kBFloat16 ? 2e-2 : dtype == kFloat16 ? 2e-3 : is_floating_point(dtype) ? 1e-5 : 0;
+  for (int64_t i = 0; i < std::ssize(expected.values); ++i) {
+    if (!(std::abs(actual[i * expected.step] - expected.values[i]) <= relative * largest)) return false;
+  }
+  return true;
+}
+
+// A variant that is ready to time, unless `problem` says why not.
+struct Trial {
+  const Case* which;
+  size_t variant;
+  Arrays arrays;
+  Call call;
+  const char* problem = nullptr;
+};
+
+// Google Benchmark enters a benchmark several times, and a case's variants follow one another: keep the last of each.
+const Trial& checked_trial(const Case& which, size_t variant) {
+  static std::unique_ptr<Trial> trial;
+  static std::vector<Expected> expected;
+  if (trial && trial->which == &which && trial->variant == variant) return *trial;
+  if (!trial || trial->which != &which) expected = run_reference(which);
+
+  trial = std::make_unique<Trial>();
+  trial->which = &which;
+  trial->variant = variant;
+  trial->call = which.prepare(trial->arrays);
+  if (!trial->call.can_run(variant)) {
+    trial->problem = "skipped: the variant does not take these arguments";
+    return *trial;
+  }
+  trial->call.run(variant);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (agrees(trial->arrays.results()[i].values, expected[i])) continue;
+    trial->problem = "the result differs from the reference's";
+    mismatched = true;
+  }
+  return *trial;
+}
+
+void measure(benchmark::State& state, const Case& which, size_t variant) {
+  const kernels::FlushDenormals flush;
+  const Trial& trial = checked_trial(which, variant);
+  if (trial.problem != nullptr) return state.SkipWithError(trial.problem);
+
+  std::vector<double> times;
+  while (state.KeepRunning()) {
+    times.push_back(seconds([&] { trial.call.run(variant); }));
+    state.SetIterationTime(times.back());
+  }
+  std::sort(times.begin(), times.end());
+  const double median = times[times.size() / 2];
+
+  const bool computes = which.work.operations > 0;
+  const double bytes = which.work.bytes > 0 ? which.work.bytes : trial.arrays.bytes();
+  const double rate = (computes ? which.work.operations : bytes) / median;
+  const double ceiling = computes ? fma_ceiling() : read_ceiling(bytes);
+  state.counters["median_us"] = median * 1e6;
+  state.counters[computes ? "GFLOP/s" : "GB/s"] = rate / 1e9;
+  if (ceiling > 0) state.counters["ceiling%"] = 100 * rate / ceiling;
+}
+
+}  // namespace
+
+kernels::Output Arrays::random(int64_t size, DType dtype, double low, double high) {
+  const kernels::Output values = {memory_.emplace_back(context_, size * element_size(dtype)).data(), dtype};
+  for (int64_t i = 0; i < size; ++i) values.set(i, low + (high - low) * static_cast<double>(engine_()) * 0x1p-31);
+  bytes_ += static_cast<double>(size * element_size(dtype));
+  return values;
+}
+
+kernels::Output Arrays::result(int64_t size, DType dtype, double low, double high) {
+  const kernels::Output values = random(size, dtype, low, high);
+  results_.push_back({values, size});
+  return values;
+}
+
+std::vector<Case>& cases() {
+  static std::vector<Case> all;
+  return all;
+}
+
+void register_cases(bool time_references) {
+  for (const Case& which : cases()) {
+    for (size_t i = 0; i < which.backends.size(); ++i) {
+      const bool is_rivalled_reference = i > 0 && which.backends[i] == kernels::Backend::kReference;
+      if (!is_supported(which.backends[i]) || (is_rivalled_reference && !time_references)) continue;
+      const std::string name = concat(which.name, "/", to_string(which.backends[i]));
+      benchmark::RegisterBenchmark(name.c_str(), [&which, i](benchmark::State& state) { measure(state, which, i); })
+          ->UseManualTime()
+          ->Unit(benchmark::kMicrosecond);
+    }
+  }
+}
+
+bool any_mismatch() { return mismatched; }
+
+double seconds(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace wick::bench

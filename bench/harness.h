@@ -1,0 +1,90 @@
+// Turns a kernel and a recipe for its arguments into one checked benchmark for each variant.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "kernels/kernel.h"
+#include "runtime/cpu_context.h"
+#include "runtime/fail.h"
+#include "wick/system.h"
+
+namespace wick::bench {
+
+// The memory of one call. The same requests in the same order always get the same values.
+class Arrays {
+ public:
+  // Uniform in [low, high), rounded toward zero for an integer dtype.
+  kernels::Output random(int64_t size, DType dtype, double low = -1, double high = 1);
+  // The same, for an array that the kernel writes or updates. These are what is checked.
+  kernels::Output result(int64_t size, DType dtype, double low = 0, double high = 1);
+
+  struct Result {
+    kernels::Input values;
+    int64_t size;
+  };
+  const std::vector<Result>& results() const { return results_; }
+  double bytes() const { return bytes_; }
+
+ private:
+  CpuContext context_;
+  std::deque<kernels::Scratch<char>> memory_;
+  std::vector<Result> results_;
+  std::minstd_rand engine_;
+  double bytes_ = 0;
+};
+
+// A kernel's arguments, bound to it.
+struct Call {
+  std::function<bool(size_t variant)> can_run;
+  std::function<void(size_t variant)> run;
+  // Element i of the only result by the reference, where computing all of them would take minutes. Optional.
+  std::function<double(int64_t i)> expected;
+};
+
+// What a call's rate is counted in. With no operations it is bytes, and by default those of all its arrays.
+struct Work {
+  double operations = 0;
+  double bytes = 0;
+};
+
+struct Case {
+  std::string name;
+  std::vector<kernels::Backend> backends;  // of the variants, ending with the reference
+  Work work;
+  std::function<Call(Arrays&)> prepare;
+};
+
+std::vector<Case>& cases();
+
+// Adds the benchmarks "<kernel>/<label>/<variant>". `recipe` takes Arrays and gives the kernel's arguments.
+template <class Args, class Recipe>
+void add(const kernels::Kernel<Args>& kernel, const std::string& label, Work work, Recipe recipe,
+         double (*element)(const Args&, int64_t) = nullptr) {
+  Case& added = cases().emplace_back(Case{concat(kernel.name, "/", label), {}, work});
+  for (const auto& variant : kernel.variants) added.backends.push_back(variant.backend);
+  added.prepare = [variants = kernel.variants, recipe, element](Arrays& arrays) {
+    const Args args = recipe(arrays);
+    Call call = {[=](size_t i) { return variants[i].can_run(args); },
+                 [=](size_t i) { variants[i].run(CpuContext(), args); }};
+    if (element != nullptr) call.expected = [=](int64_t i) { return element(args, i); };
+    return call;
+  };
+}
+
+// Hands the cases to Google Benchmark. The references are slow, and are timed only if asked for.
+void register_cases(bool time_references);
+
+// Whether any variant has differed from its reference.
+bool any_mismatch();
+
+double seconds(const std::function<void()>& work);
+
+void add_gemm_cases();
+void add_attention_cases();
+
+}  // namespace wick::bench

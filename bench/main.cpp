@@ -1,0 +1,76 @@
+// wick-bench: reads its options, measures the ceilings and runs the benchmarks.
+#include <benchmark/benchmark.h>
+
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+#include "bench/ceilings.h"
+#include "bench/harness.h"
+
+namespace wick::bench {
+namespace {
+
+constexpr const char* kUsage =
+    "usage: wick-bench [--threads N] [--reference] [Google Benchmark's options]\n"
+    "  --threads N   threads for each kernel (default: all usable CPUs)\n"
+    "  --reference   also time the reference variants\n";
+
+int parse_count(std::string_view text) {
+  int count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size())
+    fail("--threads", "expected a number, got '", text, "'");
+  return count;
+}
+
+// Applies the options that Google Benchmark has left, and returns whether to time the references.
+bool read_options(int argc, char** argv) {
+  bool time_references = false;
+  for (int i = 1; i < argc; ++i) {
+    const std::string_view option = argv[i];
+    if (option == "--reference") {
+      time_references = true;
+    } else if (option == "--threads") {
+      set_num_threads(parse_count(++i < argc ? argv[i] : ""));
+    } else if (option.starts_with("--threads=")) {
+      set_num_threads(parse_count(option.substr(option.find('=') + 1)));
+    } else {
+      fail("wick-bench", "unknown option '", option, "'");
+    }
+  }
+  return time_references;
+}
+
+int run(bool time_references) {
+  add_gemm_cases();
+  add_attention_cases();
+  register_cases(time_references);
+
+  benchmark::AddCustomContext("threads", concat(get_num_threads()));
+  benchmark::AddCustomContext("FMA ceiling", concat(std::lround(fma_ceiling() / 1e9), " GFLOP/s"));
+  benchmark::AddCustomContext("read ceiling, 256 MB", concat(std::lround(read_ceiling(256e6) / 1e9), " GB/s"));
+  const size_t matched = benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  return matched == 0 || any_mismatch() ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace wick::bench
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv, [] {
+    std::fputs(wick::bench::kUsage, stdout);
+    benchmark::PrintDefaultHelp();
+  });
+  bool time_references = false;
+  try {
+    time_references = wick::bench::read_options(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n%s", error.what(), wick::bench::kUsage);
+    return 2;
+  }
+  return wick::bench::run(time_references);
+}
