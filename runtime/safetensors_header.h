@@ -1,0 +1,31 @@
+// The header of a safetensors file: a 64-bit length, then JSON that says where each tensor lies in the data after it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wick/safetensors.h"
+
+namespace wick::safetensors {
+
+struct Entry {
+  std::string name;
+  TensorInfo info;
+  int64_t begin = 0;  // counted from the start of the data
+  int64_t end = 0;
+};
+
+struct Header {
+  std::vector<Entry> entries;  // in the order of their data
+  Metadata metadata;
+};
+
+// The header of `file`, whose entries are checked to tile the rest of it exactly. Errors start with `where`.
+Header parse_header(std::string_view file, const std::string& where);
+
+// All that comes before the data, padded to a multiple of 8 bytes.
+std::string format_header(const Header& header, const std::string& where);
+
+}  // namespace wick::safetensors
