@@ -1,0 +1,27 @@
+// Small operations on UTF-8 text that check_line() has passed.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace wick::data {
+
+// Appends a character as UTF-8.
+void append_character(std::string& text, int code);
+// The number of combining marks in the longest run of them.
+int longest_mark_run(std::string_view text);
+bool starts_with_capital(std::string_view text);
+
+// Without the white space, of any script, at its ends.
+std::string_view trim(std::string_view text);
+// Trimmed, in normal form C, and with each run of spaces and no-break spaces as one space.
+std::string normalize(std::string_view text);
+
+// One string for each code point.
+std::vector<std::string> split_characters(std::string_view text);
+// The normalized words between white space.
+std::vector<std::string> split_words(std::string_view text);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+}  // namespace wick::data
