@@ -4,8 +4,21 @@
 namespace wick::kernels {
 namespace {
 
-constexpr Variant<AttentionArgs> kForward[] = {{Backend::kReference, reference::attention}};
-constexpr Variant<AttentionBackwardArgs> kBackward[] = {{Backend::kReference, reference::attention_backward}};
+template <class Args>
+bool in_float32(const Args& args) {
+  const AttentionProblem& problem = args.problem;
+  return fits_float32(problem.q.values.dtype) && (!problem.bias.values || fits_float32(problem.bias.values.dtype));
+}
+
+constexpr Variant<AttentionArgs> kForward[] = {
+    WICK_AVX2_VARIANT(avx2::attention, in_float32<AttentionArgs>)  //
+    {Backend::kReference, reference::attention},
+};
+
+constexpr Variant<AttentionBackwardArgs> kBackward[] = {
+    WICK_AVX2_VARIANT(avx2::attention_backward, in_float32<AttentionBackwardArgs>)  //
+    {Backend::kReference, reference::attention_backward},
+};
 
 }  // namespace
 
