@@ -1,5 +1,6 @@
 // The loops that do nothing but multiply and add, or nothing but read.
-#include "bench/ceilings.h"
+#include "bench/ceilings_simd.h"
+
 #include "kernels/simd/vec.h"
 
 namespace wick::kernels::WICK_ISA {

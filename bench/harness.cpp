@@ -13,7 +13,14 @@
 namespace wick::bench {
 namespace {
 
+constexpr double kTurnSeconds = 1e-3;
+
 bool mismatched = false;
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
 
 // Every `step`th element of one result, as the reference gives it.
 struct Expected {
@@ -85,21 +92,25 @@ void measure(benchmark::State& state, const Case& which, size_t variant) {
   const Trial& trial = checked_trial(which, variant);
   if (trial.problem != nullptr) return state.SkipWithError(trial.problem);
 
-  std::vector<double> times;
-  while (state.KeepRunning()) {
-    times.push_back(seconds([&] { trial.call.run(variant); }));
-    state.SetIterationTime(times.back());
-  }
-  std::sort(times.begin(), times.end());
-  const double median = times[times.size() / 2];
-
   const bool computes = which.work.operations > 0;
   const double bytes = which.work.bytes > 0 ? which.work.bytes : trial.arrays.bytes();
-  const double rate = (computes ? which.work.operations : bytes) / median;
-  const double ceiling = computes ? fma_ceiling() : read_ceiling(bytes);
-  state.counters["median_us"] = median * 1e6;
-  state.counters[computes ? "GFLOP/s" : "GB/s"] = rate / 1e9;
-  if (ceiling > 0) state.counters["ceiling%"] = 100 * rate / ceiling;
+  const double amount = computes ? which.work.operations : bytes;
+  const Ceiling ceiling = computes ? fma_ceiling() : read_ceiling(bytes);
+
+  // The speed of a shared machine changes from moment to moment, so the kernel and the ceiling take turns.
+  const int64_t batch = 1 + std::llround(kTurnSeconds / seconds([&] { trial.call.run(variant); }));
+  std::vector<double> rates;
+  std::vector<double> shares;
+  while (state.KeepRunningBatch(batch)) {
+    const double time = seconds([&] {
+      for (int64_t i = 0; i < batch; ++i) trial.call.run(variant);
+    });
+    state.SetIterationTime(time);
+    rates.push_back(amount * static_cast<double>(batch) / time);
+    if (ceiling) shares.push_back(100 * rates.back() / ceiling());
+  }
+  state.counters[computes ? "GFLOP/s" : "GB/s"] = median(rates) / 1e9;
+  if (ceiling) state.counters["ceiling%"] = median(shares);
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
 // wick-bench: reads its options, measures the ceilings and runs the benchmarks.
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdio>
-#include <cstring>
 #include <string_view>
 
 #include "bench/ceilings.h"
@@ -44,14 +44,22 @@ bool read_options(int argc, char** argv) {
   return time_references;
 }
 
+void report(const char* name, const Ceiling& ceiling, int runs, const char* unit) {
+  if (!ceiling) return;
+  std::vector<int64_t> rates(runs);
+  for (int64_t& rate : rates) rate = std::llround(ceiling() / 1e9);
+  std::sort(rates.begin(), rates.end());
+  benchmark::AddCustomContext(name, concat(rates[runs / 2], " ", unit, " (", rates.front(), " to ", rates.back(), ")"));
+}
+
 int run(bool time_references) {
   add_gemm_cases();
   add_attention_cases();
   register_cases(time_references);
 
   benchmark::AddCustomContext("threads", concat(get_num_threads()));
-  benchmark::AddCustomContext("FMA ceiling", concat(std::lround(fma_ceiling() / 1e9), " GFLOP/s"));
-  benchmark::AddCustomContext("read ceiling, 256 MB", concat(std::lround(read_ceiling(256e6) / 1e9), " GB/s"));
+  report("FMA ceiling", fma_ceiling(), 200, "GFLOP/s");
+  report("read ceiling, 256 MB", read_ceiling(256e6), 9, "GB/s");
   const size_t matched = benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return matched == 0 || any_mismatch() ? 1 : 0;
