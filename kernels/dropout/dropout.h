@@ -1,0 +1,25 @@
+// Dropout of a contiguous array. With the same mask it is its own gradient.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/dropout/mask.h"
+#include "kernels/kernel.h"
+
+namespace wick::kernels {
+
+// The two dtypes may differ, but both are float64 or neither is.
+struct DropoutArgs {
+  int64_t count = 0;
+  Input in;
+  Output out;
+  DropoutMask mask;
+};
+
+extern const Kernel<DropoutArgs> dropout;
+
+namespace avx2 {
+void dropout(const Context& context, const DropoutArgs& args);
+}  // namespace avx2
+
+}  // namespace wick::kernels

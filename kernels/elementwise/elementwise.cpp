@@ -1,0 +1,64 @@
+// The variants of the elementwise kernels, and their references. This file is compiled with wrapping integers.
+#include "kernels/elementwise/elementwise.h"
+
+#include <cstring>
+
+#include "kernels/elementwise/walk.h"
+
+namespace wick::kernels {
+namespace {
+
+template <class Functor, bool kIntegers>
+void reference_run(const MapArgs& args, const Run& run) {
+  for (int64_t i = 0; i < run.count; ++i) {
+    if constexpr (kIntegers) {
+      if (args.compute == kInt64) {
+        const auto integer = [&](int k) {
+          return run.in[k] ? run.in[k].integer(i * run.in_step[k]) : args.operands[k].integer;
+        };
+        run.out.set_integer(i * run.out_step, evaluate<Functor>(integer));
+        continue;
+      }
+    }
+    const auto real = [&](int k) { return run.in[k] ? run.in[k][i * run.in_step[k]] : args.operands[k].real; };
+    run.out.set(i * run.out_step, evaluate<Functor>(real));
+  }
+}
+
+void reference_copy_run(const MapArgs& /*args*/, const Run& run) {
+  const int64_t piece = run.in_step[0] == 1 && run.out_step == 1 ? run.count : 1;
+  for (int64_t i = 0; i < run.count; i += piece) {
+    std::memmove((run.out + i * run.out_step).data, (run.in[0] + i * run.in_step[0]).data,
+                 piece * element_size(run.out.dtype));
+  }
+}
+
+template <RunFunction kFunction>
+void walk(const Context& context, const MapArgs& args) {
+  for_each_run(context, args, kFunction);
+}
+
+[[maybe_unused]] bool computes_in_float32(const MapArgs& args) { return args.compute == kFloat32; }
+
+// clang-format off
+template <class Functor, bool kIntegers>
+constexpr Variant<MapArgs> kVariants[] = {
+    WICK_AVX2_VARIANT(walk<avx2::map_run<Functor>>, computes_in_float32)
+    {Backend::kReference, walk<reference_run<Functor, kIntegers>>}};
+
+constexpr Variant<MapArgs> kCopyVariants[] = {
+    WICK_AVX2_VARIANT(walk<avx2::copy_run>)
+    {Backend::kReference, walk<reference_copy_run>}};
+// clang-format on
+
+}  // namespace
+
+namespace map {
+#define WICK_DEFINE(name, Functor, integers) \
+  constinit const MapKernel name{#name, kVariants<functors::Functor, integers>};
+WICK_ELEMENTWISE_KERNELS(WICK_DEFINE)
+
+constinit const MapKernel copy{"copy", kCopyVariants};
+}  // namespace map
+
+}  // namespace wick::kernels

@@ -1,0 +1,48 @@
+// The loop that all elementwise variants share: it cuts strided arrays into runs along their last dimension.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/elementwise/elementwise.h"
+
+namespace wick::kernels {
+
+// Short enough that a run of every operand fits in the L1 cache.
+inline constexpr int64_t kMaxRun = 1024;
+
+// Up to kMaxRun elements of each array. A constant operand has null values.
+struct Run {
+  int64_t count;
+  Input in[kMaxOperands];
+  int64_t in_step[kMaxOperands];
+  Output out;
+  int64_t out_step;
+};
+
+using RunFunction = void (*)(const MapArgs& args, const Run& run);
+
+// Calls `function` for every run, in parallel.
+void for_each_run(const Context& context, const MapArgs& args, RunFunction function);
+
+// How many operands a functor takes.
+template <class Functor>
+inline constexpr int kArity = std::is_invocable_v<Functor, double>           ? 1
+                              : std::is_invocable_v<Functor, double, double> ? 2
+                                                                             : 3;
+
+// Calls the functor with operand(0), operand(1), ...
+template <class Functor, class Operand>
+WICK_INLINE auto evaluate(const Operand& operand) {
+  if constexpr (kArity<Functor> == 1) return Functor()(operand(0));
+  if constexpr (kArity<Functor> == 2) return Functor()(operand(0), operand(1));
+  if constexpr (kArity<Functor> == 3) return Functor()(operand(0), operand(1), operand(2));
+}
+
+namespace avx2 {
+template <class Functor>
+void map_run(const MapArgs& args, const Run& run);
+void copy_run(const MapArgs& args, const Run& run);
+}  // namespace avx2
+
+}  // namespace wick::kernels

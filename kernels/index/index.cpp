@@ -1,0 +1,46 @@
+// The variants of the indexing kernels, and their references.
+#include "kernels/index/index.h"
+
+#include <cstring>
+
+namespace wick::kernels {
+namespace {
+
+// Calls body(offset in the table, offset in the picked slices) for each slice.
+template <class Body>
+void for_each_slice(const IndexArgs& args, const Body& body) {
+  for (int64_t o = 0; o < args.outer; ++o) {
+    for (int64_t i = 0; i < args.count; ++i) {
+      body((o * args.size + args.indices[i]) * args.inner, (o * args.count + i) * args.inner);
+    }
+  }
+}
+
+void reference_select(const Context& /*context*/, const IndexArgs& args) {
+  for_each_slice(args, [&](int64_t table, int64_t picked) {
+    std::memcpy((args.out + picked).data, (args.in + table).data, args.inner * element_size(args.in.dtype));
+  });
+}
+
+void reference_add(const Context& /*context*/, const IndexArgs& args) {
+  for_each_slice(args, [&](int64_t table, int64_t picked) {
+    for (int64_t j = 0; j < args.inner; ++j) args.out.set(table + j, args.out[table + j] + args.in[picked + j]);
+  });
+}
+
+// clang-format off
+constexpr Variant<IndexArgs> kSelectVariants[] = {
+    WICK_AVX2_VARIANT(avx2::index_select)
+    {Backend::kReference, reference_select}};
+
+constexpr Variant<IndexArgs> kAddVariants[] = {
+    WICK_AVX2_VARIANT(avx2::index_add, [](const IndexArgs& args) { return fits_float32(args.in.dtype); })
+    {Backend::kReference, reference_add}};
+// clang-format on
+
+}  // namespace
+
+constinit const Kernel<IndexArgs> index_select{"index_select", kSelectVariants};
+constinit const Kernel<IndexArgs> index_add{"index_add", kAddVariants};
+
+}  // namespace wick::kernels

@@ -1,0 +1,31 @@
+// Picking slices by index, and adding them back: an embedding and its gradient.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/kernel.h"
+
+namespace wick::kernels {
+
+// Relates a contiguous table [outer, size, inner] to its picked slices [outer, count, inner]. All indices are valid.
+struct IndexArgs {
+  int64_t outer = 1;
+  int64_t size = 0;
+  int64_t count = 0;
+  int64_t inner = 1;
+  const int64_t* indices = nullptr;
+  Input in;
+  Output out;
+};
+
+// out[o, i] = in[o, indices[i]], for any one dtype.
+extern const Kernel<IndexArgs> index_select;
+// out[o, indices[i]] += in[o, i], in the order of i. `out` is float32 or float64.
+extern const Kernel<IndexArgs> index_add;
+
+namespace avx2 {
+void index_select(const Context& context, const IndexArgs& args);
+void index_add(const Context& context, const IndexArgs& args);
+}  // namespace avx2
+
+}  // namespace wick::kernels

@@ -1,0 +1,112 @@
+// Makes, runs and destroys the nodes of the autograd graph.
+#include "runtime/autograd/graph.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "runtime/autograd/views.h"
+#include "runtime/fail.h"
+#include "wick/modes.h"
+#include "wick/ops.h"
+
+namespace wick {
+namespace {
+
+// Deleting a node releases its inputs' nodes, and so on down the graph. They queue up here instead of recursing, so
+// a graph of any depth needs little stack.
+void destroy(Node* node) {
+  thread_local Node* queue = nullptr;
+  thread_local bool draining = false;
+  node->next_to_die = std::exchange(queue, node);
+  if (std::exchange(draining, true)) return;
+  while (queue != nullptr) delete std::exchange(queue, queue->next_to_die);
+  draining = false;
+}
+
+// The node whose backward function is running on this thread.
+class Running {
+ public:
+  explicit Running(const std::shared_ptr<Node>& running) : node(running), outer_(std::exchange(current, this)) {}
+  ~Running() { current = outer_; }
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+
+  static inline thread_local Running* current = nullptr;
+  const std::shared_ptr<Node>& node;
+  bool used_saved = false;
+
+ private:
+  Running* outer_;
+};
+
+}  // namespace
+
+std::shared_ptr<Node> make_node(const char* name, std::span<const Tensor> inputs, Node::Backward backward) {
+  static std::atomic<uint64_t> created = 0;
+  std::shared_ptr<Node> node(new Node{.name = name, .backward = std::move(backward), .sequence = ++created}, destroy);
+  node->inputs.reserve(inputs.size());
+  for (const Tensor& x : inputs) {
+    node->inputs.push_back(x.defined() ? Node::Input{gradient_edge(x), x.sizes(), x.dtype()} : Node::Input());
+  }
+  return node;
+}
+
+bool should_record(std::span<const Tensor> inputs) {
+  return is_grad_enabled() &&
+         std::any_of(inputs.begin(), inputs.end(), [](const Tensor& x) { return x.defined() && x.requires_grad(); });
+}
+
+const Edge& gradient_edge(const Tensor& tensor) {
+  TensorImpl& impl = tensor.impl();
+  if (impl.base.defined() && impl.rewrites != impl.base.impl().rewrites) reattach_to_base(impl);
+  return impl.edge;
+}
+
+Saved::Saved(const Tensor& tensor, bool needed) {
+  if (!needed || !tensor.defined() || !is_grad_enabled()) return;
+  data_ = tensor.impl();
+  edge_ = gradient_edge(tensor);
+  version_ = data_.storage->version;
+}
+
+Saved Saved::output(const Tensor& tensor) {
+  Saved saved(tensor);
+  saved.is_output_ = true;
+  return saved;
+}
+
+Tensor Saved::operator*() const {
+  if (!*this) return {};
+  Running& running = *Running::current;
+  if (data_.storage->version != version_) {
+    fail("backward", "a ", data_.dtype, " tensor of shape ", data_.layout.sizes, " that the gradient of ",
+         running.node->name, " needs was changed in place; change a clone() of it instead");
+  }
+  running.used_saved = true;
+  Tensor tensor = make_tensor(data_);
+  tensor.impl().edge = is_output_ ? Edge{running.node} : edge_;
+  return tensor;
+}
+
+Grads run_node(const std::shared_ptr<Node>& node, Grads& d_outputs, bool retain) {
+  Running running(node);
+  Grads d_inputs = node->backward(*node, d_outputs);
+  // As in PyTorch, a node that keeps no tensor, such as a view's, can run again.
+  if (running.used_saved && !retain) node->backward = nullptr;
+  return d_inputs;
+}
+
+void accumulate(Tensor& total, Tensor gradient) {
+  if (!total.defined()) {
+    total = std::move(gradient);
+  } else if (!is_grad_enabled() && is_exclusive(total)) {
+    total.add_(gradient);
+  } else if (!is_grad_enabled() && is_exclusive(gradient)) {
+    total = gradient.add_(total);
+  } else {
+    total = total + gradient;
+  }
+}
+
+}  // namespace wick

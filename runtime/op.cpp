@@ -1,0 +1,64 @@
+// The checks and the autocast policy that ops share.
+#include "runtime/op.h"
+
+#include <cmath>
+
+#include "wick/factories.h"
+
+namespace wick {
+
+Op::Op(const char* name, const Tensor& first, Precision precision)
+    : name_(name), device_(first.defined() ? first.device() : Device()), precision_(precision) {
+  check(first);
+}
+
+void Op::check(const Tensor& tensor) const {
+  if (!tensor.defined()) fail("a tensor is undefined");
+  if (tensor.device() != device_) fail("the tensors are on different devices: ", device_, " and ", tensor.device());
+}
+
+void Op::check_floating(const Tensor& tensor) const {
+  check(tensor);
+  if (!tensor.is_floating_point()) fail("expected a floating-point tensor, got ", tensor.dtype());
+}
+
+void Op::check_probability(const char* what, double value) const {
+  if (!(value >= 0 && value <= 1)) fail(what, " must be from 0 to 1, got ", value);
+}
+
+void Op::check_fits(Scalar number, DType dtype) const {
+  if (is_floating_point(dtype) || dtype == kBool || (dtype == kInt64 && number.dtype() != kFloat64)) return;
+  const double count = std::ldexp(1, static_cast<int>(8 * element_size(dtype)));
+  const double lowest = dtype == kUInt8 ? 0 : -count / 2;
+  const auto value = number.to<double>();
+  if (!(value >= lowest && value < lowest + count)) fail(value, " does not fit in ", dtype);
+}
+
+int64_t Op::dim(int64_t dim, int64_t rank) const {
+  if (dim < -rank || dim >= rank) fail("dimension ", dim, " is out of range for ", rank, " dimensions");
+  return dim < 0 ? dim + rank : dim;
+}
+
+// Weights are cast anew by every op. A cache would save under 1% of a training step, and would have to follow both
+// the optimizer's updates and the gradient mode.
+DType Op::dtype(const Tensor& tensor) const {
+  const std::optional<DType> low = autocast_dtype();
+  if (!low || precision_ == Precision::kUnchanged || !kernels::fits_float32(tensor.dtype())) return tensor.dtype();
+  return precision_ == Precision::kLow ? *low : kFloat32;
+}
+
+Tensor Op::cast(const Tensor& tensor) const {
+  if (!tensor.defined()) return {};
+  check(tensor);
+  return tensor.to(dtype(tensor));
+}
+
+Tensor Op::empty(const Shape& shape, DType dtype) const {
+  return wick::empty(shape, TensorOptions(dtype).device(device_));
+}
+
+void Op::refuse_second_derivative() const {
+  if (is_grad_enabled()) fail("this fused op has no second derivative, so create_graph cannot pass through it");
+}
+
+}  // namespace wick

@@ -1,0 +1,89 @@
+// What every op needs around its kernel: error messages, the autocast policy, dispatch and gradient recording.
+#pragma once
+
+#include <initializer_list>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/kernel.h"
+#include "runtime/autograd/graph.h"
+#include "runtime/cpu_context.h"
+#include "runtime/fail.h"
+#include "runtime/tensor_impl.h"
+#include "wick/modes.h"
+
+namespace wick {
+
+// Runs a kernel on the device that holds its arrays.
+template <class Args>
+void run_kernel(Device device, const kernels::Kernel<Args>& kernel, const std::type_identity_t<Args>& args) {
+  if (!device.is_cpu()) check_available(device);
+  kernel(CpuContext(), args);
+}
+
+// The dtype of an op under autocast: its inputs' own, the 16-bit one, or float32. float64 is left alone.
+enum class Precision : uint8_t { kUnchanged, kLow, kFull };
+
+// The dtype in which sums of `dtype` values are kept.
+inline DType accumulator_dtype(DType dtype) { return promote_types(dtype, kFloat32); }
+
+class Op {
+ public:
+  // The op runs on the device of `first`.
+  Op(const char* name, const Tensor& first, Precision precision = Precision::kUnchanged);
+
+  const char* name() const { return name_; }
+  Device device() const { return device_; }
+
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    wick::fail(name_, parts...);
+  }
+
+  // Fails unless the tensor is defined and on the op's device.
+  void check(const Tensor& tensor) const;
+  void check_floating(const Tensor& tensor) const;
+  void check_probability(const char* what, double value) const;
+  // Fails if the number is beyond the range of an integer dtype.
+  void check_fits(Scalar number, DType dtype) const;
+  // A dimension number, which may be negative, as an index below `rank`.
+  int64_t dim(int64_t dim, int64_t rank) const;
+
+  // The dtype that the autocast policy gives this tensor.
+  DType dtype(const Tensor& tensor) const;
+  // The tensor in that dtype. An undefined one stays undefined.
+  Tensor cast(const Tensor& tensor) const;
+
+  // A new tensor on the op's device.
+  Tensor empty(const Shape& shape, DType dtype) const;
+
+  template <class Args>
+  void run(const kernels::Kernel<Args>& kernel, const std::type_identity_t<Args>& args) const {
+    run_kernel(device_, kernel, args);
+  }
+
+  // Makes `result` part of the graph if an input needs a gradient, and returns it. `backward` takes the result's
+  // gradient, and the Node too if it wants to ask which inputs need one. It must use differentiable ops.
+  template <class Backward>
+  Tensor record(Tensor result, std::initializer_list<Tensor> inputs, Backward backward) const {
+    if (!result.is_floating_point() || !should_record(inputs)) return result;
+    result.impl().edge = {make_node(name_, inputs, [f = std::move(backward)](const Node& node, Grads& d_outputs) {
+      if constexpr (std::is_invocable_v<Backward, const Tensor&>) {
+        return f(d_outputs[0]);
+      } else {
+        return f(d_outputs[0], node);
+      }
+    })};
+    return result;
+  }
+
+  // For a backward function that calls a kernel directly, and so cannot be differentiated again.
+  void refuse_second_derivative() const;
+
+ private:
+  const char* name_;
+  Device device_;
+  Precision precision_;
+};
+
+}  // namespace wick

@@ -1,0 +1,183 @@
+// Fused attention over padded batches and packed sequences.
+#include "wick/attention.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "kernels/attention/attention.h"
+#include "runtime/ops/map.h"
+#include "runtime/ops/random.h"
+
+namespace wick {
+namespace {
+
+static_assert(static_cast<int>(Causal::kBottomRight) == static_cast<int>(kernels::Causal::kBottomRight));
+
+// All that the kernels need besides the tensors, which are [batch, heads, tokens, features]. Packed sequences come as
+// a batch of one.
+struct Setting {
+  Packing queries;
+  Packing keys;
+  double scale = 1;
+  Causal causal = Causal::kNone;
+  kernels::DropoutMask dropout;
+
+  template <class Buffer>
+  kernels::Heads<Buffer> heads(const Tensor& x, Buffer values) const {
+    return {values, queries.defined() ? 0 : x.stride(0), x.stride(1), x.stride(2)};
+  }
+  kernels::Heads<kernels::Input> read(const Tensor& x) const { return heads(x, input(x)); }
+  kernels::Heads<kernels::Output> write(const Tensor& x) const { return heads(x, output(x)); }
+
+  kernels::AttentionProblem problem(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias) const {
+    const auto lengths = [](const Packing& packing, const Tensor& x) {
+      return packing.defined() ? kernels::Lengths{packing.max_length(), packing.offsets().data()}
+                               : kernels::Lengths{x.size(2)};
+    };
+    kernels::ScoreBias score_bias;
+    if (bias.defined()) score_bias = {input(bias), bias.stride(0), bias.stride(1), bias.stride(2), bias.stride(3)};
+    return {.sequences = queries.defined() ? queries.sequences() : q.size(0),
+            .heads = q.size(1),
+            .key_heads = k.size(1),
+            .key_size = q.size(3),
+            .value_size = v.size(3),
+            .queries = lengths(queries, q),
+            .keys = lengths(keys, k),
+            .q = read(q),
+            .k = read(k),
+            .v = read(v),
+            .scale = scale,
+            .causal = static_cast<kernels::Causal>(causal),
+            .bias = score_bias,
+            .dropout = dropout};
+  }
+};
+
+Tensor with_adjacent_features(const Tensor& x) { return x.stride(3) == 1 || x.size(3) == 1 ? x : x.contiguous(); }
+
+// A new tensor like `x` with `features` features, whose dimensions lie in memory in the same order. Heads that were
+// cut out of a wider matrix can then be joined again without a copy.
+Tensor empty_in_order_of(const Op& op, const Tensor& x, int64_t features) {
+  std::array<int64_t, 3> order{2, 1, 0};
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return x.stride(a) < x.stride(b); });
+  Tensor result = op.empty({x.size(0), x.size(1), x.size(2), features}, x.dtype());
+  int64_t stride = std::max<int64_t>(features, 1);
+  for (const int64_t d : order) {
+    result.impl().layout.strides[d] = stride;
+    stride *= std::max<int64_t>(x.size(d), 1);
+  }
+  return result;
+}
+
+Tensor attend(const Op& op, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias, Setting setting,
+              const AttentionOptions& options) {
+  op.check_floating(q);
+  if (k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
+    op.fail("the dtypes differ: ", q.dtype(), ", ", k.dtype(), " and ", v.dtype());
+  }
+  if (q.size(3) != k.size(3)) op.fail("queries and keys differ in head size: ", q.size(3), " and ", k.size(3));
+  if (k.size(2) != v.size(2)) op.fail("there are ", k.size(2), " keys but ", v.size(2), " values");
+  if (k.size(1) != v.size(1) || k.size(1) == 0 || q.size(1) % k.size(1) != 0) {
+    op.fail(q.size(1), " query heads cannot share ", k.size(1), " key heads and ", v.size(1), " value heads");
+  }
+  setting.scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(std::max<int64_t>(q.size(3), 1))));
+  setting.causal = options.causal;
+  setting.dropout = draw_dropout_mask(op, options.dropout);
+
+  const Tensor out = empty_in_order_of(op, q, v.size(3));
+  Tensor log_sum_exp;
+  if (should_record(std::array{q, k, v})) {
+    log_sum_exp = op.empty({q.size(0), q.size(2), q.size(1)}, accumulator_dtype(q.dtype()));
+  }
+  op.run(kernels::attention, {setting.problem(q, k, v, bias), setting.write(out), output(log_sum_exp)});
+
+  const auto backward = [op, setting, log_sum_exp, q = Saved(q), k = Saved(k), v = Saved(v), bias = Saved(bias),
+                         out = Saved::output(out)](const Tensor& d_out) {
+    op.refuse_second_derivative();
+    Grads grads;
+    for (const Tensor& x : {*q, *k, *v}) grads.push_back(empty_in_order_of(op, x, x.size(3)));
+    op.run(kernels::attention_backward,
+           {setting.problem(*q, *k, *v, *bias), setting.read(*out), setting.read(with_adjacent_features(d_out)),
+            input(log_sum_exp), setting.write(grads[0]), setting.write(grads[1]), setting.write(grads[2])});
+    return grads;
+  };
+  return op.record(out, {q, k, v}, backward);
+}
+
+// The dimensions before [heads, tokens, features].
+Shape batch_of(const Tensor& x) { return x.sizes().slice(0, std::max<int64_t>(x.dim() - 3, 0)); }
+
+Shape joined(Shape front, const Shape& back) {
+  for (const int64_t size : back) front.push_back(size);
+  return front;
+}
+
+// The tensor expanded to `batch` followed by `rest`, with the batch as one dimension.
+Tensor as_batch(const Tensor& x, const Shape& batch, const Shape& rest) {
+  if (x.sizes() == joined(batch.numel(), rest)) return x;
+  return x.expand(joined(batch, rest)).reshape(joined(batch.numel(), rest));
+}
+
+// The mask as numbers to add to the scores. It keeps its own size, and is broadcast by strides.
+Tensor score_bias(const Op& op, const Tensor& mask, const Shape& batch, const Shape& scores, DType dtype) {
+  if (!mask.defined()) return {};
+  op.check(mask);
+  if (mask.dtype() != kBool && !mask.is_floating_point())
+    op.fail("the mask must be bool or floating point, got ", mask.dtype());
+  if (should_record({&mask, 1})) op.fail("there is no gradient for the mask; detach() it");
+  if (broadcast_shapes(op, mask.sizes(), joined(batch, scores)) != joined(batch, scores)) {
+    op.fail("cannot broadcast the mask ", mask.sizes(), " to the scores ", joined(batch, scores));
+  }
+  const Tensor bias = mask.dtype() == kBool ? where(mask, 0.0, -HUGE_VAL) : mask;
+  return as_batch(bias.to(accumulator_dtype(dtype)), batch, scores);
+}
+
+}  // namespace
+
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
+  const Op op("attention", query, Precision::kLow);
+  Shape batch;
+  for (const Tensor& x : {query, key, value}) {
+    op.check(x);
+    if (x.dim() < 2) op.fail("expected [..., heads, tokens, head size], got ", x.sizes());
+    batch = broadcast_shapes(op, batch, batch_of(x));
+  }
+  const auto prepare = [&](const Tensor& x) {
+    return with_adjacent_features(as_batch(op.cast(x), batch, {x.dim() > 2 ? x.size(-3) : 1, x.size(-2), x.size(-1)}));
+  };
+  const Tensor q = prepare(query);
+  const Tensor k = prepare(key);
+  const Tensor bias = score_bias(op, options.mask, batch, {q.size(1), q.size(2), k.size(2)}, q.dtype());
+  const Tensor out = attend(op, q, k, prepare(value), bias, {}, options);
+  const bool has_heads = std::max({query.dim(), key.dim(), value.dim()}) > 2;
+  return batch.size() == 1 ? out : out.view(joined(batch, out.sizes().slice(has_heads ? 1 : 2)));
+}
+
+Tensor packed_attention(const Tensor& query, const Tensor& key, const Tensor& value, const Packing& queries,
+                        const Packing& keys, const AttentionOptions& options) {
+  const Op op("packed_attention", query, Precision::kLow);
+  if (options.mask.defined()) op.fail("packed sequences take no mask");
+  if (!queries.defined() || !keys.defined()) op.fail("both queries and keys need a packing");
+  if (queries.sequences() != keys.sequences()) {
+    op.fail("there are ", queries.sequences(), " query sequences but ", keys.sequences(), " key sequences");
+  }
+  const auto prepare = [&](const Tensor& x, const Packing& packing) {
+    op.check(x);
+    if (x.dim() != 3 || x.size(0) != packing.tokens()) {
+      op.fail("expected [", packing.tokens(), " tokens, heads, head size], got ", x.sizes());
+    }
+    return with_adjacent_features(op.cast(x).transpose(0, 1).unsqueeze(0));
+  };
+  const Tensor q = prepare(query, queries);
+  const Tensor k = prepare(key, keys);
+  return attend(op, q, k, prepare(value, keys), {}, {queries, keys}, options).squeeze(0).transpose(0, 1);
+}
+
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const Tensor& attn_mask, double dropout_p, bool is_causal,
+                                    std::optional<double> scale) {
+  return attention(query, key, value, {attn_mask, dropout_p, is_causal ? Causal::kTopLeft : Causal::kNone, scale});
+}
+
+}  // namespace wick

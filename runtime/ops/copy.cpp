@@ -1,0 +1,89 @@
+// Ops that only move values: copies, casts, fills and joins.
+#include <array>
+
+#include "runtime/autograd/views.h"
+#include "runtime/ops/map.h"
+
+namespace wick {
+namespace {
+
+Tensor copy_as(const Op& op, const Tensor& x, const TensorOptions& options) {
+  const Tensor y = empty_like(x, options.requires_grad(false));
+  copy_values(op, y, x);
+  return op.record(y, {x}, [](const Tensor& dy) { return Grads{dy}; });
+}
+
+}  // namespace
+
+Tensor Tensor::clone() const { return copy_as(Op("clone", *this), *this, {}); }
+
+Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
+
+Tensor Tensor::to(const TensorOptions& options, bool /*non_blocking*/) const {
+  const Op op("to", *this);
+  const bool same_dtype = !options.has_dtype() || options.dtype() == dtype();
+  const bool same_device = !options.has_device() || options.device() == device();
+  return same_dtype && same_device ? *this : copy_as(op, *this, options);
+}
+
+const Tensor& Tensor::copy_(const Tensor& source) const {
+  const Op op("copy_", *this);
+  op.check(source);
+  const bool recorded = is_floating_point() && should_record(std::array{*this, source});
+  check_writable(op, *this, recorded);
+  copy_values(op, *this, source);
+  if (recorded) record_overwrite(*this, source);
+  return *this;
+}
+
+const Tensor& Tensor::fill_(Scalar value) const {
+  const Op op("fill_", *this);
+  op.check_fits(value, dtype());
+  check_writable(op, *this, should_record({this, 1}));
+  return copy_(
+      tensor(value.dtype() == kFloat64 ? NestedList(value.to<double>()) : NestedList(value.to<int64_t>()), options()));
+}
+
+Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
+  if (tensors.empty()) fail("cat", "there is no tensor to join");
+  const Op op("cat", tensors[0]);
+  const int64_t d = op.dim(dim, tensors[0].dim());
+  DType dtype = tensors[0].dtype();
+  Shape shape = tensors[0].sizes();
+  shape[d] = 0;
+  std::vector<int64_t> lengths;
+  for (const Tensor& x : tensors) {
+    op.check(x);
+    Shape others = x.sizes();
+    if (others.size() == shape.size()) others[d] = shape[d];
+    if (others != shape)
+      op.fail("the shapes differ outside dimension ", dim, ": ", tensors[0].sizes(), " and ", x.sizes());
+    lengths.push_back(x.size(d));
+    if (__builtin_add_overflow(shape[d], x.size(d), &shape[d])) op.fail("the result has too many elements");
+    dtype = promote_types(dtype, x.dtype());
+  }
+
+  Tensor result = op.empty(shape, dtype);
+  const std::vector<Tensor> places = result.split_with_sizes(lengths, d);
+  for (size_t i = 0; i < tensors.size(); ++i) copy_values(op, places[i], tensors[i]);
+  if (should_record(tensors)) {
+    result.impl().edge = {make_node(
+        "cat", tensors, [lengths, d](const Node& /*node*/, Grads& dy) { return dy[0].split_with_sizes(lengths, d); })};
+  }
+  return result;
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
+  if (tensors.empty()) fail("stack", "there is no tensor to join");
+  const Op op("stack", tensors[0]);
+  const int64_t d = op.dim(dim, tensors[0].dim() + 1);
+  std::vector<Tensor> slices;
+  for (const Tensor& x : tensors) {
+    op.check(x);
+    if (x.sizes() != tensors[0].sizes()) op.fail("the shapes differ: ", tensors[0].sizes(), " and ", x.sizes());
+    slices.push_back(x.unsqueeze(d));
+  }
+  return cat(slices, d);
+}
+
+}  // namespace wick

@@ -1,0 +1,124 @@
+// Makes new tensors.
+#include "wick/factories.h"
+
+#include <cmath>
+
+#include "runtime/op.h"
+
+namespace wick {
+namespace {
+
+// The bytes of a contiguous tensor, after checking its shape.
+int64_t checked_bytes(const char* where, const Shape& shape, DType dtype) {
+  for (const int64_t size : shape) {
+    if (size < 0) fail(where, "a size is negative: ", shape);
+  }
+  int64_t bytes = 0;
+  if (__builtin_mul_overflow(shape.numel(), element_size(dtype), &bytes)) fail(where, shape, " has too many elements");
+  return bytes;
+}
+
+// The options with a dtype: if they have none, the usual one for numbers of the type `kind`.
+TensorOptions with_default_dtype(const TensorOptions& options, DType kind) {
+  return options.has_dtype() ? options : options.dtype(kind == kFloat64 ? kFloat32 : kind);
+}
+
+TensorOptions like(const Tensor& other, const TensorOptions& options) {
+  return options.dtype(options.has_dtype() ? options.dtype() : other.dtype())
+      .device(options.has_device() ? options.device() : other.device());
+}
+
+// A tensor whose element i is value(i), computed on the host.
+template <class Value>
+Tensor tabulate(const Shape& shape, const TensorOptions& options, const Value& value) {
+  const Tensor result = empty(shape, options.dtype());
+  const kernels::Output out = output(result);
+  for (int64_t i = 0, count = result.numel(); i < count; ++i) {
+    const Scalar number = value(i);
+    number.dtype() == kFloat64 ? out.set(i, number.to<double>()) : out.set_integer(i, number.to<int64_t>());
+  }
+  return result.to(options.device()).requires_grad_(options.requires_grad());
+}
+
+}  // namespace
+
+Tensor empty(const Shape& shape, const TensorOptions& options) {
+  auto storage = std::make_shared<Storage>(checked_bytes("empty", shape, options.dtype()), options.device());
+  return make_tensor({std::move(storage), Layout::contiguous(shape), options.dtype()})
+      .requires_grad_(options.requires_grad());
+}
+
+Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
+  return empty(shape, with_default_dtype(options, value.dtype()).requires_grad(false))
+      .fill_(value)
+      .requires_grad_(options.requires_grad());
+}
+
+Tensor zeros(const Shape& shape, const TensorOptions& options) { return full(shape, 0.0, options); }
+Tensor ones(const Shape& shape, const TensorOptions& options) { return full(shape, 1.0, options); }
+
+Tensor empty_like(const Tensor& other, const TensorOptions& options) {
+  return empty(other.sizes(), like(other, options));
+}
+Tensor full_like(const Tensor& other, Scalar value, const TensorOptions& options) {
+  return full(other.sizes(), value, like(other, options));
+}
+Tensor zeros_like(const Tensor& other, const TensorOptions& options) { return full_like(other, 0, options); }
+Tensor ones_like(const Tensor& other, const TensorOptions& options) { return full_like(other, 1, options); }
+
+Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 1, options); }
+Tensor arange(Scalar start, Scalar end, const TensorOptions& options) { return arange(start, end, 1, options); }
+
+Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options) {
+  const bool real = start.dtype() == kFloat64 || end.dtype() == kFloat64 || step.dtype() == kFloat64;
+  // Integers are subtracted before they are rounded, so that a short range far from zero keeps its length.
+  int64_t difference = 0;
+  const bool exact = !real && !__builtin_sub_overflow(end.to<int64_t>(), start.to<int64_t>(), &difference);
+  const double steps =
+      (exact ? static_cast<double>(difference) : end.to<double>() - start.to<double>()) / step.to<double>();
+  if (!(steps >= 0 && steps < 0x1p53)) {
+    fail("arange", "cannot go from ", start.to<double>(), " to ", end.to<double>(), " in steps of ", step.to<double>());
+  }
+  const auto count = static_cast<int64_t>(std::ceil(steps));
+  return tabulate(count, with_default_dtype(options, real ? kFloat64 : kInt64), [&](int64_t i) {
+    if (real) return Scalar(start.to<double>() + static_cast<double>(i) * step.to<double>());
+    return Scalar(start.to<uint64_t>() + i * step.to<uint64_t>());
+  });
+}
+
+Tensor from_blob(void* data, const Shape& shape, const TensorOptions& options) {
+  const int64_t bytes = checked_bytes("from_blob", shape, options.dtype());
+  check_available(options.device());
+  if (data == nullptr && bytes > 0) fail("from_blob", "the pointer is null");
+  if (reinterpret_cast<uintptr_t>(data) % element_size(options.dtype()) != 0) {
+    fail("from_blob", "the pointer is not aligned for ", options.dtype());
+  }
+  // Kernels take a null pointer for an absent operand, so even an empty tensor needs an address.
+  auto storage = data == nullptr ? std::make_shared<Storage>(0, options.device())
+                                 : std::make_shared<Storage>(data, bytes, options.device());
+  return make_tensor({std::move(storage), Layout::contiguous(shape), options.dtype()})
+      .requires_grad_(options.requires_grad());
+}
+
+Tensor from_blob(void* data, const Shape& shape, std::function<void(void*)> deleter, const TensorOptions& options) {
+  Tensor result = from_blob(data, shape, options);
+  if (data != nullptr) result.impl().storage->deleter = std::move(deleter);
+  return result;
+}
+
+NestedList::NestedList(std::initializer_list<NestedList> rows) {
+  if (rows.size() > 0) shape_ = rows.begin()->shape_;
+  for (const NestedList& row : rows) {
+    if (row.shape_ != shape_) fail("tensor", "the rows differ in shape: ", shape_, " and ", row.shape_);
+    values_.insert(values_.end(), row.values_.begin(), row.values_.end());
+  }
+  shape_.insert(0, static_cast<int64_t>(rows.size()));
+}
+
+Tensor tensor(const NestedList& list, const TensorOptions& options) {
+  DType kind = list.values_.empty() ? kFloat64 : kBool;
+  for (const Scalar& value : list.values_) kind = promote_types(kind, value.dtype());
+  return tabulate(list.shape_, with_default_dtype(options, kind), [&](int64_t i) { return list.values_[i]; });
+}
+
+}  // namespace wick

@@ -1,0 +1,139 @@
+// Turns tensors into the arguments of an elementwise kernel.
+#include "runtime/ops/map.h"
+
+#include <algorithm>
+
+namespace wick {
+namespace {
+
+using kernels::MapArgs;
+static_assert(kernels::kMaxRank == kMaxDims);
+
+int kind_of(DType dtype) { return dtype == kBool ? 0 : is_floating_point(dtype) ? 2 : 1; }
+
+DType own_dtype(const Operand& x) {
+  if (x.tensor() != nullptr) return x.tensor()->dtype();
+  return x.number().dtype() == kFloat64 ? kFloat32 : x.number().dtype();
+}
+
+// A tensor with dimensions outranks one with none, which outranks a plain number.
+int rank_of(const Operand& x) { return x.tensor() == nullptr ? 0 : x.tensor()->dim() == 0 ? 1 : 2; }
+
+// Sets the strides with which a tensor repeats to fill `shape`.
+void broadcast_strides(const Op& op, const Tensor& tensor, const Shape& shape, int64_t* strides) {
+  if (broadcast_shapes(op, tensor.sizes(), shape) != shape) {
+    op.fail("cannot broadcast ", tensor.sizes(), " to the destination's shape ", shape);
+  }
+  const size_t added = shape.size() - tensor.sizes().size();
+  for (size_t d = added; d < shape.size(); ++d) {
+    strides[d] = tensor.sizes()[d - added] == 1 ? 0 : tensor.strides()[d - added];
+  }
+}
+
+// Reading an element just before writing it is safe. Any other overlap could read what was already overwritten.
+bool needs_copy(const Tensor& operand, const Tensor& out) {
+  const bool identical = operand.data_ptr() == out.data_ptr() && operand.dtype() == out.dtype() &&
+                         operand.sizes() == out.sizes() && operand.strides() == out.strides();
+  return !identical && may_overlap(operand, out);
+}
+
+// Orders the dimensions as the output lies in memory, and merges neighbours that every array steps through evenly.
+// Contiguous tensors of any shape so become one long row.
+MapArgs simplify(const MapArgs& args) {
+  int order[kMaxDims];
+  int count = 0;
+  for (int d = 0; d < args.rank; ++d) {
+    if (args.sizes[d] == 1) continue;
+    int at = count++;
+    for (; at > 0 && args.out_strides[order[at - 1]] < args.out_strides[d]; --at) order[at] = order[at - 1];
+    order[at] = d;
+  }
+
+  MapArgs result = args;
+  result.rank = 0;
+  result.sizes[0] = 1;
+  for (int i = 0; i < count; ++i) {
+    const int d = order[i];
+    const auto follows = [&](const int64_t* strides) { return strides[order[i - 1]] == strides[d] * args.sizes[d]; };
+    bool merges = i > 0 && follows(args.out_strides);
+    for (int k = 0; k < args.operand_count; ++k) merges = merges && follows(args.operands[k].strides);
+
+    const int to = merges ? result.rank - 1 : result.rank++;
+    result.sizes[to] = (merges ? result.sizes[to] : 1) * args.sizes[d];
+    result.out_strides[to] = args.out_strides[d];
+    for (int k = 0; k < args.operand_count; ++k) result.operands[k].strides[to] = args.operands[k].strides[d];
+  }
+  result.rank = std::max(result.rank, 1);
+  return result;
+}
+
+}  // namespace
+
+Shape broadcast_shapes(const Op& op, const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& shorter = a.size() >= b.size() ? b : a;
+  for (size_t d = 0; d < shorter.size(); ++d) {
+    int64_t& size = result[result.size() - shorter.size() + d];
+    if (size == 1) size = shorter[d];
+    if (shorter[d] != 1 && shorter[d] != size) op.fail("the shapes do not broadcast: ", a, " and ", b);
+  }
+  return result;
+}
+
+DType result_dtype(const Operand& a, const Operand& b) {
+  if (rank_of(a) == rank_of(b)) return promote_types(own_dtype(a), own_dtype(b));
+  const DType higher = own_dtype(rank_of(a) > rank_of(b) ? a : b);
+  const DType lower = own_dtype(rank_of(a) > rank_of(b) ? b : a);
+  return can_cast(lower, higher) ? higher : lower;
+}
+
+bool can_cast(DType from, DType to) { return kind_of(from) <= kind_of(to); }
+
+void map_into(const Op& op, const kernels::MapKernel& kernel, const Tensor& out, DType compute, Operands operands) {
+  MapArgs args{.rank = static_cast<int>(out.dim()),
+               .compute = is_floating_point(compute) ? accumulator_dtype(compute) : kInt64};
+  std::copy(out.sizes().begin(), out.sizes().end(), args.sizes);
+  std::copy(out.strides().begin(), out.strides().end(), args.out_strides);
+
+  Tensor copies[kernels::kMaxOperands];
+  for (const Operand& operand : operands) {
+    Tensor& copy = copies[args.operand_count];
+    kernels::MapOperand& argument = args.operands[args.operand_count++];
+    const Tensor* tensor = operand.tensor();
+    if (tensor == nullptr) {
+      argument.real = operand.number().to<double>();
+      if (args.compute == kInt64) argument.integer = operand.number().to<int64_t>();
+      continue;
+    }
+    op.check(*tensor);
+    if (needs_copy(*tensor, out)) tensor = &(copy = tensor->detach().clone());
+    broadcast_strides(op, *tensor, out.sizes(), argument.strides);
+    argument.values = input(*tensor);
+  }
+  args.out = output(out);
+  if (out.numel() > 0) op.run(kernel, simplify(args));
+}
+
+Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operands operands,
+           std::optional<DType> result) {
+  Shape shape;
+  for (const Operand& operand : operands) {
+    if (operand.tensor() == nullptr) continue;
+    op.check(*operand.tensor());
+    shape = broadcast_shapes(op, shape, operand.tensor()->sizes());
+  }
+  Tensor out = op.empty(shape, result.value_or(compute));
+  map_into(op, kernel, out, compute, operands);
+  return out;
+}
+
+void copy_values(const Op& op, const Tensor& to, const Tensor& from) {
+  if (to.dtype() == from.dtype()) return map_into(op, kernels::map::copy, to, to.dtype(), {from});
+  // A float is converted in its own precision, and an integer exactly.
+  const bool small_integer = from.element_size() == 1 && kernels::fits_float32(to.dtype());
+  DType compute = small_integer ? kFloat32 : from.dtype();
+  if (to.dtype() == kFloat64 && from.is_floating_point()) compute = kFloat64;
+  map_into(op, kernels::map::convert, to, compute, {from});
+}
+
+}  // namespace wick

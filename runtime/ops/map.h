@@ -1,0 +1,37 @@
+// Runs elementwise kernels on tensors: broadcasting, type promotion and strides.
+#pragma once
+
+#include <initializer_list>
+
+#include "kernels/elementwise/elementwise.h"
+#include "runtime/op.h"
+#include "wick/ops.h"
+
+namespace wick {
+
+using Operands = std::initializer_list<Operand>;
+
+// The shape that both shapes can be expanded to.
+Shape broadcast_shapes(const Op& op, const Shape& a, const Shape& b);
+
+// The dtype of an op on both, by PyTorch's rules.
+DType result_dtype(const Operand& a, const Operand& b);
+
+// Whether values of `from` can be stored as `to` without changing their kind: bool, integer or floating point.
+bool can_cast(DType from, DType to);
+
+// float32 for integers and bools.
+inline DType floating_dtype(DType dtype) { return is_floating_point(dtype) ? dtype : kFloat32; }
+
+// Applies the kernel with the precision of `compute`, and writes to `out`. The operands must broadcast to its shape,
+// and may overlap it. Nothing is recorded.
+void map_into(const Op& op, const kernels::MapKernel& kernel, const Tensor& out, DType compute, Operands operands);
+
+// The same into a new tensor of the operands' common shape, whose dtype is `compute` unless `result` is given.
+Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operands operands,
+           std::optional<DType> result = {});
+
+// Converts and copies values. Nothing is recorded.
+void copy_values(const Op& op, const Tensor& to, const Tensor& from);
+
+}  // namespace wick

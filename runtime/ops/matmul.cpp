@@ -1,0 +1,155 @@
+// Matrix products and the fused linear layer.
+#include <array>
+
+#include "kernels/gemm/gemm.h"
+#include "runtime/ops/map.h"
+#include "runtime/ops/random.h"
+#include "runtime/ops/unary.h"
+
+namespace wick {
+namespace {
+
+// A tensor of two or three dimensions. The kernel follows the strides, so a transposed one needs no copy.
+kernels::Matrix as_matrix(const Tensor& x) {
+  return {input(x), x.stride(-2), x.stride(-1), x.dim() == 3 ? x.stride(0) : 0};
+}
+
+// All leading dimensions as the rows of one matrix.
+Tensor as_rows(const Tensor& x) { return x.reshape({x.sizes().slice(0, x.dim() - 1).numel(), x.size(-1)}); }
+
+void check_same_dtype(const Op& op, const Tensor& a, const Tensor& b) {
+  op.check_floating(a);
+  if (b.defined() && b.dtype() != a.dtype()) op.fail("the dtypes differ: ", a.dtype(), " and ", b.dtype());
+}
+
+// [m, k] by [k, n], or [batch, m, k] by [batch, k, n].
+Tensor product(const Op& op, const Tensor& a, const Tensor& b) {
+  Shape shape = a.sizes();
+  shape.back() = b.size(-1);
+  const Tensor c = op.empty(shape, a.dtype());
+  op.run(kernels::gemm, {.batch = a.dim() == 3 ? a.size(0) : 1,
+                         .m = a.size(-2),
+                         .n = b.size(-1),
+                         .k = a.size(-1),
+                         .a = as_matrix(a),
+                         .b = as_matrix(b),
+                         .c = output(c)});
+  return op.record(c, {a, b}, [op, a = Saved(a, b.requires_grad()), b = Saved(b, a.requires_grad())](const Tensor& dc) {
+    return Grads{b ? product(op, dc, (*b).transpose(-1, -2)) : Tensor(),
+                 a ? product(op, (*a).transpose(-1, -2), dc) : Tensor()};
+  });
+}
+
+Tensor batched_product(const Op& op, const Tensor& a, const Tensor& b) {
+  Shape shape = broadcast_shapes(op, a.sizes().slice(0, a.dim() - 2), b.sizes().slice(0, b.dim() - 2));
+  const auto stacked = [&shape](const Tensor& x) {
+    Shape full = shape;
+    full.push_back(x.size(-2));
+    full.push_back(x.size(-1));
+    return x.expand(full).reshape({shape.numel(), x.size(-2), x.size(-1)});
+  };
+  const Tensor c = b.dim() == 2 ? product(op, as_rows(a), b) : product(op, stacked(a), stacked(b));
+  shape.push_back(a.size(-2));
+  shape.push_back(b.size(-1));
+  return c.view(shape);
+}
+
+static_assert(static_cast<int>(Activation::kSilu) == static_cast<int>(kernels::Activation::kSilu));
+
+// Backward can undo an epilogue without its input only if there is no activation, or if the output shows where ReLU
+// and dropout gave zero. The residual must be one that the kernel can add as it is.
+bool can_fuse(const Epilogue& epilogue, const Shape& shape, DType dtype, bool recorded) {
+  const Tensor& residual = epilogue.residual;
+  if (residual.defined()) {
+    const bool same_precision = residual.is_floating_point() && (residual.dtype() == kFloat64) == (dtype == kFloat64);
+    if (residual.sizes() != shape || !same_precision) return false;
+  }
+  return !recorded || epilogue.activation == Activation::kNone ||
+         (epilogue.activation == Activation::kRelu && !residual.defined());
+}
+
+// The inputs are checked and have their autocast dtype. The result has the shape `shape`.
+Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const Tensor& bias, const Epilogue& epilogue,
+                    const Shape& shape) {
+  const Tensor& residual = epilogue.residual;
+  const auto adjacent = [](const Tensor& t) { return t.defined() ? t.detach().contiguous() : t; };
+  const kernels::DropoutMask mask = draw_dropout_mask(op, epilogue.dropout);
+  const Tensor rows = as_rows(x.detach());
+  const Tensor y = op.empty(shape, residual.defined() ? promote_types(x.dtype(), residual.dtype()) : x.dtype());
+  op.run(kernels::gemm, {.m = rows.size(0),
+                         .n = weight.size(0),
+                         .k = weight.size(1),
+                         .a = as_matrix(rows),
+                         .b = as_matrix(weight.detach().t()),
+                         .c = output(y),
+                         .bias = input(adjacent(bias)),
+                         .activation = static_cast<kernels::Activation>(epilogue.activation),
+                         .dropout = mask,
+                         .residual = input(adjacent(residual))});
+
+  const auto backward = [op, mask, x = Saved(x, weight.requires_grad()), weight = Saved(weight, x.requires_grad()),
+                         y = epilogue.activation == Activation::kRelu ? Saved::output(y) : Saved()](const Tensor& dy,
+                                                                                                    const Node& node) {
+    const Node::Input& first = node.inputs[0];
+    const Tensor g = as_rows(y ? relu_backward(dy, *y, mask.scale) : apply_dropout_mask(dy, mask, first.dtype));
+    const Tensor d_bias = node.needs(2) ? sum(g, 0) : Tensor();
+    const Tensor dx = weight ? product(op, g, *weight).view(first.sizes) : Tensor();
+    return Grads{dx, x ? product(op, g.t(), as_rows(*x)) : Tensor(), d_bias, dy};
+  };
+  return op.record(y, {x, weight, bias, residual}, backward);
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  const Op op("matmul", a, Precision::kLow);
+  op.check(b);
+  if (a.dim() == 0 || b.dim() == 0) op.fail("both need at least one dimension: ", a.sizes(), " and ", b.sizes());
+  if (a.size(-1) != b.size(b.dim() == 1 ? 0 : -2)) op.fail("inner sizes differ: ", a.sizes(), " and ", b.sizes());
+  const Tensor left = op.cast(a.dim() == 1 ? a.unsqueeze(0) : a);
+  const Tensor right = op.cast(b.dim() == 1 ? b.unsqueeze(1) : b);
+  check_same_dtype(op, left, right);
+
+  Tensor c = left.dim() == 2 && right.dim() == 2 ? product(op, left, right) : batched_product(op, left, right);
+  if (a.dim() == 1) c = c.squeeze(-2);
+  return b.dim() == 1 ? c.squeeze(-1) : c;
+}
+
+Tensor apply_epilogue(const Tensor& input, const Epilogue& epilogue) {
+  Tensor y = input;
+  switch (epilogue.activation) {
+    case Activation::kNone: break;
+    case Activation::kRelu: y = relu(y); break;
+    case Activation::kGelu: y = gelu(y); break;
+    case Activation::kGeluTanh: y = gelu(y, "tanh"); break;
+    case Activation::kSilu: y = silu(y); break;
+  }
+  y = dropout(y, epilogue.dropout);
+  return epilogue.residual.defined() ? epilogue.residual + y : y;
+}
+
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias, const Epilogue& epilogue) {
+  const Op op("linear", input, Precision::kLow);
+  op.check(weight);
+  if (epilogue.residual.defined()) op.check(epilogue.residual);
+  if (weight.dim() != 2 || input.dim() == 0 || input.size(-1) != weight.size(1)) {
+    op.fail("expected an input [..., in] and a weight [out, in], got ", input.sizes(), " and ", weight.sizes());
+  }
+  if (bias.defined() && bias.sizes() != Shape(weight.size(0))) {
+    op.fail("the bias ", bias.sizes(), " does not match the weight ", weight.sizes());
+  }
+  const Tensor x = op.cast(input);
+  const Tensor w = op.cast(weight);
+  const Tensor b = op.cast(bias);
+  check_same_dtype(op, x, w);
+  check_same_dtype(op, x, b);
+
+  Shape shape = x.sizes();
+  shape.back() = w.size(0);
+  if (can_fuse(epilogue, shape, x.dtype(), should_record(std::array{x, w, b, epilogue.residual}))) {
+    return fused_linear(op, x, w, b, epilogue, shape);
+  }
+  return apply_epilogue(fused_linear(op, x, w, b, {}, shape), epilogue);
+}
+
+}  // namespace wick

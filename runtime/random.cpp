@@ -1,0 +1,35 @@
+// Generators: draw n of a stream is Threefry of the seed and n.
+#include "wick/random.h"
+
+#include <numeric>
+
+#include "kernels/random/threefry.h"
+#include "runtime/fail.h"
+
+namespace wick {
+
+void Generator::set_state(const State& state) {
+  seed_ = state.seed;
+  counter_ = state.counter;
+}
+
+uint64_t Generator::next() { return kernels::random_bits(seed_, counter_++); }
+
+// Fisher-Yates. std::shuffle would give other orders with other standard libraries.
+std::vector<int64_t> Generator::permutation(int64_t count) {
+  if (count < 0) fail("permutation", "the count cannot be negative: ", count);
+  std::vector<int64_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  const uint64_t key = next();
+  for (uint64_t i = order.size(); i > 1; --i) std::swap(order[i - 1], order[kernels::random_bits(key, i) % i]);
+  return order;
+}
+
+Generator& default_generator() {
+  static Generator generator;
+  return generator;
+}
+
+void manual_seed(uint64_t seed) { default_generator().manual_seed(seed); }
+
+}  // namespace wick

@@ -1,0 +1,70 @@
+// Storage, layouts, and the questions that ops ask about memory.
+#include "runtime/tensor_impl.h"
+
+#include <algorithm>
+
+#include "runtime/allocator.h"
+
+namespace wick {
+
+Storage::Storage(int64_t size, Device place) : bytes(size), device(place), from_allocator(true) {
+  check_available(place);
+  data = cpu_allocator().allocate(size);
+}
+
+Storage::~Storage() {
+  if (from_allocator) cpu_allocator().release(data);
+  if (deleter) deleter(data);
+}
+
+Layout Layout::contiguous(const Shape& sizes) {
+  Layout layout{sizes, sizes};
+  int64_t stride = 1;
+  for (size_t d = sizes.size(); d-- > 0;) {
+    layout.strides[d] = stride;
+    stride = Shape{stride, std::max<int64_t>(sizes[d], 1)}.numel();  // checked for overflow
+  }
+  return layout;
+}
+
+int64_t Layout::extent() const {
+  int64_t last = 0;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (sizes[d] == 0) return 0;
+    last += (sizes[d] - 1) * strides[d];
+  }
+  return last + 1;
+}
+
+bool Layout::repeats_elements() const {
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (sizes[d] > 1 && strides[d] == 0) return extent() > 0;
+  }
+  return false;
+}
+
+Tensor make_tensor(TensorData data) { return Tensor(std::make_shared<TensorImpl>(std::move(data))); }
+
+bool is_exclusive(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  return impl.weak_from_this().use_count() == 1 && impl.storage.use_count() == 1 && impl.storage->from_allocator &&
+         impl.storage->bytes == tensor.nbytes() && tensor.is_contiguous();
+}
+
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  const auto begin = [](const Tensor& t) { return reinterpret_cast<uintptr_t>(t.data_ptr()); };
+  const auto end = [&](const Tensor& t) { return begin(t) + t.impl().layout.extent() * t.element_size(); };
+  return begin(a) < end(b) && begin(b) < end(a);
+}
+
+kernels::Input input(const Tensor& tensor) {
+  return tensor.defined() ? kernels::Input{tensor.data_ptr(), tensor.dtype()} : kernels::Input();
+}
+
+kernels::Output output(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  ++tensor.impl().storage->version;
+  return {tensor.data_ptr(), tensor.dtype()};
+}
+
+}  // namespace wick
