@@ -44,4 +44,7 @@ template <class... Parts>
   throw Error(concat(where, ": ", parts...));
 }
 
+// Fails unless the value is from 0 to 1.
+void check_probability(std::string_view where, std::string_view what, double value);
+
 }  // namespace wick

@@ -22,10 +22,6 @@ void Op::check_floating(const Tensor& tensor) const {
   if (!tensor.is_floating_point()) fail("expected a floating-point tensor, got ", tensor.dtype());
 }
 
-void Op::check_probability(const char* what, double value) const {
-  if (!(value >= 0 && value <= 1)) fail(what, " must be from 0 to 1, got ", value);
-}
-
 void Op::check_fits(Scalar number, DType dtype) const {
   if (is_floating_point(dtype) || dtype == kBool || (dtype == kInt64 && number.dtype() != kFloat64)) return;
   const double count = std::ldexp(1, static_cast<int>(8 * element_size(dtype)));

@@ -43,7 +43,6 @@ class Op {
   // Fails unless the tensor is defined and on the op's device.
   void check(const Tensor& tensor) const;
   void check_floating(const Tensor& tensor) const;
-  void check_probability(const char* what, double value) const;
   // Fails if the number is beyond the range of an integer dtype.
   void check_fits(Scalar number, DType dtype) const;
   // A dimension number, which may be negative, as an index below `rank`.

@@ -67,7 +67,7 @@ Tensor randint(int64_t high, const Shape& shape, const TensorOptions& options) {
 }
 
 kernels::DropoutMask draw_dropout_mask(const Op& op, double p) {
-  op.check_probability("the dropout probability", p);
+  check_probability(op.name(), "the dropout probability", p);
   return p == 0 ? kernels::DropoutMask() : kernels::dropout_mask(p, default_generator().next());
 }
 
@@ -83,7 +83,7 @@ Tensor apply_dropout_mask(const Tensor& input, const kernels::DropoutMask& mask,
 
 Tensor dropout(const Tensor& input, double p, bool train) {
   const Op op("dropout", input);
-  op.check_probability("the dropout probability", p);
+  check_probability(op.name(), "the dropout probability", p);
   if (!train || p == 0) return input;
   op.check_floating(input);
   return apply_dropout_mask(input, draw_dropout_mask(op, p), input.dtype());

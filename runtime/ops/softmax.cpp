@@ -61,7 +61,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
   const Op op("cross_entropy", logits, Precision::kFull);
   op.check_floating(logits);
   op.check(targets);
-  op.check_probability("label_smoothing", options.label_smoothing);
+  check_probability(op.name(), "label_smoothing", options.label_smoothing);
   if (logits.dim() == 0) op.fail("the logits need a dimension of classes");
   Tensor x = logits;
   for (int64_t d = 1; d + 1 < logits.dim(); ++d) x = x.transpose(d, d + 1);  // moves the classes to the end

@@ -61,7 +61,6 @@ class TagTransformer : public nn::Module {
 
  private:
   Tensor encode(const data::PackedSequences& source);
-  Tensor embed_target(const Tensor& tokens, const std::vector<int64_t>& positions);
   Tensor add_positions(const Tensor& embeddings, const std::vector<int64_t>& positions);
 
   TagTransformerOptions options_;

@@ -121,7 +121,7 @@ class Module {
 
   std::shared_ptr<detail::Child> add_child(const std::string& name, std::shared_ptr<Module> module);
   void check_new_name(const std::string& name) const;
-  std::pair<const Module*, detail::Child*> find_child(const std::string& path) const;
+  std::pair<const Module*, detail::Child*> find_child(const char* where, const std::string& path) const;
   void collect(Entries Module::*kind, const std::string& prefix, Entries& entries) const;
   Entries all_state() const;
 
@@ -129,6 +129,25 @@ class Module {
   Entries buffers_;
   std::vector<std::shared_ptr<detail::Child>> children_;
   bool training_ = true;
+};
+
+/// Children of one type, named "0", "1", ...
+template <class Type>
+class ModuleList : public Module {
+ public:
+  /// Appends a module, given by value or as a shared_ptr.
+  template <class Actual>
+  void push_back(Actual module) {
+    slots_.emplace_back(add(std::to_string(size()), std::move(module)));
+  }
+  size_t size() const { return slots_.size(); }
+  Type& operator[](size_t index) const {
+    if (index >= size()) throw Error("ModuleList: there is no module " + std::to_string(index));
+    return *slots_[index];
+  }
+
+ private:
+  std::vector<Slot<Type>> slots_;
 };
 
 /// A module that maps one tensor to another.

@@ -1,0 +1,134 @@
+// The basic layers, with PyTorch's parameter names, defaults and initialization.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "wick/nn/module.h"
+
+namespace wick::nn {
+
+/// The options of Linear.
+struct LinearOptions {
+  bool bias = true;
+};
+
+/// input * weight^T + bias.
+class Linear : public Layer {
+ public:
+  Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
+  /// Uses these very tensors, which ties them to whoever else holds them. The bias may be undefined.
+  explicit Linear(const Tensor& shared_weight, const Tensor& shared_bias = {});
+
+  Tensor forward(const Tensor& input) override;
+  Tensor forward_with(const Tensor& input, const Epilogue& epilogue) override;
+
+  const Tensor weight;  ///< [out_features, in_features]
+  const Tensor bias;    ///< [out_features], or undefined
+};
+
+/// The options of Embedding.
+struct EmbeddingOptions {
+  std::optional<int64_t> padding_idx{};  ///< A row that starts as zeros and gets no gradient from this layer.
+};
+
+/// A table that maps integer ids to vectors.
+class Embedding : public Layer {
+ public:
+  Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
+  /// Uses this very tensor, with its values as they are.
+  explicit Embedding(const Tensor& shared_weight, const EmbeddingOptions& options = {});
+
+  Tensor forward(const Tensor& input) override;
+
+  const Tensor weight;  ///< [num_embeddings, embedding_dim]
+
+ private:
+  int64_t padding_idx_ = -1;
+};
+
+/// The options of LayerNorm.
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;  ///< Whether there is a weight.
+  bool bias = true;                ///< Whether there is a bias beside it.
+};
+
+/// layer_norm() with a learned weight and bias.
+class LayerNorm : public Layer {
+ public:
+  explicit LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options = {});
+
+  Tensor forward(const Tensor& input) override;
+
+  const Tensor weight;
+  const Tensor bias;
+
+ private:
+  Shape shape_;
+  double eps_;
+};
+
+/// dropout() in training mode, and nothing in evaluation mode.
+class Dropout : public Layer {
+ public:
+  explicit Dropout(double p = 0.5);
+  Tensor forward(const Tensor& input) override { return dropout(input, p_, is_training()); }
+
+ private:
+  double p_;
+};
+
+/// Returns its input.
+class Identity : public Layer {
+ public:
+  Tensor forward(const Tensor& input) override { return input; }
+};
+
+/// relu() as a layer.
+class ReLU : public Layer {
+ public:
+  Tensor forward(const Tensor& input) override { return relu(input); }
+};
+
+/// gelu() as a layer.
+class GELU : public Layer {
+ public:
+  explicit GELU(std::string approximate = "none") : approximate_(std::move(approximate)) {}
+  Tensor forward(const Tensor& input) override { return gelu(input, approximate_); }
+
+ private:
+  std::string approximate_;
+};
+
+/// Layers that run one after another. They are named "0", "1", ... unless a name is given.
+class Sequential : public Layer {
+ public:
+  Sequential() = default;
+  /// From two or more layers: `Sequential(Linear(4, 8), ReLU())`.
+  template <class... Layers>
+  requires(sizeof...(Layers) > 1) explicit Sequential(Layers... layers) { (push_back(std::move(layers)), ...); }
+
+  /// Appends a layer, given by value or as a shared_ptr.
+  template <class Actual>
+  void push_back(const std::string& name, Actual layer) {
+    layers_.emplace_back(add(name, std::move(layer)));
+  }
+  template <class Actual>
+  void push_back(Actual layer) {
+    push_back(std::to_string(size()), std::move(layer));
+  }
+
+  size_t size() const { return layers_.size(); }
+  Layer& operator[](size_t index) const;
+  Tensor forward(const Tensor& input) override;
+
+ private:
+  std::vector<Slot<Layer>> layers_;
+};
+
+}  // namespace wick::nn

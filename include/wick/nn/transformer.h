@@ -1,0 +1,156 @@
+// Multi-head attention and transformer layers, with PyTorch's parameter names.
+//
+// Sequences are [tokens, batch, width], or [batch, tokens, width] with `batch_first`, or one sequence [tokens, width].
+// With a Packing they are [tokens, width] with no padding; more leading dimensions are then counted as tokens too.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "wick/attention.h"
+#include "wick/nn/layers.h"
+
+namespace wick::nn {
+
+/// The keys and values that one attention layer keeps between the steps of decoding. Use it with gradients off.
+class KeyValueCache {
+ public:
+  /// Self-attention adds the keys of each call. Cross-attention projects its memory once and then reuses it.
+  enum class Mode : uint8_t { kAppend, kFixed };
+
+  explicit KeyValueCache(Mode mode = Mode::kAppend) : mode_(mode) {}
+
+  /// The number of positions held.
+  int64_t length() const { return length_; }
+  /// Keeps the sequences that the int64 `indices` list, in that order and as often as listed. For unpacked batches.
+  void select(const Tensor& indices);
+
+ private:
+  friend class MultiheadAttention;
+  void append(const Tensor& keys, const Tensor& values, int64_t token_dim);
+
+  Mode mode_;
+  Tensor keys_;
+  Tensor values_;
+  int64_t length_ = 0;
+};
+
+/// Which keys each query sees. Bool masks are true where attention is NOT allowed, as in torch.nn; floating-point
+/// masks are added to the scores.
+struct AttentionContext {
+  Tensor attn_mask{};         ///< [queries, keys] or [batch * heads, queries, keys]
+  Tensor key_padding_mask{};  ///< [batch, keys]
+  bool is_causal = false;     ///< Query i sees keys 0 to i, after all keys that were in the cache.
+  Packing queries{};          ///< Set for packed sequences, which take no masks.
+  Packing keys{};             ///< The same as `queries` by default.
+  KeyValueCache* cache = nullptr;
+};
+
+/// The options of MultiheadAttention.
+struct MultiheadAttentionOptions {
+  double dropout = 0;  ///< Of the attention weights.
+  bool bias = true;
+  bool batch_first = false;
+};
+
+/// Attention with learned projections before and after. It does not return the attention weights, which never exist.
+class MultiheadAttention : public Module {
+ public:
+  MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options = {});
+
+  /// Inputs that are the same tensor are projected by one product. The epilogue follows the output projection.
+  virtual Tensor forward(const Tensor& query, const Tensor& key, const Tensor& value,
+                         const AttentionContext& context = {}, const Epilogue& epilogue = {});
+
+  const Tensor in_proj_weight;  ///< [3 * embed_dim, embed_dim]: for queries, keys and values
+  const Tensor in_proj_bias;
+  const Slot<Layer> out_proj;
+
+ private:
+  std::vector<Tensor> project(const std::vector<Tensor>& inputs) const;
+  Tensor split_heads(const Tensor& x, bool packed) const;
+  Tensor join_heads(const Tensor& x, const Tensor& query, bool packed) const;
+
+  int64_t heads_;
+  MultiheadAttentionOptions options_;
+};
+
+/// The options of the transformer layers.
+struct TransformerLayerOptions {
+  int64_t dim_feedforward = 2048;
+  double dropout = 0.1;
+  Activation activation = Activation::kRelu;
+  double layer_norm_eps = 1e-5;
+  bool batch_first = false;
+  bool norm_first = false;  ///< Whether each block normalizes its input, rather than its output.
+  bool bias = true;
+};
+
+/// Self-attention and a feed-forward block, each with a residual connection and a norm.
+class TransformerEncoderLayer : public Module {
+ public:
+  TransformerEncoderLayer(int64_t d_model, int64_t nhead, const TransformerLayerOptions& options = {});
+
+  virtual Tensor forward(const Tensor& src, const AttentionContext& context = {});
+
+  const Slot<MultiheadAttention> self_attn;
+  const Slot<Layer> linear1, linear2, norm1, norm2;
+
+ private:
+  TransformerLayerOptions options_;
+};
+
+/// The same with attention over an encoder's output, `memory`, between the two.
+class TransformerDecoderLayer : public Module {
+ public:
+  TransformerDecoderLayer(int64_t d_model, int64_t nhead, const TransformerLayerOptions& options = {});
+
+  virtual Tensor forward(const Tensor& tgt, const Tensor& memory, const AttentionContext& self = {},
+                         const AttentionContext& cross = {});
+
+  const Slot<MultiheadAttention> self_attn, multihead_attn;
+  const Slot<Layer> linear1, linear2, norm1, norm2, norm3;
+
+ private:
+  TransformerLayerOptions options_;
+};
+
+/// The options of the transformer stacks.
+struct TransformerOptions {
+  int64_t num_layers = 6;
+  TransformerLayerOptions layer{};
+  bool final_norm = false;  ///< Whether a LayerNorm named "norm" ends the stack.
+};
+
+/// A stack of encoder layers. As in PyTorch, they all start with the same weights.
+class TransformerEncoder : public Module {
+ public:
+  TransformerEncoder(int64_t d_model, int64_t nhead, const TransformerOptions& options = {});
+
+  /// To decode step by step, pass the same `caches`, at first empty, to every call.
+  Tensor forward(const Tensor& src, AttentionContext context = {}, std::vector<KeyValueCache>* caches = nullptr);
+
+  const Slot<ModuleList<TransformerEncoderLayer>> layers;
+  const Slot<Layer> norm;
+};
+
+/// What a TransformerDecoder keeps between the steps of decoding: two caches for each layer. It starts empty.
+struct DecoderCache {
+  std::vector<KeyValueCache> self;
+  std::vector<KeyValueCache> cross;
+};
+
+/// A stack of decoder layers. As in PyTorch, they all start with the same weights.
+class TransformerDecoder : public Module {
+ public:
+  TransformerDecoder(int64_t d_model, int64_t nhead, const TransformerOptions& options = {});
+
+  /// With a cache, `tgt` holds only the tokens that are new since the last call.
+  Tensor forward(const Tensor& tgt, const Tensor& memory, AttentionContext self = {}, AttentionContext cross = {},
+                 DecoderCache* cache = nullptr);
+
+  const Slot<ModuleList<TransformerDecoderLayer>> layers;
+  const Slot<Layer> norm;
+};
+
+}  // namespace wick::nn

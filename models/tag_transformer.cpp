@@ -1,0 +1,188 @@
+// The TagTransformer's weights, forward pass and loss. Everything runs on packed sequences.
+#include "wick/models/tag_transformer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/fail.h"
+#include "wick/nn/init.h"
+
+namespace wick::models {
+namespace {
+
+using data::PackedSequences;
+
+constexpr const char* kWhere = "TagTransformer";
+
+const TagTransformerOptions& checked(const TagTransformerOptions& options) {
+  if (options.nb_attr < 0 || options.src_vocab_size <= data::kUnk || options.tgt_vocab_size <= data::kUnk ||
+      options.src_vocab_size - options.nb_attr <= data::kUnk) {
+    fail(kWhere, "vocabularies of ", options.src_vocab_size, " and ", options.tgt_vocab_size,
+         " ids cannot hold the 4 special tokens and ", options.nb_attr, " tags");
+  }
+  if (options.embed_dim < 4 || options.embed_dim % 2 != 0) {
+    fail(kWhere, "embed_dim must be even and at least 4, got ", options.embed_dim);
+  }
+  if (options.hidden_dim < 1) fail(kWhere, "hidden_dim must be positive, got ", options.hidden_dim);
+  check_probability(kWhere, "label_smoothing", options.label_smoothing);
+  return options;
+}
+
+nn::Embedding make_embedding(int64_t rows, int64_t width, std::optional<int64_t> padding) {
+  const Tensor weight = empty({rows, width}).normal_(0, 1 / std::sqrt(static_cast<double>(width)));
+  if (padding) weight[*padding].zero_();
+  return nn::Embedding(weight, {.padding_idx = padding});
+}
+
+// A pre-norm stack whose feed-forward blocks start Xavier-uniform with zero biases.
+template <class Stack>
+Stack make_stack(const TagTransformerOptions& options, int64_t layers) {
+  const nn::TransformerLayerOptions layer{
+      .dim_feedforward = options.hidden_dim, .dropout = options.dropout, .norm_first = true};
+  Stack stack(options.embed_dim, options.nb_heads, {.num_layers = layers, .layer = layer, .final_norm = true});
+  auto& first = (*stack.layers)[0];
+  for (nn::Layer* projection : {&*first.linear1, &*first.linear2}) {
+    const std::vector<Tensor> weight_and_bias = projection->parameters();
+    nn::init::xavier_uniform_(weight_and_bias[0]);
+    nn::init::zeros_(weight_and_bias[1]);
+  }
+  for (int64_t i = 1; i < layers; ++i) (*stack.layers)[i].load_state_dict(first.state_dict());
+  return stack;
+}
+
+// Row p holds all sines and then all cosines of position p. Row 0, for tags, is zero.
+Tensor sinusoids(int64_t positions, int64_t width) {
+  const int64_t half = width / 2;
+  Tensor table = zeros({positions, width});
+  auto* values = table.data_ptr<float>();
+  for (int64_t i = 0; i < half; ++i) {
+    const double frequency = std::exp(-std::log(10000.0) * static_cast<double>(i) / static_cast<double>(half - 1));
+    for (int64_t p = 1; p < positions; ++p) {
+      values[p * width + i] = static_cast<float>(std::sin(static_cast<double>(p) * frequency));
+      values[p * width + half + i] = static_cast<float>(std::cos(static_cast<double>(p) * frequency));
+    }
+  }
+  return table;
+}
+
+std::vector<int64_t> ids_of(const PackedSequences& sequences) {
+  const Tensor& tokens = sequences.tokens;
+  if (!tokens.defined() || tokens.dtype() != kInt64 || tokens.sizes() != Shape(sequences.packing.tokens())) {
+    fail(kWhere, "expected ", sequences.packing.tokens(), " int64 tokens in one dimension");
+  }
+  return tokens.to_vector<int64_t>();
+}
+
+// Counts each sequence's tokens from 1. PAD and the ids from `first_tag` on are skipped, and get 0.
+std::vector<int64_t> positions_of(const PackedSequences& sequences, int64_t first_tag) {
+  std::vector<int64_t> positions = ids_of(sequences);
+  const std::vector<int64_t>& offsets = sequences.packing.offsets();
+  for (int64_t s = 0; s < sequences.packing.sequences(); ++s) {
+    int64_t count = 0;
+    for (int64_t i = offsets[s]; i < offsets[s + 1]; ++i) {
+      positions[i] = positions[i] == data::kPad || positions[i] >= first_tag ? 0 : ++count;
+    }
+  }
+  return positions;
+}
+
+// The real tokens of a padded [length, batch] tensor, and for each of its places 1 + the index among them, or 0.
+struct Unpadded {
+  PackedSequences sequences;
+  std::vector<int64_t> rows;
+};
+
+Unpadded unpad(const Tensor& padded, const Tensor& mask) {
+  if (!padded.defined() || !mask.defined() || padded.dim() != 2 || padded.sizes() != mask.sizes() ||
+      padded.is_floating_point()) {
+    fail(kWhere, "expected integer ids and a mask of one shape, [length, batch]");
+  }
+  const std::vector<int64_t> ids = padded.to_vector<int64_t>();
+  const std::vector<bool> real = mask.to_vector<bool>();
+  std::vector<int64_t> tokens;
+  std::vector<int64_t> lengths(padded.size(1));
+  std::vector<int64_t> rows(ids.size());
+  for (size_t b = 0; b < lengths.size(); ++b) {
+    for (size_t i = b; i < ids.size(); i += lengths.size()) {
+      if (!real[i]) continue;
+      tokens.push_back(ids[i]);
+      rows[i] = static_cast<int64_t>(tokens.size());
+      ++lengths[b];
+    }
+  }
+  return {{tensor(tokens), Packing(lengths)}, std::move(rows)};
+}
+
+}  // namespace
+
+TagTransformer::TagTransformer(const TagTransformerOptions& options) : options_(checked(options)) {
+  const int64_t width = options.embed_dim;
+  src_embed_ = add("src_embed", make_embedding(options.src_vocab_size, width, data::kPad));
+  nn::Embedding target = make_embedding(options.tgt_vocab_size, width, data::kPad);
+  const Tensor output =
+      options.tie_target_embedding ? target.weight : nn::init::xavier_uniform_(empty_like(target.weight));
+  trg_embed_ = add("trg_embed", std::move(target));
+  special_embeddings_ = add("special_embeddings", make_embedding(2, width, std::nullopt));
+  encoder_ = add("encoder", make_stack<nn::TransformerEncoder>(options, options.encoder_layers));
+  decoder_ = add("decoder", make_stack<nn::TransformerDecoder>(options, options.decoder_layers));
+  final_out_ = add("final_out", nn::Linear(output, zeros(options.tgt_vocab_size)));
+}
+
+int64_t TagTransformer::count_nb_params() const {
+  int64_t count = 0;
+  for (const Tensor& parameter : parameters()) count += parameter.numel();
+  return count;
+}
+
+// dropout(sqrt(width) * embeddings + sinusoids).
+Tensor TagTransformer::add_positions(const Tensor& embeddings, const std::vector<int64_t>& positions) {
+  const int64_t last = positions.empty() ? 0 : *std::max_element(positions.begin(), positions.end());
+  const Tensor table = sinusoids(last + 1, options_.embed_dim).to(embeddings.options());
+  const double scale = std::sqrt(static_cast<double>(options_.embed_dim));
+  return dropout(wick::add(embedding(table, tensor(positions)), embeddings, scale), options_.dropout, is_training());
+}
+
+Tensor TagTransformer::encode(const PackedSequences& source) {
+  const int64_t first_tag = options_.src_vocab_size - options_.nb_attr;
+  const std::vector<int64_t> positions = positions_of(source, first_tag);
+  const Tensor types = (source.tokens < first_tag).to(kInt64);
+  return encoder_->forward(add_positions(src_embed_(source.tokens) + special_embeddings_(types), positions),
+                           {.queries = source.packing});
+}
+
+Tensor TagTransformer::logits(const PackedSequences& source, const PackedSequences& target) {
+  const std::vector<int64_t> positions = positions_of(target, options_.tgt_vocab_size);
+  const Tensor memory = encode(source);
+  return final_out_(decoder_->forward(add_positions(trg_embed_(target.tokens), positions), memory,
+                                      {.is_causal = true, .queries = target.packing},
+                                      {.queries = target.packing, .keys = source.packing}));
+}
+
+Tensor TagTransformer::forward(const Tensor& src, const Tensor& src_mask, const Tensor& tgt, const Tensor& tgt_mask) {
+  const Unpadded target = unpad(tgt, tgt_mask);
+  const Tensor packed = log_softmax(logits(unpad(src, src_mask).sequences, target.sequences), -1);
+  const Tensor padding = zeros({1, options_.tgt_vocab_size}, packed.options());
+  return embedding(cat({padding, packed}), tensor(target.rows).view(tgt.sizes()));
+}
+
+// Each token but a sequence's last is an input, and each but its first is a label.
+Tensor TagTransformer::loss(const data::PackedBatch& batch, Reduction reduction) {
+  const std::vector<int64_t> ids = ids_of(batch.target);
+  const std::vector<int64_t>& offsets = batch.target.packing.offsets();
+  std::vector<int64_t> inputs;
+  std::vector<int64_t> labels;
+  std::vector<int64_t> lengths(batch.target.packing.sequences());
+  for (size_t s = 0; s < lengths.size(); ++s) {
+    for (int64_t i = offsets[s] + 1; i < offsets[s + 1]; ++i, ++lengths[s]) {
+      inputs.push_back(ids[i - 1]);
+      labels.push_back(ids[i]);
+    }
+  }
+  const bool counts = std::any_of(labels.begin(), labels.end(), [](int64_t id) { return id != data::kPad; });
+  if (!counts && reduction == Reduction::kMean) reduction = Reduction::kSum;
+  return cross_entropy(
+      logits(batch.source, {tensor(inputs), Packing(lengths)}), tensor(labels),
+      {.ignore_index = data::kPad, .reduction = reduction, .label_smoothing = options_.label_smoothing});
+}
+
+}  // namespace wick::models

@@ -1,0 +1,63 @@
+// Decoding with the TagTransformer: one new token for each live beam at a time, over cached keys and values.
+#include <algorithm>
+#include <cmath>
+
+#include "models/beam_search.h"
+#include "runtime/fail.h"
+#include "wick/models/tag_transformer.h"
+#include "wick/modes.h"
+
+namespace wick::models {
+namespace {
+
+// Puts a model in evaluation mode, and afterwards each of its modules back in the mode that it had.
+class EvaluationScope {
+ public:
+  explicit EvaluationScope(nn::Module& model) {
+    for (const auto& entry : model.named_modules()) modes_.emplace_back(entry.second, entry.second->is_training());
+    changed_ = std::any_of(modes_.begin(), modes_.end(), [](const auto& mode) { return mode.second; });
+    if (changed_) model.eval();  // a model that is in that mode already is not written to, so threads can share it
+  }
+  ~EvaluationScope() {
+    if (!changed_) return;
+    for (const auto& [module, training] : modes_) module->train(training);  // parents come before their children
+  }
+  EvaluationScope(const EvaluationScope&) = delete;
+  EvaluationScope& operator=(const EvaluationScope&) = delete;
+
+ private:
+  std::vector<std::pair<nn::Module*, bool>> modes_;
+  bool changed_ = false;
+};
+
+}  // namespace
+
+std::vector<Hypothesis> TagTransformer::decode(const data::PackedSequences& source, const DecodeOptions& options) {
+  if (options.beam_size < 1) fail("decode", "the beam size must be positive, got ", options.beam_size);
+  if (options.max_length < 1) fail("decode", "max_length must be positive, got ", options.max_length);
+  const NoGradGuard no_grad;
+  const EvaluationScope evaluation(*this);
+
+  const Tensor forbidden = zeros(options_.tgt_vocab_size);
+  for (const int64_t token : {data::kPad, data::kBos, data::kUnk}) forbidden[token].fill_(-HUGE_VAL);
+
+  const Tensor memory = encode(source);
+  nn::DecoderCache cache;
+  BeamSearch search(source.packing.sequences(), options.beam_size, data::kBos, data::kEos);
+  for (int64_t position = 1; position <= options.max_length && !search.done(); ++position) {
+    // To self-attention each beam is a sequence of its own. To cross-attention an item's beams are one packed
+    // sequence of queries, so that they share the item's memory.
+    const std::vector<int64_t> tokens = search.last_tokens();
+    const Tensor x = add_positions(trg_embed_(tensor(tokens)), std::vector<int64_t>(tokens.size(), position));
+    const Tensor y = decoder_->forward(x.unsqueeze(0), memory, {},
+                                       {.queries = Packing(search.beams_per_item()), .keys = source.packing}, &cache);
+    search.advance((log_softmax(final_out_(y).to(kFloat32), -1) + forbidden).to_vector<float>());
+
+    const Tensor parents = tensor(search.parents());
+    if (equal(parents, arange(tokens.size()))) continue;
+    for (nn::KeyValueCache& layer : cache.self) layer.select(parents);
+  }
+  return search.results();
+}
+
+}  // namespace wick::models

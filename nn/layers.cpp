@@ -1,0 +1,77 @@
+// The basic layers.
+#include "wick/nn/layers.h"
+
+#include <cmath>
+#include <typeinfo>
+
+#include "runtime/fail.h"
+#include "wick/nn/init.h"
+
+namespace wick::nn {
+namespace {
+
+Tensor uniform_by_fan_in(const Shape& shape, int64_t fan_in) {
+  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
+  return empty(shape).uniform_(-bound, bound);
+}
+
+const Tensor& checked_matrix(const char* where, const Tensor& weight) {
+  if (!weight.defined() || weight.dim() != 2) fail(where, "the weight must be a matrix");
+  return weight;
+}
+
+}  // namespace
+
+Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
+    : weight(register_parameter("weight", uniform_by_fan_in({out_features, in_features}, in_features))),
+      bias(register_parameter("bias", options.bias ? uniform_by_fan_in(out_features, in_features) : Tensor())) {}
+
+Linear::Linear(const Tensor& shared_weight, const Tensor& shared_bias)
+    : weight(register_parameter("weight", checked_matrix("Linear", shared_weight))),
+      bias(register_parameter("bias", shared_bias)) {}
+
+Tensor Linear::forward(const Tensor& input) { return linear(input, weight, bias); }
+
+Tensor Linear::forward_with(const Tensor& input, const Epilogue& epilogue) {
+  // A subclass may have changed forward(), which fusing would skip.
+  return typeid(*this) == typeid(Linear) ? linear(input, weight, bias, epilogue) : Layer::forward_with(input, epilogue);
+}
+
+Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
+    : Embedding(randn({num_embeddings, embedding_dim}), options) {
+  if (padding_idx_ >= 0) init::zeros_(weight.detach()[padding_idx_]);
+}
+
+Embedding::Embedding(const Tensor& shared_weight, const EmbeddingOptions& options)
+    : weight(register_parameter("weight", checked_matrix("Embedding", shared_weight))) {
+  if (!options.padding_idx) return;
+  const int64_t rows = weight.size(0);
+  const int64_t index = *options.padding_idx;
+  if (index < -rows || index >= rows) fail("Embedding", "padding_idx ", index, " is out of range for ", rows, " rows");
+  padding_idx_ = index < 0 ? index + rows : index;
+}
+
+Tensor Embedding::forward(const Tensor& input) { return embedding(weight, input, padding_idx_); }
+
+LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
+    : weight(register_parameter("weight", options.elementwise_affine ? ones(normalized_shape) : Tensor())),
+      bias(register_parameter("bias", options.elementwise_affine && options.bias ? zeros(normalized_shape) : Tensor())),
+      shape_(normalized_shape),
+      eps_(options.eps) {}
+
+Tensor LayerNorm::forward(const Tensor& input) { return layer_norm(input, shape_, weight, bias, eps_); }
+
+Dropout::Dropout(double p) : p_(p) { check_probability("Dropout", "the probability", p); }
+
+Layer& Sequential::operator[](size_t index) const {
+  if (index >= size()) fail("Sequential", "there is no layer ", index, " among ", size());
+  return *layers_[index];
+}
+
+Tensor Sequential::forward(const Tensor& input) {
+  Tensor x = input;
+  for (const Slot<Layer>& layer : layers_) x = layer(x);
+  return x;
+}
+
+}  // namespace wick::nn

@@ -1,0 +1,169 @@
+// Builds, lists and edits the module tree.
+#include "wick/nn/module.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "runtime/fail.h"
+#include "wick/modes.h"
+
+namespace wick::nn {
+namespace {
+
+using Entries = std::vector<std::pair<std::string, Tensor>>;
+
+std::string joined(const std::string& prefix, const std::string& name) {
+  return prefix.empty() ? name : prefix + "." + name;
+}
+
+Entries without_repeats(Entries entries) {
+  std::unordered_set<const TensorImpl*> seen;
+  std::erase_if(entries, [&](const auto& entry) { return !seen.insert(&entry.second.impl()).second; });
+  return entries;
+}
+
+}  // namespace
+
+void Module::check_new_name(const std::string& name) const {
+  if (name.empty() || name.find('.') != std::string::npos) fail("Module", "'", name, "' is empty or holds a dot");
+  const auto has_name = [&](const auto& entry) { return entry.first == name; };
+  if (std::any_of(parameters_.begin(), parameters_.end(), has_name) ||
+      std::any_of(buffers_.begin(), buffers_.end(), has_name) ||
+      std::any_of(children_.begin(), children_.end(), [&](const auto& child) { return child->name == name; })) {
+    fail("Module", "the name '", name, "' is already in use");
+  }
+}
+
+std::shared_ptr<detail::Child> Module::add_child(const std::string& name, std::shared_ptr<Module> module) {
+  check_new_name(name);
+  if (!module) fail("Module", "the child '", name, "' is null");
+  return children_.emplace_back(std::make_shared<detail::Child>(detail::Child{name, std::move(module)}));
+}
+
+Tensor Module::register_parameter(const std::string& name, const Tensor& tensor, bool requires_grad) {
+  check_new_name(name);
+  if (!tensor.defined()) return tensor;
+  if (!tensor.is_leaf()) fail("Module", "the parameter '", name, "' is the result of an op; detach() it");
+  parameters_.emplace_back(name, tensor.requires_grad_(requires_grad));
+  return tensor;
+}
+
+Tensor Module::register_buffer(const std::string& name, const Tensor& tensor) {
+  check_new_name(name);
+  if (tensor.defined()) buffers_.emplace_back(name, tensor);
+  return tensor;
+}
+
+void Module::collect(Entries Module::*kind, const std::string& prefix, Entries& entries) const {
+  for (const auto& [name, tensor] : this->*kind) entries.emplace_back(joined(prefix, name), tensor);
+  for (const auto& child : children_) child->module->collect(kind, joined(prefix, child->name), entries);
+}
+
+Entries Module::all_state() const {
+  Entries entries;
+  collect(&Module::parameters_, "", entries);
+  collect(&Module::buffers_, "", entries);
+  return entries;
+}
+
+Entries Module::named_parameters() const {
+  Entries entries;
+  collect(&Module::parameters_, "", entries);
+  return without_repeats(std::move(entries));
+}
+
+Entries Module::named_buffers() const {
+  Entries entries;
+  collect(&Module::buffers_, "", entries);
+  return without_repeats(std::move(entries));
+}
+
+std::vector<Tensor> Module::parameters() const {
+  std::vector<Tensor> tensors;
+  for (const auto& entry : named_parameters()) tensors.push_back(entry.second);
+  return tensors;
+}
+
+std::vector<std::pair<std::string, Module*>> Module::named_modules() {
+  std::vector<std::pair<std::string, Module*>> modules{{"", this}};
+  std::unordered_set<const Module*> seen;
+  for (const auto& child : children_) {
+    for (const auto& [name, module] : child->module->named_modules()) {
+      if (seen.insert(module).second)
+        modules.emplace_back(name.empty() ? child->name : joined(child->name, name), module);
+    }
+  }
+  return modules;
+}
+
+// The parent of the module at `path`, and its place there.
+std::pair<const Module*, detail::Child*> Module::find_child(const char* where, const std::string& path) const {
+  const Module* parent = this;
+  for (size_t start = 0;;) {
+    const size_t dot = path.find('.', start);
+    const std::string name = path.substr(start, dot - start);
+    const auto& children = parent->children_;
+    const auto found = std::find_if(children.begin(), children.end(), [&](const auto& c) { return c->name == name; });
+    if (found == children.end()) fail(where, "there is no module '", path.substr(0, dot), "'");
+    if (dot == std::string::npos) return {parent, found->get()};
+    parent = (*found)->module.get();
+    start = dot + 1;
+  }
+}
+
+std::shared_ptr<Module> Module::get_submodule(const std::string& path) const {
+  return find_child("get_submodule", path).second->module;
+}
+
+std::shared_ptr<Module> Module::replace_submodule(const std::string& path, std::shared_ptr<Module> module) {
+  const auto [parent, child] = find_child("replace_submodule", path);
+  if (!module) fail("replace_submodule", "the new module for '", path, "' is null");
+  if (child->fits != nullptr && !child->fits(*module)) {
+    fail("replace_submodule", "the new module is not of the type that the parent of '", path, "' calls");
+  }
+  for (const auto& entry : module->named_modules()) {
+    if (entry.second == parent) fail("replace_submodule", "the new module for '", path, "' would contain itself");
+  }
+  module->train(parent->training_);
+  return std::exchange(child->module, std::move(module));
+}
+
+NamedTensors Module::state_dict(bool repeat_tied) const {
+  NamedTensors state;
+  for (const auto& [name, tensor] : repeat_tied ? all_state() : without_repeats(all_state())) {
+    state.emplace(name, tensor.detach());
+  }
+  return state;
+}
+
+void Module::train(bool on) {
+  training_ = on;
+  for (const auto& child : children_) child->module->train(on);
+}
+
+void Module::zero_grad() {
+  for (const Tensor& parameter : parameters()) parameter.mutable_grad() = {};
+}
+
+void Module::requires_grad_(bool requires_grad) {
+  for (const Tensor& parameter : parameters()) {
+    if (parameter.is_floating_point()) parameter.requires_grad_(requires_grad);
+  }
+}
+
+void Module::to(const TensorOptions& options) {
+  if (!is_floating_point(options.dtype())) fail("Module::to", "expected a floating-point dtype, got ", options.dtype());
+  const NoGradGuard no_grad;
+  for (const auto& [name, tensor] : without_repeats(all_state())) {
+    const TensorOptions wanted = tensor.is_floating_point() ? options : options.dtype(tensor.dtype());
+    const Tensor grad = tensor.grad().defined() ? tensor.grad().to(wanted) : Tensor();
+    tensor.set_data(tensor.to(wanted));
+    tensor.mutable_grad() = grad;
+  }
+}
+
+Tensor Layer::forward_with(const Tensor& input, const Epilogue& epilogue) {
+  return apply_epilogue(forward(input), epilogue);
+}
+
+}  // namespace wick::nn
