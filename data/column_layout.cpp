@@ -57,8 +57,8 @@ std::optional<size_t> find_column(const Row& row, std::string_view names, std::o
 // What the first rows are like, as a measure for the ones at the very top.
 struct Sample {
   std::set<std::string> tags;
-  size_t width = 0;               // of most rows, if that is 2, or else 3
-  bool upper_case_lists = false;  // whether nearly all rows end in something like "V;PST"
+  size_t width = 0;              // of most rows, if that is 2, or else 3
+  bool upper_case_tags = false;  // whether nearly all rows end in something like "V;PST"
 };
 
 Sample take_sample(std::span<const Row> rows) {
@@ -66,17 +66,17 @@ Sample take_sample(std::span<const Row> rows) {
   Sample sample;
   size_t pairs = 0;
   size_t wider = 0;
-  size_t lists = 0;
+  size_t upper_case = 0;
   for (const auto& [line, cells] : rows) {
     if (cells.size() < 2) continue;
     ++(cells.size() == 2 ? pairs : wider);
-    if (cells.back().find(';') != std::string::npos && !has_lower_or_foreign(cells.back())) ++lists;
+    if (!has_lower_or_foreign(cells.back())) ++upper_case;
     std::string tags = cells.back();
     std::replace(tags.begin(), tags.end(), ';', ' ');
     for (std::string& tag : split_words(tags)) sample.tags.insert(std::move(tag));
   }
   sample.width = pairs > wider ? 2 : 3;
-  sample.upper_case_lists = lists > 0 && lists * 10 >= (pairs + wider) * 8;
+  sample.upper_case_tags = upper_case > 0 && upper_case * 10 >= (pairs + wider) * 8;
   return sample;
 }
 
@@ -89,7 +89,7 @@ bool shows_tags(const Row& row, const Sample& sample) {
   std::replace(text.begin(), text.end(), ',', ' ');
   const std::vector<std::string> words = split_words(text);
   return !words.empty() && is_upper(words.back()[0]) && !has_lower_or_foreign(words.back()) &&
-         sample.tags.contains(words.back());
+         (is_lower(text[0]) || sample.tags.contains(words.back()));
 }
 
 // A title above no header must differ from an example that lost some of its cells.
@@ -99,14 +99,14 @@ bool is_title(const Row& row, const Row& next, const Sample& sample) {
   if (text.starts_with("# ") || (text.starts_with('#') && row.cells.size() == 1)) return true;
   if (row.cells.size() > 1) return false;
   const size_t words = split_words(text).size();
-  if (next.line > row.line + 1 || words > 3) return true;
+  if (next.line > row.line + 1 || words > 2) return true;
   return starts_with_capital(text) && (words > 1 || !starts_with_capital(next.cells[0]));
 }
 
 // Whether the row ends in a word where the others end in tags, as a header with names of its own would.
 bool stands_out(const Row& row, const Sample& sample) {
   const std::string& last = row.cells.back();
-  return row.cells.size() == sample.width && sample.upper_case_lists && has_lower_or_foreign(last) &&
+  return row.cells.size() == sample.width && sample.upper_case_tags && has_lower_or_foreign(last) &&
          last.find(';') == std::string::npos && !sample.tags.contains(last);
 }
 
@@ -145,11 +145,13 @@ ColumnLayout read_header(const Row& row, Forms forms, const std::string& where, 
 }  // namespace
 
 bool is_header(const Row& row) {
-  // "tag, tags, N;PL" and "form, forms, N;PL" are examples.
+  const std::vector<std::string>& cells = row.cells;
+  const std::optional<size_t> lemma = find_column(row, kLemmaNames);
+  const std::optional<size_t> form = find_column(row, kFormNames, lemma);
   const std::optional<size_t> tags = find_column(row, kTagNames);
-  if (!tags || row.cells.size() < 2) return false;
-  return find_column(row, kLemmaNames) || find_column(row, kFormNames) ||
-         (*tags == row.cells.size() - 1 && !row.cells[0].empty() && row.cells.size() <= 3);
+  // One known name is not enough: "tag, tags, N;PL", "form, forms, N;PL" and "word, word, N" are examples.
+  if (!tags) return cells.size() == 3 && lemma == 0 && form == 1 && plain_name(cells[0]) != plain_name(cells[1]);
+  return lemma || form || (*tags > 0 && *tags == cells.size() - 1 && *tags < 3 && !cells[0].empty());
 }
 
 ColumnLayout find_layout(const Table& table, Forms forms, std::vector<std::string>& notes) {
@@ -162,12 +164,11 @@ ColumnLayout find_layout(const Table& table, Forms forms, std::vector<std::strin
   size_t top = 0;
   while (top <= reach && !is_header(rows[top])) ++top;
   const Sample sample = sample_after(top <= reach ? top : 0);
-  bool has_header = top <= reach && std::none_of(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(top),
-                                                 [&](const Row& row) { return shows_tags(row, sample); });
+  const bool has_header = top <= reach && std::none_of(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(top),
+                                                       [&](const Row& row) { return shows_tags(row, sample); });
   if (!has_header) {
     for (top = 0; top < reach && is_title(rows[top], rows[top + 1], sample);) ++top;
-    has_header = stands_out(rows[top], sample_after(top));
-    if (has_header && !(find_column(rows[top], kLemmaNames) == 0 && find_column(rows[top], kFormNames, 0) == 1)) {
+    if (stands_out(rows[top], sample_after(top))) {
       fail(location(table.path, rows[top].line), "cannot tell whether ", quote(join(rows[top].cells, " | ")),
            " is a header or an example; add a header that says lemma, form and tags, or reword this one");
     }

@@ -63,7 +63,7 @@ Split split_cells(std::string_view rest, char separator) {
 
 // The index of the line's separator, if it shows one.
 std::optional<size_t> vote(std::string_view line) {
-  const auto splits_at = [&](char separator) { return split_cells(trim(line), separator).cells.size() > 1; };
+  const auto splits_at = [&](char separator) { return split_cells(line, separator).cells.size() > 1; };
   // A quote that opens after a semicolon outweighs commas, which may then be part of the words.
   if (!splits_at('\t') && line.find(";\"") != kNowhere && splits_at(';')) return kSeparators.find(';');
   for (size_t i = 0; i < kSeparators.size(); ++i) {
