@@ -1,0 +1,132 @@
+// Reading, mapping and atomically writing files, and quoting outside text in messages.
+#include "runtime/file.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "runtime/quote.h"
+#include "tests/support/check.h"
+#include "tests/support/temp_dir.h"
+
+namespace wick::test {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Makes writes past `bytes` fail part of the way through, as they do on a full disk.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    getrlimit(RLIMIT_FSIZE, &previous_);
+    const rlimit limit{bytes, previous_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  ~FileSizeLimit() {
+    setrlimit(RLIMIT_FSIZE, &previous_);
+    std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  void (*handler_)(int);
+  rlimit previous_{};
+};
+
+TEST_CASE("a written file reads back and leaves nothing else") {
+  const TempDir folder;
+  const std::string bytes = std::string(100'000, '\0') + "end";
+  CHECK(read_file(folder.write("a", bytes)) == bytes);
+  CHECK(read_file(folder.write("a", "")).empty());
+  CHECK(folder.names() == Names{"a"});
+}
+
+TEST_CASE("file errors name the path and the cause") {
+  const TempDir folder;
+  check_throws([&] { read_file(folder.path("none")); }, folder.path("none") + ": cannot open: No such file");
+  check_throws([&] { read_file(folder.path()); }, "Is a directory");
+  check_throws([&] { MappedFile(folder.path()).size(); }, "Is a directory");
+  check_throws([&] { write_file(folder.path(), "x"); }, "Is a directory");
+  check_throws([&] { write_file(folder.path("none/a"), "x"); }, "none/a: cannot write: No such file");
+  check_throws([&] { read_file(folder.write("a", "x") + '\0' + "b"); }, "a\\x00b: a path cannot hold a NUL");
+  REQUIRE(mkfifo(folder.path("pipe").c_str(), 0600) == 0);
+  check_throws([&] { MappedFile(folder.path("pipe")).size(); }, "not a regular file");
+  check_throws([&] { write_file(folder.path("pipe"), "x"); }, "not a regular file");
+}
+
+TEST_CASE("the size limit holds for files and for endless streams") {
+  const TempDir folder;
+  CHECK(read_file(folder.write("a", "12345"), 5) == "12345");
+  check_throws([&] { read_file(folder.path("a"), 4); }, "limit of 4 bytes");
+  check_throws([&] { read_file("/dev/zero", 100'000); }, "limit of 100000 bytes");
+}
+
+TEST_CASE("the old bytes stay until the commit") {
+  const TempDir folder;
+  const std::string path = folder.write("a", "old");
+  {
+    AtomicFile file(path);
+    file.write("new");
+    CHECK(read_file(path) == "old");
+  }
+  CHECK(folder.names() == Names{"a"});
+  CHECK(read_file(path) == "old");
+}
+
+TEST_CASE("a write that runs out of room leaves the old file and nothing else") {
+  const TempDir folder;
+  const std::string path = folder.write("a", "old");
+  {
+    const FileSizeLimit limit(1 << 20);
+    AtomicFile file(path);
+    check_throws([&] { file.write(std::string(2 << 20, 'x')); }, path + ": cannot write: File too large");
+    check_throws([&] { file.commit(); }, "cannot write");
+  }
+  CHECK(read_file(path) == "old");
+  CHECK(folder.names() == Names{"a"});
+}
+
+TEST_CASE("what a killed writer left can be removed") {
+  const TempDir folder;
+  const std::string path = folder.write("a", "old");
+  const pid_t child = fork();
+  if (child == 0) {
+    AtomicFile file(path);
+    file.write("half");
+    raise(SIGKILL);
+  }
+  REQUIRE(waitpid(child, nullptr, 0) == child);
+  CHECK(folder.names().size() == 2);
+  remove_unfinished_files(folder.path());
+  CHECK(folder.names() == Names{"a"});
+  CHECK(read_file(path) == "old");
+}
+
+TEST_CASE("replacing a private file keeps it private") {
+  const TempDir folder;
+  REQUIRE(chmod(folder.write("a", "old").c_str(), 0600) == 0);
+  struct stat status {};
+  REQUIRE(stat(folder.write("a", "new").c_str(), &status) == 0);
+  CHECK((status.st_mode & 0777) == 0600);
+}
+
+TEST_CASE("writing to a map leaves the file alone") {
+  const TempDir folder;
+  const MappedFile map(folder.write("a", "abc"));
+  map.data()[0] = 'x';
+  CHECK(std::string(map.data(), map.size()) == "xbc");
+  CHECK(read_file(folder.path("a")) == "abc");
+  CHECK(MappedFile(folder.write("empty", "")).size() == 0);
+}
+
+TEST_CASE("quoted text cannot act on a terminal") {
+  CHECK(quote("größe 語 😀") == "\"größe 語 😀\"");
+  CHECK(printable("a\x1b[2J\n\t\xc2\x9b") == "a\\x1b[2J\\n\\t\\u009b");
+  CHECK(printable("\xff \xc0\x80 \xed\xa0\x80 \xe2\x82") == "\\xff \\xc0\\x80 \\xed\\xa0\\x80 \\xe2\\x82");
+  CHECK(quote(std::string(119, 'a') + "ééé") == '"' + std::string(119, 'a') + "é...\"");
+}
+
+}  // namespace
+}  // namespace wick::test
