@@ -30,6 +30,9 @@ foreach(suite ${suites})
     PROPERTIES SKIP_RETURN_CODE 77 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
+# What interop/safetensors_test.py runs.
+wick_program(safetensors-copy interop/safetensors_copy.cpp)
+
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 foreach(example ${examples})
   cmake_path(GET example STEM name)
