@@ -25,7 +25,7 @@ def test_values_and_metadata_cross_in_both_directions(tmp_path, metadata):
         for dtype in DTYPES
         for shape in [(), (3,), (0, 2), (37, 41), (1, 2, 1, 2, 1, 2, 1, 2)]
     }
-    tensors["special"] = torch.tensor([float("inf"), float("nan"), -0.0, 1e-45])
+    tensors["special"] = torch.tensor([float("inf"), float("nan"), -0.0])
     tensors["large"] = torch.tensor([2**63 - 1, -(2**63)])
     save_file(tensors, tmp_path / "theirs", metadata)
 
@@ -38,6 +38,15 @@ def test_values_and_metadata_cross_in_both_directions(tmp_path, metadata):
     torch.testing.assert_close(load_file(tmp_path / "ours"), expected, rtol=0, atol=0, equal_nan=True)
     with safe_open(tmp_path / "ours", "pt") as file:
         assert file.metadata() == metadata
+
+
+def test_saving_keeps_the_subnormals_that_arithmetic_flushes(tmp_path):
+    tiny = torch.tensor([[1e-45, -1e-40], [1e-41, 1e-39]])
+    save_file({"w": tiny}, tmp_path / "theirs")
+    assert copy_with_wick(tmp_path).returncode == 0
+    copies = load_file(tmp_path / "ours")
+    assert torch.equal(copies["w"], tiny)
+    assert torch.equal(copies["w.t"], tiny.t())
 
 
 @pytest.mark.parametrize(
