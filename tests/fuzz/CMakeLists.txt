@@ -1,0 +1,17 @@
+# The libFuzzer programs, which scripts/fuzz builds and runs.
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang" OR NOT WICK_MODELS)
+  message(FATAL_ERROR "WICK_FUZZ needs clang and WICK_MODELS")
+endif()
+
+# Coverage guides the search through the readers alone.
+target_compile_options(wick_data PRIVATE -fsanitize=fuzzer-no-link)
+file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/safetensors*.cpp ${PROJECT_SOURCE_DIR}/runtime/quote.cpp)
+set_property(SOURCE ${readers} TARGET_DIRECTORY wick_runtime APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+
+foreach(reader dataset safetensors)
+  wick_program(fuzz-${reader} ${reader}_fuzzer.cpp)
+  target_compile_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
+endforeach()
+
+wick_program(write-fuzz-seeds write_seeds.cpp)

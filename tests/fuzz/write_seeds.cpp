@@ -1,0 +1,52 @@
+// Writes the fuzzers' first inputs into the subfolders "dataset" and "safetensors" of the given folder.
+#include <cstdio>
+#include <filesystem>
+
+#include "runtime/fail.h"
+#include "runtime/file.h"
+#include "wick/factories.h"
+#include "wick/safetensors.h"
+
+namespace wick::test {
+namespace {
+
+void write_datasets(const std::string& folder) {
+  const std::u16string wide = u"\uFEFFgå\tgick\tV;PST\r\n語\t𐌰語\tN;PL\r\n";
+  const std::string utf16(reinterpret_cast<const char*>(wide.data()), wide.size() * 2);
+  const std::string seeds[] = {
+      "walk\twalked\tV;PST\ncafé\tlos cafe\u0301s\tN;PL\n",
+      "\uFEFFSome words\r\n\r\nlemma,form,tags,remarks\r\n\"a,b\",\"c \"\"d\"\"\",V;1,x\r\n,,\r\n",
+      "sep=;\rtags;word;inflected\r\"V;3\";\u1112\u1161;b\u00A0c;\r",
+      "# Words\ngo\tV;PST\nbe\tV\n",
+      "Wort\tBeugung\tMerkmale\nHaus\tHäuser\tN;PL\n",
+      "g o <V;PST>\n\n<N> é\n\fw e n t\n\né s\n",
+      utf16,
+      utf16.substr(2),
+  };
+  int count = 0;
+  for (const std::string& seed : seeds) write_file(concat(folder, "/seed-", count++), seed);
+}
+
+void write_safetensors(const std::string& folder) {
+  for (const DType dtype : {kBool, kUInt8, kInt8, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    safetensors::save(concat(folder, "/seed-", dtype), {{"a", ones({2, 1}, dtype)}, {"b", ones({}, kInt8)}});
+  }
+  safetensors::save(folder + "/seed-metadata", {{"empty", empty({0, 3})}}, {{"key", "é\n"}});
+  const std::string json = R"({"w":{"new":[{"x":null},-1.5],"dtype":"F16","shape":[],"data_offsets":[0,2]}})";
+  write_file(folder + "/seed-unaligned", static_cast<char>(json.size()) + std::string(7, '\0') + json + "ab");
+}
+
+}  // namespace
+}  // namespace wick::test
+
+int main(int argc, char** argv) {
+  if (argc != 2) {
+    std::fputs("usage: write-fuzz-seeds FOLDER\n", stderr);
+    return 2;
+  }
+  const std::string folder = argv[1];
+  std::filesystem::create_directories(folder + "/dataset");
+  std::filesystem::create_directories(folder + "/safetensors");
+  wick::test::write_datasets(folder + "/dataset");
+  wick::test::write_safetensors(folder + "/safetensors");
+}
