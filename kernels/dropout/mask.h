@@ -17,7 +17,8 @@ struct DropoutMask {
   // A keyed multiply-xorshift hash of an index, for uint32_t or for SIMD Bits. The mask repeats after 2^32 elements.
   template <class Word>
   WICK_INLINE Word random_bits(Word index) const {
-    Word x = index + Word(static_cast<uint32_t>(key));
+    // Without this first product, neighbours share their high bits and the mask correlates with itself.
+    Word x = index * Word(0x9e3779b9U) + Word(static_cast<uint32_t>(key));
     x = (x ^ (x >> 16U)) * Word(0x21f0aaadU);
     x = (x ^ (x >> 15U) ^ Word(static_cast<uint32_t>(key >> 32U))) * Word(0x735a2d97U);
     return x >> 8U;

@@ -76,7 +76,7 @@ TEST_CASE("a state dict that does not fit is refused and changes nothing") {
   check_close(model.embed->weight, before, 0, 0);
 
   const IncompatibleKeys keys = model.load_state_dict({{"head.weight", ones({5, 3})}, {"extra", ones(1)}}, false);
-  CHECK(keys.missing_keys == Names{"steps", "head.bias"});
+  CHECK(keys.missing_keys == Names{"head.bias", "steps"});
   CHECK(keys.unexpected_keys == Names{"extra"});
 }
 

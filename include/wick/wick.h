@@ -1,0 +1,12 @@
+// The core of wick in one header: tensors, ops, autograd, modules, optimizers and safetensors.
+#pragma once
+
+#include "wick/attention.h"
+#include "wick/modes.h"
+#include "wick/nn.h"
+#include "wick/ops.h"
+#include "wick/optim.h"
+#include "wick/random.h"
+#include "wick/safetensors.h"
+#include "wick/system.h"
+#include "wick/tensor.h"
