@@ -1,0 +1,133 @@
+// SGD, Adam and AdamW, with PyTorch's names, defaults and update rules.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "wick/tensor.h"
+
+namespace wick::optim {
+
+/// Updates groups of parameters from their gradients. Each group has its own options.
+class Optimizer {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer() = default;
+
+  /// Updates each parameter that has a gradient. If memory runs out, none has changed.
+  void step();
+  /// Drops the gradients, or fills them with zeros.
+  void zero_grad(bool set_to_none = true);
+
+  /// The parameters of all groups, in the order in which they were added.
+  std::vector<Tensor> parameters() const;
+  size_t group_count() const { return groups_.size(); }
+  /// An option of one group, by name: "lr", "momentum", "beta1" and so on. A switch is 0 or 1.
+  double option(const std::string& name, size_t group = 0) const;
+  /// Changes it. Throws if the name is unknown or the value is not allowed.
+  void set_option(const std::string& name, double value, size_t group = 0);
+
+  /// The options ("param_groups.0.lr") and handles to each parameter's state ("state.3.exp_avg").
+  NamedTensors state_dict() const;
+  /// Copies in the state of an optimizer of the same kind and shapes. After an error nothing has changed.
+  void load_state_dict(const NamedTensors& state);
+
+ protected:
+  /// A group's options by name.
+  using Options = std::map<std::string, double>;
+  /// What an optimizer remembers about one parameter.
+  struct State {
+    int64_t step = 0;      ///< The updates that the buffers have seen.
+    NamedTensors buffers;  ///< They start as zeros of the parameter's shape, in float32 or wider.
+  };
+
+  /// `name` opens error messages. `check` throws if it is given options that are not allowed.
+  Optimizer(const char* name, void (*check)(const char* name, const Options&)) : name_(name), check_(check) {}
+  void add_group(const std::vector<Tensor>& parameters, const Options& options);
+
+  /// The buffers that update() needs with these options.
+  virtual std::vector<std::string> buffer_names(const Options& options) const = 0;
+  /// Changes one parameter in place. Both tensors are contiguous, and `state.step` already counts this update.
+  virtual void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) = 0;
+
+ private:
+  struct Group {
+    std::vector<Tensor> parameters;
+    std::vector<State> states;
+    Options options;
+  };
+
+  const char* name_;
+  void (*check_)(const char*, const Options&);
+  std::vector<Group> groups_;
+};
+
+/// The options of SGD.
+struct SGDOptions {
+  double lr = 1e-3;
+  double momentum = 0;
+  double dampening = 0;
+  double weight_decay = 0;
+  bool nesterov = false;  ///< Needs momentum and no dampening.
+};
+
+/// Stochastic gradient descent.
+class SGD : public Optimizer {
+ public:
+  explicit SGD(const std::vector<Tensor>& parameters, const SGDOptions& options = {});
+  /// Adds further parameters with options of their own.
+  void add_param_group(const std::vector<Tensor>& parameters, const SGDOptions& options);
+
+ private:
+  std::vector<std::string> buffer_names(const Options& options) const override;
+  void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override;
+};
+
+/// The options of Adam.
+struct AdamOptions {
+  double lr = 1e-3;
+  std::pair<double, double> betas{0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = 0;  ///< Added to the gradient, as an L2 penalty.
+  bool amsgrad = false;
+};
+
+/// Adam (Kingma and Ba, 2015).
+class Adam : public Optimizer {
+ public:
+  explicit Adam(const std::vector<Tensor>& parameters, const AdamOptions& options = {});
+  /// Adds further parameters with options of their own.
+  void add_param_group(const std::vector<Tensor>& parameters, const AdamOptions& options);
+
+ private:
+  std::vector<std::string> buffer_names(const Options& options) const override;
+  void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override;
+};
+
+/// The options of AdamW.
+struct AdamWOptions {
+  double lr = 1e-3;
+  std::pair<double, double> betas{0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = 1e-2;  ///< Each step shrinks the weights by lr times this.
+  bool amsgrad = false;
+};
+
+/// Adam with weight decay that bypasses the moments (Loshchilov and Hutter, 2019).
+class AdamW : public Optimizer {
+ public:
+  explicit AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options = {});
+  /// Adds further parameters with options of their own.
+  void add_param_group(const std::vector<Tensor>& parameters, const AdamWOptions& options);
+
+ private:
+  std::vector<std::string> buffer_names(const Options& options) const override;
+  void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override;
+};
+
+}  // namespace wick::optim

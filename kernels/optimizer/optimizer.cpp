@@ -1,0 +1,43 @@
+// Lists the variants of the optimizer kernels.
+#include "kernels/optimizer/optimizer.h"
+
+#include "kernels/optimizer/variants.h"
+
+namespace wick::kernels {
+namespace {
+
+template <class Args>
+bool updates_floats(const Args& args) {
+  return fits_float32(args.parameter.dtype) && fits_float32(args.gradient.dtype);
+}
+
+template <class Args>
+bool takes_floats(const Args& args) {
+  return fits_float32(args.values.dtype);
+}
+
+constexpr Variant<AdamArgs> kAdam[] = {
+    WICK_AVX2_VARIANT(avx2::adam, updates_floats<AdamArgs>)  //
+    {Backend::kReference, reference::adam},
+};
+constexpr Variant<SgdArgs> kSgd[] = {
+    WICK_AVX2_VARIANT(avx2::sgd, updates_floats<SgdArgs>)  //
+    {Backend::kReference, reference::sgd},
+};
+constexpr Variant<UnscaleArgs> kUnscale[] = {
+    WICK_AVX2_VARIANT(avx2::unscale, takes_floats<UnscaleArgs>)  //
+    {Backend::kReference, reference::unscale},
+};
+constexpr Variant<SumOfSquaresArgs> kSumOfSquares[] = {
+    WICK_AVX2_VARIANT(avx2::sum_of_squares, takes_floats<SumOfSquaresArgs>)  //
+    {Backend::kReference, reference::sum_of_squares},
+};
+
+}  // namespace
+
+constinit const Kernel<AdamArgs> adam{"adam", kAdam};
+constinit const Kernel<SgdArgs> sgd{"sgd", kSgd};
+constinit const Kernel<UnscaleArgs> unscale{"unscale", kUnscale};
+constinit const Kernel<SumOfSquaresArgs> sum_of_squares{"sum_of_squares", kSumOfSquares};
+
+}  // namespace wick::kernels

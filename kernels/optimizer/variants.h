@@ -1,0 +1,22 @@
+// The variants of the optimizer kernels.
+#pragma once
+
+#include "kernels/optimizer/optimizer.h"
+
+namespace wick::kernels {
+
+namespace reference {
+void adam(const Context& context, const AdamArgs& args);
+void sgd(const Context& context, const SgdArgs& args);
+void unscale(const Context& context, const UnscaleArgs& args);
+void sum_of_squares(const Context& context, const SumOfSquaresArgs& args);
+}  // namespace reference
+
+namespace avx2 {
+void adam(const Context& context, const AdamArgs& args);
+void sgd(const Context& context, const SgdArgs& args);
+void unscale(const Context& context, const UnscaleArgs& args);
+void sum_of_squares(const Context& context, const SumOfSquaresArgs& args);
+}  // namespace avx2
+
+}  // namespace wick::kernels
