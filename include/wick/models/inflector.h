@@ -1,0 +1,64 @@
+// A TagTransformer with its vocabularies: text in, text out, and a folder on disk.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "wick/data/corpus.h"
+#include "wick/data/vocabulary.h"
+#include "wick/models/tag_transformer.h"
+
+namespace wick::models {
+
+/// One predicted form.
+struct Inflection {
+  std::string form;
+  double log_probability = 0;
+  bool finished = true;                         ///< False if the form was cut off at the length limit.
+  std::vector<std::string> unknown_characters;  ///< Those of the query that training never saw. They were read as UNK.
+  std::vector<std::string> unknown_tags;        ///< The same for tags.
+};
+
+/// How many forms of a corpus came out exactly right.
+struct Accuracy {
+  int64_t correct = 0;
+  int64_t examples = 0;
+  std::vector<std::string> notes;  ///< What the user should be told, such as which tokens were read as UNK.
+
+  /// From 0 to 1.
+  double value() const { return static_cast<double>(correct) / static_cast<double>(examples); }
+};
+
+/// Inflects words: a lemma and tags go in, and a form comes out.
+class Inflector {
+ public:
+  /// An untrained model. The vocabularies decide the three sizes of `options` that describe them.
+  Inflector(data::Vocabularies vocabularies, const TagTransformerOptions& options,
+            data::Format format = data::Format::kColumns);
+
+  /// Reads config.json and model.safetensors from a folder. The network is in eval mode.
+  static Inflector load(const std::string& folder, Device device = kCPU);
+  /// Writes those two files, each atomically, and makes the folder if it is missing.
+  void save(const std::string& folder) const;
+
+  TagTransformer& network() { return network_; }
+  const TagTransformer& network() const { return network_; }
+  const data::Vocabularies& vocabularies() const { return vocabularies_; }
+  /// How the training data was written. Queries and forms are spelled the same way.
+  data::Format format() const { return format_; }
+
+  /// The form of one word: `predict("walk", "V;PST")`.
+  Inflection predict(const std::string& lemma, const std::string& tags, const DecodeOptions& options = {});
+  /// The form of each example, in order. They are decoded in batches.
+  std::vector<Inflection> predict(const data::Corpus& queries, const DecodeOptions& options = {});
+  /// Compares the predictions with the corpus's own forms.
+  Accuracy evaluate(const data::Corpus& corpus, const DecodeOptions& options = {});
+
+ private:
+  data::Vocabularies vocabularies_;
+  data::Format format_;
+  TagTransformer network_;
+};
+
+}  // namespace wick::models

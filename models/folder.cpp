@@ -1,0 +1,42 @@
+// Makes and probes model folders.
+#include "models/folder.h"
+
+#include <filesystem>
+
+#include "runtime/fail.h"
+#include "runtime/quote.h"
+
+namespace wick::models {
+
+namespace fs = std::filesystem;
+
+std::string path_in(const std::string& folder, const std::string& name) {
+  return folder.ends_with('/') ? folder + name : folder + '/' + name;
+}
+
+bool exists(const std::string& path) {
+  std::error_code unreadable;
+  return fs::exists(fs::symlink_status(path, unreadable));
+}
+
+void make_folder(const std::string& folder) {
+  if (folder.empty()) fail("make_folder", "the path is empty");
+  std::error_code error;
+  if (fs::is_directory(folder, error)) return;
+  if (exists(folder)) fail(printable(folder), "this is a file, where a folder is needed");
+  fs::create_directories(folder, error);
+  if (error) fail(printable(folder), "cannot make the folder: ", error.message());
+}
+
+void check_model_folder(const std::string& folder) {
+  std::error_code error;
+  const fs::file_status status = fs::status(folder, error);
+  if (error) fail(quote(folder), "cannot open the model folder: ", error.message());
+  if (!fs::is_directory(status))
+    fail(printable(folder), "a model is the folder that holds ", kConfigFile, ", not a file");
+  if (fs::status(path_in(folder, kConfigFile), error).type() == fs::file_type::not_found) {
+    fail(printable(folder), "there is no model in this folder: it has no ", kConfigFile);
+  }
+}
+
+}  // namespace wick::models

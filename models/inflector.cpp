@@ -1,0 +1,127 @@
+// Turns text into batches for the TagTransformer, and its output back into text.
+#include "wick/models/inflector.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/fail.h"
+#include "runtime/quote.h"
+#include "wick/data/morphological_dataset.h"
+
+namespace wick::models {
+namespace {
+
+// Enough rows to keep the matrix products efficient, and few enough to need less memory than a training step.
+constexpr int64_t kHypothesesPerBatch = 128;
+
+TagTransformerOptions sized_for(const data::Vocabularies& vocabularies, TagTransformerOptions options) {
+  options.src_vocab_size = vocabularies.source.size();
+  options.tgt_vocab_size = vocabularies.target.size();
+  options.nb_attr = static_cast<int64_t>(vocabularies.source.tags().size());
+  return options;
+}
+
+const char* describe(data::Format format) {
+  return format == data::Format::kColumns ? "columns of lemma, form and tags" : ".src and .tgt token files";
+}
+
+void check_format(const data::Corpus& corpus, data::Format format) {
+  if (corpus.format == format) return;
+  fail(corpus.path.empty() ? "Inflector" : printable(corpus.path), "the model learns from ", describe(format),
+       ", so it cannot read ", describe(corpus.format));
+}
+
+// Decodes pairs of similar length together, so that few steps run for one long word alone. With `only_to_compare`,
+// greedy decoding stops where a form has become too long to equal its target.
+std::vector<Hypothesis> decode_all(TagTransformer& network, const std::vector<data::SequencePair>& pairs,
+                                   const DecodeOptions& options, bool only_to_compare) {
+  std::vector<size_t> order(pairs.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto length = [&](size_t i) { return (only_to_compare ? pairs[i].target : pairs[i].source).size(); };
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return length(a) < length(b); });
+
+  const size_t batch_size = kHypothesesPerBatch / std::clamp<int64_t>(options.beam_size, 1, kHypothesesPerBatch);
+  std::vector<Hypothesis> results(pairs.size());
+  for (size_t first = 0; first < pairs.size(); first += batch_size) {
+    std::vector<data::SequencePair> batch;
+    for (size_t i = first; i < std::min(first + batch_size, pairs.size()); ++i) batch.push_back(pairs[order[i]]);
+    DecodeOptions limited = options;
+    if (only_to_compare && options.beam_size == 1) {
+      limited.max_length = std::min(options.max_length, static_cast<int64_t>(batch.back().target.size()) - 1);
+    }
+    std::vector<Hypothesis> decoded = network.decode(data::collate_packed(batch).source, limited);
+    for (size_t i = 0; i < decoded.size(); ++i) results[order[first + i]] = std::move(decoded[i]);
+  }
+  return results;
+}
+
+template <class Id>
+std::vector<std::string> unknown_among(const std::vector<std::string>& tokens, const Id& id_of) {
+  std::vector<std::string> unknown;
+  for (const std::string& token : tokens) {
+    if (id_of(token) != data::kUnk) continue;
+    if (std::find(unknown.begin(), unknown.end(), token) == unknown.end()) unknown.push_back(token);
+  }
+  return unknown;
+}
+
+std::vector<data::SequencePair> all_pairs(const data::MorphologicalDataset& dataset) {
+  std::vector<data::SequencePair> pairs;
+  pairs.reserve(dataset.size());
+  for (int64_t i = 0; i < dataset.size(); ++i) pairs.push_back(dataset.get(i));
+  return pairs;
+}
+
+}  // namespace
+
+Inflector::Inflector(data::Vocabularies vocabularies, const TagTransformerOptions& options, data::Format format)
+    : vocabularies_(std::move(vocabularies)), format_(format), network_(sized_for(vocabularies_, options)) {}
+
+Inflection Inflector::predict(const std::string& lemma, const std::string& tags, const DecodeOptions& options) {
+  return predict({.format = format_, .examples = {data::parse_query(lemma, tags, format_)}}, options).front();
+}
+
+std::vector<Inflection> Inflector::predict(const data::Corpus& queries, const DecodeOptions& options) {
+  check_format(queries, format_);
+  const data::Vocabulary& source = vocabularies_.source;
+  const data::MorphologicalDataset dataset(queries, source, vocabularies_.target);
+  const std::vector<Hypothesis> decoded = decode_all(network_, all_pairs(dataset), options, false);
+
+  std::vector<Inflection> results;
+  results.reserve(decoded.size());
+  for (size_t i = 0; i < decoded.size(); ++i) {
+    const data::Example& query = queries.examples[i];
+    results.push_back({
+        .form = data::join_word(vocabularies_.target.decode(decoded[i].tokens), format_),
+        .log_probability = decoded[i].log_probability,
+        .finished = decoded[i].finished,
+        .unknown_characters = unknown_among(query.lemma, [&](const std::string& s) { return source.character_id(s); }),
+        .unknown_tags = unknown_among(query.tags, [&](const std::string& s) { return source.tag_id(s); }),
+    });
+  }
+  return results;
+}
+
+Accuracy Inflector::evaluate(const data::Corpus& corpus, const DecodeOptions& options) {
+  check_format(corpus, format_);
+  if (corpus.examples.empty()) fail("Inflector::evaluate", "the corpus has no examples");
+  for (const data::Example& example : corpus.examples) {
+    if (example.form.empty()) fail("Inflector::evaluate", "an example has no form to compare with");
+  }
+  const data::MorphologicalDataset dataset(corpus, vocabularies_.source, vocabularies_.target);
+  const std::vector<data::SequencePair> pairs = all_pairs(dataset);
+  const std::vector<Hypothesis> decoded = decode_all(network_, pairs, options, true);
+
+  // Decoding never gives UNK, so a form with an unknown character counts as wrong.
+  Accuracy accuracy{.examples = dataset.size(), .notes = dataset.notes()};
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    const std::vector<int64_t>& found = decoded[i].tokens;
+    const std::vector<int64_t>& wanted = pairs[i].target;
+    if (decoded[i].finished && std::equal(found.begin(), found.end(), wanted.begin() + 1, wanted.end() - 1)) {
+      ++accuracy.correct;
+    }
+  }
+  return accuracy;
+}
+
+}  // namespace wick::models

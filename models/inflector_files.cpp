@@ -1,0 +1,122 @@
+// Saves and loads an Inflector's folder. docs/training.md describes the format.
+#include <cmath>
+
+#include "models/folder.h"
+#include "models/json.h"
+#include "runtime/fail.h"
+#include "runtime/file.h"
+#include "runtime/quote.h"
+#include "wick/models/inflector.h"
+#include "wick/safetensors.h"
+
+namespace wick::models {
+namespace {
+
+constexpr const char* kModelType = "tag_transformer";
+constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kWidest = 1 << 20;
+constexpr int64_t kDeepest = 1000;
+
+// Runs a step whose errors would not say which file is at fault.
+template <class Step>
+auto blaming(const std::string& path, const Step& step) {
+  try {
+    return step();
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    fail(printable(path), printable(error.what()));
+  }
+}
+
+TagTransformerOptions read_options(const JsonFile& config) {
+  return {.embed_dim = config.integer("embed_dim", 1, kWidest),
+          .nb_heads = config.integer("nb_heads", 1, kWidest),
+          .hidden_dim = config.integer("hidden_dim", 1, kWidest),
+          .encoder_layers = config.integer("encoder_layers", 1, kDeepest),
+          .decoder_layers = config.integer("decoder_layers", 1, kDeepest),
+          .dropout = config.real("dropout", 0, 1),
+          .label_smoothing = config.real("label_smoothing", 0, 1),
+          .tie_target_embedding = config.boolean("tie_target_embedding")};
+}
+
+// The weights in the matrices alone, which are most of a model. The limits above keep it far below 2^63.
+int64_t matrix_weights(const TagTransformerOptions& options, const data::Vocabularies& vocabularies) {
+  const int64_t attention = 4 * options.embed_dim * options.embed_dim;
+  const int64_t feed_forward = 2 * options.embed_dim * options.hidden_dim;
+  return options.encoder_layers * (attention + feed_forward) + options.decoder_layers * (2 * attention + feed_forward) +
+         (vocabularies.source.size() + vocabularies.target.size()) * options.embed_dim;
+}
+
+}  // namespace
+
+void Inflector::save(const std::string& folder) const {
+  const TagTransformerOptions& options = network_.options();
+  const Json config = Json::object({
+      {"model_type", kModelType},
+      {"format_version", kFormatVersion},
+      {"data_format", format_ == data::Format::kColumns ? "columns" : "tokens"},
+      {"embed_dim", options.embed_dim},
+      {"nb_heads", options.nb_heads},
+      {"hidden_dim", options.hidden_dim},
+      {"encoder_layers", options.encoder_layers},
+      {"decoder_layers", options.decoder_layers},
+      {"dropout", options.dropout},
+      {"label_smoothing", options.label_smoothing},
+      {"tie_target_embedding", options.tie_target_embedding},
+      {"source_characters", vocabularies_.source.characters()},
+      {"source_tags", vocabularies_.source.tags()},
+      {"target_characters", vocabularies_.target.characters()},
+      {"target_tags", vocabularies_.target.tags()},
+  });
+  make_folder(folder);
+  // The weights go first: they are what a full disk refuses, and then the folder has not changed.
+  safetensors::save(path_in(folder, kWeightsFile), network_.state_dict(false), {{"format", "pt"}});
+  write_file(path_in(folder, kConfigFile), config.indented());
+}
+
+Inflector Inflector::load(const std::string& folder, Device device) {
+  check_available(device);
+  check_model_folder(folder);
+  const std::string config_path = path_in(folder, kConfigFile);
+  const std::string weights_path = path_in(folder, kWeightsFile);
+
+  const JsonFile config(config_path);
+  if (const std::string type = config.text("model_type"); type != kModelType) {
+    fail(printable(config_path), "the model_type is ", quote(type), ", but only ", quote(kModelType), " inflects");
+  }
+  config.check_version(kFormatVersion);
+  const std::string format = config.text("data_format");
+  if (format != "columns" && format != "tokens") {
+    fail(printable(config_path), R"("data_format" must be "columns" or "tokens", not )", quote(format));
+  }
+  const TagTransformerOptions options = read_options(config);
+  const auto read_vocabulary = [&](const std::string& side) {
+    const std::vector<std::string> characters = config.texts(side + "_characters");
+    const std::vector<std::string> tags = config.texts(side + "_tags");
+    return blaming(config_path, [&] { return data::Vocabulary(characters, tags); });
+  };
+  data::Vocabularies vocabularies{read_vocabulary("source"), read_vocabulary("target")};
+
+  // The file is only mapped so far. Its size bounds what the config can make us allocate.
+  const NamedTensors weights = safetensors::load(weights_path).tensors;
+  int64_t stored = 0;
+  for (const auto& entry : weights) stored += entry.second.numel();
+  if (const int64_t wanted = matrix_weights(options, vocabularies); wanted > stored) {
+    fail(printable(config_path), "it describes over ", wanted, " weights, but ", kWeightsFile, " holds ", stored);
+  }
+
+  Inflector model = blaming(config_path, [&] {
+    return Inflector(std::move(vocabularies), options,
+                     format == "columns" ? data::Format::kColumns : data::Format::kTokens);
+  });
+  blaming(weights_path, [&] { return model.network_.load_state_dict(weights); });
+  for (const auto& [name, values] : model.network_.state_dict(false)) {
+    if (!std::isfinite(values.sum().item<double>())) fail(printable(weights_path), quote(name), " is not finite");
+  }
+  model.network_.to(device);
+  model.network_.eval();
+  return model;
+}
+
+}  // namespace wick::models
