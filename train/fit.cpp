@@ -1,0 +1,258 @@
+// The training loop: steps, evaluations and checkpoints, in an order that survives being killed anywhere.
+#include "wick/train/fit.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "kernels/buffer.h"
+#include "runtime/fail.h"
+#include "runtime/quote.h"
+#include "train/history.h"
+#include "train/run_folder.h"
+#include "train/stepper.h"
+#include "wick/data/loader.h"
+#include "wick/modes.h"
+#include "wick/random.h"
+
+namespace wick::train {
+namespace {
+
+// A loss can stay finite long after all is lost. An epoch this many times worse than the untrained model has diverged.
+constexpr double kHopeless = 100;
+
+double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+// The loader shuffles the numbers of the examples, and the task turns them into batches.
+struct ExampleNumbers {
+  int64_t count;
+  int64_t size() const { return count; }
+  static int64_t get(int64_t index) { return index; }
+};
+
+// All that one step learns from.
+struct Window {
+  std::vector<Batch> batches;
+  int64_t examples = 0;
+};
+
+data::DataLoader<Window> make_loader(Task& task, const Plan& plan, const Recipe& recipe, int num_workers) {
+  const auto load = [&task, batch_size = *recipe.batch_size](const std::vector<int64_t>& examples) {
+    Window window{.examples = static_cast<int64_t>(examples.size())};
+    for (int64_t first = 0; first < window.examples; first += batch_size) {
+      const int64_t end = std::min(first + batch_size, window.examples);
+      window.batches.push_back(task.load(std::vector(examples.begin() + first, examples.begin() + end)));
+    }
+    return window;
+  };
+  return {ExampleNumbers{plan.examples},
+          load,
+          {.batch_size = *recipe.batch_size * *recipe.accumulate,
+           .shuffle = true,
+           .seed = *recipe.seed,
+           .num_workers = num_workers,
+           .persistent_workers = num_workers > 0}};
+}
+
+nn::Module& seeded_model(Task& task, uint64_t seed, Device device) {
+  manual_seed(seed);
+  return task.build_model(device);
+}
+
+class Loop {
+ public:
+  Loop(Task& task, const FitOptions& options)
+      : task_(task),
+        options_(options),
+        folder_(task, options),
+        length_(length_of(folder_.recipe(), folder_.plan().examples)),
+        model_(seeded_model(task, *folder_.recipe().seed, options.device)),
+        stepper_(model_, folder_.recipe(), length_.schedule_steps) {}
+
+  Progress run() {
+    if (folder_.has_checkpoint()) {
+      restore();
+    } else if (options_.resume) {
+      note(printable(options_.out), " has no checkpoint of this run, so it starts from the beginning");
+    }
+    folder_.begin();
+    // The checkpoint commits a new best model, whose own files come second and may not have been written.
+    if (history_.step > 0 && history_.best_step == history_.step) task_.save_model(options_.out);
+
+    try {
+      train();
+      if (finished() && history_.evaluated_step != history_.step) evaluate();  // the run was shortened to this step
+      if (!finished()) save_for_later();
+    } catch (const Diverged& cause) {
+      fail("training diverged", cause.what(), " after ", history_.step, " steps; try a lower learning rate than ",
+           *folder_.recipe().lr, *folder_.recipe().precision == kFloat16 ? ", or bf16" : "");
+    }
+    return progress();
+  }
+
+ private:
+  bool finished() const { return history_.step == length_.total_steps; }
+  bool should_stop() const { return options_.should_stop && options_.should_stop(); }
+
+  template <class... Parts>
+  void note(const Parts&... parts) const {
+    if (options_.on_note) options_.on_note(concat(parts...));
+  }
+
+  void restore() {
+    const NamedTensors state = folder_.load_checkpoint();
+    try {
+      history_ = History::read(state);
+      stepper_.load_state_dict(state);
+    } catch (const OutOfMemory&) {
+      throw;
+    } catch (const Error& error) {
+      fail(printable(folder_.checkpoint_path()), printable(error.what()));
+    }
+    first_step_ = saved_step_ = history_.step;
+    if (history_.step > length_.total_steps) {
+      fail(printable(options_.out), "the run has already taken ", history_.step, " steps, so it cannot end at step ",
+           length_.total_steps);
+    }
+    if (history_.best_step != history_.step && history_.best_step != 0 && !folder_.has_model()) {
+      note("the best model, of step ", history_.best_step, ", is gone from the folder; a later one takes its place");
+      history_.best_step = history_.evaluated_step = 0;
+    }
+    if (finished()) {
+      note("the run had finished at step ", history_.step, "; raise --epochs or --max-steps to train further");
+      return;
+    }
+    note("resuming after step ", history_.step, " of ", length_.total_steps);
+    if (folder_.schedule_changed()) {
+      note("the learning rate now follows a schedule of ", length_.schedule_steps, " steps");
+    }
+  }
+
+  void train() {
+    data::DataLoader<Window> loader = make_loader(task_, folder_.plan(), folder_.recipe(), options_.num_workers);
+    model_.train();
+    start_time_ = saved_time_ = now();
+    while (!finished() && !should_stop()) {
+      double step_start = now();
+      loader.seek(history_.step / length_.epoch_steps, history_.step % length_.epoch_steps);
+      for (const Window& window : loader) {
+        record(stepper_.step(window.batches));
+        examples_ += window.examples;
+        step_seconds_ += now() - step_start;
+        after_step();
+        if (finished() || should_stop()) return;
+        step_start = now();
+      }
+    }
+  }
+
+  void record(const StepResult& result) {
+    if (history_.step % length_.epoch_steps == 0) {
+      history_.epoch_loss_sum = 0;
+      history_.epoch_count = 0;
+    }
+    ++history_.step;
+    history_.skipped_steps += result.skipped ? 1 : 0;
+    history_.lr = result.lr;
+    history_.epoch_loss_sum += result.loss_sum;
+    history_.epoch_count += result.count;
+    if (history_.first_loss == 0) history_.first_loss = history_.epoch_loss();
+  }
+
+  void after_step() {
+    score_.reset();
+    if (finished() || history_.step % (*folder_.recipe().eval_every * length_.epoch_steps) == 0) {
+      evaluate();
+    } else if (now() - saved_time_ >= options_.checkpoint_seconds) {
+      save_checkpoint();
+    }
+    if (options_.on_progress) options_.on_progress(progress());
+  }
+
+  void evaluate() {
+    if (history_.epoch_loss() > kHopeless * std::max(std::abs(history_.first_loss), 1.0)) {
+      throw Diverged(concat("the loss has grown to over ", kHopeless, " times its first value"));
+    }
+    stepper_.check_weights();
+    // Whatever an evaluation draws is undone, so that how often it runs has no effect on the weights.
+    const Generator::State random = default_generator().state();
+    model_.eval();
+    const double score = [this] {
+      const NoGradGuard no_grad;
+      return task_.evaluate();
+    }();
+    model_.train();
+    default_generator().set_state(random);
+    if (std::isnan(score)) throw Diverged("the score is NaN");
+
+    // Of equal scores the later wins, as it has had more training.
+    const bool worse = folder_.plan().higher_is_better ? score < history_.best_score : score > history_.best_score;
+    score_ = score;
+    history_.evaluated_step = history_.step;
+    if (history_.best_step == 0 || !worse) {
+      history_.best_step = history_.step;
+      history_.best_score = score;
+    }
+    save_checkpoint();
+    if (history_.best_step == history_.step) task_.save_model(options_.out);
+  }
+
+  void save_checkpoint() {
+    if (history_.evaluated_step != history_.step) stepper_.check_weights();
+    NamedTensors state = stepper_.state_dict();
+    history_.add_to(state);
+    folder_.save_checkpoint(state);
+    saved_step_ = history_.step;
+    saved_time_ = now();
+  }
+
+  // Before the first evaluation the present weights stand in for the best model.
+  void save_for_later() {
+    if (saved_step_ != history_.step) save_checkpoint();
+    if (history_.best_step == 0) task_.save_model(options_.out);
+  }
+
+  Progress progress() const {
+    const auto steps_taken = static_cast<double>(history_.step - first_step_);
+    const auto steps_left = static_cast<double>(length_.total_steps - history_.step);
+    return {.step = history_.step,
+            .total_steps = length_.total_steps,
+            .epoch = kernels::ceil_div(history_.step, length_.epoch_steps),
+            .total_epochs = kernels::ceil_div(length_.total_steps, length_.epoch_steps),
+            .skipped_steps = history_.skipped_steps,
+            .loss = history_.epoch_loss(),
+            .lr = history_.lr,
+            .loss_scale = stepper_.loss_scale(),
+            .score = score_,
+            .best_score = history_.best_step == 0 ? std::nullopt : std::optional(history_.best_score),
+            .best_step = history_.best_step,
+            .examples_per_second = step_seconds_ == 0 ? 0 : static_cast<double>(examples_) / step_seconds_,
+            .seconds_left = steps_taken == 0 ? 0 : (now() - start_time_) / steps_taken * steps_left};
+  }
+
+  Task& task_;
+  const FitOptions& options_;
+  RunFolder folder_;
+  Length length_;
+  nn::Module& model_;
+  Stepper stepper_;
+  History history_;
+  std::optional<double> score_;
+
+  // Of this call alone. No time enters a checkpoint, so that equal runs give equal files.
+  int64_t first_step_ = 0;
+  int64_t saved_step_ = -1;
+  int64_t examples_ = 0;
+  double start_time_ = 0;
+  double saved_time_ = 0;
+  double step_seconds_ = 0;
+};
+
+}  // namespace
+
+Progress fit(Task& task, const FitOptions& options) {
+  check_available(options.device);
+  return Loop(task, options).run();
+}
+
+}  // namespace wick::train

@@ -1,0 +1,108 @@
+// Inflection as a task for the training loop.
+#include "wick/train/inflection.h"
+
+#include "models/folder.h"
+#include "train/settings.h"
+#include "wick/data/morphological_dataset.h"
+#include "wick/models/inflector.h"
+
+namespace wick::train {
+namespace {
+
+// It covers the examples and not the bytes, so a file that was moved or saved another way is still the same data.
+std::string fingerprint(const data::Corpus& corpus) {
+  Fingerprint hash;
+  for (const data::Example& example : corpus.examples) {
+    for (const std::vector<std::string>* tokens : {&example.lemma, &example.tags, &example.form}) {
+      for (const std::string& token : *tokens) hash.add(token);
+      hash.add("");
+    }
+  }
+  return concat(corpus.examples.size(), " examples with fingerprint ", hash.hex());
+}
+
+template <class T>
+T first_of(const std::optional<T>& given, const Settings& resumed, const std::string& name, const T& otherwise) {
+  return given ? *given : read_setting<T>(resumed, name).value_or(otherwise);
+}
+
+class InflectionTask final : public Task {
+ public:
+  InflectionTask(const data::Corpus& train, const data::Corpus& dev, InflectionOptions options)
+      : train_(train),
+        dev_(dev),
+        options_(std::move(options)),
+        vocabularies_(data::build_vocabularies(train)),
+        dataset_(train, vocabularies_.source, vocabularies_.target) {}
+
+  // What the user should know about the data. A dev set that cannot be used fails here, before any training.
+  std::vector<std::string> check_data() const {
+    if (dev_.format != train_.format) {
+      fail(printable(dev_.path), "the dev data and the training data must both be columns, or both be token files");
+    }
+    if (dev_.examples.empty()) fail("fit_inflection", "the dev data has no examples");
+    std::vector<std::string> notes = dataset_.notes();
+    const data::MorphologicalDataset dev(dev_, vocabularies_.source, vocabularies_.target);
+    notes.insert(notes.end(), dev.notes().begin(), dev.notes().end());
+    return notes;
+  }
+
+  Plan plan(const Settings& resumed) override {
+    const auto name = first_of<std::string>(options_.preset, resumed, "preset", "small");
+    const InflectionPreset preset = inflection_preset(name);
+    shape_ = preset.model;
+    shape_.dropout = first_of(options_.dropout, resumed, "dropout", shape_.dropout);
+    shape_.label_smoothing = first_of(options_.label_smoothing, resumed, "label_smoothing", shape_.label_smoothing);
+    return {.examples = dataset_.size(),
+            .recipe = preset.recipe,
+            .min_steps = preset.min_steps,
+            .settings = {{"task", "inflection"},
+                         {"preset", name},
+                         {"dropout", concat(shape_.dropout)},
+                         {"label_smoothing", concat(shape_.label_smoothing)},
+                         {"train_data", fingerprint(train_)},
+                         {"dev_data", fingerprint(dev_)}},
+            .model_files = {models::kConfigFile, models::kWeightsFile}};
+  }
+
+  nn::Module& build_model(Device device) override {
+    model_.emplace(vocabularies_, shape_, train_.format);
+    model_->network().to(device);
+    return model_->network();
+  }
+
+  Batch load(const std::vector<int64_t>& examples) override {
+    std::vector<data::SequencePair> pairs;
+    pairs.reserve(examples.size());
+    for (const int64_t example : examples) pairs.push_back(dataset_.get(example));
+    const data::PackedBatch batch = data::collate_packed(pairs);
+    return {.count = batch.target.packing.tokens() - batch.target.packing.sequences(),  // BOS is never predicted
+            .loss = [this, batch] { return model_->network().loss(batch, Reduction::kSum); }};
+  }
+
+  double evaluate() override { return model_->evaluate(dev_).value(); }
+
+  void save_model(const std::string& folder) override { model_->save(folder); }
+
+ private:
+  const data::Corpus& train_;
+  const data::Corpus& dev_;
+  InflectionOptions options_;
+  data::Vocabularies vocabularies_;
+  data::MorphologicalDataset dataset_;
+  models::TagTransformerOptions shape_;
+  std::optional<models::Inflector> model_;
+};
+
+}  // namespace
+
+Progress fit_inflection(const data::Corpus& train, const data::Corpus& dev, const FitOptions& options,
+                        const InflectionOptions& inflection) {
+  InflectionTask task(train, dev, inflection);
+  for (const std::string& note : task.check_data()) {
+    if (options.on_note) options.on_note(note);
+  }
+  return fit(task, options);
+}
+
+}  // namespace wick::train

@@ -1,0 +1,154 @@
+// Forward, backward, clipping and the update, in any precision.
+#include "train/stepper.h"
+
+#include <cmath>
+#include <limits>
+
+#include "optim/state.h"
+#include "runtime/fail.h"
+#include "runtime/quote.h"
+#include "wick/modes.h"
+#include "wick/random.h"
+
+namespace wick::train {
+namespace {
+
+std::vector<Tensor> trained_parameters(const nn::Module& model) {
+  std::vector<Tensor> parameters = model.parameters();
+  std::erase_if(parameters, [](const Tensor& parameter) { return !parameter.requires_grad(); });
+  return parameters;
+}
+
+NamedTensors changing_state(const nn::Module& model) {
+  NamedTensors state;
+  for (const auto& [name, parameter] : model.named_parameters()) {
+    if (parameter.requires_grad()) state[name] = parameter;
+  }
+  for (const auto& [name, buffer] : model.named_buffers()) state[name] = buffer;
+  return state;
+}
+
+std::unique_ptr<optim::Optimizer> make_optimizer(const std::vector<Tensor>& parameters, const Recipe& recipe) {
+  const double lr = *recipe.lr;
+  const double decay = *recipe.weight_decay;
+  const std::pair betas(*recipe.beta1, *recipe.beta2);
+  if (*recipe.optimizer == "adam") {
+    return std::make_unique<optim::Adam>(parameters,
+                                         optim::AdamOptions{.lr = lr, .betas = betas, .weight_decay = decay});
+  }
+  if (*recipe.optimizer == "adamw") {
+    return std::make_unique<optim::AdamW>(parameters,
+                                          optim::AdamWOptions{.lr = lr, .betas = betas, .weight_decay = decay});
+  }
+  if (*recipe.optimizer == "sgd") {
+    return std::make_unique<optim::SGD>(parameters,
+                                        optim::SGDOptions{.lr = lr, .momentum = betas.first, .weight_decay = decay});
+  }
+  fail("fit", "there is no optimizer ", quote(*recipe.optimizer), ", only adam, adamw, sgd");
+}
+
+optim::Schedule make_schedule(const Recipe& recipe, int64_t steps) {
+  const int64_t warmup = std::min<int64_t>(steps, std::llround(*recipe.warmup * static_cast<double>(steps)));
+  if (*recipe.schedule == "linear") return optim::linear_schedule(warmup, steps);
+  if (*recipe.schedule == "cosine") return optim::cosine_schedule(warmup, steps);
+  if (*recipe.schedule == "inverse_sqrt") return optim::inverse_sqrt_schedule(warmup);
+  if (*recipe.schedule == "constant") return optim::constant_schedule(warmup);
+  fail("fit", "there is no schedule ", quote(*recipe.schedule), ", only linear, cosine, inverse_sqrt, constant");
+}
+
+void add_part(NamedTensors& state, const std::string& prefix, const NamedTensors& part) {
+  for (const auto& [name, values] : part) state[prefix + name] = values.detach();
+}
+
+NamedTensors part_of(const NamedTensors& state, const std::string& prefix) {
+  NamedTensors part;
+  for (const auto& [name, values] : state) {
+    if (name.starts_with(prefix)) part[name.substr(prefix.size())] = values;
+  }
+  return part;
+}
+
+}  // namespace
+
+Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps)
+    : precision_(*recipe.precision),
+      clip_norm_(*recipe.clip_norm == 0 ? std::numeric_limits<double>::infinity() : *recipe.clip_norm),
+      weights_(changing_state(model)),
+      parameters_(trained_parameters(model)),
+      optimizer_(make_optimizer(parameters_, recipe)),
+      schedule_(*optimizer_, make_schedule(recipe, schedule_steps)),
+      scaler_({.enabled = precision_ == kFloat16}) {
+  optimizer_->zero_grad();
+}
+
+StepResult Stepper::step(const std::vector<Batch>& batches) {
+  StepResult result{.lr = optimizer_->option("lr")};
+  for (const Batch& batch : batches) result.count += batch.count;
+  if (result.count > 0) {
+    result.loss_sum = accumulate_gradients(batches, result.count);
+    result.skipped = !apply_gradients();
+    optimizer_->zero_grad();
+  }
+  schedule_.step();
+  return result;
+}
+
+double Stepper::accumulate_gradients(const std::vector<Batch>& batches, int64_t count) {
+  const AutoGradMode with_gradients(true);
+  double sum = 0;
+  for (const Batch& batch : batches) {
+    if (batch.count == 0) continue;
+    const Tensor loss = autocast(precision_, batch.loss);
+    // Dividing by the count of the whole step gives each term the same weight, whichever batch it is in.
+    scaler_.scale(loss / static_cast<double>(count)).backward();
+    sum += loss.item<double>();
+  }
+  // The forward pass does not depend on the loss scale, so lowering that would not help.
+  if (!std::isfinite(sum)) throw Diverged(concat("the loss is ", std::isnan(sum) ? "NaN" : "infinite"));
+  return sum;
+}
+
+bool Stepper::apply_gradients() {
+  scaler_.unscale_(*optimizer_);
+  const double norm = optim::clip_grad_norm_(parameters_, clip_norm_);
+  if (!std::isfinite(norm) && !scaler_.is_enabled()) throw Diverged("the gradients are not finite");
+  const bool stepped = scaler_.step(*optimizer_);
+  scaler_.update();
+  return stepped;
+}
+
+void Stepper::check_weights() const {
+  for (const Tensor& parameter : parameters_) {
+    if (!std::isfinite(parameter.detach().sum().item<double>())) throw Diverged("the weights are not finite");
+  }
+}
+
+NamedTensors Stepper::state_dict() const {
+  NamedTensors state;
+  add_part(state, "model.", weights_);
+  add_part(state, "optimizer.", optimizer_->state_dict());
+  add_part(state, "schedule.", schedule_.state_dict());
+  add_part(state, "scaler.", scaler_.state_dict());
+  const Generator::State random = default_generator().state();
+  state["generator"] = tensor(std::vector{static_cast<int64_t>(random.seed), static_cast<int64_t>(random.counter)});
+  return state;
+}
+
+void Stepper::load_state_dict(const NamedTensors& state) {
+  const NoGradGuard no_grad;
+  const auto find = [&state](const std::string& name, const Shape& shape, DType dtype) -> const Tensor& {
+    const Tensor& saved = optim::find_entry("resume", state, name);
+    if (saved.sizes() != shape || saved.dtype() != dtype) {
+      fail("resume", "'", name, "' is ", saved.dtype(), " ", saved.sizes(), ", but must be ", dtype, " ", shape);
+    }
+    return saved;
+  };
+  for (const auto& [name, values] : weights_) values.copy_(find("model." + name, values.sizes(), values.dtype()));
+  optimizer_->load_state_dict(part_of(state, "optimizer."));
+  schedule_.load_state_dict(part_of(state, "schedule."));
+  scaler_.load_state_dict(part_of(state, "scaler."));
+  const std::vector<int64_t> random = find("generator", {2}, kInt64).to_vector<int64_t>();
+  default_generator().set_state({static_cast<uint64_t>(random[0]), static_cast<uint64_t>(random[1])});
+}
+
+}  // namespace wick::train

@@ -1,0 +1,53 @@
+// One training step, and the state that carries from each step to the next.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "train/recipe.h"
+#include "wick/optim.h"
+
+namespace wick::train {
+
+// What a step did.
+struct StepResult {
+  double loss_sum = 0;
+  int64_t count = 0;
+  double lr = 0;
+  bool skipped = false;  // float16 gradients overflowed
+};
+
+// Thrown when the loss or the gradients are no longer numbers.
+class Diverged : public Error {
+ public:
+  using Error::Error;
+};
+
+class Stepper {
+ public:
+  Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps);
+
+  // Updates the weights once, with the gradient of the mean over all terms of all the batches.
+  StepResult step(const std::vector<Batch>& batches);
+  double loss_scale() const { return scaler_.get_scale(); }
+  // Throws Diverged unless all weights are finite.
+  void check_weights() const;
+
+  // Trained weights, buffers, moments, schedule, scaler and the default generator. Frozen weights are left out.
+  NamedTensors state_dict() const;
+  void load_state_dict(const NamedTensors& state);
+
+ private:
+  double accumulate_gradients(const std::vector<Batch>& batches, int64_t count);
+  bool apply_gradients();
+
+  DType precision_;
+  double clip_norm_;
+  NamedTensors weights_;
+  std::vector<Tensor> parameters_;
+  std::unique_ptr<optim::Optimizer> optimizer_;
+  optim::LambdaLR schedule_;
+  optim::GradScaler scaler_;
+};
+
+}  // namespace wick::train
