@@ -1,0 +1,9 @@
+# The wick command.
+find_package(CLI11 2.1 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+wick_program(wick-cli ${sources})
+set_target_properties(wick-cli PROPERTIES OUTPUT_NAME wick)
+target_link_libraries(wick-cli PRIVATE CLI11::CLI11)
+# Nothing here is hot, and CLI11 is slow to optimize.
+target_compile_options(wick-cli PRIVATE $<$<CONFIG:Release>:-O1>)

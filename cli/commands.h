@@ -1,0 +1,43 @@
+// The commands, each a function of its parsed arguments that prints a result and gives the exit code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "wick/models/inflector.h"
+#include "wick/train/inflection.h"
+
+namespace wick::cli {
+
+inline constexpr int kSuccess = 0;
+inline constexpr int kFailure = 1;
+inline constexpr int kBadUsage = 2;
+
+// The command line is wrong, rather than a file or the machine.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// What the flags of all commands are parsed into.
+struct Arguments {
+  bool json = false;
+  Device device;
+
+  std::string train_path;
+  std::string dev_path;
+  train::FitOptions fit;
+  train::InflectionOptions inflection;
+
+  std::string model;
+  std::string data_path;
+  std::vector<std::string> inputs;
+  models::DecodeOptions decode;
+};
+
+int run_info(const Arguments& arguments);
+int run_train_inflection(const Arguments& arguments);
+int run_eval(const Arguments& arguments);
+int run_predict(const Arguments& arguments);
+
+}  // namespace wick::cli

@@ -1,0 +1,188 @@
+// The wick command: its flags, and the exit code for each outcome. This is the only file that compiles CLI11.
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/signals.h"
+#include "cli/values.h"
+#include "runtime/quote.h"
+#include "wick/system.h"
+
+namespace wick::cli {
+namespace {
+
+using Text = const std::string&;
+
+constexpr int64_t kLargestCount = 1'000'000'000;
+
+// CLI11 reads "[a,b]" as a list and "++" as the end of a command. A final zero byte, which no real argument can hold,
+// hides them from it.
+std::string shielded(Text argument) { return argument.ends_with(']') || argument == "++" ? argument + '\0' : argument; }
+std::string unshielded(Text argument) { return argument.substr(0, argument.find('\0')); }
+
+CLI::Option* add(CLI::App& command, Text name, Text value_name, Text help, std::function<void(Text)> take) {
+  const auto take_all = [name, take = std::move(take)](const CLI::results_t& values) {
+    try {
+      for (Text value : values) take(unshielded(value));
+    } catch (const Error& error) {
+      throw UsageError(name + ": " + error.what());
+    }
+    return true;
+  };
+  // A repeated flag overrides the earlier one, so that a command can be changed by adding to it.
+  return command.add_option(name, take_all, help)->type_name(value_name)->take_last();
+}
+
+CLI::Option* add_path(CLI::App& command, Text name, Text value_name, Text help, std::string& path) {
+  const auto take = [&path](Text text) {
+    if (text.empty()) throw UsageError("the path is empty");
+    path = text;
+  };
+  return add(command, name, value_name, help, take)->required();
+}
+
+void add_count(CLI::App& command, Text name, Text help, std::optional<int64_t>& count) {
+  add(command, name, "N", help, [&count](Text text) { count = parse_count(text, 1, kLargestCount); });
+}
+
+void add_switch(CLI::App& command, Text name, Text help, bool& on) {
+  command.add_flag_callback(
+      name, [&on] { on = true; }, help);
+}
+
+void add_common_flags(CLI::App& command, Arguments& arguments) {
+  add(command, "--device", "NAME", "cpu (the default), cuda or cuda:N", [&](Text text) { arguments.device = text; });
+  add(command, "--threads", "N", "Threads to compute on; by default, the CPUs that wick may use",
+      [](Text text) { set_num_threads(static_cast<int>(parse_count(text, 1, 1024))); });
+  add(command, "--memory-limit", "SIZE", "Fail rather than hold more memory for tensors, such as 512M",
+      [](Text text) { set_memory_limit(parse_bytes(text)); });
+  add(command, "--kernels", "VARIANT", "Prefer one of the kernel variants that `wick info` lists", [](Text text) {
+    parse_choice(text, kernel_variants());
+    set_kernel_variant(text);
+  });
+  add_switch(command, "--json", "Print the result as one JSON object", arguments.json);
+}
+
+void add_training_flags(CLI::App& command, train::FitOptions& options) {
+  train::Recipe& recipe = options.recipe;
+  add_path(command, "--out", "DIR", "The folder for the model and its checkpoint", options.out);
+  add_count(command, "--epochs", "Passes over the data", recipe.epochs);
+  add_count(command, "--max-steps", "The length of the run in steps or, with --epochs, an early stop",
+            recipe.max_steps);
+  add_count(command, "--batch-size", "Examples in a batch", recipe.batch_size);
+  add_count(command, "--accumulate", "Batches whose gradients make one step", recipe.accumulate);
+  add_count(command, "--eval-every", "Epochs between evaluations", recipe.eval_every);
+  add(command, "--lr", "RATE", "The highest learning rate", [&](Text text) { recipe.lr = parse_positive(text); });
+  add(command, "--warmup", "SHARE", "The share of the steps in which the rate rises",
+      [&](Text text) { recipe.warmup = parse_share(text); });
+  add(command, "--seed", "N", "Decides the first weights, the order of the data and dropout",
+      [&](Text text) { recipe.seed = parse_seed(text); });
+  add(command, "--precision", "NAME", "fp32 (the default), fp16 or bf16", [&](Text text) {
+    constexpr DType kTypes[] = {kFloat32, kFloat16, kBFloat16};
+    recipe.precision = kTypes[parse_choice(text, {"fp32", "fp16", "bf16"})];
+  });
+  add_switch(command, "--resume", "Continue the run in --out; flags that are left out keep their values",
+             options.resume);
+  add_switch(command, "--overwrite", "Replace the run or model in --out", options.overwrite);
+}
+
+void add_model_flags(CLI::App& command, Arguments& arguments) {
+  add_path(command, "MODEL", "", "A folder that `wick train` wrote", arguments.model);
+  add(command, "--beam", "N", "Search with a beam of this width; 1, the default, is greedy",
+      [&](Text text) { arguments.decode.beam_size = parse_count(text, 1, 256); });
+}
+
+void add_inflection_flags(CLI::App& command, Arguments& arguments) {
+  train::InflectionOptions& options = arguments.inflection;
+  add_path(command, "--train", "FILE", "Rows of lemma, form and tags, or a .src file beside its .tgt",
+           arguments.train_path);
+  add_path(command, "--dev", "FILE", "Held-out examples, which choose the best model", arguments.dev_path);
+  add_training_flags(command, arguments.fit);
+  add(command, "--preset", "NAME", "small (the default), base or paper", [&](Text text) {
+    parse_choice(text, {"small", "base", "paper"});
+    options.preset = text;
+  });
+  add(command, "--dropout", "P", "The dropout rate", [&](Text text) { options.dropout = parse_share(text); });
+  add(command, "--label-smoothing", "P", "The share of each target that is spread over all characters",
+      [&](Text text) { options.label_smoothing = parse_share(text); });
+}
+
+// The innermost command that was named.
+const CLI::App& chosen(const CLI::App& app) {
+  return app.get_subcommands().empty() ? app : chosen(*app.get_subcommands().front());
+}
+
+std::string full_name(const CLI::App& command) {
+  return command.get_parent() == nullptr ? command.get_name()
+                                         : full_name(*command.get_parent()) + " " + command.get_name();
+}
+
+int run(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Trains and runs neural networks.", "wick");
+  app.require_subcommand(0, 1);
+  app.set_version_flag("--version", std::string("wick ") + version(), "Print the version and exit");
+
+  CLI::App& info = *app.add_subcommand("info", "Show the version, the threads, the kernels and the devices");
+  CLI::App& train = *app.add_subcommand("train", "Train a model")->require_subcommand(0, 1);
+  CLI::App& inflection = *train.add_subcommand("inflection", "Learn to inflect words: lemma and tags in, form out");
+  CLI::App& eval = *app.add_subcommand("eval", "Measure a model's accuracy");
+  CLI::App& predict = *app.add_subcommand("predict", "Run a model on new inputs");
+
+  add_inflection_flags(inflection, arguments);
+  add_model_flags(eval, arguments);
+  add_path(eval, "--data", "PATH", "Examples with their right answers", arguments.data_path);
+  add_model_flags(predict, arguments);
+  add(predict, "INPUT", "", "LEMMA TAGS, a file of them, or - for standard input",
+      [&](Text text) { arguments.inputs.push_back(text); })
+      ->take_all()
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->required();
+  predict.footer("Example: wick predict model walk 'V;PST' sing 'V;3;SG;PRS'");
+  for (CLI::App* command : {&info, &inflection, &eval, &predict}) add_common_flags(*command, arguments);
+
+  std::vector<std::string> reversed;
+  for (int i = argc - 1; i > 0; --i) reversed.push_back(shielded(argv[i]));
+  const auto bad_usage = [&app](Text problem) {
+    print_error(problem + "\nRun `" + full_name(chosen(app)) + " --help` for the usage.");
+    return kBadUsage;
+  };
+  try {
+    app.parse(reversed);
+    if (info.parsed()) return run_info(arguments);
+    if (inflection.parsed()) return run_train_inflection(arguments);
+    if (eval.parsed()) return run_eval(arguments);
+    if (predict.parsed()) return run_predict(arguments);
+    return bad_usage(train.parsed() ? "name the task to train: inflection"
+                                    : "name a command: info, train, eval or predict");
+  } catch (const CLI::CallForHelp&) {
+    const CLI::App& command = chosen(app);
+    print(command.help(command.get_parent() == nullptr ? "" : full_name(*command.get_parent())));
+  } catch (const CLI::CallForVersion& text) {
+    print(std::string(text.what()) + '\n');
+  } catch (const CLI::ParseError& error) {
+    return bad_usage(printable(error.what()));
+  } catch (const UsageError& error) {
+    return bad_usage(error.what());
+  }
+  return kSuccess;
+}
+
+}  // namespace
+}  // namespace wick::cli
+
+int main(int argc, char** argv) {
+  namespace cli = wick::cli;
+  cli::report_failed_writes();
+  try {
+    return cli::run(argc, argv);
+  } catch (const cli::ReaderGone&) {
+    return cli::kSuccess;
+  } catch (const std::bad_alloc&) {
+    cli::print_error("out of memory");
+  } catch (const std::exception& error) {
+    cli::print_error(error.what());
+  }
+  return cli::kFailure;
+}

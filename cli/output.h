@@ -1,0 +1,30 @@
+// Writes results to stdout and messages to stderr.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace wick::cli {
+
+// Whoever read stdout has stopped, as `head` does. That is no failure, and there is nothing more to do.
+struct ReaderGone {};
+
+// Writes to stdout, and throws unless all of it got there.
+void print(std::string_view text);
+
+// These write to stderr and never throw: a lost message must not end a run.
+void print_status(std::string_view text);
+void print_note(std::string_view message);
+void print_error(std::string_view message);
+
+// A user's text as it may go to stdout: unchanged, unless it could steer a terminal or break a row.
+std::string as_text(const std::string& text);
+
+std::string fixed(double value, int decimals);
+std::string percent(double share);
+// "4:05" or "1:04:05".
+std::string duration(double seconds);
+std::string mebibytes(int64_t bytes);
+
+}  // namespace wick::cli

@@ -1,0 +1,13 @@
+// How the command treats signals. The library installs no handlers.
+#pragma once
+
+namespace wick::cli {
+
+// Makes a closed pipe and a file size limit fail the write, instead of killing the process.
+void report_failed_writes();
+
+// From now on Ctrl-C, SIGTERM and SIGHUP only set the flag below. One more, a second or more later, kills as usual.
+void catch_stop_signals();
+bool stop_requested();
+
+}  // namespace wick::cli
