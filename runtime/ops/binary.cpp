@@ -92,7 +92,9 @@ Tensor add(const Operand& a, const Operand& b, Scalar alpha) { return scaled_sum
 
 Tensor sub(const Operand& a, const Operand& b, Scalar alpha) {
   const Op op = binary_op("sub", a, b);
-  if (result_dtype(a, b) == kBool) op.fail("expected numbers, got bool");
+  for (const Tensor* tensor : {a.tensor(), b.tensor()}) {
+    if (tensor != nullptr && tensor->dtype() == kBool) op.fail("expected numbers, got bool");
+  }
   return scaled_sum(
       op, a, b,
       alpha.dtype() == kFloat64 ? Scalar(-alpha.to<double>()) : Scalar(static_cast<int64_t>(0 - alpha.to<uint64_t>())));
