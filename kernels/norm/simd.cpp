@@ -21,8 +21,11 @@ WICK_INLINE void specialize_for_float32(const Body& body, Arrays... arrays) {
 [[gnu::flatten]] void forward_row(const LayerNormArgs& args, int64_t r, const float* weight, const float* bias) {
   const int64_t size = args.size;
   const auto body = [&](Input x, Output y) {
+    // Summing the distances from the first element makes the mean of a constant row exact. Its error would otherwise be
+    // multiplied by 1 / sqrt(epsilon).
+    const float first = sum_lanes(load(x, 0, smaller(size, 1)));
+    const float mean = first + sum_row(x, size, [first](Vec v) { return v - Vec(first); }) / static_cast<float>(size);
     // The variance comes from a second pass, because mean(x^2) - mean(x)^2 cancels when the mean is large.
-    const float mean = sum_row(x, size) / static_cast<float>(size);
     const float squares = sum_row(x, size, [mean](Vec v) { return (v - Vec(mean)) * (v - Vec(mean)); });
     const float factor = 1 / sqrtf(squares / static_cast<float>(size) + static_cast<float>(args.epsilon));
     static_cast<float*>(args.statistics.data)[2 * r] = mean;
