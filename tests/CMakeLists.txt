@@ -33,6 +33,14 @@ endforeach()
 # What interop/safetensors_test.py runs.
 wick_program(safetensors-copy interop/safetensors_copy.cpp)
 
+# These loops visit every element of the op table's tensors.
+set_source_files_properties(support/check.cpp ops/array.cpp ops/trial.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+if(WICK_BENCH)
+  # Each benchmark checks its kernel's result and runs it once.
+  add_test(NAME wick-bench COMMAND wick-bench --benchmark_min_time=0)
+endif()
+
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 foreach(example ${examples})
   cmake_path(GET example STEM name)
