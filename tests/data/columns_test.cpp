@@ -1,6 +1,7 @@
 // Files of columns read the same however they were saved, and broken ones are refused with their line.
 #include "data/columns.h"
 
+#include "runtime/fail.h"
 #include "tests/data/spell.h"
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
@@ -86,7 +87,7 @@ TEST_CASE("separators and quoting make no difference") {
   const std::string quoted = replaced(replaced('"' + kClean, "\t", "\"\t\""), "\n", "\"\n\"") + '"';
   for (const std::string separator : {"\t", ",", ";", ", ", " ; "}) {
     check_clean(replaced(quoted, "\t", separator));
-    check_clean(replaced(replaced(quoted, "\t", separator), "\n", separator + '\n' + separator + '\n'));
+    check_clean(replaced(replaced(quoted, "\t", separator), "\n", concat(separator, '\n', separator, '\n')));
   }
   check_clean(replaced(kClean, "\t", ","));
   check_clean("sep=;\r\n" + replaced(quoted, "\t", ";"));
@@ -106,7 +107,7 @@ TEST_CASE("headers and titles are skipped with a note") {
   check_clean("lemma\tform\tgrammar\n" + kClean,
               {"f:1: skipped the header row", "f:1: took the column \"grammar\" for the tags"});
   for (const std::string title : {"Some words, part 3", "Words", "# saved today", "a few words"}) {
-    check_clean(title + "\t\t\n" + kClean, {"f:1: skipped the title \"" + title + '"'});
+    check_clean(concat(title, "\t\t\n", kClean), {"f:1: skipped the title \"" + title + '"'});
   }
   check_clean("単語\n\n" + kClean, {"f:1: skipped the title \"単語\""});
   check_clean(",TAGS,form,source,lemma\n0,V;PST,walked,x,walk\n1,N;PL,los cafés,,café\n2,V;3,ਊਉ,y,𐌰語",

@@ -21,8 +21,8 @@ std::string as_cell(const std::string& text) {
 
 Corpus read_clean_copy(const Corpus& corpus) {
   const bool columns = corpus.format == data::Format::kColumns;
-  std::string text = columns ? "sep=\t\nlemma\tform\ttags\tmore\n" : "";
-  std::string forms;
+  std::string text = columns ? "sep=\t\nlemma\tform\ttags\n" : "\n";
+  std::string forms = "\n";  // so that no word stands where a file's signature would
   for (const Example& example : corpus.examples) {
     const std::string lemma = data::join_word(example.lemma, corpus.format);
     const std::string form = data::join_word(example.form, corpus.format);
