@@ -1,8 +1,6 @@
 // Packs the operands of the micro-kernel, converting 16-bit floats on the way.
 #include "kernels/gemm/pack_simd.h"
 
-#include "kernels/gemm/variants.h"
-
 namespace wick::kernels::WICK_ISA {
 namespace {
 
@@ -21,21 +19,21 @@ namespace {
   return from.dtype == kFloat32 ? load(floats) : load(Input{halves, from.dtype}, 0);
 }
 
-// Copies each row a vector at a time. Vector j starts at column j * step, and goes to place(row, j).
+// Copies each row a vector at a time. Vector j of a row goes to place(row, j).
 template <class Place>
-WICK_INLINE void copy_vectors(Matrix from, int64_t rows, int64_t columns, int64_t step, Place place) {
-  const int64_t whole = from.column_stride == 1 && columns >= kLanes ? (columns - kLanes) / step + 1 : 0;
+WICK_INLINE void copy_vectors(Matrix from, int64_t rows, int64_t columns, Place place) {
+  const int64_t whole = from.column_stride == 1 ? columns / kLanes : 0;
   with_known_dtype(from.values, [=](Input values) {
     for (int64_t i = 0; i < rows; ++i) {
 #pragma GCC unroll 4
-      for (int64_t j = 0; j < whole; ++j) store(place(i, j), load(values, i * from.row_stride + j * step));
+      for (int64_t j = 0; j < whole; ++j) store(place(i, j), load(values, i * from.row_stride + j * kLanes));
     }
   });
-  for (int64_t j = whole; j * step < columns; ++j) {
-    const int64_t count = smaller(kLanes, columns - j * step);
+  for (int64_t j = whole; j * kLanes < columns; ++j) {
+    const int64_t count = smaller(kLanes, columns - j * kLanes);
     for (int64_t i = 0; i < rows; ++i) {
       store(place(i, j),
-            gather(from.values, i * from.row_stride + j * step * from.column_stride, from.column_stride, count));
+            gather(from.values, i * from.row_stride + j * kLanes * from.column_stride, from.column_stride, count));
     }
   }
 }
@@ -57,7 +55,7 @@ void transpose_columns(Input from, int64_t stride, int64_t rows, int64_t columns
 }  // namespace
 
 void pack_rows(const Matrix& from, int64_t rows, int64_t columns, float* to, int64_t stride) {
-  copy_vectors(from, rows, columns, kLanes, [=](int64_t i, int64_t j) { return to + i * stride + j * kLanes; });
+  copy_vectors(from, rows, columns, [=](int64_t i, int64_t j) { return to + i * stride + j * kLanes; });
 }
 
 Right pack_panels(const Matrix& from, int64_t rows, int64_t columns, float* to) {
@@ -70,7 +68,7 @@ Right pack_panels(const Matrix& from, int64_t rows, int64_t columns, float* to) 
                         place(0, j / kLanes));
     }
   } else {
-    copy_vectors(from, rows, columns, kLanes, place);
+    copy_vectors(from, rows, columns, place);
   }
   return {to, kTileColumns, rows * kTileColumns};
 }
@@ -78,11 +76,6 @@ Right pack_panels(const Matrix& from, int64_t rows, int64_t columns, float* to) 
 void pack_bias(const GemmArgs& args, int64_t column, int64_t columns, float* to) {
   if (args.bias) return pack_rows({args.bias + column, 0, 1}, 1, columns, to, 0);
   for (int64_t j = 0; j < columns; j += kLanes) store(to + j, Vec(0));
-}
-
-void pack_strips(const Matrix& from, int64_t rows, int64_t columns, float* to) {
-  copy_vectors(transposed(from), columns, rows, kTileRows,
-               [=](int64_t i, int64_t strip) { return to + (strip * columns + i) * kLanes; });
 }
 
 }  // namespace wick::kernels::WICK_ISA

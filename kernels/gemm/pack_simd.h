@@ -15,7 +15,4 @@ Right pack_panels(const Matrix& from, int64_t rows, int64_t columns, float* to);
 // The values at which the sums of these columns start: the bias, or zeros.
 void pack_bias(const GemmArgs& args, int64_t column, int64_t columns, float* to);
 
-// A left factor whose row_stride is 1: for each kTileRows rows a strip [columns, kLanes], so nothing is transposed.
-void pack_strips(const Matrix& from, int64_t rows, int64_t columns, float* to);
-
 }  // namespace wick::kernels::WICK_ISA

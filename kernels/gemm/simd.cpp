@@ -14,7 +14,9 @@ void gemm(const Context& context, const GemmArgs& args) {
     row.b = transposed(args.a);
     if (is_thin(row)) return thin_gemm(context, row);
   }
-  is_thin(args) ? thin_gemm(context, args) : blocked_gemm(context, args);
+  if (is_thin(args)) return thin_gemm(context, args);
+  const int64_t slices = count_slices(args);
+  slices > 1 ? split_gemm(context, args, slices) : blocked_gemm(context, args, args.k);
 }
 
 }  // namespace wick::kernels::WICK_ISA

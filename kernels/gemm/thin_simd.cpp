@@ -8,7 +8,8 @@ namespace {
 
 constexpr int kStreams = 4;  // rows or columns of b that are read side by side
 constexpr int kDotRows = 3;
-constexpr int64_t kWidth = 1024;  // the most columns of a task, whose sums stay in the L1 cache
+constexpr int64_t kTaskFloats = 1 << 16;  // of b
+constexpr int64_t kWidth = 1024;          // the most columns of a task, whose sums stay in the L1 cache
 
 // All rows of a, packed, and a task's columns of b.
 struct Part {
@@ -27,11 +28,14 @@ void add_dots(const Part& part, int64_t row, int64_t column) {
   const float* a = part.a + row * part.a_stride;
   int64_t starts[kStreams];
   for (int j = 0; j < kStreams; ++j) starts[j] = smaller(column + j, part.columns - 1) * part.b.column_stride;
+  // The runs are too short for the hardware to fetch ahead, so each column fetches its successor.
+  const int64_t ahead = column + 2 * int64_t{kStreams} <= part.columns ? kStreams * part.b.column_stride : 0;
   Vec dots[Rows][kStreams];
   for (int i = 0; i < Rows * kStreams; ++i) dots[i / kStreams][i % kStreams] = Vec(0);
   with_known_dtype(part.b.values, [&](Input b) {
     for_each_vector(part.depth, [&](int64_t p, int64_t count) {
       for (int j = 0; j < kStreams; ++j) {
+        __builtin_prefetch((b + (starts[j] + p + ahead)).data);
         const Vec values = load(b, starts[j] + p, count);
         for (int i = 0; i < Rows; ++i) dots[i][j] = fma(load(a + i * part.a_stride + p), values, dots[i][j]);
       }
@@ -47,7 +51,8 @@ void multiply_by_columns(const Part& part) {
   for (int64_t j = 0; j < part.columns; j += kStreams) {
     int64_t i = 0;
     for (; i + kDotRows <= part.rows; i += kDotRows) add_dots<kDotRows>(part, i, j);
-    for (; i < part.rows; ++i) add_dots<1>(part, i, j);
+    if (part.rows - i == 2) add_dots<2>(part, i, j);
+    if (part.rows - i == 1) add_dots<1>(part, i, j);
   }
 }
 
@@ -87,7 +92,7 @@ void thin_gemm(const Context& context, const GemmArgs& args) {
   const bool by_columns = args.b.column_stride != 1;
   // Reading b by rows wants long runs of each, so it gets no more tasks than it must.
   const int64_t wanted = by_columns ? 0 : ceil_div(args.n, ceil_div(context.workers(), args.batch));
-  const int64_t width = smaller(kWidth, round_up(larger(wanted, rows_per_task(args.k)), kTileColumns));
+  const int64_t width = smaller(kWidth, round_up(larger(wanted, kTaskFloats / larger(args.k, 1) + 1), kTileColumns));
   const int64_t parts = ceil_div(args.n, width);
   const int64_t a_stride = round_up(args.k, kTileColumns);
   const Scratch<float> a(context, args.batch * args.m * a_stride);

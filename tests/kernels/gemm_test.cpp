@@ -120,9 +120,10 @@ TEST_CASE("gemm: variants agree on small random shapes") {
 }
 
 TEST_CASE("gemm: variants agree where a size is zero or spans several blocks") {
-  const Sizes all[] = {{0, 3, 4, 5},     {1, 0, 4, 5},     {2, 3, 0, 5},     {2, 3, 4, 0},      {1, 13, 35, 0},
-                       {1, 401, 19, 9},  {1, 13, 1043, 7}, {2, 14, 35, 523}, {1, 389, 17, 259}, {2, 391, 33, 20},
-                       {1, 7, 300, 250}, {1, 1, 2100, 37}, {2, 4, 70, 301},  {1, 300, 1, 77},   {1, 385, 530, 3}};
+  const Sizes all[] = {{0, 3, 4, 5},      {1, 0, 4, 5},     {2, 3, 0, 5},     {2, 3, 4, 0},      {1, 13, 35, 0},
+                       {1, 401, 19, 9},   {1, 13, 1043, 7}, {2, 14, 35, 523}, {1, 389, 17, 259}, {2, 391, 33, 20},
+                       {1, 7, 300, 250},  {1, 1, 2100, 37}, {2, 4, 70, 301},  {1, 300, 1, 77},   {1, 385, 530, 3},
+                       {1, 15, 263, 601}, {1, 25, 19, 1101}};
   Dice dice(1);
   for (const Sizes& sizes : all) {
     for (const Layout a_layout : {Layout::kRowMajor, Layout::kColumnMajor}) {
