@@ -29,6 +29,10 @@ foreach(suite ${suites})
   doctest_discover_tests(test-${suite} TEST_PREFIX "${suite}: " WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     PROPERTIES SKIP_RETURN_CODE 77 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
+if(TARGET test-cli)
+  add_dependencies(test-cli wick-cli)
+  target_compile_definitions(test-cli PRIVATE WICK_COMMAND="$<TARGET_FILE:wick-cli>")
+endif()
 
 # What interop/safetensors_test.py runs.
 wick_program(safetensors-copy interop/safetensors_copy.cpp)

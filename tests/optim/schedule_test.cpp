@@ -1,0 +1,53 @@
+// Checks the learning-rate schedules and LambdaLR.
+#include <cmath>
+
+#include "tests/support/check.h"
+#include "wick/ops.h"
+#include "wick/optim.h"
+
+namespace wick::test {
+namespace {
+
+Tensor first_eight(const optim::Schedule& schedule) {
+  std::vector<double> factors(8);
+  for (size_t step = 0; step < factors.size(); ++step) factors[step] = schedule(static_cast<int64_t>(step));
+  return tensor(factors);
+}
+
+TEST_CASE("schedules warm up from zero, and then follow their curve") {
+  check_close(first_eight(optim::constant_schedule(2)), tensor({0, 0.5, 1, 1, 1, 1, 1, 1}));
+  check_close(first_eight(optim::constant_schedule()), ones(8));
+  check_close(first_eight(optim::linear_schedule(2, 6)), tensor({0, 0.5, 1, 0.75, 0.5, 0.25, 0, 0}));
+  check_close(first_eight(optim::linear_schedule(0, 1)), tensor({1, 0, 0, 0, 0, 0, 0, 0}));
+  check_close(first_eight(optim::cosine_schedule(2, 5)), tensor({0, 0.5, 1, 0.75, 0.25, 0, 0, 0}));
+  const optim::Schedule paper = optim::inverse_sqrt_schedule(4000);
+  CHECK(paper(0) == 0);
+  CHECK(paper(1000) == 0.25);
+  CHECK(paper(4000) == 1);
+  CHECK(paper(16000) == 0.5);
+  CHECK(optim::inverse_sqrt_schedule(0)(0) == 1);
+  check_throws([] { optim::linear_schedule(5, 4); }, "a warm-up of 5 steps does not fit in 4");
+  check_throws([] { optim::constant_schedule(-1); }, "must not be negative");
+}
+
+TEST_CASE("LambdaLR scales each group's own rate, and resumes") {
+  optim::SGD optimizer({zeros(1)}, {.lr = 1});
+  optimizer.add_param_group({zeros(1)}, {.lr = 8});
+  optim::LambdaLR schedule(optimizer, optim::linear_schedule(2, 6));
+  CHECK(optimizer.option("lr", 1) == 0);
+  for (int step = 0; step < 3; ++step) schedule.step();
+  CHECK(schedule.get_last_lr() == std::vector{0.75, 6.0});
+
+  optim::SGD other({zeros(1)});
+  check_throws([&] { optim::LambdaLR(other, optim::constant_schedule()).load_state_dict(schedule.state_dict()); },
+               "rates for 2 groups, but the optimizer has 1");
+  other.add_param_group({zeros(1)}, {});
+  optim::LambdaLR resumed(other, optim::linear_schedule(2, 6));
+  resumed.load_state_dict(schedule.state_dict());
+  CHECK(other.option("lr", 1) == 6);
+  resumed.step();
+  CHECK(resumed.get_last_lr() == std::vector{0.5, 4.0});
+}
+
+}  // namespace
+}  // namespace wick::test
