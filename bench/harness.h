@@ -86,5 +86,7 @@ double seconds(const std::function<void()>& work);
 
 void add_gemm_cases();
 void add_attention_cases();
+void add_row_cases();
+void add_streaming_cases();
 
 }  // namespace wick::bench
