@@ -30,6 +30,8 @@ def layer_of(path: PurePath) -> str:
     name = path.parts[2].removesuffix(".h")
     if name == "dtype":  # the one public header that kernels need, and it knows no Tensor
         return "kernels"
+    if name == "wick":  # gathers the whole core
+        return "models"
     return name if name in ROW_OF else "runtime"
 
 

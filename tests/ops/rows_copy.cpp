@@ -37,8 +37,8 @@ Array embedded(Ref x) {
   return {shape, selected(x[0], 0, x[1]).values};
 }
 
-// Element i is a function of draw i under the call's key, whatever the layout. random_test.cpp checks the
-// distributions.
+// Element i is a function of draw i under the call's key, whatever the layout. The distributions are checked
+// in tests/runtime/random_test.cpp.
 Reference drawn(double (*value)(uint64_t bits)) {
   return [=](Ref x) {
     const uint64_t key = Generator(kSeed).next();
@@ -94,49 +94,64 @@ void add_in_place_rows(Rows& rows) {
   add_in_place(rows, "copy_", CALL(x[0].copy_(x[1])), FORMULA(x[1]), two, kAll);
   add_in_place(rows, "fill_", CALL(x[0].fill_(3)), FORMULA(x[0] * 0 + 3), one, kAll);
   add_in_place(rows, "zero_", CALL(x[0].zero_()), FORMULA(x[0] * 0), one, kAll);
-  add_in_place(rows, "add_", CALL(x[0].add_(x[1])), FORMULA(x[0] + x[1]), two, kAll, {"operator+=", CALL(x[0] += x[1])});
-  add_in_place(rows, "sub_", CALL(x[0].sub_(x[1])), FORMULA(x[0] - x[1]), two, kNumbers, {"operator-=", CALL(x[0] -= x[1])});
-  add_in_place(rows, "mul_", CALL(x[0].mul_(x[1])), FORMULA(x[0] * x[1]), two, kAll, {"operator*=", CALL(x[0] *= x[1])});
-  add_in_place(rows, "div_", CALL(x[0].div_(x[1])), FORMULA(x[0] / x[1]), two, kFloats, {"operator/=", CALL(x[0] /= x[1])});
+  add_in_place(rows, "add_", CALL(x[0].add_(x[1])), FORMULA(x[0] + x[1]), two, kAll,
+               {"operator+=", CALL(x[0] += x[1])});
+  add_in_place(rows, "sub_", CALL(x[0].sub_(x[1])), FORMULA(x[0] - x[1]), two, kNumbers,
+               {"operator-=", CALL(x[0] -= x[1])});
+  add_in_place(rows, "mul_", CALL(x[0].mul_(x[1])), FORMULA(x[0] * x[1]), two, kAll,
+               {"operator*=", CALL(x[0] *= x[1])});
+  add_in_place(rows, "div_", CALL(x[0].div_(x[1])), FORMULA(x[0] / x[1]), two, kFloats,
+               {"operator/=", CALL(x[0] /= x[1])});
   add_in_place(rows, "add_ alpha", CALL(x[0].add_(x[1], 3)), FORMULA(x[0] + 3 * x[1]), two, kAll);
   add_in_place(rows, "sub_ alpha", CALL(x[0].sub_(x[1], 3)), FORMULA(x[0] - 3 * x[1]), two, kNumbers);
-  add_in_place(rows, "add_ number", CALL(x[0].add_(3)), FORMULA(x[0] + 3), one, kNumbers, {"operator+=", CALL(x[0] += 3)});
-  add_in_place(rows, "sub_ number", CALL(x[0].sub_(3)), FORMULA(x[0] - 3), one, kNumbers, {"operator-=", CALL(x[0] -= 3)});
-  add_in_place(rows, "mul_ number", CALL(x[0].mul_(3)), FORMULA(x[0] * 3), one, kNumbers, {"operator*=", CALL(x[0] *= 3)});
-  add_in_place(rows, "div_ number", CALL(x[0].div_(3)), FORMULA(x[0] / 3), one, kFloats, {"operator/=", CALL(x[0] /= 3)});
+  add_in_place(rows, "add_ number", CALL(x[0].add_(3)), FORMULA(x[0] + 3), one, kNumbers,
+               {"operator+=", CALL(x[0] += 3)});
+  add_in_place(rows, "sub_ number", CALL(x[0].sub_(3)), FORMULA(x[0] - 3), one, kNumbers,
+               {"operator-=", CALL(x[0] -= 3)});
+  add_in_place(rows, "mul_ number", CALL(x[0].mul_(3)), FORMULA(x[0] * 3), one, kNumbers,
+               {"operator*=", CALL(x[0] *= 3)});
+  add_in_place(rows, "div_ number", CALL(x[0].div_(3)), FORMULA(x[0] / 3), one, kFloats,
+               {"operator/=", CALL(x[0] /= 3)});
   add_in_place(rows, "relu_", CALL(x[0].relu_()), FORMULA(largest({x[0], 0})), one, kNumbers);
   add_in_place(rows, "masked_fill_", CALL(x[0].masked_fill_(x[1], 3)), FORMULA(x[1] != 0 ? 3 : x[0]),
                {{any({2, 3, 9}), mask({3, 1})}, {any({0, 3}), mask({3})}}, kAll);
-  add_in_place(rows, "uniform_", CALL(x[0].uniform_(2, 5)), drawn(uniform_from_2_to_5), one, kFloats);
+  add_in_place(rows, "uniform_", CALL(x[0].uniform_(2, 5)), drawn(uniform_from_2_to_5),
+               {{any({3, 11})}, {any(large())}}, kFloats);
   add_in_place(rows, "normal_", CALL(x[0].normal_(1, 0.5)), drawn(normal_around_1), one, kFloats);
   // An operand that overlaps the destination is read as it was before the op.
   add_in_place(rows, "add_ own transpose", CALL(x[0].add_(x[0].t())), plus_transpose, square, kAll);
-  add_in_place(rows, "copy_ own transpose", CALL(x[0].copy_(x[0].t())), [](Ref x) { return swapped(x[0], 0, 1); }, square, kAll);
+  add_in_place(rows, "copy_ own transpose", CALL(x[0].copy_(x[0].t())), [](Ref x) { return swapped(x[0], 0, 1); },
+               square, kAll);
   add_in_place(rows, "mul_ itself", CALL(x[0].mul_(x[0])), FORMULA(x[0] * x[0]), one, kAll);
 }
 
 }  // namespace
 
 Rows copy_rows() {
-  const std::vector<Sample> singles = {{any({})}, {any({0, 3})}, {any({2, 3, 11})}, {any(large())}, {extreme(kExtremes)}};
+  const std::vector<Sample> singles = {{any({})}, {any({0, 3})}, {any({2, 3, 11})}, {any(large())},
+                                       {extreme(kExtremes)}};
   const Sample lookup = {any({5, 3, 5}), indices({7}, 5)};
   Rows rows = {
       {"Tensor::clone", CALL(x[0].clone()), FORMULA(x[0]), singles, Takes::kAll},
-      {"Tensor::to float64 and back", CALL(x[0].to(kFloat64).clone().to(x[0].dtype())), FORMULA(x[0]), singles, Takes::kAll},
+      {"Tensor::to float64 and back", CALL(x[0].to(kFloat64).clone().to(x[0].dtype())), FORMULA(x[0]), singles,
+       Takes::kAll},
       {.name = "Tensor::to bool", .call = CALL(x[0].to(kBool)), .reference = FORMULA(x[0] != 0), .samples = singles,
        .takes = Takes::kAll, .gives = Gives::kAlwaysBool, .derivatives = Derivatives::kNone},
       {.name = "Tensor::to int64", .call = CALL(x[0].to(kInt64)), .reference = FORMULA(static_cast<int>(x[0])),
-       .samples = {{any({3, 11})}}, .takes = Takes::kAll, .gives = Gives::kAlwaysInt64, .derivatives = Derivatives::kNone},
+       .samples = {{any({3, 11})}}, .takes = Takes::kAll, .gives = Gives::kAlwaysInt64,
+       .derivatives = Derivatives::kNone},
       {"cat", CALL(cat(x)), [](Ref x) { return joined(x, 0); },
        {{any({3})}, {any({2, 9}), any({0, 9}), any({3, 9})}, {any({2, 0}), any({1, 0})}}, Takes::kAll},
       {"cat last", CALL(cat(x, -1)), [](Ref x) { return joined(x, -1); },
        {{any({2, 3, 1}), any({2, 3, 10})}, {any(large()), any(large())}}, Takes::kAll},
       {"stack", CALL(stack(x)), [](Ref x) { return stacked(x, 0); },
        {{any({}), any({}), any({})}, {any({0, 2}), any({0, 2})}, {any({2, 9}), any({2, 9})}}, Takes::kAll},
-      {"stack inside", CALL(stack(x, -2)), [](Ref x) { return stacked(x, 1); }, {{any({3, 9}), any({3, 9})}}, Takes::kAll},
+      {"stack inside", CALL(stack(x, -2)), [](Ref x) { return stacked(x, 1); }, {{any({3, 9}), any({3, 9})}},
+       Takes::kAll},
       {.name = "index_select", .call = CALL(index_select(x[0], 0, x[1])),
        .reference = [](Ref x) { return selected(x[0], 0, x[1]); },
-       .samples = {lookup, {any({4}), indices({9}, 4)}, {any({4, 3}), indices({0}, 4)}, {any(large()), indices({300}, 131)}},
+       .samples = {lookup, {any({4}), indices({9}, 4)}, {any({4, 3}), indices({0}, 4)},
+                   {any(large()), indices({300}, 131)}},
        .takes = Takes::kAll, .spellings = {{"Tensor::index_select", CALL(x[0].index_select(0, x[1]))}}},
       {"index_select last", CALL(index_select(x[0], -1, x[1])), [](Ref x) { return selected(x[0], -1, x[1]); },
        {lookup, {any({0, 5}), indices({2}, 5)}, {any(large()), indices({300}, 257)}}, Takes::kAll},

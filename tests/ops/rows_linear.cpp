@@ -108,6 +108,12 @@ Rows linear_rows() {
        .samples = {{any({3, 19})}, {any({3, 19}), any({19})}, {any({0, 3}), any({0, 3})}}},
       {"dropout", CALL(dropout(x[0], kDropout)),
        [](Ref x) { return finished(x[0], Activation::kNone, kDropout, x, 1); }, singles},
+      {.name = "dropout outside training",
+       .call = CALL(dropout(x[0], kDropout, false)),
+       .reference = FORMULA(x[0]),
+       .samples = {{any({3, 5})}},
+       .takes = Takes::kAll,
+       .is_view = true},
       {"dropout of everything", CALL(dropout(x[0], 1)), FORMULA(0 * x[0]), singles},
   };
 }

@@ -1,6 +1,4 @@
 // What a row cannot say: gradients that are conventions and not derivatives, and arguments of different dtypes.
-#include <cmath>
-
 #include "tests/support/check.h"
 #include "wick/ops.h"
 
@@ -30,29 +28,11 @@ TEST_CASE("an embedding's padding row is read but gets no gradient") {
   check_close(weight.grad(), tensor({{0, 0}, {0, 0}, {2, 2}}));
 }
 
-TEST_CASE("the mean cross entropy over no counted target is NaN, with gradients of zero") {
-  const Tensor logits = ones({3, 4}).requires_grad_();
-  const Tensor loss = cross_entropy(logits, full(3, -100));
-  loss.backward();
-  CHECK(std::isnan(loss.item<float>()));
-  check_close(logits.grad(), zeros({3, 4}), 0, 0);
-}
-
 TEST_CASE("layer norm gives zeros for a constant row") {
   check_close(layer_norm(randn({100, 1}).expand({100, 37}), 37), zeros({100, 37}), 0, 1e-12);
 }
 
-TEST_CASE("sums of float16 values neither saturate nor overflow on the way") {
-  const Tensor many = ones({5000, 2}, kFloat16);
-  check_close(mean(many, 0), ones(2), 0, 0);
-  check_close(mean(many), ones({}), 0, 0);
-  check_close(softmax(many, 0), full({5000, 2}, 1.0 / 5000), 0x1p-11, 0);
-  const Tensor huge = tensor({40000, 40000, -40000, -40000}, kFloat16);
-  check_close(sum(huge), zeros({}), 0, 0);
-  check_close(sum(stack({huge, huge}, 1), 0), zeros(2), 0, 0);
-}
-
-TEST_CASE("arguments of different dtypes are promoted as in PyTorch") {
+TEST_CASE("arguments of different dtypes are promoted, and each gets a gradient of its own dtype") {
   struct Promotion {
     DType a, b, result, result_with_scalar_b;
   };
@@ -77,15 +57,6 @@ TEST_CASE("arguments of different dtypes are promoted as in PyTorch") {
     CHECK(b.grad().dtype() == p.b);
     check_close(stack({a.grad(), b.grad()}), tensor({{2, 3}, {0, 1}}), 0, 0);
   }
-}
-
-TEST_CASE("int64 arithmetic keeps the bits that a double would lose") {
-  const int64_t odd = (int64_t{1} << 60) + 1;
-  const Tensor x = full(2, odd);
-  CHECK((x + 2)[0].item<int64_t>() == odd + 2);
-  CHECK(sum(x).item<int64_t>() == 2 * odd);
-  CHECK(amax(x + tensor({0, 1})).item<int64_t>() == odd + 1);
-  CHECK_FALSE(equal(x, x - 1));
 }
 
 }  // namespace

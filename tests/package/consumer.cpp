@@ -1,7 +1,6 @@
 // Uses an installed wick: it differentiates a product, and saves and loads the gradient at the path it is given.
-#include <wick/ops.h>
-#include <wick/safetensors.h>
-#include <wick/system.h>
+#include <wick/data.h>
+#include <wick/wick.h>
 
 #include <iostream>
 
@@ -13,5 +12,7 @@ int main(int argc, char** argv) {
 
   const wick::Tensor gradient = wick::safetensors::load(argv[1]).tensors.at("gradient");
   std::cout << "wick " << wick::version() << " gives the gradient\n" << gradient << '\n';
-  return equal(gradient, wick::tensor({{7.0, 11.0}, {9.0, 13.0}})) ? 0 : 1;
+  // Joining a letter and its accent takes utf8proc, so the package must have passed that library on.
+  const bool composed = wick::data::parse_query("e\u0301", "V").lemma.at(0) == "\u00e9";
+  return composed && equal(gradient, wick::tensor({{7.0, 11.0}, {9.0, 13.0}})) ? 0 : 1;
 }
