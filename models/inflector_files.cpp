@@ -1,6 +1,7 @@
 // Saves and loads an Inflector's folder. docs/training.md describes the format.
 #include <cmath>
 
+#include "data/unicode.h"
 #include "models/folder.h"
 #include "models/json.h"
 #include "runtime/fail.h"
@@ -27,6 +28,14 @@ auto blaming(const std::string& path, const Step& step) {
   } catch (const Error& error) {
     fail(printable(path), printable(error.what()));
   }
+}
+
+// Some tools decompose the accents of a file that they save, and such tokens would never match a query.
+std::vector<std::string> composed(std::vector<std::string> tokens) {
+  for (std::string& token : tokens) {
+    if (data::trim(token) == token) token = data::normalize(token);
+  }
+  return tokens;
 }
 
 TagTransformerOptions read_options(const JsonFile& config) {
@@ -94,7 +103,7 @@ Inflector Inflector::load(const std::string& folder, Device device) {
   const auto read_vocabulary = [&](const std::string& side) {
     const std::vector<std::string> characters = config.texts(side + "_characters");
     const std::vector<std::string> tags = config.texts(side + "_tags");
-    return blaming(config_path, [&] { return data::Vocabulary(characters, tags); });
+    return blaming(config_path, [&] { return data::Vocabulary(composed(characters), composed(tags)); });
   };
   data::Vocabularies vocabularies{read_vocabulary("source"), read_vocabulary("target")};
 

@@ -19,7 +19,7 @@ namespace wick::train {
 namespace {
 
 // A loss can stay finite long after all is lost. An epoch this many times worse than the untrained model has diverged.
-constexpr double kHopeless = 100;
+constexpr double kHopeless = 10;
 
 double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 

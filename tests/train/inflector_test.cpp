@@ -127,9 +127,17 @@ TEST_CASE("a damaged, absurd or newer config is a clear error before any large a
   refused(config, std::string(100000, '['), "nested");
   refused(config, "[]", "must be an object");
   CHECK(memory_stats().peak_allocated - before < 1 << 20);
+}
 
+TEST_CASE("a config that was saved again with a BOM and decomposed accents still works") {
+  const TempDir folder;
+  trained().save(folder.path());
+  std::string config = read_file(folder.path("config.json"));
+  while (config.find("ö") != std::string::npos) config.replace(config.find("ö"), 2, "o\u0308");
   folder.write("config.json", "\xEF\xBB\xBF" + config);
-  CHECK(Inflector::load(folder.path()).predict("go", "V;SG").form == "goes");
+  const models::Inflection result = Inflector::load(folder.path()).predict("öl", "N;PL");
+  CHECK(result.form == "öle");
+  CHECK(result.unknown_characters.empty());
 }
 
 TEST_CASE("a missing folder, a file and weights that are not finite are clear errors") {
