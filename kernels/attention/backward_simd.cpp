@@ -91,23 +91,31 @@ void differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, 
   read_statistics(args, sequence, queries, space);
   if (visible == 0) std::memset(space.dq, 0, queries.count * padded(key_size) * sizeof(float));
 
+  Lookaheads ahead;
+  if (const Span keys = {sequence.keys, key_head, 0, visible}; fetches_next_head(problem, keys)) {
+    ahead.add(queries.next_head(problem.q, key_size, 5));
+    ahead.add(queries.next_head(args.out, value_size, 5));
+    ahead.add(queries.next_head(args.d_out, value_size, 5));
+    ahead.add(keys.next_head(problem.k, key_size, 5));
+    ahead.add(keys.next_head(problem.v, value_size, 5));
+  }
   for (int64_t first = 0; first < visible; first += kBlockKeys) {
     const Span keys = {sequence.keys, key_head, first, smaller(kBlockKeys, visible - first)};
     const Right k = keys.read_rows(problem.k, key_size, space.k);
     const Right v = keys.read_rows(problem.v, value_size, space.v);
-    multiply_block(keys, queries, key_size, k, q_columns, space.weights);
+    multiply_block(keys, queries, key_size, k, q_columns, space.weights, ahead);
     finish_scores(sequence, keys, queries, space.weights, space.gradients);
-    multiply_block(keys, queries, value_size, v, d_out_columns, space.gradients);
+    multiply_block(keys, queries, value_size, v, d_out_columns, space.gradients, ahead);
     differentiate_softmax(sequence, keys, queries, space);
 
     float* dk = space.dk + first * padded(key_size);
     float* dv = space.dv + first * padded(value_size);
     multiply(keys.count, value_size, queries.count, {space.weights, kBlockQueries, 1}, d_out_rows, dv, dv,
-             padded(value_size));
-    multiply(keys.count, key_size, queries.count, {space.gradients, kBlockQueries, 1}, q_rows, dk, dk,
-             padded(key_size));
+             padded(value_size), &ahead);
+    multiply(keys.count, key_size, queries.count, {space.gradients, kBlockQueries, 1}, q_rows, dk, dk, padded(key_size),
+             &ahead);
     multiply(queries.count, key_size, keys.count, {space.gradients, 1, kBlockQueries}, k,
-             first > 0 ? space.dq : nullptr, space.dq, padded(key_size));
+             first > 0 ? space.dq : nullptr, space.dq, padded(key_size), &ahead);
   }
   queries.write_rows(space.dq, nullptr, key_size, args.dq);
 }

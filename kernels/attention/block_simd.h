@@ -62,6 +62,12 @@ struct Span {
     return pack_panels({tokens.in(array, head, first), 1, array.token_stride}, size, count, to);
   }
 
+  // The same tokens of the next head, which this thread will soon read, fetched over `products` products.
+  WICK_INLINE Lookahead next_head(const Heads<Input>& array, int64_t size, int64_t products) const {
+    return {
+        {tokens.in(array, head + 1, first), array.token_stride, 1}, count, size, products * ceil_div(count, kTileRows)};
+  }
+
   // Stores a matrix laid out as by read_rows, each row times its factor if there are any.
   void write_rows(const float* from, const float* factors, int64_t size, const Heads<Output>& array) const;
 
@@ -71,10 +77,16 @@ struct Span {
   int64_t count;
 };
 
+// Whether to fetch the next head while working on this one: a short head takes as long to read as to compute.
+WICK_INLINE bool fetches_next_head(const AttentionProblem& problem, const Span& visible_keys) {
+  return visible_keys.head + 1 < problem.key_heads && visible_keys.count > 0 && visible_keys.count <= kBlockKeys;
+}
+
 // The products of some keys' rows with some queries' columns, as a block.
 WICK_INLINE void multiply_block(const Span& keys, const Span& queries, int64_t size, Right rows, Right columns,
-                                float* block) {
-  multiply(keys.count, queries.count, size, {rows.data, rows.row_stride, 1}, columns, nullptr, block, kBlockQueries);
+                                float* block, Lookaheads& ahead) {
+  multiply(keys.count, queries.count, size, {rows.data, rows.row_stride, 1}, columns, nullptr, block, kBlockQueries,
+           &ahead);
 }
 
 // Turns a block of products into scores: scales them, adds the bias, and hides the keys that lie ahead of a query.

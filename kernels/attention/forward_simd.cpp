@@ -81,17 +81,23 @@ void attend(const AttentionArgs& args, const Sequence& sequence, const Span& que
   }
   if (visible == 0) std::memset(space.out, 0, queries.count * out_stride * sizeof(float));
 
+  Lookaheads ahead;
+  if (const Span keys = {sequence.keys, key_head, 0, visible}; fetches_next_head(problem, keys)) {
+    ahead.add(queries.next_head(problem.q, problem.key_size, 2));
+    ahead.add(keys.next_head(problem.k, problem.key_size, 2));
+    ahead.add(keys.next_head(problem.v, problem.value_size, 2));
+  }
   const Right q = queries.read_columns(problem.q, problem.key_size, space.q);
   for (int64_t first = 0; first < visible; first += kBlockKeys) {
     const Span keys = {sequence.keys, key_head, first, smaller(kBlockKeys, visible - first)};
     const Right k = keys.read_rows(problem.k, problem.key_size, space.k);
     const Right v = keys.read_rows(problem.v, problem.value_size, space.v);
-    multiply_block(keys, queries, problem.key_size, k, q, space.scores);
+    multiply_block(keys, queries, problem.key_size, k, q, space.scores, ahead);
     finish_scores(sequence, keys, queries, space.scores, space.spare);
     update_softmax(sequence, keys, queries, space);
     if (first > 0) scale_rows(space.out, queries.count, out_stride, space.factors);
     multiply(queries.count, problem.value_size, keys.count, {space.scores, 1, kBlockQueries}, v,
-             first > 0 ? space.out : nullptr, space.out, out_stride);
+             first > 0 ? space.out : nullptr, space.out, out_stride, &ahead);
   }
   finish_queries(args, sequence, queries, space);
 }

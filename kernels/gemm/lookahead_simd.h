@@ -44,4 +44,17 @@ class Lookahead {
   int64_t lines_per_step_ = 0;
 };
 
+// Up to five blocks, fetched side by side.
+class Lookaheads {
+ public:
+  WICK_INLINE void add(const Lookahead& block) { blocks_[count_++] = block; }
+  WICK_INLINE void step() {
+    for (int i = 0; i < count_; ++i) blocks_[i].step();
+  }
+
+ private:
+  int count_ = 0;
+  Lookahead blocks_[5];
+};
+
 }  // namespace wick::kernels::WICK_ISA

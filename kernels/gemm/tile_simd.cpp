@@ -29,11 +29,12 @@ constexpr decltype(&multiply_strip<1>) kStrips[kTileRows] = {multiply_strip<1>, 
 }  // namespace
 
 void multiply(int64_t rows, int64_t columns, int64_t depth, Left a, Right b, const float* start, float* c,
-              int64_t c_stride) {
+              int64_t c_stride, Lookaheads* ahead) {
   for (int64_t i = 0, height = 0; i < rows; i += height) {
     // A very low tile has too few sums to keep the FMA units busy, so the last two share their rows evenly.
     const int64_t left = rows - i;
     height = left <= kTileRows ? left : smaller(kTileRows, (left + 1) / 2);
+    if (ahead != nullptr) ahead->step();
     kStrips[height - 1](columns, depth, {a.data + i * a.row_stride, a.row_stride, a.column_stride}, b,
                         start != nullptr ? start + i * c_stride : nullptr, c + i * c_stride, c_stride);
   }

@@ -1,6 +1,7 @@
 // The register micro-kernel, on which the matrix product and attention are built.
 #pragma once
 
+#include "kernels/gemm/lookahead_simd.h"
 #include "kernels/simd/vec.h"
 
 namespace wick::kernels::WICK_ISA {
@@ -56,7 +57,8 @@ struct Tile {
 
 // c = start + a b for small matrices that are in the cache. `start` has the layout of c, and may be c or null.
 // It works on whole vectors, so the rows of b and c must be padded to a multiple of kLanes.
+// It steps `ahead` once for each strip of tiles.
 void multiply(int64_t rows, int64_t columns, int64_t depth, Left a, Right b, const float* start, float* c,
-              int64_t c_stride);
+              int64_t c_stride, Lookaheads* ahead = nullptr);
 
 }  // namespace wick::kernels::WICK_ISA
