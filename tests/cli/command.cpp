@@ -9,6 +9,8 @@
 
 #include <csignal>
 
+#include "runtime/fail.h"
+
 namespace wick::test {
 
 Words operator+(Words first, const Words& second) {
@@ -62,7 +64,7 @@ void Command::await(const std::string& part) const {
     const bool was_running = running();
     const std::string errors = read_file(streams_.path("errors"));
     if (contains(errors, part)) return;
-    if (!was_running) throw Error("the command ended without saying '" + part + "': " + errors);
+    if (!was_running) fail("await", "the command ended without saying '", part, "': ", errors);
     usleep(1000);
   }
 }
