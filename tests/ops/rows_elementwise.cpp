@@ -83,8 +83,8 @@ double tanh_gelu(double x) {
 // clang-format off
 Rows elementwise_rows() {
   const std::vector<Sample> choices = {{mask({}), any({}), any({})}, {mask({0, 3}), any({3}), any({})},
-                                       {mask({3, 19}), any({3, 19}), any({3, 19})}, {mask({3, 1}), any({9}),
-                                                                                     any({2, 1, 1})},
+                                       {mask({3, 19}), any({3, 19}), any({3, 19})},
+                                       {mask({3, 1}), any({9}), any({2, 1, 1})},
                                        {mask(large()), any(large()), any(large().back())},
                                        {mask({9, kExtremes}), extreme(kExtremes), extreme({9, 1})}};
   const std::vector<Sample> masked = {{any({}), mask({})}, {any({0, 3}), mask({3})}, {any({2, 3, 9}), mask({3, 1})},
