@@ -1,6 +1,7 @@
 // Where a tensor lives.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 
@@ -19,6 +20,8 @@ class Device {
   /// Parses "cpu", "cuda" or "cuda:N".
   Device(const std::string& name);
   Device(const char* name) : Device(std::string(name)) {}
+  /// Keeps `Device(0)` from compiling as a null name.
+  Device(std::nullptr_t) = delete;
 
   constexpr DeviceType type() const { return type_; }
   constexpr int index() const { return index_; }

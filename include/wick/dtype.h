@@ -61,15 +61,26 @@ struct BFloat16 {
 template <class T>
 constexpr DType dtype_of() {
   using U = std::remove_cv_t<T>;
-  if constexpr (std::is_same_v<U, bool>) return kBool;
-  if constexpr (std::is_same_v<U, uint8_t>) return kUInt8;
-  if constexpr (std::is_same_v<U, int8_t>) return kInt8;
-  if constexpr (std::is_same_v<U, int32_t>) return kInt32;
-  if constexpr (std::is_same_v<U, int64_t>) return kInt64;
-  if constexpr (std::is_same_v<U, Half>) return kFloat16;
-  if constexpr (std::is_same_v<U, BFloat16>) return kBFloat16;
-  if constexpr (std::is_same_v<U, float>) return kFloat32;
-  if constexpr (std::is_same_v<U, double>) return kFloat64;
+  if constexpr (std::is_same_v<U, bool>) {
+    return kBool;
+  } else if constexpr (std::is_same_v<U, uint8_t>) {
+    return kUInt8;
+  } else if constexpr (std::is_same_v<U, int8_t>) {
+    return kInt8;
+  } else if constexpr (std::is_same_v<U, int32_t>) {
+    return kInt32;
+  } else if constexpr (std::is_same_v<U, int64_t>) {
+    return kInt64;
+  } else if constexpr (std::is_same_v<U, Half>) {
+    return kFloat16;
+  } else if constexpr (std::is_same_v<U, BFloat16>) {
+    return kBFloat16;
+  } else if constexpr (std::is_same_v<U, float>) {
+    return kFloat32;
+  } else {
+    static_assert(std::is_same_v<U, double>, "no dtype stores this type; for whole numbers use int64_t");
+    return kFloat64;
+  }
 }
 
 }  // namespace wick

@@ -53,6 +53,22 @@ class Tensor {
   /// An undefined tensor, which stands for "none".
   Tensor() = default;
   explicit Tensor(std::shared_ptr<TensorImpl> impl) : impl_(std::move(impl)) {}
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  ~Tensor() = default;
+
+  /// Assigning to a named handle points it at the other tensor.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  /// Assigning to a temporary, as in `x[0] = y` or `x[0] = 1`, writes to its data, as in LibTorch.
+  Tensor& operator=(const Tensor& source) && {
+    copy_(source);
+    return *this;
+  }
+  Tensor& operator=(Scalar value) && {
+    fill_(value);
+    return *this;
+  }
 
   // Properties.
   bool defined() const { return impl_ != nullptr; }

@@ -21,6 +21,7 @@ Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
 
 Tensor Tensor::to(const TensorOptions& options, bool /*non_blocking*/) const {
   const Op op("to", *this);
+  if (options.requires_grad()) op.fail("it cannot set requires_grad; call requires_grad_() on the result");
   const bool same_dtype = !options.has_dtype() || options.dtype() == dtype();
   const bool same_device = !options.has_device() || options.device() == device();
   return same_dtype && same_device ? *this : copy_as(op, *this, options);

@@ -174,5 +174,23 @@ TEST_CASE("tensors print their values, shortened when there are many") {
   CHECK(to_string(arange(2000)) == "tensor([0, 1, 2, ..., 1997, 1998, 1999], dtype=int64)");
 }
 
+TEST_CASE("assigning to a temporary view writes to the data, and to a named handle does not") {
+  const Tensor x = zeros({2, 2});
+  x[0] = tensor({1.0, 2.0});
+  x[1][1] = 5;
+  Tensor row = x[0];
+  row = ones(2);
+  check_close(x, tensor({{1, 2}, {0, 5}}));
+
+  const Tensor w = ones(2).requires_grad_();
+  x[1] = 3 * w;
+  sum(x).backward();
+  check_close(w.grad(), tensor({3, 3}));
+}
+
+TEST_CASE("to() does not drop a request for a gradient in silence") {
+  check_throws([] { ones(2).to(TensorOptions(kFloat64).requires_grad(true)); }, "call requires_grad_()");
+}
+
 }  // namespace
 }  // namespace wick

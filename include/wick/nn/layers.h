@@ -22,6 +22,7 @@ class Linear : public Layer {
  public:
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
   /// Uses these very tensors, which ties them to whoever else holds them. The bias may be undefined.
+  /// They become trainable, so freeze tied weights after tying them.
   explicit Linear(const Tensor& shared_weight, const Tensor& shared_bias = {});
 
   Tensor forward(const Tensor& input) override;
@@ -40,7 +41,7 @@ struct EmbeddingOptions {
 class Embedding : public Layer {
  public:
   Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
-  /// Uses this very tensor, with its values as they are.
+  /// Uses this very tensor, with its values as they are, and makes it trainable.
   explicit Embedding(const Tensor& shared_weight, const EmbeddingOptions& options = {});
 
   Tensor forward(const Tensor& input) override;

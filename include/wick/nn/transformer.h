@@ -13,6 +13,7 @@
 namespace wick::nn {
 
 /// The keys and values that one attention layer keeps between the steps of decoding. Use it with gradients off.
+/// A copy goes on independently of the original. After a call that threw, a cache may hold part of that step.
 class KeyValueCache {
  public:
   /// Self-attention adds the keys of each call. Cross-attention projects its memory once and then reuses it.
