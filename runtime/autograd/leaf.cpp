@@ -1,5 +1,6 @@
 // Leaves: the tensors in which backward() leaves its results.
 #include "runtime/autograd/graph.h"
+#include "runtime/autograd/views.h"
 #include "runtime/fail.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
@@ -14,7 +15,7 @@ void add_to_grad(TensorImpl& leaf, Tensor gradient) {
   }
   gradient = gradient.to(leaf.dtype);
   if (!leaf.grad.defined()) {
-    leaf.grad = is_exclusive(gradient) ? gradient : gradient.clone();
+    leaf.grad = is_exclusive(gradient) ? as_new_tensor(gradient) : gradient.clone();
   } else if (is_grad_enabled()) {
     leaf.grad = leaf.grad + gradient;
   } else {

@@ -13,7 +13,11 @@ namespace {
 // The layouts of a base and a view, counted from the base's first element.
 struct Placement {
   Placement(const Layout& base, const Layout& view)
-      : whole{base.sizes, base.strides}, part{view.sizes, view.strides, view.offset - base.offset} {}
+      : whole{base.sizes, base.strides}, part{view.sizes, view.strides, view.offset - base.offset} {
+    if (part.extent() > 0 && (part.offset < 0 || part.offset + part.extent() > whole.extent())) {
+      fail("view", "set_data() has moved a tensor away from this view of it");
+    }
+  }
   Layout whole;
   Layout part;
 };
@@ -69,6 +73,11 @@ Tensor make_view(const Tensor& tensor, const Layout& layout) {
   } else {
     view.impl().untracked_view = true;
   }
+  return view;
+}
+
+Tensor as_new_tensor(Tensor view) {
+  view.impl().untracked_view = false;
   return view;
 }
 

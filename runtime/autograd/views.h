@@ -10,6 +10,10 @@ class Op;
 // Another layout over the same memory, which knows its base. The caller records its gradient.
 Tensor make_view(const Tensor& tensor, const Layout& layout);
 
+// For a view of a temporary that nobody else holds. To the caller it is a new tensor, so a later change to it may be
+// recorded even if it was made with gradients off.
+Tensor as_new_tensor(Tensor view);
+
 // Gives a view a new edge, straight to the present history of its base.
 void reattach_to_base(TensorImpl& view);
 

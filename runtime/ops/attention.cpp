@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "kernels/attention/attention.h"
+#include "runtime/autograd/views.h"
 #include "runtime/ops/map.h"
 #include "runtime/ops/random.h"
 
@@ -151,7 +152,7 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
   const Tensor bias = score_bias(op, options.mask, batch, {q.size(1), q.size(2), k.size(2)}, q.dtype());
   const Tensor out = attend(op, q, k, prepare(value), bias, {}, options);
   const bool has_heads = std::max({query.dim(), key.dim(), value.dim()}) > 2;
-  return batch.size() == 1 ? out : out.view(joined(batch, out.sizes().slice(has_heads ? 1 : 2)));
+  return batch.size() == 1 ? out : as_new_tensor(out.view(joined(batch, out.sizes().slice(has_heads ? 1 : 2))));
 }
 
 Tensor packed_attention(const Tensor& query, const Tensor& key, const Tensor& value, const Packing& queries,
@@ -171,7 +172,8 @@ Tensor packed_attention(const Tensor& query, const Tensor& key, const Tensor& va
   };
   const Tensor q = prepare(query, queries);
   const Tensor k = prepare(key, keys);
-  return attend(op, q, k, prepare(value, keys), {}, {queries, keys}, options).squeeze(0).transpose(0, 1);
+  const Tensor out = attend(op, q, k, prepare(value, keys), {}, {queries, keys}, options);
+  return as_new_tensor(out.squeeze(0).transpose(0, 1));
 }
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,

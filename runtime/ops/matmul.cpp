@@ -2,6 +2,7 @@
 #include <array>
 
 #include "kernels/gemm/gemm.h"
+#include "runtime/autograd/views.h"
 #include "runtime/ops/map.h"
 #include "runtime/ops/random.h"
 #include "runtime/ops/unary.h"
@@ -112,7 +113,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 
   Tensor c = left.dim() == 2 && right.dim() == 2 ? product(op, left, right) : batched_product(op, left, right);
   if (a.dim() == 1) c = c.squeeze(-2);
-  return b.dim() == 1 ? c.squeeze(-1) : c;
+  return as_new_tensor(b.dim() == 1 ? c.squeeze(-1) : c);
 }
 
 Tensor apply_epilogue(const Tensor& input, const Epilogue& epilogue) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "kernels/loss/cross_entropy.h"
+#include "runtime/autograd/views.h"
 #include "runtime/ops/index.h"
 #include "wick/ops.h"
 
@@ -14,7 +15,9 @@ Tensor softmax_along(const Op& op, const Tensor& input, int64_t dim, bool log) {
   op.check_floating(input);
   const int64_t last = std::max<int64_t>(input.dim(), 1) - 1;
   const int64_t d = op.dim(dim, last + 1);
-  if (d != last) return softmax_along(op, input.transpose(d, last), last, log).transpose(d, last).contiguous();
+  if (d != last) {
+    return as_new_tensor(softmax_along(op, input.transpose(d, last), last, log).transpose(d, last).contiguous());
+  }
 
   const Tensor x = input.contiguous();
   const Tensor y = op.empty(x.sizes(), op.dtype(x));

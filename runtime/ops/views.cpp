@@ -90,7 +90,7 @@ Tensor Tensor::view(const Shape& shape) const {
 Tensor Tensor::reshape(const Shape& shape) const {
   const Op op("reshape", *this);
   const std::optional<Layout> layout = reshaped(impl_->layout, infer_size(op, sizes(), shape));
-  return layout ? view_with_sizes(op, *this, *layout) : contiguous().view(shape);
+  return layout ? view_with_sizes(op, *this, *layout) : as_new_tensor(contiguous().view(shape));
 }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {

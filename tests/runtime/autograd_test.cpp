@@ -5,6 +5,7 @@
 #include <random>
 
 #include "tests/support/check.h"
+#include "wick/attention.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
 #include "wick/random.h"
@@ -194,6 +195,38 @@ TEST_CASE("deep graphs are walked and destroyed on a small stack") {
   REQUIRE(pthread_create(&thread, &attributes, body, nullptr) == 0);
   pthread_join(thread, nullptr);
   pthread_attr_destroy(&attributes);
+}
+
+TEST_CASE("a result made with gradients off can take a recorded change, even if the op made it as a view") {
+  const Tensor x = ones({2, 3, 3});
+  std::vector<Tensor> results;
+  {
+    const NoGradGuard no_grad;
+    const Packing packing({2});
+    results = {matmul(x, x),
+               matmul(x[0], x[0][0]),
+               attention(x, x, x),
+               packed_attention(x, x, x, packing, packing),
+               x.transpose(0, 1).reshape(-1),
+               softmax(ones({3, 1}), 0)};
+  }
+  const Tensor source = leaf({1, 2});
+  sum(source.view({2, 1}) * 2).backward();
+  results.push_back(source.grad());
+
+  for (const Tensor& y : results) {
+    const Tensor w = leaf({1});
+    y.add_(w);
+    sum(y).backward();
+    CHECK(w.grad().item<int64_t>() == y.numel());
+  }
+}
+
+TEST_CASE("a view that set_data() has left outside its base cannot record a change") {
+  const Tensor x = zeros(1000);
+  const Tensor front = x.narrow(0, 0, 2);
+  x.set_data(x.narrow(0, 998, 2));
+  check_throws([&] { front.copy_(leaf({1, 2})); }, "set_data() has moved");
 }
 
 }  // namespace
