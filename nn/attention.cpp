@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "runtime/fail.h"
+#include "runtime/tensor_impl.h"
 #include "wick/modes.h"
 #include "wick/nn/init.h"
 #include "wick/nn/transformer.h"
@@ -26,7 +27,11 @@ Linear output_projection(int64_t embed_dim, bool bias) {
 
 // Both masks as one that is added to scores of the shape [batch, heads, queries, keys].
 Tensor combined_mask(const AttentionContext& context, const Shape& scores) {
-  const auto additive = [](const Tensor& mask) { return mask.dtype() == kBool ? where(mask, -HUGE_VAL, 0.0) : mask; };
+  const auto additive = [](const Tensor& mask) {
+    if (mask.is_floating_point()) return mask;
+    if (mask.dtype() != kBool) fail(kWhere, "a mask must be bool or floating point, got ", mask.dtype());
+    return where(mask, -HUGE_VAL, 0.0);
+  };
   Tensor result;
   if (const Tensor& mask = context.attn_mask; mask.defined()) {
     if (mask.sizes() != scores.slice(2) && mask.sizes() != Shape{scores[0] * scores[1], scores[2], scores[3]}) {
@@ -46,7 +51,8 @@ Tensor combined_mask(const AttentionContext& context, const Shape& scores) {
 
 }  // namespace
 
-// Room doubles, so that a step copies only its own keys on average.
+// Room doubles, so that a step copies only its own keys on average. Copies of a cache share their memory until one of
+// them adds to it.
 void KeyValueCache::append(const Tensor& keys, const Tensor& values, int64_t token_dim) {
   const int64_t added = keys.size(token_dim);
   const auto extend = [&](Tensor& held, const Tensor& more) {
@@ -57,7 +63,7 @@ void KeyValueCache::append(const Tensor& keys, const Tensor& values, int64_t tok
     Shape shape = more.sizes();
     shape[token_dim] = held.size(token_dim);
     if (shape != held.sizes()) fail("KeyValueCache", "cannot add ", more.sizes(), " to ", held.sizes());
-    if (length_ + added > shape[token_dim]) {
+    if (length_ + added > shape[token_dim] || !is_exclusive(held)) {
       shape[token_dim] = 2 * (length_ + added);
       const Tensor larger = empty(shape, held.options());
       larger.narrow(token_dim, 0, length_).copy_(held.narrow(token_dim, 0, length_));

@@ -22,6 +22,11 @@ Entries without_repeats(Entries entries) {
   return entries;
 }
 
+bool contains(Module& tree, const Module* module) {
+  const auto modules = tree.named_modules();
+  return std::any_of(modules.begin(), modules.end(), [&](const auto& entry) { return entry.second == module; });
+}
+
 }  // namespace
 
 void Module::check_new_name(const std::string& name) const {
@@ -37,6 +42,7 @@ void Module::check_new_name(const std::string& name) const {
 std::shared_ptr<detail::Child> Module::add_child(const std::string& name, std::shared_ptr<Module> module) {
   check_new_name(name);
   if (!module) fail("Module", "the child '", name, "' is null");
+  if (contains(*module, this)) fail("Module", "the child '", name, "' would contain itself");
   return children_.emplace_back(std::make_shared<detail::Child>(detail::Child{name, std::move(module)}));
 }
 
@@ -121,9 +127,7 @@ std::shared_ptr<Module> Module::replace_submodule(const std::string& path, std::
   if (child->fits != nullptr && !child->fits(*module)) {
     fail("replace_submodule", "the new module is not of the type that the parent of '", path, "' calls");
   }
-  for (const auto& entry : module->named_modules()) {
-    if (entry.second == parent) fail("replace_submodule", "the new module for '", path, "' would contain itself");
-  }
+  if (contains(*module, parent)) fail("replace_submodule", "the new module for '", path, "' would contain itself");
   module->train(parent->training_);
   return std::exchange(child->module, std::move(module));
 }

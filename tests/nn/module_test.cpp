@@ -153,5 +153,13 @@ TEST_CASE("layers start as PyTorch's do, and dropout follows the mode") {
   check_throws([] { Dropout(1.5); }, "must be from 0 to 1, got 1.5");
 }
 
+TEST_CASE("a module cannot be added below itself") {
+  const auto outer = std::make_shared<Sequential>();
+  const auto inner = std::make_shared<Sequential>();
+  outer->push_back(inner);
+  check_throws([&] { outer->push_back(outer); }, "would contain itself");
+  check_throws([&] { inner->push_back(outer); }, "would contain itself");
+}
+
 }  // namespace
 }  // namespace wick::nn

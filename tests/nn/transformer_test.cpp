@@ -114,5 +114,30 @@ TEST_CASE("decoding with caches matches the whole sequence at once") {
   check_close(cat(decoded), decoder.forward(x, memory, {.attn_mask = future(9)}), 1e-4, 1e-5);
 }
 
+TEST_CASE("an integer mask is refused, also beside another mask") {
+  MultiheadAttention layer(8, 2);
+  const Tensor x = randn({3, 1, 8});
+  const AttentionContext context{.attn_mask = future(3), .key_padding_mask = tensor({{1, 1, 0}})};
+  check_throws([&] { layer.forward(x, x, x, context); }, "must be bool or floating point, got int64");
+}
+
+TEST_CASE("copies of a cache go on independently") {
+  MultiheadAttention layer(8, 2);
+  randomize(layer);
+  const NoGradGuard no_grad;
+  const auto step = [&](const Tensor& x, KeyValueCache& cache) {
+    return layer.forward(x, x, x, {.is_causal = true, .cache = &cache});
+  };
+  const Tensor x = randn({4, 8});
+  const std::vector<Tensor> tokens = x.split(1);
+  KeyValueCache cache;
+  step(tokens[0], cache);
+  step(tokens[1], cache);  // which leaves spare room
+  KeyValueCache fork = cache;
+  step(tokens[2], cache);
+  step(randn({1, 8}), fork);
+  check_close(step(tokens[3], cache)[0], layer.forward(x, x, x, {.is_causal = true})[3], 1e-4, 1e-5);
+}
+
 }  // namespace
 }  // namespace wick::nn
