@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -45,9 +46,12 @@ class ThreadPool {
     if (busy_.exchange(true)) return false;
     start_helpers(workers - 1);
     job_ = job;
-    count_ = count;
     workers_ = workers;
-    next_task_ = 0;
+    share_count_ = static_cast<int>(std::min<int64_t>({count, workers, kMaxShares}));
+    for (int i = 0; i < share_count_; ++i) {
+      shares_[i].next.store(count * i / share_count_, std::memory_order_relaxed);
+      shares_[i].end = count * (i + 1) / share_count_;
+    }
     open_ = true;
     ++generation_;
     generation_.notify_all();
@@ -63,8 +67,20 @@ class ThreadPool {
   }
 
  private:
+  // A run of consecutive tasks.
+  struct alignas(64) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+  static constexpr int kMaxShares = 64;
+
+  // A worker takes its own share first and then helps with the others. Consecutive tasks tend to use the same data,
+  // and so do the same shares of consecutive ops, so that data stays in one core's cache.
   void work(int worker) {
-    for (int64_t task = next_task_++; task < count_; task = next_task_++) job_.run(job_.closure, task, worker);
+    for (int i = 0; i < share_count_; ++i) {
+      Share& share = shares_[(worker + i) % share_count_];
+      for (int64_t task = share.next++; task < share.end; task = share.next++) job_.run(job_.closure, task, worker);
+    }
   }
 
   [[noreturn]] void help(int worker) {
@@ -100,12 +116,12 @@ class ThreadPool {
   std::atomic<bool> busy_ = false;
   int helpers_ = 0;
   kernels::Job job_{};
-  int64_t count_ = 0;
   int workers_ = 0;
+  int share_count_ = 0;
   std::atomic<bool> open_ = false;
   std::atomic<uint32_t> generation_ = 0;
   alignas(64) std::atomic<int> inside_ = 0;
-  alignas(64) std::atomic<int64_t> next_task_ = 0;
+  Share shares_[kMaxShares];
 };
 
 // The pool has no destructor, so that ops still work while the process exits. A forked child has none of the helper

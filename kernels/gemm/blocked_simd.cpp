@@ -144,10 +144,12 @@ Left pack_a(const Matrix& a, int64_t rows, int64_t depth, float* to) {
     pack_rows(transposed(a), depth, rows, to, kGroupRows);
     return {to, 1, kGroupRows};
   }
-  if (a.values.dtype == kFloat32 && a.column_stride == 1)
+  // Rows that lie a multiple of 4 KB apart would crowd into the same sets of the L1 cache.
+  if (a.values.dtype == kFloat32 && a.column_stride == 1 && a.row_stride % 1024 != 0) {
     return {static_cast<const float*>(a.values.data), a.row_stride, 1};
-  pack_rows(a, rows, depth, to, kBlockDepth);
-  return {to, kBlockDepth, 1};
+  }
+  pack_rows(a, rows, depth, to, kBlockDepth + kTileColumns);
+  return {to, kBlockDepth + kTileColumns, 1};
 }
 
 // Runs `rows` rows of a over one block of k, starting with `strip`. The next block of k is `next_depth` deep.

@@ -47,6 +47,7 @@ struct Tile {
 
   // sums += a b. Each sum is one chain of FMAs, so its bits do not depend on how a product is cut into blocks.
   WICK_INLINE void add_product(Left a, const float* b, int64_t b_stride, int64_t depth) {
+#pragma GCC unroll 4
     for (int64_t p = 0; p < depth; ++p, a.data += a.column_stride, b += b_stride) {
       each([=](Vec& sum, int64_t i, int64_t j) { sum = fma(Vec(a.data[i * a.row_stride]), load(b + j), sum); });
     }
