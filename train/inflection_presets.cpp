@@ -27,7 +27,7 @@ struct Row {
 // clang-format off
 constexpr Row kRows[] = {
   // name   width    ff  heads layers tied  dropout smooth epochs  min    max  batch  lr     schedule       warmup
-  {"small",  128,   512,   4,    2,   true,   0.1,   0.1,    30,  1000,     0,  128,  0.002, "linear",       0.1},
+  {"small",  128,   512,   4,    2,   true,   0.03,  0.1,    20,  1000,     0,   64,  0.002, "linear",       0.1},
   {"base",   256,  1024,   4,    2,   true,   0.1,   0.1,    30,  1000,     0,  128,  0.001, "linear",       0.1},
   {"paper",  256,  1024,   4,    4,   false,  0.3,   0.1,     0,     0, 20000,  400,  0.001, "inverse_sqrt", 0.2},
 };
