@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -125,6 +127,19 @@ class Tensor {
   /// Adds d(this)/d(leaf), weighted by `gradient`, to every leaf's grad(). A one-element tensor needs no `gradient`.
   /// The graph is freed unless `retain_graph` is set. With `create_graph` the gradients are differentiable in turn.
   void backward(const Tensor& gradient = {}, std::optional<bool> retain_graph = {}, bool create_graph = false) const;
+  /// Makes backward() fill grad() though this is no leaf.
+  void retain_grad() const;
+  /// Calls `hook(gradient)` once this tensor's whole gradient is known. It may return another to use in its place, but
+  /// must not change its argument. The hook lasts until the tensor is frozen or changed in place. Returns its number.
+  template <class Hook>
+  size_t register_hook(Hook hook) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<Hook&, const Tensor&>>) {
+      return add_hook([hook = std::move(hook)](const Tensor& gradient) mutable { return hook(gradient), Tensor(); });
+    } else {
+      return add_hook(std::move(hook));
+    }
+  }
+  void remove_hook(size_t number) const;
   /// The same data outside the graph.
   Tensor detach() const;
   /// Makes this leaf, and every handle to it, use the data of `other`.
@@ -217,6 +232,7 @@ class Tensor {
 
  private:
   void* checked_data(DType expected) const;
+  size_t add_hook(std::function<Tensor(const Tensor&)> hook) const;
 
   std::shared_ptr<TensorImpl> impl_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wick/attention.h"
+#include "wick/autograd.h"
 #include "wick/modes.h"
 #include "wick/nn.h"
 #include "wick/ops.h"

@@ -27,13 +27,15 @@ void destroy(Node* node) {
 // The node whose backward function is running on this thread.
 class Running {
  public:
-  explicit Running(const std::shared_ptr<Node>& running) : node(running), outer_(std::exchange(current, this)) {}
+  Running(const std::shared_ptr<Node>& running, const std::vector<bool>& wanted)
+      : node(running), needed(wanted), outer_(std::exchange(current, this)) {}
   ~Running() { current = outer_; }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
 
   static inline thread_local Running* current = nullptr;
   const std::shared_ptr<Node>& node;
+  const std::vector<bool>& needed;
   bool used_saved = false;
 
  private:
@@ -42,13 +44,16 @@ class Running {
 
 }  // namespace
 
+bool Node::needs(size_t input) const { return Running::current->needed[input]; }
+
 std::shared_ptr<Node> make_node(const char* name, std::span<const Tensor> inputs, Node::Backward backward) {
   static std::atomic<uint64_t> created = 0;
-  std::shared_ptr<Node> node(new Node{.name = name, .backward = std::move(backward), .sequence = ++created}, destroy);
+  std::shared_ptr<Node> node(new Node{.name = name, .backward = std::move(backward)}, destroy);
   node->inputs.reserve(inputs.size());
   for (const Tensor& x : inputs) {
     node->inputs.push_back(x.defined() ? Node::Input{gradient_edge(x), x.sizes(), x.dtype()} : Node::Input());
   }
+  node->sequence = ++created;  // after gradient_edge(), which may make nodes, so that inputs always come first
   return node;
 }
 
@@ -63,6 +68,11 @@ const Edge& gradient_edge(const Tensor& tensor) {
   return impl.edge;
 }
 
+void set_edge(TensorImpl& tensor, Edge edge) {
+  if (tensor.retains_grad) edge.node->retainers.push_back(tensor.weak_from_this());
+  tensor.edge = std::move(edge);
+}
+
 Saved::Saved(const Tensor& tensor, bool needed) {
   if (!needed || !tensor.defined() || !is_grad_enabled()) return;
   data_ = tensor.impl();
@@ -70,8 +80,9 @@ Saved::Saved(const Tensor& tensor, bool needed) {
   version_ = data_.storage->version;
 }
 
-Saved Saved::output(const Tensor& tensor) {
+Saved Saved::output(const Tensor& tensor, size_t index) {
   Saved saved(tensor);
+  saved.edge_ = {nullptr, index};
   saved.is_output_ = true;
   return saved;
 }
@@ -85,12 +96,12 @@ Tensor Saved::operator*() const {
   }
   running.used_saved = true;
   Tensor tensor = make_tensor(data_);
-  tensor.impl().edge = is_output_ ? Edge{running.node} : edge_;
+  tensor.impl().edge = is_output_ ? Edge{running.node, edge_.output} : edge_;
   return tensor;
 }
 
-Grads run_node(const std::shared_ptr<Node>& node, Grads& d_outputs, bool retain) {
-  Running running(node);
+Grads run_node(const std::shared_ptr<Node>& node, Grads& d_outputs, const std::vector<bool>& needed, bool retain) {
+  Running running(node, needed);
   Grads d_inputs = node->backward(*node, d_outputs);
   // As in PyTorch, a node that keeps no tensor, such as a view's, can run again.
   if (running.used_saved && !retain) node->backward = nullptr;

@@ -1,4 +1,6 @@
-// Leaves: the tensors in which backward() leaves its results.
+// A tensor's side of autograd: leaves, the grads in which backward() leaves its results, and hooks.
+#include <utility>
+
 #include "runtime/autograd/graph.h"
 #include "runtime/autograd/views.h"
 #include "runtime/fail.h"
@@ -7,21 +9,6 @@
 
 namespace wick {
 namespace {
-
-// A leaf's grad is a contiguous tensor of its own. Later gradients are added in place, so handles to it stay valid.
-void add_to_grad(TensorImpl& leaf, Tensor gradient) {
-  if (gradient.sizes() != leaf.layout.sizes) {
-    fail("backward", "a leaf changed its shape from ", gradient.sizes(), " to ", leaf.layout.sizes, " after its use");
-  }
-  gradient = gradient.to(leaf.dtype);
-  if (!leaf.grad.defined()) {
-    leaf.grad = is_exclusive(gradient) ? as_new_tensor(gradient) : gradient.clone();
-  } else if (is_grad_enabled()) {
-    leaf.grad = leaf.grad + gradient;
-  } else {
-    leaf.grad.add_(gradient);
-  }
-}
 
 // The leaf owns this node, so the node must not own the leaf.
 Edge make_leaf_edge(TensorImpl& leaf) {
@@ -35,6 +22,22 @@ Edge make_leaf_edge(TensorImpl& leaf) {
 }
 
 }  // namespace
+
+// A grad is a contiguous tensor of its own. Later gradients are added in place, so handles to it stay valid.
+void add_to_grad(TensorImpl& tensor, Tensor gradient) {
+  if (gradient.sizes() != tensor.layout.sizes) {
+    fail("backward", "a tensor changed its shape from ", gradient.sizes(), " to ", tensor.layout.sizes,
+         " after its use");
+  }
+  gradient = gradient.to(tensor.dtype);
+  if (!tensor.grad.defined()) {
+    tensor.grad = is_exclusive(gradient) ? as_new_tensor(gradient) : gradient.clone();
+  } else if (is_grad_enabled()) {
+    tensor.grad = tensor.grad + gradient;
+  } else {
+    tensor.grad.add_(gradient);
+  }
+}
 
 bool Tensor::requires_grad() const { return gradient_edge(*this).node != nullptr; }
 
@@ -53,6 +56,27 @@ const Tensor& Tensor::requires_grad_(bool requires_grad) const {
 const Tensor& Tensor::grad() const { return impl().grad; }
 
 Tensor& Tensor::mutable_grad() const { return impl().grad; }
+
+void Tensor::retain_grad() const {
+  if (!requires_grad()) fail("retain_grad", "the tensor requires no gradient");
+  if (is_leaf() || std::exchange(impl_->retains_grad, true)) return;
+  set_edge(*impl_, impl_->edge);
+}
+
+size_t Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
+  if (!requires_grad()) fail("register_hook", "the tensor requires no gradient");
+  std::vector<Node::Hook>& hooks = impl_->edge.node->hooks;
+  hooks.push_back({impl_->edge.output, std::move(hook)});
+  return hooks.size() - 1;
+}
+
+void Tensor::remove_hook(size_t number) const {
+  const Edge& edge = gradient_edge(*this);
+  if (!edge.node || number >= edge.node->hooks.size() || edge.node->hooks[number].output != edge.output) {
+    fail("remove_hook", "the tensor has no hook ", number);
+  }
+  edge.node->hooks[number].function = nullptr;
+}
 
 Tensor Tensor::detach() const { return make_tensor(impl()); }
 

@@ -85,9 +85,9 @@ void reattach_to_base(TensorImpl& view) {
   const TensorImpl& base = view.base.impl();
   if (base.storage == view.storage) {
     const Placement placement(base.layout, view.layout);
-    view.edge = {make_node("view", {&view.base, 1}, [placement](const Node& /*node*/, Grads& d_outputs) {
-      return Grads{gradient_of_base(d_outputs[0], placement)};
-    })};
+    set_edge(view, {make_node("view", {&view.base, 1}, [placement](const Node& /*node*/, Grads& d_outputs) {
+               return Grads{gradient_of_base(d_outputs[0], placement)};
+             })});
   }
   view.rewrites = base.rewrites;
 }
@@ -114,7 +114,7 @@ void record_overwrite(const Tensor& target, const Tensor& source) {
       return split_gradient(dy[0], placement);
     };
   }
-  owner.impl().edge = {make_node("copy_", std::array{owner, source}, std::move(backward))};
+  set_edge(owner.impl(), {make_node("copy_", std::array{owner, source}, std::move(backward))});
   owner.impl().base = {};
   ++owner.impl().rewrites;
 }

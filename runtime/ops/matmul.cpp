@@ -35,10 +35,12 @@ Tensor product(const Op& op, const Tensor& a, const Tensor& b) {
                          .a = as_matrix(a),
                          .b = as_matrix(b),
                          .c = output(c)});
-  return op.record(c, {a, b}, [op, a = Saved(a, b.requires_grad()), b = Saved(b, a.requires_grad())](const Tensor& dc) {
-    return Grads{b ? product(op, dc, (*b).transpose(-1, -2)) : Tensor(),
-                 a ? product(op, (*a).transpose(-1, -2), dc) : Tensor()};
-  });
+  return op.record(
+      c, {a, b},
+      [op, a = Saved(a, b.requires_grad()), b = Saved(b, a.requires_grad())](const Tensor& dc, const Node& node) {
+        return Grads{node.needs(0) ? product(op, dc, (*b).transpose(-1, -2)) : Tensor(),
+                     node.needs(1) ? product(op, (*a).transpose(-1, -2), dc) : Tensor()};
+      });
 }
 
 Tensor batched_product(const Op& op, const Tensor& a, const Tensor& b) {
@@ -94,8 +96,8 @@ Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const T
     const Node::Input& first = node.inputs[0];
     const Tensor g = as_rows(y ? relu_backward(dy, *y, mask.scale) : apply_dropout_mask(dy, mask, first.dtype));
     const Tensor d_bias = node.needs(2) ? sum(g, 0) : Tensor();
-    const Tensor dx = weight ? product(op, g, *weight).view(first.sizes) : Tensor();
-    return Grads{dx, x ? product(op, g.t(), as_rows(*x)) : Tensor(), d_bias, dy};
+    const Tensor dx = node.needs(0) ? product(op, g, *weight).view(first.sizes) : Tensor();
+    return Grads{dx, node.needs(1) ? product(op, g.t(), as_rows(*x)) : Tensor(), d_bias, dy};
   };
   return op.record(y, {x, weight, bias, residual}, backward);
 }
