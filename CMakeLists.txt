@@ -35,7 +35,7 @@ wick_layer(kernels Eigen3::Eigen)
 set_source_files_properties(kernels/elementwise/elementwise.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
 wick_layer(runtime nlohmann_json::nlohmann_json)
 set_source_files_properties(runtime/system.cpp PROPERTIES COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
-wick_layer(nn)
+wick_layer(nn Eigen3::Eigen)
 wick_layer(optim)
 if(WICK_MODELS)
   # utf8proc's own CMake package is too new for the distributions to have it.

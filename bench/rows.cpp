@@ -1,8 +1,9 @@
-// The row-wise kernels to time: layer norm, softmax and cross entropy, on short rows and long ones.
+// The row-wise kernels to time: layer norm, softmax, cross entropy and sorting, on short rows and long ones.
 #include "bench/harness.h"
 #include "kernels/loss/cross_entropy.h"
 #include "kernels/norm/layer_norm.h"
 #include "kernels/softmax/softmax.h"
+#include "kernels/sort/sort.h"
 
 namespace wick::bench {
 namespace {
@@ -61,12 +62,21 @@ void add_cross_entropy(int64_t rows, int64_t classes) {
   });
 }
 
+void add_argsort(int64_t rows, int64_t size) {
+  add(kernels::argsort, concat(rows, "x", size, "/float32"), {}, [=](Arrays& arrays) {
+    return kernels::SortArgs{rows, size, arrays.random(rows * size, kFloat32),
+                             static_cast<int64_t*>(arrays.result(rows * size, kInt64).data)};
+  });
+}
+
 }  // namespace
 
 void add_row_cases() {
   for (const int64_t size : {128, 256, 768}) add_layer_norm(2048, size, kFloat32);
   add_layer_norm(2048, 256, kFloat16);
   add_softmax(2048, 1024);
+  add_argsort(2048, 10);
+  add_argsort(8, 50257);
   add_cross_entropy(2048, 70);
   add_cross_entropy(64, 50257);
 }

@@ -76,6 +76,10 @@ void add_reductions() {
                                 arrays.result(results, kFloat32)};
       });
     }
+    add(kernels::running_sum, label(form.name, kFloat32), {}, [=](Arrays& arrays) {
+      return kernels::ScanArgs{form.outer, form.size, form.inner, arrays.random(kCount, kFloat32),
+                               arrays.result(kCount, kFloat32)};
+    });
     add(kernels::reduce_max, label(form.name, kFloat32), {}, [=](Arrays& arrays) {
       return kernels::MaxArgs{form.outer,
                               form.size,
@@ -90,14 +94,15 @@ void add_reductions() {
 // An embedding of a small alphabet, and its gradient.
 void add_indexing() {
   constexpr int64_t kSymbols = 100;
-  for (const bool adds : {false, true}) {
-    add(adds ? kernels::index_add : kernels::index_select, label("", kFloat32), {}, [=](Arrays& arrays) {
+  for (const auto* kernel : {&kernels::index_select, &kernels::index_add, &kernels::index_copy}) {
+    const bool places = kernel != &kernels::index_select;
+    add(*kernel, label("", kFloat32), {}, [=](Arrays& arrays) {
       return kernels::IndexArgs{.size = kSymbols,
                                 .count = kRows,
                                 .inner = kColumns,
                                 .indices = static_cast<const int64_t*>(arrays.random(kRows, kInt64, 0, kSymbols).data),
-                                .in = arrays.random(adds ? kCount : kSymbols * kColumns, kFloat32),
-                                .out = arrays.result(adds ? kSymbols * kColumns : kCount, kFloat32)};
+                                .in = arrays.random(places ? kCount : kSymbols * kColumns, kFloat32),
+                                .out = arrays.result(places ? kSymbols * kColumns : kCount, kFloat32)};
     });
   }
 }

@@ -53,15 +53,9 @@ Embedding::Embedding(const Tensor& shared_weight, const EmbeddingOptions& option
 
 Tensor Embedding::forward(const Tensor& input) { return embedding(weight, input, padding_idx_); }
 
-LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
-    : weight(register_parameter("weight", options.elementwise_affine ? ones(normalized_shape) : Tensor())),
-      bias(register_parameter("bias", options.elementwise_affine && options.bias ? zeros(normalized_shape) : Tensor())),
-      shape_(normalized_shape),
-      eps_(options.eps) {}
-
-Tensor LayerNorm::forward(const Tensor& input) { return layer_norm(input, shape_, weight, bias, eps_); }
-
 Dropout::Dropout(double p) : p_(p) { check_probability("Dropout", "the probability", p); }
+
+Dropout2d::Dropout2d(double p) : p_(p) { check_probability("Dropout2d", "the probability", p); }
 
 Layer& Sequential::operator[](size_t index) const {
   if (index >= size()) fail("Sequential", "there is no layer ", index, " among ", size());

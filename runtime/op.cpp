@@ -14,6 +14,7 @@ Op::Op(const char* name, const Tensor& first, Precision precision)
 
 void Op::check(const Tensor& tensor) const {
   if (!tensor.defined()) fail("a tensor is undefined");
+  if (tensor.is_sparse()) fail("this op takes no sparse tensor; use to_dense()");
   if (tensor.device() != device_) fail("the tensors are on different devices: ", device_, " and ", tensor.device());
 }
 
@@ -49,8 +50,13 @@ Tensor Op::cast(const Tensor& tensor) const {
   return tensor.to(dtype(tensor));
 }
 
-Tensor Op::empty(const Shape& shape, DType dtype) const {
-  return wick::empty(shape, TensorOptions(dtype).device(device_));
+Tensor Op::widen(const Tensor& tensor) const {
+  check_floating(tensor);
+  return tensor.to(accumulator_dtype(tensor.dtype()));
+}
+
+Tensor Op::empty(const Shape& shape, DType dtype, MemoryFormat format) const {
+  return wick::empty(shape, TensorOptions(dtype).device(device_), format);
 }
 
 void Op::refuse_second_derivative() const {

@@ -31,6 +31,7 @@ class Op {
  public:
   // The op runs on the device of `first`.
   Op(const char* name, const Tensor& first, Precision precision = Precision::kUnchanged);
+  Op(const char* name, Device device) : name_(name), device_(device), precision_(Precision::kUnchanged) {}
 
   const char* name() const { return name_; }
   Device device() const { return device_; }
@@ -40,7 +41,7 @@ class Op {
     wick::fail(name_, parts...);
   }
 
-  // Fails unless the tensor is defined and on the op's device.
+  // Fails unless the tensor is defined, dense and on the op's device.
   void check(const Tensor& tensor) const;
   void check_floating(const Tensor& tensor) const;
   // Fails if the number is beyond the range of an integer dtype.
@@ -53,8 +54,12 @@ class Op {
   // The tensor in that dtype. An undefined one stays undefined.
   Tensor cast(const Tensor& tensor) const;
 
+  // For an op that is composed of others: a floating-point tensor as float32 or better, so that the result is rounded
+  // only once, by `.to(op.dtype(input))`.
+  Tensor widen(const Tensor& tensor) const;
+
   // A new tensor on the op's device.
-  Tensor empty(const Shape& shape, DType dtype) const;
+  Tensor empty(const Shape& shape, DType dtype, MemoryFormat format = MemoryFormat::Contiguous) const;
 
   template <class Args>
   void run(const kernels::Kernel<Args>& kernel, const std::type_identity_t<Args>& args) const {

@@ -4,6 +4,14 @@
 #include "runtime/op.h"
 
 namespace wick {
+namespace {
+
+constexpr size_t kChannelsLastOrder[] = {0, 2, 3, 1};
+
+// Not through Op, which refuses sparse tensors.
+size_t checked_dim(const char* where, int64_t dim, int64_t rank) { return Op(where, Device()).dim(dim, rank); }
+
+}  // namespace
 
 TensorOptions TensorOptions::dtype(DType dtype) const {
   TensorOptions result = *this;
@@ -31,24 +39,49 @@ TensorImpl& Tensor::impl() const {
 int64_t Tensor::dim() const { return static_cast<int64_t>(sizes().size()); }
 int64_t Tensor::numel() const { return sizes().numel(); }
 const Shape& Tensor::sizes() const { return impl().layout.sizes; }
-const Shape& Tensor::strides() const { return impl().layout.strides; }
-int64_t Tensor::size(int64_t dim) const { return sizes()[Op("size", *this).dim(dim, this->dim())]; }
-int64_t Tensor::stride(int64_t dim) const { return strides()[Op("stride", *this).dim(dim, this->dim())]; }
+const Shape& Tensor::strides() const {
+  if (is_sparse()) fail("strides", "a sparse tensor has none");
+  return impl_->layout.strides;
+}
+int64_t Tensor::size(int64_t dim) const { return sizes()[checked_dim("size", dim, this->dim())]; }
+int64_t Tensor::stride(int64_t dim) const { return strides()[checked_dim("stride", dim, this->dim())]; }
 DType Tensor::dtype() const { return impl().dtype; }
 Device Tensor::device() const { return impl().storage->device; }
 TensorOptions Tensor::options() const { return TensorOptions(dtype()).device(device()); }
 
-bool Tensor::is_contiguous() const {
-  const Layout& layout = impl().layout;
+bool Tensor::is_sparse() const { return impl().sparse != nullptr; }
+
+bool Tensor::is_contiguous(MemoryFormat format) const {
+  if (format == MemoryFormat::Preserve) format = suggest_memory_format();
+  const bool channels_last = format == MemoryFormat::ChannelsLast;
+  if (is_sparse() || (channels_last && dim() != 4)) return false;
+  const Layout& layout = impl_->layout;
   int64_t expected = 1;
-  for (size_t d = layout.sizes.size(); d-- > 0;) {
+  for (size_t i = layout.sizes.size(); i-- > 0;) {
+    const size_t d = channels_last ? kChannelsLastOrder[i] : i;
     if (layout.sizes[d] != 1 && layout.strides[d] != expected) return numel() == 0;
     expected *= layout.sizes[d];
   }
   return true;
 }
 
+// With one channel or one pixel the two formats are the same in memory. As in PyTorch, the strides of those dimensions
+// then still tell which was asked for, so that a grey image can start a channels-last network.
+MemoryFormat Tensor::suggest_memory_format() const {
+  if (dim() != 4 || is_sparse()) return MemoryFormat::Contiguous;
+  const Layout& layout = impl_->layout;
+  int64_t least = 1;
+  for (size_t i = 4; i-- > 0;) {
+    const size_t d = kChannelsLastOrder[i];
+    const bool one_value = d == 0 && least == layout.strides[1];
+    if (layout.sizes[d] == 0 || layout.strides[d] < least || one_value) return MemoryFormat::Contiguous;
+    least = layout.strides[d] * layout.sizes[d];
+  }
+  return MemoryFormat::ChannelsLast;
+}
+
 void* Tensor::data_ptr() const {
+  if (is_sparse()) fail("data_ptr", "a sparse tensor has no array of elements; use values() or to_dense()");
   // An empty view's offset may lie beyond the storage.
   const int64_t offset = std::min(impl().layout.offset * element_size(), impl_->storage->bytes);
   return static_cast<char*>(impl_->storage->data) + offset;

@@ -17,7 +17,11 @@ Storage::~Storage() {
   if (deleter) deleter(data);
 }
 
-Layout Layout::contiguous(const Shape& sizes) {
+Layout Layout::contiguous(const Shape& sizes, MemoryFormat format) {
+  if (format == MemoryFormat::ChannelsLast) {
+    const Shape strides = contiguous({sizes[0], sizes[2], sizes[3], sizes[1]}).strides;
+    return {sizes, {strides[0], strides[3], strides[1], strides[2]}};
+  }
   Layout layout{sizes, sizes};
   int64_t stride = 1;
   for (size_t d = sizes.size(); d-- > 0;) {
@@ -48,7 +52,7 @@ Tensor make_tensor(TensorData data) { return Tensor(std::make_shared<TensorImpl>
 bool is_exclusive(const Tensor& tensor) {
   const TensorImpl& impl = tensor.impl();
   return impl.weak_from_this().use_count() == 1 && impl.storage.use_count() == 1 && impl.storage->from_allocator &&
-         impl.storage->bytes == tensor.nbytes() && tensor.is_contiguous();
+         tensor.is_contiguous(MemoryFormat::Preserve) && impl.storage->bytes == tensor.nbytes();
 }
 
 bool may_overlap(const Tensor& a, const Tensor& b) {

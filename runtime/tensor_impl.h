@@ -12,6 +12,7 @@
 namespace wick {
 
 struct Node;
+struct SparsePattern;
 
 // A block of memory that any number of tensors view.
 struct Storage {
@@ -37,8 +38,8 @@ struct Layout {
   Shape strides;
   int64_t offset = 0;
 
-  // Row-major order with no gaps.
-  static Layout contiguous(const Shape& sizes);
+  // The format's order with no gaps. Only four dimensions can be ChannelsLast.
+  static Layout contiguous(const Shape& sizes, MemoryFormat format = MemoryFormat::Contiguous);
   // The number of elements from the first to the last, both included.
   int64_t extent() const;
   // Whether several indices share an element, as after expand().
@@ -50,6 +51,8 @@ struct TensorData {
   std::shared_ptr<Storage> storage;
   Layout layout;
   DType dtype = kFloat32;
+  // Set for a sparse tensor, whose storage holds its values and whose layout has sizes but no strides.
+  std::shared_ptr<const SparsePattern> sparse;
 };
 
 // Where a tensor's gradient goes: to one output of the node that made it. A leaf has a node that adds to its grad.

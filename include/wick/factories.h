@@ -26,7 +26,7 @@ class NestedList {
 };
 
 /// A tensor whose values are not set.
-Tensor empty(const Shape& shape, const TensorOptions& options = {});
+Tensor empty(const Shape& shape, const TensorOptions& options = {}, MemoryFormat format = MemoryFormat::Contiguous);
 /// A tensor of zeros.
 Tensor zeros(const Shape& shape, const TensorOptions& options = {});
 /// A tensor of ones.
@@ -34,7 +34,7 @@ Tensor ones(const Shape& shape, const TensorOptions& options = {});
 /// A tensor of one value. The dtype defaults to bool, int64 or float32, after the value.
 Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 
-/// The same four with the shape of `other`, and its dtype and device unless `options` sets them.
+/// The same four with the shape and memory format of `other`, and its dtype and device unless `options` sets them.
 Tensor empty_like(const Tensor& other, const TensorOptions& options = {});
 Tensor zeros_like(const Tensor& other, const TensorOptions& options = {});
 Tensor ones_like(const Tensor& other, const TensorOptions& options = {});
@@ -45,10 +45,21 @@ Tensor arange(Scalar end, const TensorOptions& options = {});
 Tensor arange(Scalar start, Scalar end, const TensorOptions& options = {});
 Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options = {});
 
+/// `steps` evenly spaced values from `start` to `end`, both included.
+Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options = {});
+/// A matrix with ones on its diagonal and zeros elsewhere.
+Tensor eye(int64_t size, const TensorOptions& options = {});
+Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options = {});
+
 /// Uniform values in [0, 1).
 Tensor rand(const Shape& shape, const TensorOptions& options = {});
 /// Standard normal values.
 Tensor randn(const Shape& shape, const TensorOptions& options = {});
+/// The same two with the shape of `other`, and its dtype and device unless `options` sets them.
+Tensor rand_like(const Tensor& other, const TensorOptions& options = {});
+Tensor randn_like(const Tensor& other, const TensorOptions& options = {});
+/// The numbers 0 to count - 1 in random order, as int64 by default.
+Tensor randperm(int64_t count, const TensorOptions& options = {});
 /// Uniform integers in [low, high), as int64 by default.
 Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOptions& options = {});
 Tensor randint(int64_t high, const Shape& shape, const TensorOptions& options = {});

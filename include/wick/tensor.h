@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -21,6 +22,13 @@
 namespace wick {
 
 struct TensorImpl;
+namespace indexing {
+class Index;
+}  // namespace indexing
+
+/// The order in which the elements of a tensor lie in memory. ChannelsLast stores [N, C, H, W] as N, H, W, C, which
+/// suits convolutions. Preserve stands for the format that a tensor has.
+enum class MemoryFormat : uint8_t { Contiguous, ChannelsLast, Preserve };
 
 /// How a factory makes a tensor: `kFloat16`, `kCUDA`, or `TensorOptions().dtype(kFloat64).requires_grad(true)`.
 class TensorOptions {
@@ -90,7 +98,10 @@ class Tensor {
   int64_t element_size() const { return wick::element_size(dtype()); }
   int64_t nbytes() const { return numel() * element_size(); }
   bool is_floating_point() const { return wick::is_floating_point(dtype()); }
-  bool is_contiguous() const;
+  bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
+  /// ChannelsLast if the strides are in that order, even with gaps, and else Contiguous. Elementwise ops, copies,
+  /// convolutions, norms and pooling give their results this format.
+  MemoryFormat suggest_memory_format() const;
 
   // Values.
   /// The first element. Autograd does not see writes through this pointer.
@@ -168,12 +179,32 @@ class Tensor {
   std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
   std::vector<Tensor> split_with_sizes(const std::vector<int64_t>& sizes, int64_t dim = 0) const;
   std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
+  /// select() of each index along `dim`.
+  std::vector<Tensor> unbind(int64_t dim = 0) const;
+  /// Python's `x[...]`: see slicing.h. The result is a view, unless a tensor is among the indices.
+  Tensor index(const std::vector<indexing::Index>& indices) const;
 
   // Copies. to() and contiguous() return this tensor when it is already as asked.
-  Tensor clone() const;
-  Tensor contiguous() const;
+  Tensor clone(MemoryFormat format = MemoryFormat::Preserve) const;
+  Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
   Tensor to(const TensorOptions& options, bool non_blocking = false) const;
+  /// Copies of this tensor side by side, so many along each dimension. Further counts add dimensions in front.
+  Tensor repeat(const Shape& counts) const;
   Tensor cpu() const { return to(kCPU); }
+
+  // Sparse tensors: see sparse.h.
+  bool is_sparse() const;
+  /// The values other than zero, coalesced. With `sparse_dim`, only so many leading dimensions are sparse.
+  Tensor to_sparse(std::optional<int64_t> sparse_dim = {}) const;
+  Tensor to_dense() const;
+  /// The same tensor with its entries in row-major order, and those of one place summed.
+  Tensor coalesce() const;
+  bool is_coalesced() const;
+  /// The int64 [sparse dimensions, entries] and the [entries, dense sizes...] of a coalesced tensor.
+  Tensor indices() const;
+  Tensor values() const;
+  /// The number of entries.
+  int64_t nnz() const;
 
   // In-place ops. An operand may overlap the destination: it is read as it was before the op.
   const Tensor& copy_(const Tensor& source) const;
@@ -189,6 +220,10 @@ class Tensor {
   const Tensor& div_(Scalar other) const;
   const Tensor& relu_() const;
   const Tensor& masked_fill_(const Tensor& mask, Scalar value) const;
+  const Tensor& clamp_(std::optional<Scalar> min, std::optional<Scalar> max = {}) const;
+  /// Python's `x[...] = values`. Of several values in one place, the last stays.
+  const Tensor& index_put_(const std::vector<indexing::Index>& indices, const Tensor& values) const;
+  const Tensor& index_put_(const std::vector<indexing::Index>& indices, Scalar value) const;
   const Tensor& uniform_(double from = 0, double to = 1) const;
   const Tensor& normal_(double mean = 0, double std = 1) const;
   const Tensor& operator+=(const Tensor& other) const { return add_(other); }
@@ -226,6 +261,46 @@ class Tensor {
   Tensor softmax(int64_t dim) const;
   Tensor log_softmax(int64_t dim) const;
   Tensor index_select(int64_t dim, const Tensor& index) const;
+  Tensor sign() const;
+  Tensor floor() const;
+  Tensor ceil() const;
+  Tensor round() const;
+  Tensor expm1() const;
+  Tensor log1p() const;
+  Tensor rsqrt() const;
+  Tensor reciprocal() const;
+  Tensor erf() const;
+  Tensor square() const;
+  Tensor isnan() const;
+  Tensor isinf() const;
+  Tensor isfinite() const;
+  Tensor logical_not() const;
+  Tensor nonzero() const;
+  Tensor clamp(std::optional<Scalar> min, std::optional<Scalar> max = {}) const;
+  Tensor amin(const Shape& dims = {}, bool keepdim = false) const;
+  Tensor argmin(std::optional<int64_t> dim = {}, bool keepdim = false) const;
+  std::tuple<Tensor, Tensor> max(int64_t dim, bool keepdim = false) const;
+  std::tuple<Tensor, Tensor> min(int64_t dim, bool keepdim = false) const;
+  Tensor prod(std::optional<int64_t> dim = {}, bool keepdim = false) const;
+  Tensor all(const Shape& dims = {}, bool keepdim = false) const;
+  Tensor any(const Shape& dims = {}, bool keepdim = false) const;
+  Tensor var(const Shape& dims = {}, bool unbiased = true, bool keepdim = false) const;
+  Tensor std(const Shape& dims = {}, bool unbiased = true, bool keepdim = false) const;
+  Tensor norm(double p = 2, const Shape& dims = {}, bool keepdim = false) const;
+  Tensor logsumexp(const Shape& dims, bool keepdim = false) const;
+  Tensor cumsum(int64_t dim) const;
+  Tensor argsort(int64_t dim = -1, bool descending = false) const;
+  std::tuple<Tensor, Tensor> sort(int64_t dim = -1, bool descending = false) const;
+  std::tuple<Tensor, Tensor> topk(int64_t k, int64_t dim = -1, bool largest = true) const;
+  Tensor gather(int64_t dim, const Tensor& index) const;
+  Tensor scatter(int64_t dim, const Tensor& index, const Tensor& source) const;
+  Tensor scatter(int64_t dim, const Tensor& index, Scalar value) const;
+  Tensor scatter_add(int64_t dim, const Tensor& index, const Tensor& source) const;
+  Tensor masked_select(const Tensor& mask) const;
+  Tensor tril(int64_t diagonal = 0) const;
+  Tensor triu(int64_t diagonal = 0) const;
+  Tensor flip(const Shape& dims) const;
+  Tensor min() const { return amin(); }
 
   /// The private state, for wick's own use. Throws if the tensor is undefined.
   TensorImpl& impl() const;
@@ -240,7 +315,7 @@ class Tensor {
 /// Tensors by name: a state dict, or the contents of a file.
 using NamedTensors = std::map<std::string, Tensor>;
 
-/// The values, shortened when there are many, and the dtype.
+/// The text that PyTorch prints for the tensor, with wick's names for dtypes and ops.
 std::string to_string(const Tensor& tensor);
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 

@@ -36,6 +36,14 @@ struct MapArgs {
   X(neg, Neg, true)                              \
   X(abs, Abs, true)                              \
   X(sign, Sign, true)                            \
+  X(floor, Floor, false)                         \
+  X(ceil, Ceil, false)                           \
+  X(round, Round, false)                         \
+  X(expm1, Expm1, false)                         \
+  X(log1p, Log1p, false)                         \
+  X(erf, Erf, false)                             \
+  X(clamp, Clamp, true)                          \
+  X(leak, Leak, false)                           \
   X(exp, Exp, false)                             \
   X(log, Log, false)                             \
   X(sqrt, Sqrt, false)                           \

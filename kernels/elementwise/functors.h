@@ -9,7 +9,8 @@
 namespace wick::kernels::functors {
 
 // The scalar twins of what Vec offers. Argument-dependent lookup finds Vec's own.
-using std::cos, std::erfc, std::exp, std::log, std::pow, std::sin, std::sqrt, std::tanh;
+using std::cos, std::erf, std::erfc, std::exp, std::expm1, std::floor, std::log, std::log1p, std::nearbyint;
+using std::pow, std::sin, std::sqrt, std::tanh;
 WICK_INLINE double select(bool condition, double yes, double no) { return condition ? yes : no; }
 WICK_INLINE int64_t select(bool condition, int64_t yes, int64_t no) { return condition ? yes : no; }
 
@@ -27,6 +28,12 @@ WICK_FUNCTOR(Identity, (T x), x);
 WICK_FUNCTOR(Neg,      (T x), -x);
 WICK_FUNCTOR(Abs,      (T x), select(x <= T(0), T(0) - x, x));
 WICK_FUNCTOR(Sign,     (T x), select(x > T(0), T(1), select(x < T(0), T(-1), T(0))));
+WICK_FUNCTOR(Floor,    (T x), floor(x));
+WICK_FUNCTOR(Ceil,     (T x), -floor(-x));
+WICK_FUNCTOR(Round,    (T x), nearbyint(x));
+WICK_FUNCTOR(Expm1,    (T x), expm1(x));
+WICK_FUNCTOR(Log1p,    (T x), log1p(x));
+WICK_FUNCTOR(Erf,      (T x), erf(x));
 WICK_FUNCTOR(Exp,      (T x), exp(x));
 WICK_FUNCTOR(Log,      (T x), log(x));
 WICK_FUNCTOR(Sqrt,     (T x), sqrt(x));
@@ -63,6 +70,8 @@ WICK_FUNCTOR(Div,       (T a, T b), a / b);
 WICK_FUNCTOR(Pow,       (T a, T b), pow(a, b));
 WICK_FUNCTOR(Maximum,   (T a, T b), select(a != a, a, select(a > b, a, b)));  // NOLINT: a != a finds NaN
 WICK_FUNCTOR(Minimum,   (T a, T b), select(a != a, a, select(a < b, a, b)));  // NOLINT: a != a finds NaN
+WICK_FUNCTOR(Clamp,     (T x, T low, T high), Minimum()(Maximum()(x, low), high));
+WICK_FUNCTOR(Leak,      (T y, T x, T slope), select(x > T(0), y, y * slope));  // leaky ReLU and its gradient
 WICK_FUNCTOR(Equal,     (T a, T b), select(a == b, T(1), T(0)));
 WICK_FUNCTOR(NotEqual,  (T a, T b), select(a != b, T(1), T(0)));
 WICK_FUNCTOR(Less,      (T a, T b), select(a < b, T(1), T(0)));

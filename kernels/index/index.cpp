@@ -24,7 +24,19 @@ void reference_select(const Context& /*context*/, const IndexArgs& args) {
 
 void reference_add(const Context& /*context*/, const IndexArgs& args) {
   for_each_slice(args, [&](int64_t table, int64_t picked) {
-    for (int64_t j = 0; j < args.inner; ++j) args.out.set(table + j, args.out[table + j] + args.in[picked + j]);
+    for (int64_t j = 0; j < args.inner; ++j) {
+      if (args.out.dtype == kInt64) {
+        static_cast<uint64_t*>(args.out.data)[table + j] += args.in.integer(picked + j);  // unsigned, so that it wraps
+      } else {
+        args.out.set(table + j, args.out[table + j] + args.in[picked + j]);
+      }
+    }
+  });
+}
+
+void reference_copy(const Context& /*context*/, const IndexArgs& args) {
+  for_each_slice(args, [&](int64_t table, int64_t picked) {
+    std::memcpy((args.out + table).data, (args.in + picked).data, args.inner * element_size(args.in.dtype));
   });
 }
 
@@ -36,11 +48,16 @@ constexpr Variant<IndexArgs> kSelectVariants[] = {
 constexpr Variant<IndexArgs> kAddVariants[] = {
     WICK_AVX2_VARIANT(avx2::index_add, [](const IndexArgs& args) { return fits_float32(args.in.dtype); })
     {Backend::kReference, reference_add}};
+
+constexpr Variant<IndexArgs> kCopyVariants[] = {
+    WICK_AVX2_VARIANT(avx2::index_copy)
+    {Backend::kReference, reference_copy}};
 // clang-format on
 
 }  // namespace
 
 constinit const Kernel<IndexArgs> index_select{"index_select", kSelectVariants};
 constinit const Kernel<IndexArgs> index_add{"index_add", kAddVariants};
+constinit const Kernel<IndexArgs> index_copy{"index_copy", kCopyVariants};
 
 }  // namespace wick::kernels

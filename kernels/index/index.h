@@ -20,12 +20,15 @@ struct IndexArgs {
 
 // out[o, i] = in[o, indices[i]], for any one dtype.
 extern const Kernel<IndexArgs> index_select;
-// out[o, indices[i]] += in[o, i], in the order of i. `out` is float32 or float64.
+// out[o, indices[i]] += in[o, i], in the order of i. `out` is float32, float64 or int64.
 extern const Kernel<IndexArgs> index_add;
+// out[o, indices[i]] = in[o, i], in the order of i, for any one dtype.
+extern const Kernel<IndexArgs> index_copy;
 
 namespace avx2 {
 void index_select(const Context& context, const IndexArgs& args);
 void index_add(const Context& context, const IndexArgs& args);
+void index_copy(const Context& context, const IndexArgs& args);
 }  // namespace avx2
 
 }  // namespace wick::kernels

@@ -44,7 +44,27 @@ void reference_max(const Context& context, const MaxArgs& args) {
   });
 }
 
+void reference_running_sum(const Context& context, const ScanArgs& args) {
+  for_each_line(context, args, [&](Input line, int64_t number) {
+    const Output out = args.out + (number / args.inner * args.size * args.inner + number % args.inner);
+    double total = 0;
+    uint64_t whole = 0;
+    for (int64_t i = 0; i < args.size; ++i) {
+      const int64_t at = (args.from_end ? args.size - 1 - i : i) * args.inner;
+      if (is_floating_point(line.dtype)) {
+        out.set(at, total += line[at]);
+      } else {
+        out.set_integer(at, static_cast<int64_t>(whole += line.integer(at)));
+      }
+    }
+  });
+}
+
 // clang-format off
+constexpr Variant<ScanArgs> kScanVariants[] = {
+    WICK_AVX2_VARIANT(avx2::running_sum, [](const ScanArgs& args) { return fits_float32(args.in.dtype); })
+    {Backend::kReference, reference_running_sum}};
+
 constexpr Variant<SumArgs> kSumVariants[] = {
     WICK_AVX2_VARIANT(avx2::reduce_sum, [](const SumArgs& args) { return fits_float32(args.in.dtype); })
     {Backend::kReference, reference_sum}};
@@ -56,6 +76,7 @@ constexpr Variant<MaxArgs> kMaxVariants[] = {
 
 }  // namespace
 
+constinit const Kernel<ScanArgs> running_sum{"running_sum", kScanVariants};
 constinit const Kernel<SumArgs> reduce_sum{"sum", kSumVariants};
 constinit const Kernel<MaxArgs> reduce_max{"max", kMaxVariants};
 

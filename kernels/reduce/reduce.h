@@ -27,10 +27,22 @@ struct MaxArgs {
   int64_t* indices = nullptr;
 };
 
+// Running sums, in the input's shape, from the start of the middle dimension or from its end.
+struct ScanArgs {
+  int64_t outer = 1;
+  int64_t size = 0;
+  int64_t inner = 1;
+  Input in;
+  Output out;
+  bool from_end = false;
+};
+
+extern const Kernel<ScanArgs> running_sum;
 extern const Kernel<SumArgs> reduce_sum;
 extern const Kernel<MaxArgs> reduce_max;
 
 namespace avx2 {
+void running_sum(const Context& context, const ScanArgs& args);
 void reduce_sum(const Context& context, const SumArgs& args);
 void reduce_max(const Context& context, const MaxArgs& args);
 }  // namespace avx2

@@ -41,7 +41,8 @@ WICK_INLINE Vec operator-(Vec a) { return _mm256_xor_ps(a.raw, _mm256_set1_ps(-0
 WICK_INLINE Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a.raw, b.raw, c.raw); }
 WICK_INLINE Vec sqrt(Vec a) { return _mm256_sqrt_ps(a.raw); }
 WICK_INLINE Vec abs(Vec a) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), a.raw); }
-WICK_INLINE Vec round(Vec a) { return _mm256_round_ps(a.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+WICK_INLINE Vec nearbyint(Vec a) { return _mm256_round_ps(a.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+WICK_INLINE Vec floor(Vec a) { return _mm256_floor_ps(a.raw); }
 // Where either is NaN, these give b.
 WICK_INLINE Vec max(Vec a, Vec b) { return _mm256_max_ps(a.raw, b.raw); }
 WICK_INLINE Vec min(Vec a, Vec b) { return _mm256_min_ps(a.raw, b.raw); }

@@ -24,7 +24,7 @@ inline constexpr double kLn2High = 0x1.63p-1;
 // e^x = 2^n e^r with |r| <= ln(2) / 2, and e^r from its Taylor series. Results below 2e-38 become zero.
 WICK_INLINE Vec exp(Vec x) {
   x = min(Vec(89), max(Vec(-87.3), x));
-  const Vec n = round(x * Vec(1 / kLn2));
+  const Vec n = nearbyint(x * Vec(1 / kLn2));
   const Vec r = fma(n, Vec(kLn2High - kLn2), fma(n, Vec(-kLn2High), x));
   // 2 e^r and 2^(n - 1), because 2^128 is no float.
   const Vec twice = polynomial(r, 2.0, 2.0, 1.0, 2.0 / 6, 2.0 / 24, 2.0 / 120, 2.0 / 720, 2.0 / 5040);
@@ -54,6 +54,23 @@ WICK_INLINE Vec erfc(Vec x) {
   const Vec t = Vec(1) / fma(abs(x), Vec(0.3275911), Vec(1));
   const Vec tail = t * polynomial(t, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429) * exp(-(x * x));
   return select(x < Vec(0), Vec(2) - tail, tail);
+}
+
+// Near zero, these three lose all their digits to cancellation unless they take another way.
+WICK_INLINE Vec erf(Vec x) {
+  const Vec series = polynomial(x * x, 1.0, -1.0 / 3, 1.0 / 10, -1.0 / 42, 1.0 / 216, -1.0 / 1320);
+  return select(abs(x) < Vec(0.5), Vec(1.1283791670955126) * x * series, Vec(1) - erfc(x));  // 2 / sqrt(pi)
+}
+
+WICK_INLINE Vec expm1(Vec x) {
+  const Vec series = x * polynomial(x, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040);
+  return select(abs(x) < Vec(0.35), series, exp(x) - Vec(1));
+}
+
+// u - 1 is the x that survived the rounding of u, and log(u) / (u - 1) changes slowly.
+WICK_INLINE Vec log1p(Vec x) {
+  const Vec u = x + Vec(1);
+  return select(u == Vec(1), x, select(u == Vec(kInfinity), u, log(u) * (x / (u - Vec(1)))));
 }
 
 // Applies a function of the C library lane by lane, for those that no hot path uses.

@@ -31,8 +31,9 @@ void add_to_grad(TensorImpl& tensor, Tensor gradient) {
   }
   gradient = gradient.to(tensor.dtype);
   if (!tensor.grad.defined()) {
-    tensor.grad = is_exclusive(gradient) ? as_new_tensor(gradient) : gradient.clone();
-  } else if (is_grad_enabled()) {
+    const bool usable = is_exclusive(gradient) && gradient.is_contiguous();
+    tensor.grad = usable ? as_new_tensor(gradient) : gradient.clone(MemoryFormat::Contiguous);
+  } else if (is_grad_enabled() || tensor.grad.is_sparse()) {
     tensor.grad = tensor.grad + gradient;
   } else {
     tensor.grad.add_(gradient);

@@ -1,5 +1,6 @@
 // Elementwise functions of two operands, each with its gradient. The engine sums the gradients of broadcasts.
 #include "runtime/ops/map.h"
+#include "runtime/ops/sparse.h"
 
 namespace wick {
 namespace {
@@ -10,6 +11,8 @@ namespace k = kernels::map;
 Tensor tensor_of(const Operand& x) { return x.tensor() != nullptr ? *x.tensor() : Tensor(); }
 
 bool needs_gradient(const Operand& x) { return x.tensor() != nullptr && x.tensor()->requires_grad(); }
+
+bool is_sparse(const Operand& x) { return x.tensor() != nullptr && x.tensor()->defined() && x.tensor()->is_sparse(); }
 
 // An op on two operands, of which at least one is a tensor.
 Op binary_op(const char* name, const Operand& a, const Operand& b) {
@@ -88,19 +91,25 @@ Tensor scaled_sum(const Op& op, const Operand& a, const Operand& b, Scalar alpha
 
 }  // namespace
 
-Tensor add(const Operand& a, const Operand& b, Scalar alpha) { return scaled_sum(binary_op("add", a, b), a, b, alpha); }
+Tensor add(const Operand& a, const Operand& b, Scalar alpha) {
+  if (is_sparse(a) || is_sparse(b)) return add_sparse("add", a, b, alpha);
+  return scaled_sum(binary_op("add", a, b), a, b, alpha);
+}
 
 Tensor sub(const Operand& a, const Operand& b, Scalar alpha) {
+  const Scalar negated =
+      alpha.dtype() == kFloat64 ? Scalar(-alpha.to<double>()) : Scalar(static_cast<int64_t>(0 - alpha.to<uint64_t>()));
+  if (is_sparse(a) || is_sparse(b)) return add_sparse("sub", a, b, negated);
   const Op op = binary_op("sub", a, b);
   for (const Tensor* tensor : {a.tensor(), b.tensor()}) {
     if (tensor != nullptr && tensor->dtype() == kBool) op.fail("expected numbers, got bool");
   }
-  return scaled_sum(
-      op, a, b,
-      alpha.dtype() == kFloat64 ? Scalar(-alpha.to<double>()) : Scalar(static_cast<int64_t>(0 - alpha.to<uint64_t>())));
+  return scaled_sum(op, a, b, negated);
 }
 
 Tensor mul(const Operand& a, const Operand& b) {
+  if (is_sparse(a) && b.tensor() == nullptr) return scale_sparse(*a.tensor(), b.number());
+  if (is_sparse(b) && a.tensor() == nullptr) return scale_sparse(*b.tensor(), a.number());
   const Op op = binary_op("mul", a, b);
   const auto backward = [sa = SavedOperand(a, needs_gradient(b)), sb = SavedOperand(b, needs_gradient(a))](
                             const Tensor& dy, const Node& node) {

@@ -3,28 +3,41 @@
 
 #include "runtime/autograd/views.h"
 #include "runtime/ops/map.h"
+#include "runtime/ops/sparse.h"
 
 namespace wick {
 namespace {
 
-Tensor copy_as(const Op& op, const Tensor& x, const TensorOptions& options) {
-  const Tensor y = empty_like(x, options.requires_grad(false));
+Tensor copy_as(const char* name, const Tensor& x, const TensorOptions& options, MemoryFormat format) {
+  if (x.defined() && x.is_sparse()) return copy_sparse(x, options);
+  const Op op(name, x);
+  if (format == MemoryFormat::ChannelsLast && x.dim() != 4) op.fail("ChannelsLast needs 4 dimensions, got ", x.sizes());
+  const Tensor y = empty(x.sizes(), options, format == MemoryFormat::Preserve ? x.suggest_memory_format() : format);
   copy_values(op, y, x);
   return op.record(y, {x}, [](const Tensor& dy) { return Grads{dy}; });
 }
 
 }  // namespace
 
-Tensor Tensor::clone() const { return copy_as(Op("clone", *this), *this, {}); }
+Tensor Tensor::clone(MemoryFormat format) const { return copy_as("clone", *this, options(), format); }
 
-Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
+Tensor Tensor::contiguous(MemoryFormat format) const {
+  const Op op("contiguous", *this);
+  if (!is_contiguous(format)) return copy_as(op.name(), *this, options(), format);
+  if (format != MemoryFormat::ChannelsLast || suggest_memory_format() == format) return *this;
+  // Both formats fit, so only the strides of the dimensions of size 1 change.
+  Layout layout = Layout::contiguous(sizes(), format);
+  layout.offset = impl_->layout.offset;
+  return op.record(make_view(*this, layout), {*this}, [](const Tensor& dy) { return Grads{dy}; });
+}
 
 Tensor Tensor::to(const TensorOptions& options, bool /*non_blocking*/) const {
-  const Op op("to", *this);
-  if (options.requires_grad()) op.fail("it cannot set requires_grad; call requires_grad_() on the result");
-  const bool same_dtype = !options.has_dtype() || options.dtype() == dtype();
-  const bool same_device = !options.has_device() || options.device() == device();
-  return same_dtype && same_device ? *this : copy_as(op, *this, options);
+  if (!defined()) fail("to", "a tensor is undefined");
+  if (options.requires_grad()) fail("to", "it cannot set requires_grad; call requires_grad_() on the result");
+  const DType to_dtype = options.has_dtype() ? options.dtype() : dtype();
+  const Device to_device = options.has_device() ? options.device() : device();
+  if (to_dtype == dtype() && to_device == device()) return *this;
+  return copy_as("to", *this, TensorOptions(to_dtype).device(to_device), MemoryFormat::Preserve);
 }
 
 const Tensor& Tensor::copy_(const Tensor& source) const {

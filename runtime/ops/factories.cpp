@@ -1,9 +1,11 @@
 // Makes new tensors.
 #include "wick/factories.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/op.h"
+#include "wick/random.h"
 
 namespace wick {
 namespace {
@@ -42,9 +44,12 @@ Tensor tabulate(const Shape& shape, const TensorOptions& options, const Value& v
 
 }  // namespace
 
-Tensor empty(const Shape& shape, const TensorOptions& options) {
+Tensor empty(const Shape& shape, const TensorOptions& options, MemoryFormat format) {
+  if (format == MemoryFormat::ChannelsLast && shape.size() != 4) {
+    fail("empty", "the ChannelsLast format needs 4 dimensions, got ", shape);
+  }
   auto storage = std::make_shared<Storage>(checked_bytes("empty", shape, options.dtype()), options.device());
-  return make_tensor({std::move(storage), Layout::contiguous(shape), options.dtype()})
+  return make_tensor({std::move(storage), Layout::contiguous(shape, format), options.dtype()})
       .requires_grad_(options.requires_grad());
 }
 
@@ -58,10 +63,10 @@ Tensor zeros(const Shape& shape, const TensorOptions& options) { return full(sha
 Tensor ones(const Shape& shape, const TensorOptions& options) { return full(shape, 1.0, options); }
 
 Tensor empty_like(const Tensor& other, const TensorOptions& options) {
-  return empty(other.sizes(), like(other, options));
+  return empty(other.sizes(), like(other, options), other.suggest_memory_format());
 }
 Tensor full_like(const Tensor& other, Scalar value, const TensorOptions& options) {
-  return full(other.sizes(), value, like(other, options));
+  return empty_like(other, options.requires_grad(false)).fill_(value).requires_grad_(options.requires_grad());
 }
 Tensor zeros_like(const Tensor& other, const TensorOptions& options) { return full_like(other, 0, options); }
 Tensor ones_like(const Tensor& other, const TensorOptions& options) { return full_like(other, 1, options); }
@@ -84,6 +89,38 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
     if (real) return Scalar(start.to<double>() + static_cast<double>(i) * step.to<double>());
     return Scalar(start.to<uint64_t>() + i * step.to<uint64_t>());
   });
+}
+
+// Each value is measured from the nearer end, so that both ends are exact.
+Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options) {
+  if (steps < 0) fail("linspace", "the number of steps cannot be negative: ", steps);
+  const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
+  return tabulate(steps, options, [&](int64_t i) {
+    return 2 * i < steps ? start + step * static_cast<double>(i) : end - step * static_cast<double>(steps - 1 - i);
+  });
+}
+
+Tensor eye(int64_t size, const TensorOptions& options) { return eye(size, size, options); }
+
+Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
+  const Tensor result = zeros({rows, columns}, options.requires_grad(false));
+  result.view(rows * columns).slice(0, 0, std::min(rows, columns) * columns, columns + 1).fill_(1);
+  return result.requires_grad_(options.requires_grad());
+}
+
+Tensor rand_like(const Tensor& other, const TensorOptions& options) {
+  return rand(other.sizes(), like(other, options));
+}
+Tensor randn_like(const Tensor& other, const TensorOptions& options) {
+  return randn(other.sizes(), like(other, options));
+}
+
+Tensor randperm(int64_t count, const TensorOptions& options) {
+  const std::vector<int64_t> order = default_generator().permutation(count);
+  const TensorOptions typed = with_default_dtype(options, kInt64);
+  Tensor result = tabulate(count, typed, [&](int64_t i) { return order[i]; });
+  Op("randperm", result).check_fits(std::max<int64_t>(count - 1, 0), typed.dtype());
+  return result;
 }
 
 Tensor from_blob(void* data, const Shape& shape, const TensorOptions& options) {

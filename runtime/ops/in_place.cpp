@@ -25,6 +25,9 @@ bool prepare(const Op& op, const Tensor& target, const Operand& other, DType dty
 
 const Tensor& add_in_place(const Tensor& target, const Operand& other, Scalar alpha, bool subtract) {
   const Op op(subtract ? "sub_" : "add_", target);
+  if (const Tensor* x = other.tensor(); x != nullptr && x->defined() && x->is_sparse()) {
+    return add_in_place(target, x->to_dense(), alpha, subtract);
+  }
   const DType dtype = result_dtype(target, other);
   if (prepare(op, target, other, dtype) || !is_floating_point(dtype)) {
     return target.copy_(subtract ? sub(target, other, alpha) : add(target, other, alpha));
@@ -78,6 +81,13 @@ const Tensor& Tensor::relu_() const {
   if (prepare(op, *this, 0, dtype()) || dtype() == kBool) return copy_(wick::relu(*this));
   map_into(op, k::relu, *this, dtype(), {*this});
   return *this;
+}
+
+const Tensor& Tensor::clamp_(std::optional<Scalar> min, std::optional<Scalar> max) const {
+  const Op op("clamp_", *this);
+  const bool recorded = prepare(
+      op, *this, 0, promote_types(result_dtype(*this, min.value_or(false)), result_dtype(*this, max.value_or(false))));
+  return copy_(wick::clamp(recorded ? clone() : *this, min, max));
 }
 
 const Tensor& Tensor::masked_fill_(const Tensor& mask, Scalar value) const {

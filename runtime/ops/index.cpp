@@ -1,4 +1,4 @@
-// index_select and embedding. Picking slices and adding them back are each other's gradient.
+// Ops on whole slices of a table, such as an embedding. Picking slices and adding them back are each other's gradient.
 #include "runtime/ops/index.h"
 
 #include <span>
@@ -20,10 +20,10 @@ kernels::IndexArgs index_arguments(const Shape& table, int64_t dim, const Tensor
           .out = output(to)};
 }
 
-// A table of zeros, float32 or better, with each slice added at its index.
+// A table of zeros, int64 or at least float32, with each slice added at its index.
 Tensor add_slices(const Tensor& slices, int64_t dim, const Tensor& indices, const Shape& shape) {
   const Op op("index_add", slices);
-  const Tensor table = op.empty(shape, accumulator_dtype(slices.dtype())).zero_();
+  const Tensor table = op.empty(shape, slices.is_floating_point() ? accumulator_dtype(slices.dtype()) : kInt64).zero_();
   op.run(kernels::index_add, index_arguments(shape, dim, indices, slices.detach().contiguous(), table));
   return op.record(table, {slices}, [dim, indices = Saved(indices)](const Tensor& dy, const Node& node) {
     return Grads{index_select(dy, dim, (*indices).flatten()).view(node.inputs[0].sizes)};
@@ -41,6 +41,20 @@ Tensor pick_slices(const Op& op, const Tensor& table, int64_t dim, const Tensor&
     if (frozen >= 0) d_table.select(dim, frozen).zero_();
     return Grads{d_table};
   });
+}
+
+// Checks the arguments of index_add or index_copy, and gives the indices in one dimension.
+Tensor checked_places(const Op& op, const Tensor& table, int64_t dim, const Tensor& index, const Tensor& source) {
+  op.check(index);
+  op.check(source);
+  Shape expected = table.sizes();
+  expected[dim] = index.numel();
+  if (index.dim() > 1 || source.sizes() != expected) {
+    op.fail("the index ", index.sizes(), " and the source ", source.sizes(), " do not fit dimension ", dim, " of ",
+            table.sizes());
+  }
+  if (source.dtype() != table.dtype()) op.fail("the dtypes differ: ", table.dtype(), " and ", source.dtype());
+  return checked_indices(op, index, table.size(dim)).flatten();
 }
 
 }  // namespace
@@ -76,6 +90,32 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_id
   Shape shape = indices.sizes();
   shape.push_back(weight.size(1));
   return pick_slices(op, weight, 0, indices, shape, padding_idx);
+}
+
+Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Op op("index_add", input);
+  const int64_t d = op.dim(dim, input.dim());
+  const Tensor indices = checked_places(op, input, d, index, source);
+  return (input + add_slices(source, d, indices, input.sizes())).to(input.dtype());
+}
+
+Tensor index_copy(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Op op("index_copy", input);
+  const int64_t d = op.dim(dim, input.dim());
+  const Tensor indices = checked_places(op, input, d, index, source);
+  const Tensor y = input.detach().clone(MemoryFormat::Contiguous);
+  op.run(kernels::index_copy, index_arguments(y.sizes(), d, indices, source.detach().contiguous(), y));
+
+  return op.record(y, {input, source}, [d, saved = Saved(indices)](const Tensor& dy) {
+    // A slice that a later one overwrote gets no gradient. Placing the slices' numbers shows which stayed.
+    const Tensor places = *saved;
+    const Tensor numbers = arange(places.numel(), places.options());
+    const Tensor winners = index_copy(zeros(dy.size(d), places.options()), 0, places, numbers);
+    Tensor stayed = index_select(winners, 0, places) == numbers;
+    for (int64_t after = d + 1; after < dy.dim(); ++after) stayed = stayed.unsqueeze(-1);
+    const Tensor picked = index_select(dy, d, places);
+    return Grads{index_copy(dy, d, places, zeros_like(picked)), where(stayed, picked, 0)};
+  });
 }
 
 }  // namespace wick

@@ -37,6 +37,17 @@ bool needs_copy(const Tensor& operand, const Tensor& out) {
   return !identical && may_overlap(operand, out);
 }
 
+// The format of the first operand that has the result's shape and is no broadcast in disguise.
+MemoryFormat result_format(const Shape& shape, Operands operands) {
+  for (const Operand& operand : operands) {
+    const Tensor* x = operand.tensor();
+    if (shape.size() == 4 && x != nullptr && x->sizes() == shape && !x->impl().layout.repeats_elements()) {
+      return x->suggest_memory_format();
+    }
+  }
+  return MemoryFormat::Contiguous;
+}
+
 // Orders the dimensions as the output lies in memory, and merges neighbours that every array steps through evenly.
 // Contiguous tensors of any shape so become one long row.
 MapArgs simplify(const MapArgs& args) {
@@ -122,7 +133,7 @@ Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operan
     op.check(*operand.tensor());
     shape = broadcast_shapes(op, shape, operand.tensor()->sizes());
   }
-  Tensor out = op.empty(shape, result.value_or(compute));
+  Tensor out = op.empty(shape, result.value_or(compute), result_format(shape, operands));
   map_into(op, kernel, out, compute, operands);
   return out;
 }

@@ -5,6 +5,7 @@
 #include "runtime/autograd/views.h"
 #include "runtime/ops/map.h"
 #include "runtime/ops/random.h"
+#include "runtime/ops/sparse.h"
 #include "runtime/ops/unary.h"
 
 namespace wick {
@@ -105,6 +106,7 @@ Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const T
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
+  if (a.defined() && a.is_sparse()) return matmul_sparse(a, b);
   const Op op("matmul", a, Precision::kLow);
   op.check(b);
   if (a.dim() == 0 || b.dim() == 0) op.fail("both need at least one dimension: ", a.sizes(), " and ", b.sizes());

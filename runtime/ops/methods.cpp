@@ -27,5 +27,60 @@ Tensor Tensor::matmul(const Tensor& other) const { return wick::matmul(*this, ot
 Tensor Tensor::softmax(int64_t dim) const { return wick::softmax(*this, dim); }
 Tensor Tensor::log_softmax(int64_t dim) const { return wick::log_softmax(*this, dim); }
 Tensor Tensor::index_select(int64_t dim, const Tensor& index) const { return wick::index_select(*this, dim, index); }
+Tensor Tensor::sign() const { return wick::sign(*this); }
+Tensor Tensor::floor() const { return wick::floor(*this); }
+Tensor Tensor::ceil() const { return wick::ceil(*this); }
+Tensor Tensor::round() const { return wick::round(*this); }
+Tensor Tensor::expm1() const { return wick::expm1(*this); }
+Tensor Tensor::log1p() const { return wick::log1p(*this); }
+Tensor Tensor::rsqrt() const { return wick::rsqrt(*this); }
+Tensor Tensor::reciprocal() const { return wick::reciprocal(*this); }
+Tensor Tensor::erf() const { return wick::erf(*this); }
+Tensor Tensor::square() const { return wick::square(*this); }
+Tensor Tensor::isnan() const { return wick::isnan(*this); }
+Tensor Tensor::isinf() const { return wick::isinf(*this); }
+Tensor Tensor::isfinite() const { return wick::isfinite(*this); }
+Tensor Tensor::logical_not() const { return wick::logical_not(*this); }
+Tensor Tensor::nonzero() const { return wick::nonzero(*this); }
+Tensor Tensor::clamp(std::optional<Scalar> min, std::optional<Scalar> max) const {
+  return wick::clamp(*this, min, max);
+}
+Tensor Tensor::amin(const Shape& dims, bool keepdim) const { return wick::amin(*this, dims, keepdim); }
+Tensor Tensor::argmin(std::optional<int64_t> dim, bool keepdim) const { return wick::argmin(*this, dim, keepdim); }
+std::tuple<Tensor, Tensor> Tensor::max(int64_t dim, bool keepdim) const { return wick::max(*this, dim, keepdim); }
+std::tuple<Tensor, Tensor> Tensor::min(int64_t dim, bool keepdim) const { return wick::min(*this, dim, keepdim); }
+Tensor Tensor::prod(std::optional<int64_t> dim, bool keepdim) const { return wick::prod(*this, dim, keepdim); }
+Tensor Tensor::all(const Shape& dims, bool keepdim) const { return wick::all(*this, dims, keepdim); }
+Tensor Tensor::any(const Shape& dims, bool keepdim) const { return wick::any(*this, dims, keepdim); }
+Tensor Tensor::var(const Shape& dims, bool unbiased, bool keepdim) const {
+  return wick::var(*this, dims, unbiased, keepdim);
+}
+Tensor Tensor::std(const Shape& dims, bool unbiased, bool keepdim) const {
+  return wick::std(*this, dims, unbiased, keepdim);
+}
+Tensor Tensor::norm(double p, const Shape& dims, bool keepdim) const { return wick::norm(*this, p, dims, keepdim); }
+Tensor Tensor::logsumexp(const Shape& dims, bool keepdim) const { return wick::logsumexp(*this, dims, keepdim); }
+Tensor Tensor::cumsum(int64_t dim) const { return wick::cumsum(*this, dim); }
+Tensor Tensor::argsort(int64_t dim, bool descending) const { return wick::argsort(*this, dim, descending); }
+std::tuple<Tensor, Tensor> Tensor::sort(int64_t dim, bool descending) const {
+  return wick::sort(*this, dim, descending);
+}
+std::tuple<Tensor, Tensor> Tensor::topk(int64_t k, int64_t dim, bool largest) const {
+  return wick::topk(*this, k, dim, largest);
+}
+Tensor Tensor::gather(int64_t dim, const Tensor& index) const { return wick::gather(*this, dim, index); }
+Tensor Tensor::scatter(int64_t dim, const Tensor& index, const Tensor& source) const {
+  return wick::scatter(*this, dim, index, source);
+}
+Tensor Tensor::scatter(int64_t dim, const Tensor& index, Scalar value) const {
+  return wick::scatter(*this, dim, index, value);
+}
+Tensor Tensor::scatter_add(int64_t dim, const Tensor& index, const Tensor& source) const {
+  return wick::scatter_add(*this, dim, index, source);
+}
+Tensor Tensor::masked_select(const Tensor& mask) const { return wick::masked_select(*this, mask); }
+Tensor Tensor::tril(int64_t diagonal) const { return wick::tril(*this, diagonal); }
+Tensor Tensor::triu(int64_t diagonal) const { return wick::triu(*this, diagonal); }
+Tensor Tensor::flip(const Shape& dims) const { return wick::flip(*this, dims); }
 
 }  // namespace wick

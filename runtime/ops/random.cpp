@@ -18,7 +18,7 @@ using kernels::Distribution;
 const Tensor& fill_randomly(const Op& op, const Tensor& target, kernels::RandomArgs args) {
   const bool recorded = should_record({&target, 1});
   check_writable(op, target, recorded);
-  const Tensor values = target.is_contiguous() && !recorded ? target : empty_like(target);
+  const Tensor values = target.is_contiguous() && !recorded ? target : empty(target.sizes(), target.options());
   args.count = values.numel();
   args.out = output(values);
   args.key = default_generator().next();
@@ -87,6 +87,15 @@ Tensor dropout(const Tensor& input, double p, bool train) {
   if (!train || p == 0) return input;
   op.check_floating(input);
   return apply_dropout_mask(input, draw_dropout_mask(op, p), input.dtype());
+}
+
+Tensor dropout2d(const Tensor& input, double p, bool train) {
+  const Op op("dropout2d", input);
+  check_probability(op.name(), "the dropout probability", p);
+  if (input.dim() != 4) op.fail("expected [N, C, H, W], got ", input.sizes());
+  if (!train || p == 0) return input;
+  op.check_floating(input);
+  return input * dropout(ones({input.size(0), input.size(1), 1, 1}, input.options()), p);
 }
 
 }  // namespace wick

@@ -1,8 +1,10 @@
-// Sums, means and maxima over any set of dimensions.
+// The reductions that have kernels of their own: sums, extremes, running sums and sorting.
 #include "kernels/reduce/reduce.h"
 
 #include <algorithm>
 
+#include "kernels/sort/sort.h"
+#include "runtime/autograd/views.h"
 #include "runtime/op.h"
 #include "wick/ops.h"
 
@@ -61,11 +63,37 @@ struct Maxima {
 };
 
 Maxima find_maxima(const Op& op, const Reducible& r, bool keepdim) {
-  if (r.size == 0) op.fail("there is no largest of zero elements");
+  if (r.size == 0) op.fail("there is nothing to choose from along an empty dimension");
   Maxima result{op.empty(r.shape(keepdim), r.values.dtype()), op.empty(r.shape(keepdim), kInt64)};
   op.run(kernels::reduce_max,
          {r.outer, r.size, r.inner, input(r.values), output(result.values), result.indices.data_ptr<int64_t>()});
   return result;
+}
+
+Tensor maxima(const Op& op, const Tensor& input, const Shape& dims, bool keepdim) {
+  const Reducible r = prepare(op, input, dims);
+  const Tensor y = find_maxima(op, r, keepdim).values;
+  return op.record(y, {input}, [x = Saved(input), y = Saved::output(y), kept = r.kept, dims](const Tensor& dy) {
+    const Tensor winners = *x == (*y).reshape(kept);
+    return Grads{dy.reshape(kept) / sum(winners, dims, true) * winners};
+  });
+}
+
+// Turns the order of the values around, and is its own inverse. Unlike -x, it is exact for every integer.
+Tensor reversed(const Tensor& x) { return x.is_floating_point() ? -x : x.dtype() == kBool ? logical_not(x) : -1 - x; }
+
+// The values at `indices`, which have a 1 for `dim`, and the indices.
+std::tuple<Tensor, Tensor> chosen(const Tensor& input, const Tensor& indices, int64_t dim, bool keepdim) {
+  const Tensor values = gather(input, dim, indices);
+  return {keepdim ? values : as_new_tensor(values.squeeze(dim)), keepdim ? indices : indices.squeeze(dim)};
+}
+
+// Sums from one end are the gradient of sums from the other.
+Tensor running_sum(const Op& op, const Tensor& x, int64_t dim, bool from_end) {
+  const Reducible r = prepare(op, x, dim);
+  const Tensor y = op.empty(x.sizes(), x.is_floating_point() ? op.dtype(x) : kInt64);
+  op.run(kernels::running_sum, {r.outer, r.size, r.inner, input(r.values), output(y), from_end});
+  return op.record(y, {x}, [=](const Tensor& dy) { return Grads{running_sum(op, dy, dim, !from_end)}; });
 }
 
 }  // namespace
@@ -81,18 +109,54 @@ Tensor mean(const Tensor& input, const Shape& dims, bool keepdim) {
 }
 
 Tensor amax(const Tensor& input, const Shape& dims, bool keepdim) {
-  const Op op("amax", input);
-  const Reducible r = prepare(op, input, dims);
-  const Tensor y = find_maxima(op, r, keepdim).values;
-  return op.record(y, {input}, [x = Saved(input), y = Saved::output(y), kept = r.kept, dims](const Tensor& dy) {
-    const Tensor chosen = *x == (*y).reshape(kept);
-    return Grads{dy.reshape(kept) / sum(chosen, dims, true) * chosen};
-  });
+  return maxima(Op("amax", input), input, dims, keepdim);
 }
 
 Tensor argmax(const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
   const Op op("argmax", input);
   return find_maxima(op, prepare(op, input, dim ? Shape(*dim) : Shape()), keepdim).indices;
+}
+
+Tensor amin(const Tensor& input, const Shape& dims, bool keepdim) {
+  return reversed(maxima(Op("amin", input), reversed(input), dims, keepdim));
+}
+
+Tensor argmin(const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+  const Op op("argmin", input);
+  return find_maxima(op, prepare(op, reversed(input.detach()), dim ? Shape(*dim) : Shape()), keepdim).indices;
+}
+
+std::tuple<Tensor, Tensor> max(const Tensor& input, int64_t dim, bool keepdim) {
+  return chosen(input, argmax(input, dim, true), dim, keepdim);
+}
+
+std::tuple<Tensor, Tensor> min(const Tensor& input, int64_t dim, bool keepdim) {
+  return chosen(input, argmin(input, dim, true), dim, keepdim);
+}
+
+Tensor cumsum(const Tensor& input, int64_t dim) {
+  return running_sum(Op("cumsum", input, Precision::kFull), input, dim, false);
+}
+
+Tensor argsort(const Tensor& input, int64_t dim, bool descending) {
+  const Op op("argsort", input);
+  const int64_t last = std::max<int64_t>(input.dim(), 1) - 1;
+  const int64_t d = op.dim(dim, last + 1);
+  const Reducible r = prepare(op, input.transpose(d, last), last);
+  const Tensor indices = op.empty(r.values.sizes(), kInt64);
+  op.run(kernels::argsort, {r.outer, r.size, wick::input(r.values), indices.data_ptr<int64_t>(), descending});
+  return indices.transpose(d, last).contiguous();
+}
+
+std::tuple<Tensor, Tensor> sort(const Tensor& input, int64_t dim, bool descending) {
+  return chosen(input, argsort(input, dim, descending), dim, true);
+}
+
+std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim, bool largest) {
+  const Op op("topk", input);
+  if (k < 0 || k > input.size(op.dim(dim, input.dim())))
+    op.fail("cannot take ", k, " along dimension ", dim, " of ", input.sizes());
+  return chosen(input, argsort(input, dim, largest).narrow(dim, 0, k).contiguous(), dim, true);
 }
 
 }  // namespace wick

@@ -1,11 +1,10 @@
-// Softmax, its logarithm, and the cross-entropy loss built on them.
+// Softmax and its logarithm.
 #include "kernels/softmax/softmax.h"
 
 #include <algorithm>
 
-#include "kernels/loss/cross_entropy.h"
 #include "runtime/autograd/views.h"
-#include "runtime/ops/index.h"
+#include "runtime/op.h"
 #include "wick/ops.h"
 
 namespace wick {
@@ -30,26 +29,6 @@ Tensor softmax_along(const Op& op, const Tensor& input, int64_t dim, bool log) {
   });
 }
 
-kernels::CrossEntropyProblem describe(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
-  return {targets.numel(),      logits.size(-1),        input(logits), targets.data_ptr<int64_t>(),
-          options.ignore_index, options.label_smoothing};
-}
-
-// The loss of each target, float32 or better, from contiguous logits whose last dimension is the classes.
-Tensor losses_of(const Op& op, const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
-  const Tensor losses = op.empty(targets.sizes(), accumulator_dtype(logits.dtype()));
-  const Tensor statistics = op.empty({targets.numel(), 2}, losses.dtype());
-  op.run(kernels::cross_entropy, {describe(logits, targets, options), output(losses), output(statistics)});
-  return op.record(losses, {logits},
-                   [op, options, statistics, x = Saved(logits), t = Saved(targets)](const Tensor& dy) {
-                     op.refuse_second_derivative();
-                     const Tensor dx = empty_like(*x);
-                     op.run(kernels::cross_entropy_backward,
-                            {describe(*x, *t, options), input(statistics), input(dy.contiguous()), output(dx)});
-                     return Grads{dx};
-                   });
-}
-
 }  // namespace
 
 Tensor softmax(const Tensor& input, int64_t dim) {
@@ -58,25 +37,6 @@ Tensor softmax(const Tensor& input, int64_t dim) {
 
 Tensor log_softmax(const Tensor& input, int64_t dim) {
   return softmax_along(Op("log_softmax", input, Precision::kFull), input, dim, true);
-}
-
-Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
-  const Op op("cross_entropy", logits, Precision::kFull);
-  op.check_floating(logits);
-  op.check(targets);
-  check_probability(op.name(), "label_smoothing", options.label_smoothing);
-  if (logits.dim() == 0) op.fail("the logits need a dimension of classes");
-  Tensor x = logits;
-  for (int64_t d = 1; d + 1 < logits.dim(); ++d) x = x.transpose(d, d + 1);  // moves the classes to the end
-  if (x.sizes().slice(0, x.dim() - 1) != targets.sizes()) {
-    op.fail("the targets ", targets.sizes(), " do not match the logits ", logits.sizes());
-  }
-
-  const Tensor classes = checked_indices(op, targets, x.size(-1), options.ignore_index);
-  Tensor loss = losses_of(op, x.contiguous(), classes, options);
-  if (options.reduction != Reduction::kNone) loss = sum(loss);
-  if (options.reduction == Reduction::kMean) loss = loss / sum(classes != options.ignore_index);
-  return loss.to(op.dtype(logits));
 }
 
 }  // namespace wick

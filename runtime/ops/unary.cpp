@@ -1,6 +1,8 @@
 // Elementwise functions of one tensor, each with its gradient.
 #include "runtime/ops/unary.h"
 
+#include <numbers>
+
 #include "runtime/ops/map.h"
 
 namespace wick {
@@ -25,6 +27,13 @@ Tensor fused_activation(const char* name, const kernels::MapKernel& forward, con
     op.refuse_second_derivative();
     return Grads{map(op, backward, dy.dtype(), {dy, *x})};
   });
+}
+
+// Integers stay as they are.
+Tensor rounded(const char* name, const kernels::MapKernel& kernel, const Tensor& input) {
+  const Op op(name, input);
+  return op.record(map_numbers(op, input.is_floating_point() ? kernel : k::convert, input), {input},
+                   [](const Tensor& dy) { return Grads{zeros_like(dy)}; });
 }
 
 // Square and multiply, which is exact for integers.
@@ -55,6 +64,39 @@ Tensor sign(const Tensor& input) {
   return op.record(map(op, k::sign, input.dtype(), {input}), {input},
                    [](const Tensor& dy) { return Grads{zeros_like(dy)}; });
 }
+
+Tensor floor(const Tensor& input) { return rounded("floor", k::floor, input); }
+Tensor ceil(const Tensor& input) { return rounded("ceil", k::ceil, input); }
+Tensor round(const Tensor& input) { return rounded("round", k::round, input); }
+
+Tensor expm1(const Tensor& input) {
+  const Op op("expm1", input, Precision::kFull);
+  return op.record(map_floats(op, k::expm1, input), {input},
+                   [x = Saved(input)](const Tensor& dy) { return Grads{dy * exp((*x).to(dy.dtype()))}; });
+}
+
+Tensor log1p(const Tensor& input) {
+  const Op op("log1p", input, Precision::kFull);
+  return op.record(map_floats(op, k::log1p, input), {input},
+                   [x = Saved(input)](const Tensor& dy) { return Grads{dy / (1 + *x)}; });
+}
+
+Tensor erf(const Tensor& input) {
+  const Op op("erf", input);
+  return op.record(map_floats(op, k::erf, input), {input}, [op, saved = Saved(input)](const Tensor& dy) {
+    const Tensor x = op.widen(*saved);
+    return Grads{dy * (2 * std::numbers::inv_sqrtpi * exp(-x * x))};
+  });
+}
+
+Tensor reciprocal(const Tensor& input) { return 1 / Op("reciprocal", input, Precision::kFull).cast(input); }
+
+Tensor rsqrt(const Tensor& input) {
+  const Op op("rsqrt", input, Precision::kFull);
+  return (1 / sqrt(input.to(accumulator_dtype(input.dtype())))).to(floating_dtype(op.dtype(input)));
+}
+
+Tensor square(const Tensor& input) { return pow(input, 2); }
 
 Tensor exp(const Tensor& input) {
   const Op op("exp", input, Precision::kFull);

@@ -241,6 +241,13 @@ std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
   return split_with_sizes(lengths, dim);
 }
 
+std::vector<Tensor> Tensor::unbind(int64_t dim) const {
+  const int64_t d = Op("unbind", *this).dim(dim, this->dim());
+  std::vector<Tensor> slices = split_with_sizes(std::vector<int64_t>(size(d), 1), d);
+  for (Tensor& slice : slices) slice = slice.squeeze(d);
+  return slices;
+}
+
 std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
   const Op op("chunk", *this);
   const int64_t total = sizes()[op.dim(dim, this->dim())];

@@ -52,28 +52,6 @@ class Embedding : public Layer {
   int64_t padding_idx_ = -1;
 };
 
-/// The options of LayerNorm.
-struct LayerNormOptions {
-  double eps = 1e-5;
-  bool elementwise_affine = true;  ///< Whether there is a weight.
-  bool bias = true;                ///< Whether there is a bias beside it.
-};
-
-/// layer_norm() with a learned weight and bias.
-class LayerNorm : public Layer {
- public:
-  explicit LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options = {});
-
-  Tensor forward(const Tensor& input) override;
-
-  const Tensor weight;
-  const Tensor bias;
-
- private:
-  Shape shape_;
-  double eps_;
-};
-
 /// dropout() in training mode, and nothing in evaluation mode.
 class Dropout : public Layer {
  public:
@@ -84,26 +62,14 @@ class Dropout : public Layer {
   double p_;
 };
 
-/// Returns its input.
-class Identity : public Layer {
+/// The same with dropout2d().
+class Dropout2d : public Layer {
  public:
-  Tensor forward(const Tensor& input) override { return input; }
-};
-
-/// relu() as a layer.
-class ReLU : public Layer {
- public:
-  Tensor forward(const Tensor& input) override { return relu(input); }
-};
-
-/// gelu() as a layer.
-class GELU : public Layer {
- public:
-  explicit GELU(std::string approximate = "none") : approximate_(std::move(approximate)) {}
-  Tensor forward(const Tensor& input) override { return gelu(input, approximate_); }
+  explicit Dropout2d(double p = 0.5);
+  Tensor forward(const Tensor& input) override { return dropout2d(input, p_, is_training()); }
 
  private:
-  std::string approximate_;
+  double p_;
 };
 
 /// Layers that run one after another. They are named "0", "1", ... unless a name is given.

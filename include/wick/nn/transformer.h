@@ -9,6 +9,7 @@
 
 #include "wick/attention.h"
 #include "wick/nn/layers.h"
+#include "wick/nn/normalization.h"
 
 namespace wick::nn {
 

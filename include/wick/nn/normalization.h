@@ -1,0 +1,116 @@
+// The normalization layers, with PyTorch's names for their parameters and buffers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "wick/nn/module.h"
+
+namespace wick::nn {
+
+/// The options of LayerNorm.
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;  ///< Whether there is a weight.
+  bool bias = true;                ///< Whether there is a bias beside it.
+};
+
+/// layer_norm() with a learned weight and bias.
+class LayerNorm : public Layer {
+ public:
+  explicit LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options = {});
+
+  Tensor forward(const Tensor& input) override;
+
+  const Tensor weight;
+  const Tensor bias;
+
+ private:
+  Shape shape_;
+  double eps_;
+};
+
+/// The options of RMSNorm.
+struct RMSNormOptions {
+  std::optional<double> eps{};
+  bool elementwise_affine = true;  ///< Whether there is a weight.
+};
+
+/// rms_norm() with a learned weight.
+class RMSNorm : public Layer {
+ public:
+  explicit RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options = {});
+
+  Tensor forward(const Tensor& input) override;
+
+  const Tensor weight;
+
+ private:
+  Shape shape_;
+  std::optional<double> eps_;
+};
+
+/// The options of GroupNorm.
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;  ///< Whether there are a weight and a bias.
+};
+
+/// group_norm() with a learned weight and bias.
+class GroupNorm : public Layer {
+ public:
+  GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options = {});
+
+  Tensor forward(const Tensor& input) override;
+
+  const Tensor weight;
+  const Tensor bias;
+
+ private:
+  int64_t groups_;
+  double eps_;
+};
+
+/// The options of BatchNorm1d and BatchNorm2d.
+struct BatchNormOptions {
+  double eps = 1e-5;
+  std::optional<double> momentum = 0.1;  ///< With none, all batches so far count the same.
+  bool affine = true;                    ///< Whether there are a weight and a bias.
+  bool track_running_stats = true;       ///< Without them, evaluation too uses the batch's statistics.
+};
+
+/// What BatchNorm1d and BatchNorm2d share.
+class BatchNorm : public Layer {
+ public:
+  Tensor forward(const Tensor& input) override { return forward_with(input, {}); }
+  Tensor forward_with(const Tensor& input, const Epilogue& epilogue) override;
+
+  const Tensor weight;
+  const Tensor bias;
+  const Tensor running_mean;
+  const Tensor running_var;
+  const Tensor num_batches_tracked;
+
+ protected:
+  BatchNorm(int dims, int64_t num_features, const BatchNormOptions& options);
+
+ private:
+  int dims_;
+  BatchNormOptions options_;
+};
+
+/// batch_norm() of [N, C] or [N, C, L].
+class BatchNorm1d : public BatchNorm {
+ public:
+  explicit BatchNorm1d(int64_t num_features, const BatchNormOptions& options = {})
+      : BatchNorm(1, num_features, options) {}
+};
+
+/// batch_norm() of [N, C, H, W].
+class BatchNorm2d : public BatchNorm {
+ public:
+  explicit BatchNorm2d(int64_t num_features, const BatchNormOptions& options = {})
+      : BatchNorm(2, num_features, options) {}
+};
+
+}  // namespace wick::nn

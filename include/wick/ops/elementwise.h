@@ -1,0 +1,108 @@
+// Arithmetic, comparisons and logic, element by element.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+
+#include "wick/tensor.h"
+
+namespace wick {
+
+// Functions of one tensor that keep its dtype. round() sends halves to the even neighbour.
+Tensor neg(const Tensor& input);
+Tensor abs(const Tensor& input);
+Tensor sign(const Tensor& input);
+Tensor floor(const Tensor& input);
+Tensor ceil(const Tensor& input);
+Tensor round(const Tensor& input);
+
+// Functions of one tensor that give float32 for integers.
+Tensor exp(const Tensor& input);
+Tensor expm1(const Tensor& input);
+Tensor log(const Tensor& input);
+Tensor log1p(const Tensor& input);
+Tensor sqrt(const Tensor& input);
+Tensor rsqrt(const Tensor& input);
+Tensor reciprocal(const Tensor& input);
+Tensor sin(const Tensor& input);
+Tensor cos(const Tensor& input);
+Tensor tanh(const Tensor& input);
+Tensor sigmoid(const Tensor& input);
+Tensor erf(const Tensor& input);
+
+/// An integer tensor to an integer power stays an integer.
+Tensor pow(const Tensor& input, Scalar exponent);
+/// pow(input, 2).
+Tensor square(const Tensor& input);
+/// The values moved into [min, max]. At least one bound must be given.
+Tensor clamp(const Tensor& input, std::optional<Scalar> min, std::optional<Scalar> max = {});
+
+// Tests and logic, which give bool tensors. Anything but zero counts as true.
+Tensor isnan(const Tensor& input);
+Tensor isinf(const Tensor& input);
+Tensor isfinite(const Tensor& input);
+Tensor logical_not(const Tensor& input);
+Tensor logical_and(const Tensor& a, const Tensor& b);
+Tensor logical_or(const Tensor& a, const Tensor& b);
+
+/// A tensor or a plain number, as either side of an arithmetic op. A number takes the tensor's dtype where it can.
+class Operand {
+ public:
+  Operand(const Tensor& tensor) : tensor_(&tensor) {}
+  Operand(Scalar number) : number_(number) {}
+  template <class T>
+  requires std::is_arithmetic_v<T> Operand(T number) : number_(number) {}
+
+  /// Null for a number.
+  const Tensor* tensor() const { return tensor_; }
+  Scalar number() const { return number_; }
+
+ private:
+  const Tensor* tensor_ = nullptr;
+  Scalar number_ = 0;
+};
+
+/// a + alpha * b.
+Tensor add(const Operand& a, const Operand& b, Scalar alpha = 1);
+/// a - alpha * b.
+Tensor sub(const Operand& a, const Operand& b, Scalar alpha = 1);
+/// a * b.
+Tensor mul(const Operand& a, const Operand& b);
+/// a / b. Integers give float32.
+Tensor div(const Operand& a, const Operand& b);
+/// The larger or smaller of each pair, and NaN if either is.
+Tensor maximum(const Operand& a, const Operand& b);
+Tensor minimum(const Operand& a, const Operand& b);
+
+// Comparisons, which give bool tensors.
+Tensor eq(const Operand& a, const Operand& b);
+Tensor ne(const Operand& a, const Operand& b);
+Tensor lt(const Operand& a, const Operand& b);
+Tensor le(const Operand& a, const Operand& b);
+Tensor gt(const Operand& a, const Operand& b);
+Tensor ge(const Operand& a, const Operand& b);
+
+/// `a` where the bool `condition` holds, and `b` elsewhere.
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
+/// `value` where the bool `mask` holds, and `input` elsewhere.
+Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value);
+
+/// Whether the shapes and all values are the same.
+bool equal(const Tensor& a, const Tensor& b);
+/// Whether |a - b| <= atol + rtol * |b| everywhere. NaN is close to nothing.
+bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
+
+// Operators for the functions above.
+inline Tensor operator-(const Tensor& input) { return neg(input); }
+inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+inline Tensor operator-(const Operand& a, const Operand& b) { return sub(a, b); }
+inline Tensor operator*(const Operand& a, const Operand& b) { return mul(a, b); }
+inline Tensor operator/(const Operand& a, const Operand& b) { return div(a, b); }
+inline Tensor operator==(const Operand& a, const Operand& b) { return eq(a, b); }
+inline Tensor operator!=(const Operand& a, const Operand& b) { return ne(a, b); }
+inline Tensor operator<(const Operand& a, const Operand& b) { return lt(a, b); }
+inline Tensor operator<=(const Operand& a, const Operand& b) { return le(a, b); }
+inline Tensor operator>(const Operand& a, const Operand& b) { return gt(a, b); }
+inline Tensor operator>=(const Operand& a, const Operand& b) { return ge(a, b); }
+
+}  // namespace wick

@@ -1,0 +1,28 @@
+// Matrix products, and the linear layer with what can be fused into it.
+#pragma once
+
+#include <cstdint>
+
+#include "wick/tensor.h"
+
+namespace wick {
+
+/// The matrix product. Vectors and leading batch dimensions work as in PyTorch.
+Tensor matmul(const Tensor& a, const Tensor& b);
+
+/// The activations that an Epilogue can apply.
+enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu };
+
+/// What follows a projection: `residual + dropout(activation(y))`.
+struct Epilogue {
+  Activation activation = Activation::kNone;
+  double dropout = 0;  ///< The probability of zeroing an element.
+  Tensor residual{};
+};
+
+/// Applies an epilogue op by op. It draws the same dropout mask as the fused form.
+Tensor apply_epilogue(const Tensor& input, const Epilogue& epilogue);
+/// `input * weight^T + bias`, and then the epilogue, fused into the same pass where that is possible.
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {}, const Epilogue& epilogue = {});
+
+}  // namespace wick

@@ -1,0 +1,49 @@
+// Reductions, running sums and sorting. An empty list of `dims` means all of them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <tuple>
+
+#include "wick/tensor.h"
+
+namespace wick {
+
+/// The sum over `dims`, or over everything if there are none. Integers and bools give int64.
+Tensor sum(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
+/// The mean of a floating-point tensor.
+Tensor mean(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
+/// The largest value, or NaN if there is one. Equal values share the gradient.
+Tensor amax(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
+/// The index of the first largest value along `dim`, or in the flattened tensor.
+Tensor argmax(const Tensor& input, std::optional<int64_t> dim = {}, bool keepdim = false);
+/// The same two for the smallest value.
+Tensor amin(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
+Tensor argmin(const Tensor& input, std::optional<int64_t> dim = {}, bool keepdim = false);
+/// The largest or smallest values along `dim`, and their indices. The gradient goes to those elements alone.
+std::tuple<Tensor, Tensor> max(const Tensor& input, int64_t dim, bool keepdim = false);
+std::tuple<Tensor, Tensor> min(const Tensor& input, int64_t dim, bool keepdim = false);
+
+/// The product along `dim`, or of everything. Integers and bools give int64.
+Tensor prod(const Tensor& input, std::optional<int64_t> dim = {}, bool keepdim = false);
+/// Whether all values, or any, are other than zero.
+Tensor all(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
+Tensor any(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
+/// The variance and its square root. With `unbiased`, the squares are divided by one less than their number.
+Tensor var(const Tensor& input, const Shape& dims = {}, bool unbiased = true, bool keepdim = false);
+Tensor std(const Tensor& input, const Shape& dims = {}, bool unbiased = true, bool keepdim = false);
+/// sum(|x|^p)^(1 / p). An infinite p gives the largest or smallest |x|, and 0 counts the values other than zero.
+Tensor norm(const Tensor& input, double p = 2, const Shape& dims = {}, bool keepdim = false);
+/// log(sum(exp(x))), computed without overflow.
+Tensor logsumexp(const Tensor& input, const Shape& dims, bool keepdim = false);
+/// The running sums along `dim`. Integers and bools give int64.
+Tensor cumsum(const Tensor& input, int64_t dim);
+
+/// The indices that sort along `dim`. Equal values keep their order, and NaN counts as the largest.
+Tensor argsort(const Tensor& input, int64_t dim = -1, bool descending = false);
+/// The sorted values, and those indices.
+std::tuple<Tensor, Tensor> sort(const Tensor& input, int64_t dim = -1, bool descending = false);
+/// The first `k` of them, from the largest or the smallest.
+std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim = -1, bool largest = true);
+
+}  // namespace wick

@@ -1,0 +1,54 @@
+// Pooling, resizing and sliding windows. A size is one number for all spatial dimensions, or one for each, and an empty
+// stride is the kernel's size. Except in interpolate(), the input may lack its batch dimension.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wick/tensor.h"
+
+namespace wick {
+
+/// The largest value of each window. The first of equal values gets the gradient, and padding never wins.
+/// With `ceil_mode` the last window may hang over the end.
+Tensor max_pool1d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
+                  const Shape& dilation = 1, bool ceil_mode = false);
+Tensor max_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
+                  const Shape& dilation = 1, bool ceil_mode = false);
+/// The mean of each window.
+Tensor avg_pool1d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
+                  bool ceil_mode = false, bool count_include_pad = true);
+Tensor avg_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
+                  bool ceil_mode = false, bool count_include_pad = true, std::optional<int64_t> divisor_override = {});
+/// Pooling over windows that are chosen to give `output_size`.
+Tensor adaptive_avg_pool1d(const Tensor& input, const Shape& output_size);
+Tensor adaptive_avg_pool2d(const Tensor& input, const Shape& output_size);
+Tensor adaptive_max_pool2d(const Tensor& input, const Shape& output_size);
+
+/// Where the windows of unfold() and fold() lie.
+struct WindowOptions {
+  Shape dilation = 1;
+  Shape padding = 0;
+  Shape stride = 1;
+};
+
+/// Each window of [N, C, H, W] as a column of [N, C R S, windows].
+Tensor unfold(const Tensor& input, const Shape& kernel_size, const WindowOptions& options = {});
+/// Adds such columns back into images of `output_size`.
+Tensor fold(const Tensor& input, const Shape& output_size, const Shape& kernel_size, const WindowOptions& options = {});
+
+/// The options of interpolate(). Give one of `size` and `scale_factor`.
+struct InterpolateOptions {
+  Shape size{};
+  std::vector<double> scale_factor{};
+  std::string mode = "nearest";  ///< Or nearest-exact, linear, bilinear, trilinear, bicubic or area.
+  bool align_corners = false;
+  bool antialias = false;  ///< For bilinear and bicubic: whether to widen the filter when shrinking.
+};
+
+/// Resizes the spatial dimensions of [N, C, ...].
+Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
+
+}  // namespace wick

@@ -1,0 +1,80 @@
+// The activations that no hot path uses, composed of other ops. ReLU, GELU and SiLU are in unary.cpp.
+#include "runtime/ops/map.h"
+
+namespace wick {
+namespace {
+
+// formula(x), computed in float32 or better.
+template <class Formula>
+Tensor composed(const char* name, const Tensor& input, const Formula& formula,
+                Precision precision = Precision::kUnchanged) {
+  const Op op(name, input, precision);
+  return formula(op.widen(input)).to(op.dtype(input));
+}
+
+// y where x is positive, and slope * y elsewhere. It is linear in y, and so its own gradient.
+Tensor leak(const Op& op, const Tensor& y, const Tensor& x, double slope) {
+  return op.record(map(op, kernels::map::leak, y.dtype(), {y, x, slope}), {y},
+                   [op, x = Saved(x), slope](const Tensor& dy) { return Grads{leak(op, dy, *x, slope)}; });
+}
+
+// Above this, log(1 + e^x) equals x even in float64.
+constexpr double kExactThreshold = 40;
+
+}  // namespace
+
+Tensor leaky_relu(const Tensor& input, double negative_slope) {
+  const Op op("leaky_relu", input);
+  op.check_floating(input);
+  return leak(op, input, input, negative_slope);
+}
+
+// Here and below, the branch that where() drops is clamped. An infinity there would turn its zero gradient into NaN.
+Tensor elu(const Tensor& input, double alpha) {
+  return composed("elu", input, [=](const Tensor& x) { return where(x > 0, x, alpha * expm1(clamp(x, {}, 0))); });
+}
+
+Tensor selu(const Tensor& input) {
+  return composed("selu", input, [](const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); });
+}
+
+Tensor softplus(const Tensor& input, double beta, double threshold) {
+  const auto formula = [=](const Tensor& x) {
+    const Tensor z = x * beta;
+    return where(z > threshold, x, log1p(exp(clamp(z, {}, threshold))) / beta);
+  };
+  return composed("softplus", input, formula, Precision::kFull);
+}
+
+Tensor log_sigmoid(const Tensor& input) {
+  return composed("log_sigmoid", input, [](const Tensor& x) { return softplus(x, -1, kExactThreshold); });
+}
+
+Tensor mish(const Tensor& input) {
+  return composed("mish", input, [](const Tensor& x) { return x * tanh(softplus(x, 1, kExactThreshold)); });
+}
+
+Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
+  if (!(min_val <= max_val)) fail("hardtanh", "the lower bound ", min_val, " is above the upper bound ", max_val);
+  Op("hardtanh", input).check_floating(input);
+  return where(input <= min_val, min_val, where(input >= max_val, max_val, input));
+}
+
+Tensor relu6(const Tensor& input) { return hardtanh(input, 0, 6); }
+
+Tensor hardsigmoid(const Tensor& input) {
+  return composed("hardsigmoid", input, [](const Tensor& x) { return relu6(x + 3) / 6; });
+}
+
+Tensor hardswish(const Tensor& input) {
+  return composed("hardswish", input, [](const Tensor& x) { return x * hardsigmoid(x); });
+}
+
+Tensor glu(const Tensor& input, int64_t dim) {
+  const Op op("glu", input);
+  if (input.size(op.dim(dim, input.dim())) % 2 != 0) op.fail("dimension ", dim, " of ", input.sizes(), " is odd");
+  const std::vector<Tensor> halves = op.widen(input).chunk(2, dim);
+  return (halves[0] * sigmoid(halves[1])).to(input.dtype());
+}
+
+}  // namespace wick

@@ -1,0 +1,40 @@
+// Tests of values, logic, and clamping.
+#include <cmath>
+
+#include "runtime/ops/map.h"
+
+namespace wick {
+
+Tensor isnan(const Tensor& input) { return ne(input, input); }
+
+Tensor isinf(const Tensor& input) {
+  return input.is_floating_point() ? abs(input.detach()) == HUGE_VAL : zeros_like(input, kBool);
+}
+
+Tensor isfinite(const Tensor& input) {
+  return input.is_floating_point() ? abs(input.detach()) < HUGE_VAL : ones_like(input, kBool);
+}
+
+Tensor logical_not(const Tensor& input) { return input == 0; }
+
+Tensor logical_and(const Tensor& a, const Tensor& b) {
+  return map(Op("logical_and", a), kernels::map::minimum, kFloat32, {a.to(kBool), b.to(kBool)}, kBool);
+}
+
+Tensor logical_or(const Tensor& a, const Tensor& b) {
+  return map(Op("logical_or", a), kernels::map::maximum, kFloat32, {a.to(kBool), b.to(kBool)}, kBool);
+}
+
+Tensor clamp(const Tensor& input, std::optional<Scalar> min, std::optional<Scalar> max) {
+  const Op op("clamp", input);
+  if (!min && !max) op.fail("expected at least one bound");
+  const DType dtype = promote_types(result_dtype(input, min.value_or(false)), result_dtype(input, max.value_or(false)));
+  const Scalar low = min.value_or(is_floating_point(dtype) ? Scalar(-HUGE_VAL) : Scalar(INT64_MIN));
+  const Scalar high = max.value_or(is_floating_point(dtype) ? Scalar(HUGE_VAL) : Scalar(INT64_MAX));
+  return op.record(map(op, kernels::map::clamp, dtype, {input, low, high}), {input},
+                   [x = Saved(input), low, high](const Tensor& dy) {
+                     return Grads{where(logical_and(*x >= low, *x <= high), dy, 0)};
+                   });
+}
+
+}  // namespace wick

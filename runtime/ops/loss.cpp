@@ -1,0 +1,97 @@
+// The losses that compare two tensors element by element. All compute in float32 or better.
+#include "runtime/ops/map.h"
+
+namespace wick {
+namespace {
+
+// The reduction of term(op, input, target).
+template <class Term>
+Tensor loss(const char* name, const Tensor& input, const Tensor& target, Reduction reduction, const Term& term) {
+  const Op op(name, input, Precision::kFull);
+  op.check(target);
+  // Broadcasting [N, 1] against [N] is a common mistake that would train without complaint.
+  if (input.sizes() != target.sizes())
+    op.fail("the input ", input.sizes(), " and the target ", target.sizes(), " differ in shape");
+  const Tensor x = op.widen(input);
+  const Tensor terms = term(op, x, op.widen(target));
+  const Tensor result = reduction == Reduction::kNone ? terms : reduction == Reduction::kSum ? sum(terms) : mean(terms);
+  return result.to(promote_types(op.dtype(input), op.dtype(target)));
+}
+
+Tensor weighted(const Op& op, const Tensor& terms, const Tensor& weight) {
+  if (!weight.defined()) return terms;
+  if (broadcast_shapes(op, weight.sizes(), terms.sizes()) != terms.sizes()) {
+    op.fail("cannot broadcast the weight ", weight.sizes(), " to ", terms.sizes());
+  }
+  return terms * op.widen(weight);
+}
+
+Tensor huber(const Tensor& difference, double delta) {
+  const Tensor inner = clamp(difference, -delta, delta);
+  return inner * (difference - inner / 2);
+}
+
+// PyTorch's gradient, which stays finite and keeps its sign where a probability is exactly 0 or 1.
+Tensor binary_terms(const Op& op, const Tensor& p, const Tensor& target) {
+  for (const Tensor& values : {p, target}) {
+    if (!all(logical_and(values >= 0, values <= 1)).item<bool>()) op.fail("inputs and targets must be from 0 to 1");
+  }
+  const auto logarithms = [](const Tensor& x) { return std::pair(clamp(log(x), -100), clamp(log1p(-x), -100)); };
+  const auto [yes, no] = logarithms(p.detach());
+  const Tensor terms = (target.detach() - 1) * no - target.detach() * yes;
+  return op.record(terms, {p, target},
+                   [logarithms, p = Saved(p), t = Saved(target)](const Tensor& dy, const Node& node) {
+                     const Tensor dp = dy * (*p - *t) / clamp(*p * (1 - *p), 1e-12);
+                     if (!node.needs(1)) return Grads{dp};
+                     const auto [log_yes, log_no] = logarithms(*p);
+                     return Grads{dp, dy * (log_no - log_yes)};
+                   });
+}
+
+}  // namespace
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
+  return loss("mse_loss", input, target, reduction,
+              [](const Op& /*op*/, const Tensor& x, const Tensor& t) { return square(x - t); });
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
+  return loss("l1_loss", input, target, reduction,
+              [](const Op& /*op*/, const Tensor& x, const Tensor& t) { return abs(x - t); });
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, Reduction reduction, double delta) {
+  return loss("huber_loss", input, target, reduction, [=](const Op& op, const Tensor& x, const Tensor& t) {
+    if (!(delta > 0)) op.fail("delta must be positive, got ", delta);
+    return huber(x - t, delta);
+  });
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, Reduction reduction, double beta) {
+  return loss("smooth_l1_loss", input, target, reduction, [=](const Op& op, const Tensor& x, const Tensor& t) {
+    if (!(beta >= 0)) op.fail("beta cannot be negative: ", beta);
+    return beta == 0 ? abs(x - t) : huber(x - t, beta) / beta;
+  });
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, Reduction reduction, bool log_target) {
+  return loss("kl_div", input, target, reduction, [=](const Op& /*op*/, const Tensor& x, const Tensor& t) {
+    return log_target ? exp(t) * (t - x) : t * (log(where(t == 0, 1, t)) - x);  // 0 log 0 is 0
+  });
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, Reduction reduction) {
+  return loss("binary_cross_entropy", input, target, reduction, [&](const Op& op, const Tensor& p, const Tensor& t) {
+    return weighted(op, binary_terms(op, p, t), weight);
+  });
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight,
+                                        const Tensor& pos_weight, Reduction reduction) {
+  const auto term = [&](const Op& op, const Tensor& x, const Tensor& t) {
+    return weighted(op, (t - 1) * log_sigmoid(-x) - weighted(op, t * log_sigmoid(x), pos_weight), weight);
+  };
+  return loss("binary_cross_entropy_with_logits", input, target, reduction, term);
+}
+
+}  // namespace wick

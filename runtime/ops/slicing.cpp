@@ -1,0 +1,141 @@
+// Python's indexing. Integers and slices make a view, and tensors then pick from it through one flat index.
+#include "wick/slicing.h"
+
+#include <algorithm>
+
+#include "runtime/autograd/views.h"
+#include "runtime/ops/index.h"
+#include "runtime/ops/map.h"
+
+namespace wick {
+namespace indexing {
+
+class Selection {
+ public:
+  Selection(const Op& op, const Tensor& tensor, const std::vector<Index>& indices)
+      : op_(op), view_(tensor.view(tensor.sizes())) {
+    const int64_t spare = tensor.dim() - count_dims(indices);
+    if (spare < 0) op.fail("there are too many indices for ", tensor.sizes());
+    int64_t dim = 0;
+    for (const Index& index : indices) {
+      switch (index.kind_) {
+        case Index::Kind::kInteger: view_ = view_.select(dim, index.integer_); break;
+        case Index::Kind::kSlice:
+          view_ = view_.slice(dim++, index.slice_.start, index.slice_.stop, index.slice_.step);
+          break;
+        case Index::Kind::kNone: view_ = view_.unsqueeze(dim++); break;
+        case Index::Kind::kEllipsis: dim += spare; break;
+        case Index::Kind::kTensor: dim = add_tensor(index.tensor_, dim); break;
+      }
+    }
+    if (flat_.defined()) bring_together();
+  }
+
+  Tensor get() const {
+    if (!flat_.defined()) return view_;
+    return as_new_tensor(index_select(table(), first_, flat_.flatten()).view(picked_shape()));
+  }
+
+  void put(Tensor values) const {
+    op_.check(values);
+    const Shape shape = flat_.defined() ? picked_shape() : view_.sizes();
+    while (values.sizes().size() > shape.size() && values.size(0) == 1) values = values.squeeze(0);
+    if (broadcast_shapes(op_, values.sizes(), shape) != shape) op_.fail("cannot put ", values.sizes(), " into ", shape);
+    if (!flat_.defined()) {
+      view_.copy_(values);
+      return;
+    }
+    const Tensor before = table();
+    Shape slices = before.sizes();
+    slices[first_] = flat_.numel();
+    const Tensor source = values.to(view_.dtype()).expand(shape).reshape(slices);
+    view_.copy_(index_copy(before, first_, flat_.flatten(), source).view(view_.sizes()));
+  }
+
+ private:
+  // How many dimensions the indices use up.
+  int64_t count_dims(const std::vector<Index>& indices) const {
+    int64_t count = 0;
+    int ellipses = 0;
+    for (const Index& index : indices) {
+      if (index.kind_ == Index::Kind::kEllipsis && ++ellipses > 1) op_.fail("an index can have only one ellipsis");
+      if (index.kind_ == Index::Kind::kEllipsis || index.kind_ == Index::Kind::kNone) continue;
+      if (index.kind_ == Index::Kind::kTensor) op_.check(index.tensor_);
+      count += index.tensor_.defined() && index.tensor_.dtype() == kBool ? index.tensor_.dim() : 1;
+    }
+    return count;
+  }
+
+  // Returns the next dimension.
+  int64_t add_tensor(const Tensor& index, int64_t dim) {
+    if (index.dtype() == kBool) return add_mask(index, dim);
+    if (index.is_floating_point()) op_.fail("expected integer or bool indices, got ", index.dtype());
+    if (index.dim() == 0) {
+      view_ = view_.select(dim, index.item<int64_t>());
+      return dim;
+    }
+    const int64_t size = view_.size(dim);
+    const Tensor wide = index.to(kInt64);
+    const Tensor positions = checked_indices(op_, where((wide < 0) * (wide >= -size), wide + size, wide), size);
+    if (flat_.defined()) broadcast_shapes(op_, flat_.sizes(), positions.sizes());
+    flat_ = flat_.defined() ? flat_ * size + positions : positions;
+    dims_.push_back(dim);
+    return dim + 1;
+  }
+
+  int64_t add_mask(Tensor mask, int64_t dim) {
+    if (mask.dim() == 0) {
+      mask = mask.unsqueeze(0);
+      view_ = view_.unsqueeze(dim);
+    }
+    const Shape covered = view_.sizes().slice(dim, mask.dim());
+    if (mask.sizes() != covered) op_.fail("the mask ", mask.sizes(), " does not match the dimensions ", covered);
+    for (const Tensor& positions : nonzero(mask).unbind(1)) dim = add_tensor(positions, dim);
+    return dim;
+  }
+
+  // Makes the dimensions that tensors index adjacent, by moving them to the front unless they are already.
+  void bring_together() {
+    first_ = dims_[0];
+    if (dims_.back() - first_ + 1 == static_cast<int64_t>(dims_.size())) return;
+    Shape order = dims_;
+    for (int64_t d = 0; d < view_.dim(); ++d) {
+      if (std::find(dims_.begin(), dims_.end(), d) == dims_.end()) order.push_back(d);
+    }
+    view_ = view_.permute(order);
+    first_ = 0;
+  }
+
+  // The view with those dimensions as one.
+  Tensor table() const { return view_.flatten(first_, first_ + static_cast<int64_t>(dims_.size()) - 1); }
+
+  Shape picked_shape() const {
+    Shape shape = view_.sizes().slice(0, first_);
+    for (const int64_t size : flat_.sizes()) shape.push_back(size);
+    for (const int64_t size : view_.sizes().slice(first_ + dims_.size())) shape.push_back(size);
+    return shape;
+  }
+
+  const Op& op_;
+  Tensor view_;
+  Shape dims_;   // of the view, which tensors index
+  Tensor flat_;  // the row-major position within those dimensions, if there are any
+  int64_t first_ = 0;
+};
+
+}  // namespace indexing
+
+Tensor Tensor::index(const std::vector<indexing::Index>& indices) const {
+  return indexing::Selection(Op("index", *this), *this, indices).get();
+}
+
+const Tensor& Tensor::index_put_(const std::vector<indexing::Index>& indices, const Tensor& values) const {
+  indexing::Selection(Op("index_put_", *this), *this, indices).put(values);
+  return *this;
+}
+
+const Tensor& Tensor::index_put_(const std::vector<indexing::Index>& indices, Scalar value) const {
+  return index_put_(indices, full({}, value, options()));
+}
+
+}  // namespace wick
