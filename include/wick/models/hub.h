@@ -1,0 +1,52 @@
+// Finds a model's files in a folder or on the Hugging Face Hub. docs/data.md lists the variables that it heeds.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace wick::hub {
+
+/// How far a download is. Each is reported first with no bytes and, if it succeeds, last with `done` set.
+struct Progress {
+  std::string file;  ///< Its name in the repository.
+  int64_t bytes = 0;
+  int64_t total = 0;  ///< 0 if the server does not say.
+  bool done = false;
+};
+
+/// The options of a Repository. A callback may throw, which stops the download and leaves nothing of it.
+struct Options {
+  std::function<void(const Progress&)> on_progress{};
+  std::function<void(const std::string&)> on_note{};  ///< Told what the user should know, such as that the Hub is down.
+};
+
+/// The files of one model. Those from the Hub all come from one commit, and are kept in the cache that Python's
+/// huggingface_hub uses.
+class Repository {
+ public:
+  /// `model` is a folder or else an id, such as "timm/resnet18.a1_in1k", which may end in "@" and a branch, a tag or a
+  /// commit. Throws if it can be neither. Nothing is downloaded yet.
+  explicit Repository(const std::string& model, Options options = {});
+
+  /// Whether the model is a folder rather than an id.
+  bool is_local() const { return id_.empty(); }
+  /// The local path of a file such as "config.json", which is downloaded if need be. A missing one is an error.
+  std::string file(const std::string& name);
+  /// The same, but empty if the model has no such file.
+  std::optional<std::string> optional_file(const std::string& name);
+  /// The folder that holds those files. For an id it is empty until one has been asked for.
+  const std::string& folder() const { return folder_; }
+
+ private:
+  class Lookup;
+  Options options_;
+  std::string id_;
+  std::string revision_;
+  std::string commit_;
+  std::string folder_;
+  std::string outage_;  // why the Hub could not be reached, once that has happened
+};
+
+}  // namespace wick::hub
