@@ -71,7 +71,7 @@ class Tensor {
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
   /// Assigning to a temporary, as in `x[0] = y` or `x[0] = 1`, writes to its data, as in LibTorch.
-  Tensor& operator=(const Tensor& source) && {
+  Tensor& operator=(const Tensor& source) && {  // NOLINT(bugprone-unhandled-self-assignment): copy_() handles it
     copy_(source);
     return *this;
   }

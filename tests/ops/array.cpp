@@ -67,6 +67,18 @@ Array reduce(const Array& x, const Shape& dims, bool keepdim, const std::functio
   return result;
 }
 
+Array along(const Array& x, int64_t dim, int64_t length, const std::function<Values(const Values&)>& formula) {
+  Array result{with(x.shape, dim, length)};
+  result.values.resize(result.shape.numel());
+  for_each_index(with(x.shape, dim, 1), [&](const Shape& start) {
+    Values run;
+    for (int64_t i = 0; i < x.shape[wrapped(dim, x.shape)]; ++i) run.push_back(x[with(start, dim, i)]);
+    run = formula(run);
+    for (int64_t i = 0; i < length; ++i) result.values[offset_of(result.shape, with(start, dim, i))] = run.at(i);
+  });
+  return result;
+}
+
 Array swapped(const Array& x, int64_t dim0, int64_t dim1) {
   const auto swap = [&](Shape shape) {
     std::swap(shape[wrapped(dim0, shape)], shape[wrapped(dim1, shape)]);

@@ -28,6 +28,9 @@ Array pointwise(const std::vector<Array>& arrays, const std::function<double(con
 // formula(values) of each group of elements that differ only in `dims`, or of all elements if there are no `dims`.
 Array reduce(const Array& x, const Shape& dims, bool keepdim, const std::function<double(const Values&)>& formula);
 
+// Each run of elements along `dim` replaced by formula(run), which must have `length` values.
+Array along(const Array& x, int64_t dim, int64_t length, const std::function<Values(const Values&)>& formula);
+
 // `x` with two dimensions swapped. Here and above, negative dimensions count from the end.
 Array swapped(const Array& x, int64_t dim0, int64_t dim1);
 
@@ -40,6 +43,8 @@ Array log_probabilities(const Array& x, int64_t dim);
 double total(const Values& values);
 // The largest value, or NaN if there is one.
 double largest(const Values& values);
+// The value moved into the range. NaN stays.
+inline double clamped(double x, double low, double high) { return x < low ? low : x > high ? high : x; }
 
 // `shape`, which may also be an index, with another value at `dim`.
 Shape with(Shape shape, int64_t dim, int64_t value);

@@ -1,5 +1,6 @@
 // Checks the table itself: that no declared op lacks a row, and that its comparisons can fail.
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <set>
@@ -37,8 +38,10 @@ void count_declarations(Counts& counts, const std::string& path, const std::stri
 
 TEST_CASE("every declared op has a row, or one for each of its overloads") {
   Counts declared;
-  count_declarations(declared, "include/wick/ops.h", "", "namespace wick {", "}  // namespace wick");
-  count_declarations(declared, "include/wick/attention.h", "", "namespace wick {", "}  // namespace wick");
+  std::vector<std::string> headers = {"include/wick/attention.h", "include/wick/sparse.h"};
+  for (const auto& file : std::filesystem::directory_iterator("include/wick/ops")) headers.push_back(file.path());
+  for (const std::string& path : headers)
+    count_declarations(declared, path, "", "namespace wick {", "}  // namespace wick");
   count_declarations(declared, "include/wick/tensor.h", "Tensor::", "  // Views", "  /// The private state");
 
   Counts tested;

@@ -37,6 +37,10 @@ Array embedded(Ref x) {
   return {shape, selected(x[0], 0, x[1]).values};
 }
 
+Array middle_rows_set(Ref x) {
+  return generate(x[0].shape, [&](const Shape& i) { return x[i[0] == 1 || i[0] == 2 ? 1 : 0][i]; });
+}
+
 // Element i is a function of draw i under the call's key, whatever the layout. The distributions are checked
 // in tests/runtime/random_test.cpp.
 Reference drawn(double (*value)(uint64_t bits)) {
@@ -113,6 +117,11 @@ void add_in_place_rows(Rows& rows) {
   add_in_place(rows, "div_ number", CALL(x[0].div_(3)), FORMULA(x[0] / 3), one, kFloats,
                {"operator/=", CALL(x[0] /= 3)});
   add_in_place(rows, "relu_", CALL(x[0].relu_()), FORMULA(largest({x[0], 0})), one, kNumbers);
+  add_in_place(rows, "clamp_", CALL(x[0].clamp_(-1, 2)), FORMULA(clamped(x[0], -1, 2)), one, kNumbers);
+  add_in_place(rows, "index_put_ by a mask", CALL(x[0].index_put_({x[1]}, 3)), FORMULA(x[1] != 0 ? 3 : x[0]),
+               {{any({3, 9}), mask({3, 9})}, {any({0, 3}), mask({0, 3})}}, kAll);
+  add_in_place(rows, "index_put_ by a slice", CALL(x[0].index_put_({indexing::Slice(1, 3)}, x[1])), middle_rows_set,
+               {{any({4, 9}), any({9})}, {any({3, 2}), any({})}}, kAll);
   add_in_place(rows, "masked_fill_", CALL(x[0].masked_fill_(x[1], 3)), FORMULA(x[1] != 0 ? 3 : x[0]),
                {{any({2, 3, 9}), mask({3, 1})}, {any({0, 3}), mask({3})}}, kAll);
   add_in_place(rows, "uniform_", CALL(x[0].uniform_(2, 5)), drawn(uniform_from_2_to_5),
@@ -128,14 +137,14 @@ void add_in_place_rows(Rows& rows) {
 }  // namespace
 
 Rows copy_rows() {
-  const std::vector<Sample> singles = {{any({})}, {any({0, 3})}, {any({2, 3, 11})}, {any(large())},
-                                       {extreme(kExtremes)}};
   const Sample lookup = {any({5, 3, 5}), indices({7}, 5)};
   Rows rows = {
-      {"Tensor::clone", CALL(x[0].clone()), FORMULA(x[0]), singles, Takes::kAll},
-      {"Tensor::to float64 and back", CALL(x[0].to(kFloat64).clone().to(x[0].dtype())), FORMULA(x[0]), singles,
+      {"Tensor::clone", CALL(x[0].clone()), FORMULA(x[0]), singles(), Takes::kAll},
+      {"Tensor::clone channels last", CALL(x[0].clone(MemoryFormat::ChannelsLast)), FORMULA(x[0]),
+       {{any({2, 3, 4, 5})}, {any({2, 1, 4, 5})}, {any({0, 3, 1, 1})}}, Takes::kAll},
+      {"Tensor::to float64 and back", CALL(x[0].to(kFloat64).clone().to(x[0].dtype())), FORMULA(x[0]), singles(),
        Takes::kAll},
-      {.name = "Tensor::to bool", .call = CALL(x[0].to(kBool)), .reference = FORMULA(x[0] != 0), .samples = singles,
+      {.name = "Tensor::to bool", .call = CALL(x[0].to(kBool)), .reference = FORMULA(x[0] != 0), .samples = singles(),
        .takes = Takes::kAll, .gives = Gives::kAlwaysBool, .derivatives = Derivatives::kNone},
       {.name = "Tensor::to int64", .call = CALL(x[0].to(kInt64)), .reference = FORMULA(static_cast<int>(x[0])),
        .samples = {{any({3, 11})}}, .takes = Takes::kAll, .gives = Gives::kAlwaysInt64,

@@ -1,6 +1,5 @@
 // The rows of the ops that work element by element.
 #include <cmath>
-#include <numbers>
 
 #include "tests/ops/table.h"
 
@@ -8,10 +7,6 @@ namespace wick::test {
 namespace {
 
 using enum Gives;
-
-std::vector<Sample> singles(Arg (*arg)(const Shape&) = any) {
-  return {{arg({})}, {arg({0, 3})}, {arg({2, 3, 5})}, {arg({3, 37})}, {arg(large())}, {extreme(kExtremes)}};
-}
 
 std::vector<Sample> pairs() {
   return {{any({}), any({})},
@@ -36,9 +31,25 @@ Row real(const std::string& name, const Call& call, const Call& method, const Re
           .spellings = {{"Tensor::" + name, method}}};
 }
 
-Row fused(const std::string& name, const Call& call, const Reference& reference) {
-  return {
-      name, call, reference, singles(), Takes::kAll, kFloat32ForIntegers, Autocast::kUnchanged, Derivatives::kFirst};
+// A step function, which leaves integers as they are.
+Row rounding(const std::string& name, const Call& call, const Call& method, const Reference& reference) {
+  return {.name = name,
+          .call = call,
+          .reference = reference,
+          .samples = singles(),
+          .takes = Takes::kNumbers,
+          .spellings = {{"Tensor::" + name, method}}};
+}
+
+Row test_of_one(const std::string& name, const Call& call, const Call& method, const Reference& reference) {
+  return {.name = name,
+          .call = call,
+          .reference = reference,
+          .samples = singles(),
+          .takes = Takes::kAll,
+          .gives = kAlwaysBool,
+          .derivatives = Derivatives::kNone,
+          .spellings = {{"Tensor::" + name, method}}};
 }
 
 Row comparison(const std::string& name, const Call& call, const Spelling& symbol, const Reference& reference) {
@@ -74,10 +85,6 @@ Row predicate(const std::string& name, const Call& call, const Reference& holds)
 
 Tensor flag(bool value, const Tensor& beside) { return full({}, value, beside.device()); }
 
-double tanh_gelu(double x) {
-  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * std::pow(x, 3))));
-}
-
 }  // namespace
 
 // clang-format off
@@ -94,9 +101,8 @@ Rows elementwise_rows() {
        .takes = Takes::kNumbers, .spellings = {{"operator-", CALL(-x[0])}, {"Tensor::neg", CALL(x[0].neg())}}},
       {.name = "abs", .call = CALL(abs(x[0])), .reference = FORMULA(std::abs(x[0])), .samples = singles(),
        .takes = Takes::kNumbers, .spellings = {{"Tensor::abs", CALL(x[0].abs())}}},
-      {.name = "relu", .call = CALL(relu(x[0])), .reference = FORMULA(largest({x[0], 0})), .samples = singles(),
-       .takes = Takes::kNumbers, .spellings = {{"Tensor::relu", CALL(x[0].relu())}}},
-      {"sign", CALL(sign(x[0])), FORMULA((x[0] > 0) - (x[0] < 0)), singles(), Takes::kAll},
+      {.name = "sign", .call = CALL(sign(x[0])), .reference = FORMULA((x[0] > 0) - (x[0] < 0)), .samples = singles(),
+       .takes = Takes::kAll, .spellings = {{"Tensor::sign", CALL(x[0].sign())}}},
 
       real("exp", CALL(exp(x[0])), CALL(x[0].exp()), FORMULA(std::exp(x[0])), Autocast::kRaised),
       real("log", CALL(log(x[0])), CALL(x[0].log()), FORMULA(std::log(x[0])), Autocast::kRaised, positive),
@@ -113,9 +119,30 @@ Rows elementwise_rows() {
        Autocast::kRaised},
       {"pow zero", CALL(pow(x[0], 0)), FORMULA(std::pow(x[0], 0)), singles(), Takes::kAll, kInt64ForBool,
        Autocast::kRaised},
-      fused("silu", CALL(silu(x[0])), FORMULA(x[0] * (1 + std::tanh(x[0] / 2)) / 2)),
-      fused("gelu", CALL(gelu(x[0])), FORMULA(x[0] * (1 + std::erf(x[0] / std::sqrt(2))) / 2)),
-      fused("gelu tanh", CALL(gelu(x[0], "tanh")), FORMULA(tanh_gelu(x[0]))),
+      {.name = "square", .call = CALL(square(x[0])), .reference = FORMULA(x[0] * x[0]), .samples = singles(),
+       .takes = Takes::kAll, .gives = kInt64ForBool, .autocast = Autocast::kRaised,
+       .spellings = {{"Tensor::square", CALL(x[0].square())}}},
+      real("expm1", CALL(expm1(x[0])), CALL(x[0].expm1()), FORMULA(std::expm1(x[0])), Autocast::kRaised),
+      real("log1p", CALL(log1p(x[0])), CALL(x[0].log1p()), FORMULA(std::log1p(x[0])), Autocast::kRaised, positive),
+      real("rsqrt", CALL(rsqrt(x[0])), CALL(x[0].rsqrt()), FORMULA(1 / std::sqrt(x[0])), Autocast::kRaised, positive),
+      real("reciprocal", CALL(reciprocal(x[0])), CALL(x[0].reciprocal()), FORMULA(1 / x[0]), Autocast::kRaised),
+      real("erf", CALL(erf(x[0])), CALL(x[0].erf()), FORMULA(std::erf(x[0]))),
+      rounding("floor", CALL(floor(x[0])), CALL(x[0].floor()), FORMULA(std::floor(x[0]))),
+      rounding("ceil", CALL(ceil(x[0])), CALL(x[0].ceil()), FORMULA(std::ceil(x[0]))),
+      rounding("round", CALL(round(x[0])), CALL(x[0].round()), FORMULA(std::nearbyint(x[0]))),
+      {.name = "clamp", .call = CALL(clamp(x[0], -1, 2)), .reference = FORMULA(clamped(x[0], -1, 2)),
+       .samples = singles(), .takes = Takes::kAll, .gives = kInt64ForBool,
+       .spellings = {{"Tensor::clamp", CALL(x[0].clamp(-1, 2))}}},
+      {"clamp from above", CALL(clamp(x[0], {}, 0.5)), FORMULA(clamped(x[0], -HUGE_VAL, 0.5)), singles(), Takes::kAll,
+       kFloat32ForIntegers},
+      test_of_one("isnan", CALL(isnan(x[0])), CALL(x[0].isnan()), FORMULA(std::isnan(x[0]))),
+      test_of_one("isinf", CALL(isinf(x[0])), CALL(x[0].isinf()), FORMULA(std::isinf(x[0]))),
+      test_of_one("isfinite", CALL(isfinite(x[0])), CALL(x[0].isfinite()), FORMULA(std::isfinite(x[0]))),
+      test_of_one("logical_not", CALL(logical_not(x[0])), CALL(x[0].logical_not()), FORMULA(x[0] == 0)),
+      {"logical_and", CALL(logical_and(x[0], x[1])), FORMULA(x[0] != 0 && x[1] != 0), pairs(), Takes::kAll, kAlwaysBool,
+       Autocast::kUnchanged, Derivatives::kNone},
+      {"logical_or", CALL(logical_or(x[0], x[1])), FORMULA(x[0] != 0 || x[1] != 0), pairs(), Takes::kAll, kAlwaysBool,
+       Autocast::kUnchanged, Derivatives::kNone},
 
       {.name = "add", .call = CALL(add(x[0], x[1])), .reference = FORMULA(x[0] + x[1]), .samples = pairs(),
        .takes = Takes::kAll, .spellings = {{"operator+", CALL(x[0] + x[1])}, {"Tensor::add", CALL(x[0].add(x[1]))}}},

@@ -79,6 +79,12 @@ Rows view_rows() {
       view("split remainder", CALL(x[0].split(3, 1).back()), range(1, 6, 1), shapes),
       view("split_with_sizes", CALL(x[0].split_with_sizes({1, 0, 3, 2}, -1).at(2)), range(-1, 1, 3), shapes),
       view("chunk", CALL(x[0].chunk(2, 1).back()), range(1, 4, 3), shapes),
+      view("unbind", CALL(x[0].unbind(1).at(2)), picked(1, 2), shapes),
+      view("index by a slice", CALL(x[0].index({indexing::Ellipsis, indexing::Slice(1, -1, 3)})), range(-1, 1, 2, 3),
+           shapes),
+      view("index by an integer", CALL(x[0].index({indexing::Slice(), -2})), picked(1, 5), shapes),
+      view("contiguous with one channel", CALL(x[0].contiguous(MemoryFormat::ChannelsLast)), FORMULA(x[0]),
+           {{2, 1, 3, 4}}),
       view("cpu", CALL(x[0].cpu()), FORMULA(x[0]), shapes),
       view("contiguous", CALL(x[0].contiguous()), FORMULA(x[0]), {{}, {0, 3}, {2, 7, 6}, large()}),
   };

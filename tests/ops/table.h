@@ -39,6 +39,11 @@ inline Arg indices(const Shape& shape, int64_t bound) { return {shape, Arg::kInd
 // Enough for three tasks, so that threads share the work, and with a tail in each dimension.
 inline Shape large() { return {131, 257}; }
 
+// The samples of an elementwise function of one tensor.
+inline std::vector<Sample> singles(Arg (*arg)(const Shape&) = any) {
+  return {{arg({})}, {arg({0, 3})}, {arg({2, 3, 5})}, {arg({3, 37})}, {arg(large())}, {extreme(kExtremes)}};
+}
+
 // The dtypes that an op takes. It must refuse the others.
 enum class Takes : uint8_t { kFloats, kNumbers, kAll };
 
@@ -85,7 +90,11 @@ double dropout_factor(double p, int64_t index);
 
 // The families, each in its rows_<family>.cpp.
 Rows elementwise_rows();
+Rows activation_rows();
 Rows reduction_rows();
+Rows indexing_rows();
+Rows loss_rows();
+Rows sparse_rows();
 Rows view_rows();
 Rows copy_rows();
 Rows linear_rows();

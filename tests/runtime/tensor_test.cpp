@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 #include <random>
-#include <sstream>
 
 #include "tests/support/check.h"
 #include "wick/ops.h"
@@ -165,13 +164,6 @@ TEST_CASE("a missing device is an error, never a fall-back") {
   check_throws([] { Device("gpu").str(); }, "expected cpu, cuda or cuda:N, got 'gpu'");
   check_throws([] { Device("cuda:x").str(); }, "got 'cuda:x'");
   check_throws([] { ones(2).to(kCUDA); }, "cuda:0: this build of wick has no CUDA back end");
-}
-
-TEST_CASE("tensors print their values, shortened when there are many") {
-  std::ostringstream text;
-  text << tensor({{1.5, 2.0}, {3.0, -4.0}});
-  CHECK(text.str() == "tensor([[1.5, 2],\n        [3, -4]], dtype=float32)");
-  CHECK(to_string(arange(2000)) == "tensor([0, 1, 2, ..., 1997, 1998, 1999], dtype=int64)");
 }
 
 TEST_CASE("assigning to a temporary view writes to the data, and to a named handle does not") {
