@@ -163,6 +163,7 @@ Tensor copy_sparse(const Tensor& sparse, const TensorOptions& options) {
 }
 
 Tensor scale_sparse(const Tensor& sparse, Scalar factor) {
+  if (sparse.dtype() == kBool) fail("mul", "sparse arithmetic takes numbers, not bool");
   const Tensor y = make_sparse(sparse.impl().sparse, stored_values(sparse) * factor, sparse.sizes());
   return record_as("mul", y, sparse, factor);
 }
@@ -171,6 +172,7 @@ Tensor add_sparse(const char* name, const Operand& a, const Operand& b, Scalar a
   if (a.tensor() == nullptr || b.tensor() == nullptr) fail(name, "a number would fill a sparse tensor; use to_dense()");
   const Tensor& x = *a.tensor();
   const Tensor& y = *b.tensor();
+  if (x.dtype() == kBool || y.dtype() == kBool) fail(name, "sparse arithmetic takes numbers, not bool");
   if (x.sizes() != y.sizes()) fail(name, "sparse tensors do not broadcast: ", x.sizes(), " and ", y.sizes());
   if (!x.is_sparse() || !y.is_sparse()) return add(x.to_dense(), y.to_dense(), alpha);
 

@@ -22,6 +22,9 @@ double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 double soft_maximum(double x) { return largest({x, 0}) + std::log1p(std::exp(-std::abs(x))); }  // of x and 0
 double exponential_unit(double x, double alpha) { return x > 0 ? x : alpha * std::expm1(x); }
 
+// Reaches kinks that lie beyond the arguments' range. It is exact, and keeps the dtype.
+Tensor stretched(const Tensor& x, int power_of_two) { return (x * power_of_two).to(x.dtype()); }
+
 Array gated(const Array& x, int64_t dim) {
   const size_t d = wrapped(dim, x.shape);
   const int64_t half = x.shape[d] / 2;
@@ -53,9 +56,10 @@ Rows activation_rows() {
       {"log_sigmoid", CALL(log_sigmoid(x[0])), FORMULA(-soft_maximum(-x[0])), singles()},
       {"mish", CALL(mish(x[0])), FORMULA(x[0] * std::tanh(soft_maximum(x[0]))), singles()},
       {"hardtanh", CALL(hardtanh(x[0], -0.5, 1.5)), FORMULA(clamped(x[0], -0.5, 1.5)), singles()},
-      {"relu6", CALL(relu6(4 * x[0])), FORMULA(clamped(4 * x[0], 0, 6)), singles()},
-      {"hardsigmoid", CALL(hardsigmoid(2 * x[0])), FORMULA(clamped(x[0] / 3 + 0.5, 0, 1)), singles()},
-      {"hardswish", CALL(hardswish(2 * x[0])), FORMULA(2 * x[0] * clamped(x[0] / 3 + 0.5, 0, 1)), singles()},
+      {"relu6", CALL(relu6(stretched(x[0], 4))), FORMULA(clamped(4 * x[0], 0, 6)), singles()},
+      {"hardsigmoid", CALL(hardsigmoid(stretched(x[0], 2))), FORMULA(clamped(x[0] / 3 + 0.5, 0, 1)), singles()},
+      {"hardswish", CALL(hardswish(stretched(x[0], 2))), FORMULA(2 * x[0] * clamped(x[0] / 3 + 0.5, 0, 1)),
+       singles()},
       {"glu", CALL(glu(x[0])), [](Ref x) { return gated(x[0], -1); }, {{any({2})}, {any({3, 38})}, {any({0, 4})}}},
       {"glu inside", CALL(glu(x[0], 1)), [](Ref x) { return gated(x[0], 1); }, {{any({2, 4, 9})}}},
       {"dropout2d", CALL(dropout2d(x[0])), without_channels, {{any({3, 5, 2, 3})}, {any({0, 2, 2, 2})}}},

@@ -34,6 +34,9 @@ void add_rows(Rows& rows, const std::string& name, const LossCall& call, const R
   add(" unreduced", Reduction::kNone, {sample({2, 3, 5})});
 }
 
+// Log-probabilities from a positive argument, in its dtype.
+Tensor negative(const Tensor& x) { return (x * -1).to(x.dtype()); }
+
 double huber(double difference, double delta) {
   return std::abs(difference) < delta ? difference * difference / 2 : delta * (std::abs(difference) - delta / 2);
 }
@@ -89,7 +92,8 @@ Rows loss_rows() {
   add_rows(rows, "l1_loss", LOSS(l1_loss(x[0], x[1], r)), FORMULA(std::abs(x[0] - x[1])));
   add_rows(rows, "huber_loss", LOSS(huber_loss(x[0], x[1], r, 1.5)), FORMULA(huber(x[0] - x[1], 1.5)));
   add_rows(rows, "smooth_l1_loss", LOSS(smooth_l1_loss(x[0], x[1], r, 1.5)), FORMULA(huber(x[0] - x[1], 1.5) / 1.5));
-  add_rows(rows, "kl_div", LOSS(kl_div(x[0], x[1], r)), FORMULA(x[1] * (std::log(x[1]) - x[0])), {any, positive});
+  add_rows(rows, "kl_div", LOSS(kl_div(negative(x[0]), x[1], r)), FORMULA(x[1] * (std::log(x[1]) + x[0])),
+           {positive, positive});
   add_rows(rows, "kl_div of logarithms", LOSS(kl_div(x[0], x[1], r, true)), FORMULA(std::exp(x[1]) * (x[1] - x[0])));
   add_rows(rows, "binary_cross_entropy", LOSS(binary_cross_entropy(x[0] / 4, x[1] / 4, x[2], r)),
            FORMULA(x[2] * binary(x[0] / 4, x[1] / 4)), {positive, positive, positive});

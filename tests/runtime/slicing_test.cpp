@@ -44,7 +44,7 @@ TEST_CASE("a bad index is an error that changes nothing") {
   check_throws([&] { x.index({ones(2)}); }, "float32");
   check_throws([&] { x.index({ones(3, kBool)}); }, "does not match");
   check_throws([&] { x.index_put_({tensor({0, -3})}, 7); }, "index -3 is out of range");
-  check_throws([&] { x.index_put_({0}, ones(3)); }, "cannot put");
+  check_throws([&] { x.index_put_({0}, ones({2, 1, 4})); }, "cannot put");
   check_close(x, counting());
 }
 
