@@ -53,6 +53,7 @@ WICK_INLINE Mask operator<(Vec a, Vec b) { return {_mm256_cmp_ps(a.raw, b.raw, _
 WICK_INLINE Mask operator<=(Vec a, Vec b) { return {_mm256_cmp_ps(a.raw, b.raw, _CMP_LE_OQ)}; }
 WICK_INLINE Mask operator>(Vec a, Vec b) { return b < a; }
 WICK_INLINE Mask operator>=(Vec a, Vec b) { return b <= a; }
+WICK_INLINE Mask operator|(Mask a, Mask b) { return {_mm256_or_ps(a.raw, b.raw)}; }
 WICK_INLINE Vec select(Mask mask, Vec yes, Vec no) { return _mm256_blendv_ps(no.raw, yes.raw, mask.raw); }
 // select(mask, value, 0), but cheaper.
 WICK_INLINE Vec keep(Mask mask, Vec value) { return _mm256_and_ps(mask.raw, value.raw); }
@@ -63,6 +64,7 @@ WICK_INLINE Bits operator^(Bits a, Bits b) { return _mm256_xor_si256(a.raw, b.ra
 WICK_INLINE Bits operator&(Bits a, Bits b) { return _mm256_and_si256(a.raw, b.raw); }
 WICK_INLINE Bits operator>>(Bits a, unsigned n) { return _mm256_srli_epi32(a.raw, static_cast<int>(n)); }
 WICK_INLINE Bits operator<<(Bits a, unsigned n) { return _mm256_slli_epi32(a.raw, static_cast<int>(n)); }
+WICK_INLINE Mask operator==(Bits a, Bits b) { return {_mm256_castsi256_ps(_mm256_cmpeq_epi32(a.raw, b.raw))}; }
 // For values below 2^31.
 WICK_INLINE Mask operator<(Bits a, Bits b) { return {_mm256_castsi256_ps(_mm256_cmpgt_epi32(b.raw, a.raw))}; }
 
@@ -132,6 +134,15 @@ WICK_INLINE void store_bfloat16(uint16_t* to, Vec a) {
   const __m256i high = (as_bits(select(a == a, rounded, as_float(Bits(0x7fc00000U)))) >> 16U).raw;
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
                    _mm_packus_epi32(_mm256_castsi256_si128(high), _mm256_extracti128_si256(high, 1)));
+}
+
+// One byte for each lane. The values must be below 256.
+WICK_INLINE Bits load_bytes(const uint8_t* from) {
+  return _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from)));
+}
+WICK_INLINE void store_bytes(uint8_t* to, Bits a) {
+  const __m128i words = _mm_packus_epi32(_mm256_castsi256_si128(a.raw), _mm256_extracti128_si256(a.raw, 1));
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packus_epi16(words, words));
 }
 
 }  // namespace wick::kernels::avx2
