@@ -11,6 +11,11 @@ if(TARGET wick-cli)
 endif()
 
 install(EXPORT wick-targets NAMESPACE wick:: DESTINATION ${package_folder})
+if(WICK_MODELS)
+  set(WICK_HAS_MODELS 1)
+else()
+  set(WICK_HAS_MODELS 0)
+endif()
 configure_package_config_file(cmake/wick-config.cmake.in wick-config.cmake INSTALL_DESTINATION ${package_folder})
 write_basic_package_version_file(wick-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/wick-config.cmake ${PROJECT_BINARY_DIR}/wick-config-version.cmake

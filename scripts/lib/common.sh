@@ -48,7 +48,8 @@ require() {
 
 require_build_tools() {
   require "g++=${CXX:-c++}" cmake=cmake ninja-build=ninja 'libeigen3-dev=<eigen3/Eigen/Core>' \
-    'nlohmann-json3-dev=<nlohmann/json.hpp>' 'libutf8proc-dev=<utf8proc.h>' 'libcli11-dev=<CLI/CLI.hpp>'
+    'nlohmann-json3-dev=<nlohmann/json.hpp>' 'libutf8proc-dev=<utf8proc.h>' 'libcli11-dev=<CLI/CLI.hpp>' \
+    'libjpeg-dev=<jpeglib.h>' 'libpng-dev=<png.h>' 'zlib1g-dev=<zlib.h>' 'libcurl4-openssl-dev=<curl/curl.h>'
 }
 
 # configure NAME [CMAKE_OPTION...]: prepares build/NAME.

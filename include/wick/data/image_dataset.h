@@ -54,8 +54,8 @@ class ImageDataset {
 
   /// The listed examples, in that order, with the same classes.
   ImageDataset subset(const std::vector<int64_t>& indices) const;
-  /// The same examples under the classes of a model or of another dataset. Folders are matched by name, while IDX
-  /// labels keep their numbers. An example whose class is not in the list is an error.
+  /// The same examples under the classes of a model or of another dataset. They are matched by name, but IDX
+  /// labels that are not among the names keep their numbers. An example whose class is not in the list is an error.
   ImageDataset with_classes(std::vector<std::string> classes) const;
 
   struct State;

@@ -16,7 +16,7 @@ struct Progress {
   bool done = false;
 };
 
-/// The options of a Repository. A callback may throw, which stops the download and leaves nothing of it.
+/// The options of a Repository. A callback may throw, which stops the download; the next one goes on from there.
 struct Options {
   std::function<void(const Progress&)> on_progress{};
   std::function<void(const std::string&)> on_note{};  ///< Told what the user should know, such as that the Hub is down.
@@ -41,6 +41,8 @@ class Repository {
 
  private:
   class Lookup;
+  std::optional<std::string> find(const std::string& name, bool required);
+
   Options options_;
   std::string id_;
   std::string revision_;

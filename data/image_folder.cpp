@@ -1,0 +1,128 @@
+// Reads a folder per class, and accounts for everything in it that is not an example.
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "data/decoders.h"
+#include "data/image_source.h"
+#include "data/listing.h"
+#include "data/unicode.h"
+#include "runtime/fail.h"
+#include "runtime/quote.h"
+
+namespace wick::data {
+namespace {
+
+struct ImageFile {
+  std::string path;
+  uint32_t checksum;
+};
+
+struct FileSource final : ImageSource {
+  Bitmap image(int64_t number) const override { return read_bitmap(files[number].path); }
+  uint32_t checksum(int64_t number) const override { return files[number].checksum; }
+  bool is_folder() const override { return true; }
+
+  std::vector<ImageFile> files;
+};
+
+// macOS stores accents apart from their letters and other systems do not, yet a class must be the same on all of them.
+std::string class_name(const std::string& folder_name) {
+  for (std::string_view rest = folder_name; !rest.empty();) {
+    if (take_code_point(rest) < 0) return printable(folder_name);
+  }
+  const std::string name = normalize(folder_name);
+  return name.empty() ? folder_name : name;
+}
+
+class FolderWalk {
+ public:
+  explicit FolderWalk(const std::string& root) : root_(root) {
+    for (const Entry& entry : list_folder(root)) {
+      if (entry.kind == Entry::Kind::kFolder) {
+        add_class(entry);
+      } else {
+        ignored_[entry.kind].push_back(entry.name);
+      }
+    }
+  }
+
+  ImageDataset::State finish() {
+    if (classes_.empty()) explain_emptiness();
+    const auto source = std::make_shared<FileSource>();
+    ImageDataset::State state{.path = root_, .source = source};
+    for (auto& [name, files] : classes_) {
+      state.labels.insert(state.labels.end(), files.size(), std::ssize(state.classes));
+      state.classes.push_back(name);
+      std::move(files.begin(), files.end(), std::back_inserter(source->files));
+    }
+    note_ignored(state.notes, root_, ignored_[Entry::Kind::kUnsupportedImage], "image", "in neither JPEG nor PNG");
+    note_ignored(state.notes, root_, ignored_[Entry::Kind::kImage], "image", "outside the class folders");
+    note_ignored(state.notes, root_, empty_, "folder", "with no images");
+    note_ignored(state.notes, root_, loops_, "link", "back to a folder above");
+    note_ignored(state.notes, root_, ignored_[Entry::Kind::kOther], "other file");
+    note_ignored(state.notes, root_, ignored_[Entry::Kind::kHidden], "hidden or system file");
+    return state;
+  }
+
+ private:
+  void add_class(const Entry& folder) {
+    std::vector<ImageFile> files;
+    collect(folder, folder.name, files);
+    if (files.empty()) return empty_.push_back(folder.name);
+    std::vector<ImageFile>& all = classes_[class_name(folder.name)];
+    std::move(files.begin(), files.end(), std::back_inserter(all));
+  }
+
+  // `name` is the folder's path from the root.
+  void collect(const Entry& folder, const std::string& name, std::vector<ImageFile>& files) {
+    if (leads_up(folder)) return loops_.push_back(name);
+    above_.push_back(folder.identity);
+    for (const Entry& entry : list_folder(folder.path)) {
+      const std::string inner = concat(name, '/', entry.name);
+      if (entry.kind == Entry::Kind::kFolder) {
+        collect(entry, inner, files);
+      } else if (entry.kind == Entry::Kind::kImage) {
+        files.push_back({entry.path, checksum_of(inner.data(), inner.size(), static_cast<uint32_t>(entry.bytes))});
+      } else {
+        ignored_[entry.kind].push_back(inner);
+      }
+    }
+    above_.pop_back();
+  }
+
+  // Following such a link would never end, or would put the images of every class into one.
+  bool leads_up(const Entry& folder) const {
+    if (std::find(above_.begin(), above_.end(), folder.identity) != above_.end()) return true;
+    std::error_code error;
+    if (!std::filesystem::is_symlink(folder.path, error)) return false;
+    const std::filesystem::path target = std::filesystem::canonical(folder.path, error);
+    const std::filesystem::path root = std::filesystem::canonical(root_, error);
+    return std::mismatch(target.begin(), target.end(), root.begin(), root.end()).first == target.end();
+  }
+
+  [[noreturn]] void explain_emptiness() {
+    const std::string where = printable(root_);
+    if (const auto& loose = ignored_[Entry::Kind::kImage]; !loose.empty()) {
+      fail(where, "the images are not in a folder per class: move ", list_some(loose),
+           " into folders named after their classes");
+    }
+    if (const auto& others = ignored_[Entry::Kind::kUnsupportedImage]; !others.empty()) {
+      fail(where, "none of the images is a JPEG or a PNG: convert ", list_some(others));
+    }
+    fail(where, "there are no images here: expected a folder of JPEG or PNG files for each class");
+  }
+
+  const std::string& root_;
+  std::map<std::string, std::vector<ImageFile>> classes_;
+  std::vector<std::pair<uint64_t, uint64_t>> above_;
+  std::map<Entry::Kind, std::vector<std::string>> ignored_;
+  std::vector<std::string> empty_;
+  std::vector<std::string> loops_;
+};
+
+}  // namespace
+
+ImageDataset ImageDataset::from_folder(const std::string& folder) { return ImageDataset(FolderWalk(folder).finish()); }
+
+}  // namespace wick::data

@@ -1,0 +1,211 @@
+// Works out how a data set of images is laid out, and which of its parts are for training and which are held out.
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <map>
+
+#include "data/image_source.h"
+#include "data/listing.h"
+#include "runtime/fail.h"
+#include "runtime/quote.h"
+
+namespace wick::data {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = Entry::Kind;
+
+constexpr int kMostWrappers = 3;
+
+enum Part { kTrain, kDev, kTest, kNoPart };
+using Parts = std::array<std::optional<Entry>, kNoPart>;
+
+Part part_named(std::string_view word) {
+  if (word == "train" || word == "training") return kTrain;
+  if (word == "val" || word == "valid" || word == "validation" || word == "dev") return kDev;
+  return word == "test" || word == "testing" || word == "t10k" ? kTest : kNoPart;
+}
+
+std::optional<ImageDataset>& slot(ImageSplits& splits, int part) {
+  return part == kTrain ? splits.train : part == kDev ? splits.dev : splits.test;
+}
+
+void assign(Parts& parts, Part part, const Entry& entry, const std::string& folder, const char* remedy) {
+  if (parts[part]) {
+    fail(printable(folder), quote(parts[part]->name), " and ", quote(entry.name),
+         " are for the same purpose: ", remedy);
+  }
+  parts[part] = entry;
+}
+
+bool holds(const Entry& folder, Kind kind) { return !only(list_folder(folder.path), kind).empty(); }
+
+// Gives all the parts the classes of the first, and gathers their notes.
+void unite(ImageSplits& splits) {
+  const ImageDataset* first = nullptr;
+  for (int part = kTrain; part < kNoPart; ++part) {
+    std::optional<ImageDataset>& dataset = slot(splits, part);
+    if (!dataset) continue;
+    if (first == nullptr) first = &*dataset;
+    dataset = dataset->with_classes(first->classes());
+    splits.notes.insert(splits.notes.end(), dataset->notes().begin(), dataset->notes().end());
+  }
+}
+
+// Notes the entries that `is_used` does not claim.
+template <class IsUsed>
+void note_rest(ImageSplits& splits, const std::string& folder, const std::vector<Entry>& entries, IsUsed is_used) {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries) {
+    if (!is_used(entry)) names.push_back(entry.name);
+  }
+  note_ignored(splits.notes, folder, names, "other item");
+}
+
+// The name of an IDX file, with its many spellings made one: "Train-Images.idx3-ubyte.gz" is {"train-", images}.
+struct IdxName {
+  std::string stem;
+  bool is_images;
+};
+
+std::optional<IdxName> idx_name(const Entry& entry) {
+  if (entry.kind != Kind::kOther) return {};
+  std::string name = lower_case(entry.name);
+  std::replace_if(
+      name.begin(), name.end(), [](char letter) { return letter == '.' || letter == '_'; }, '-');
+  if (name.ends_with("-gz")) name.resize(name.size() - 3);
+  for (const std::string_view role : {"images", "labels"}) {
+    const size_t start = name.rfind(role);
+    if (start == std::string::npos) continue;
+    const std::string_view rest = std::string_view(name).substr(start + role.size());
+    if (rest.ends_with("ubyte") || (rest.starts_with("-idx") && rest.size() <= 5)) {
+      return IdxName{name.substr(0, start), role == "images"};
+    }
+  }
+  return {};
+}
+
+struct IdxPair {
+  std::optional<Entry> images;
+  std::optional<Entry> labels;
+};
+
+// By stem. A file that is there both plain and gzipped counts once: the plain one sorts first.
+std::map<std::string, IdxPair> find_idx_pairs(const std::vector<Entry>& entries) {
+  std::map<std::string, IdxPair> pairs;
+  for (const Entry& entry : entries) {
+    const std::optional<IdxName> name = idx_name(entry);
+    if (!name) continue;
+    std::optional<Entry>& file = name->is_images ? pairs[name->stem].images : pairs[name->stem].labels;
+    if (!file) file = entry;
+  }
+  return pairs;
+}
+
+void check_complete(const IdxPair& pair) {
+  if (!pair.images) fail(printable(pair.labels->path), "there is no IDX file of images beside these labels");
+  if (!pair.labels) fail(printable(pair.images->path), "there is no IDX file of labels beside these images");
+}
+
+// The last word of "emnist-digits-train-" that names a part.
+Part part_of_stem(std::string_view stem) {
+  Part part = kTrain;
+  while (!stem.empty()) {
+    const std::string_view word = stem.substr(0, stem.find('-'));
+    if (part_named(word) != kNoPart) part = part_named(word);
+    stem.remove_prefix(std::min(word.size() + 1, stem.size()));
+  }
+  return part;
+}
+
+void read_idx_parts(ImageSplits& splits, const std::string& folder, const std::vector<Entry>& entries) {
+  const std::map<std::string, IdxPair> pairs = find_idx_pairs(entries);
+  Parts parts;
+  for (const auto& [stem, pair] : pairs) {
+    check_complete(pair);
+    assign(parts, part_of_stem(stem), *pair.images, folder, "keep one set in a folder, or name one file of images");
+  }
+  for (const auto& [stem, pair] : pairs) {
+    slot(splits, part_of_stem(stem)) = ImageDataset::from_idx(pair.images->path, pair.labels->path);
+  }
+  note_rest(splits, folder, entries, [](const Entry& entry) { return idx_name(entry).has_value(); });
+}
+
+ImageDataset read_idx_file(const fs::path& path) {
+  const std::optional<IdxName> name = idx_name({.name = path.filename()});
+  if (!name) {
+    fail(printable(path.native()),
+         "expected a folder of images, or an IDX file with a name such as train-images-idx3-ubyte.gz");
+  }
+  IdxPair pair = find_idx_pairs(list_folder(path.has_parent_path() ? path.parent_path() : "."))[name->stem];
+  (name->is_images ? pair.images : pair.labels) = Entry{.path = path};
+  check_complete(pair);
+  return ImageDataset::from_idx(pair.images->path, pair.labels->path);
+}
+
+// Nothing if the folders are classes. One of those may well be "train", beside "bus" and "car".
+std::optional<Parts> find_part_folders(const std::string& folder, const std::vector<Entry>& folders) {
+  std::vector<Entry> named;
+  for (const Entry& entry : folders) {
+    if (part_named(lower_case(entry.name)) != kNoPart) named.push_back(entry);
+  }
+  if (named.empty() || (named.size() == 1 && folders.size() > 1 && holds(named[0], Kind::kImage))) return {};
+  Parts parts;
+  for (const Entry& entry : named) assign(parts, part_named(lower_case(entry.name)), entry, folder, "rename one");
+  return parts;
+}
+
+void read_part_folders(ImageSplits& splits, const std::string& folder, const std::vector<Entry>& entries,
+                       const Parts& parts) {
+  std::vector<std::string> unlabelled;
+  for (int part = kTrain; part < kNoPart; ++part) {
+    if (!parts[part]) continue;
+    // Competitions give their test images no classes.
+    if (splits.train && !holds(*parts[part], Kind::kFolder)) {
+      unlabelled.push_back(parts[part]->name);
+    } else {
+      slot(splits, part) = ImageDataset::from_folder(parts[part]->path);
+    }
+  }
+  note_ignored(splits.notes, folder, unlabelled, "part", "with no class folders");
+  note_rest(splits, folder, entries, [](const Entry& entry) {
+    return entry.kind == Kind::kFolder && part_named(lower_case(entry.name)) != kNoPart;
+  });
+}
+
+// Whether the data is one folder further down, where unpacking an archive tends to put it.
+bool is_wrapper(const std::vector<Entry>& folders) {
+  if (folders.size() != 1) return false;
+  const std::vector<Entry> inner = list_folder(folders[0].path);
+  return !find_idx_pairs(inner).empty() || only(inner, Kind::kFolder).size() > only(inner, Kind::kImage).size();
+}
+
+void read_folder(ImageSplits& splits, const std::string& folder, int wrappers) {
+  const std::vector<Entry> entries = list_folder(folder);
+  if (!find_idx_pairs(entries).empty()) return read_idx_parts(splits, folder, entries);
+  const std::vector<Entry> folders = only(entries, Kind::kFolder);
+  if (const auto parts = find_part_folders(folder, folders)) return read_part_folders(splits, folder, entries, *parts);
+  if (wrappers < kMostWrappers && is_wrapper(folders)) {
+    splits.notes.push_back(
+        concat(printable(folder), ": reading the data inside its only folder, ", quote(folders[0].name)));
+    note_rest(splits, folder, entries, [](const Entry& entry) { return entry.kind == Kind::kFolder; });
+    return read_folder(splits, folders[0].path, wrappers + 1);
+  }
+  splits.train = ImageDataset::from_folder(folder);
+}
+
+}  // namespace
+
+ImageSplits read_image_splits(const std::string& path) {
+  ImageSplits splits;
+  std::error_code error;
+  if (fs::is_regular_file(path, error)) {
+    splits.train = read_idx_file(path);
+  } else {
+    read_folder(splits, path, 0);
+  }
+  unite(splits);
+  return splits;
+}
+
+}  // namespace wick::data

@@ -1,0 +1,210 @@
+// Decides where a model's file comes from: a folder, the Hub, or the cache when the Hub gives no answer.
+#include "wick/models/hub.h"
+
+#include <filesystem>
+
+#include "models/folder.h"
+#include "models/hub_digest.h"
+#include "models/hub_download.h"
+#include "runtime/fail.h"
+#include "runtime/quote.h"
+
+namespace wick::hub {
+namespace {
+
+// "name" or "owner/name". Two dashes would make two ids share a folder of the cache.
+bool is_id(std::string_view id) {
+  const size_t slash = id.find('/');
+  return (slash == std::string_view::npos || is_plain_name(id.substr(0, slash))) &&
+         is_plain_name(id.substr(slash + 1)) && id.find("--") == std::string_view::npos &&
+         id.find("..") == std::string_view::npos;
+}
+
+// An etag is any text that the server likes, so one that cannot name a file is hashed.
+std::string blob_name(std::string etag, const RemoteFile& file) {
+  if (etag.starts_with("W/")) etag.erase(0, 2);
+  std::erase(etag, '"');
+  return is_plain_name(etag) ? etag : "etag-" + sha1(concat(file.commit, '/', file.name, '\n', etag));
+}
+
+}  // namespace
+
+// The search for one file of a model that is named by its id.
+class Repository::Lookup {
+ public:
+  Lookup(Repository& repository, const std::string& name, bool required)
+      : repository_(repository),
+        name_(name),
+        required_(required),
+        where_(repository.id_ + (repository.revision_ == "main" ? "" : '@' + repository.revision_)),
+        settings_(read_settings()),
+        cache_(settings_.cache, repository.id_),
+        connection_(settings_) {}
+
+  std::optional<std::string> run() {
+    const std::string& revision = repository_.revision_;
+    if (is_hex(revision, 40) && file_size(path_at(revision))) return use(revision);  // a commit never changes
+    if (settings_.offline) return from_cache("HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE forbids downloads");
+    if (!repository_.outage_.empty()) return from_cache(repository_.outage_);
+
+    ask(revision);
+    // The branch has moved since the first file, and files of two commits may not fit together.
+    const std::string& pinned = repository_.commit_;
+    if (!pinned.empty() && !file_.commit.empty() && file_.commit != pinned) ask(pinned);
+    return response_.failure.empty() && response_.status < 400 ? from_hub() : after_refusal();
+  }
+
+ private:
+  // Follows redirects until one leaves the Hub for a store, which knows nothing of commits.
+  void ask(const std::string& revision) {
+    file_ = {.name = name_,
+             .url = concat(settings_.endpoint, '/', repository_.id_, "/resolve/", escape_url(revision), '/',
+                           escape_url(name_, "/"))};
+    std::string etag;
+    std::string url = file_.url;
+    for (int hops = 0; hops <= kMostRedirects; ++hops, url = response_.redirect) {
+      response_ = connection_.head(url);
+      if (is_plain_name(response_.header("x-repo-commit"))) file_.commit = response_.header("x-repo-commit");
+      if (etag.empty()) etag = response_.header("x-linked-etag");
+      if (file_.size < 0) file_.size = response_.number("x-linked-size");
+      if (!response_.redirect.empty() && (file_.commit.empty() || connection_.is_endpoint(response_.redirect)))
+        continue;
+
+      if (file_.size < 0 && response_.status == 200) file_.size = response_.number("content-length");
+      file_.etag = blob_name(etag.empty() ? response_.header("etag") : etag, file_);
+      if (response_.failure.empty() && response_.status < 400 && file_.commit.empty()) {
+        response_.failure =
+            "the answer names no valid commit, so it is not from a Hub; check HF_ENDPOINT and any proxy";
+      }
+      return;
+    }
+    response_.failure = "too many redirects";
+  }
+
+  std::string from_hub() {
+    if (!is_complete(path_at(file_.commit), file_)) {
+      download(file_, cache_, connection_, repository_.options_, where_);
+      cache_.link(file_.etag, file_.commit, name_);
+    }
+    if (repository_.commit_.empty() && !is_hex(repository_.revision_, 40)) {
+      cache_.remember_commit(repository_.revision_, file_.commit);
+    }
+    return use(file_.commit);
+  }
+
+  std::optional<std::string> after_refusal() {
+    const int status = response_.failure.empty() ? response_.status : 0;
+    const std::string code = response_.header("x-error-code");
+    const std::string answer = concat(" (", connection_.describe(response_), ')');
+    const std::string host = connection_.host();
+    if (code == "RevisionNotFound")
+      fail(where_, "the model has no branch, tag or commit ", quote(repository_.revision_));
+    // Mirrors leave the code out.
+    if (status == 404 && code != "RepoNotFound" && (code == "EntryNotFound" || !is_cached())) {
+      if (!file_.commit.empty()) cache_.remember_missing(file_.commit, name_);
+      if (!required_) return {};
+      if (code == "EntryNotFound" || !repository_.commit_.empty()) fail(where_, "the model has no file ", quote(name_));
+    }
+
+    std::string problem;
+    if (status == 404) {
+      problem = concat(host, " has no such model", code.empty() ? " with a " + printable(name_) : "", answer);
+    } else if (status == 401 || status == 403) {
+      problem = concat(host,
+                       code == "GatedRepo" ? " serves this model only to those who have accepted its terms"
+                       : status == 401     ? " has no such model, or it is private"
+                                           : " refuses access to the model",
+                       answer,
+                       settings_.token.empty() ? "; if you have access, set HF_TOKEN"
+                                               : "; check that the token is valid and has access");
+    } else {
+      problem = concat(host, status == 0 ? " cannot be reached" : " is not answering properly", answer);
+    }
+    if (!is_cached() && status / 100 == 4) give_up(problem);
+    if (is_cached()) note(concat(problem, "; using the cached copy"));
+    if (is_cached() || !repository_.commit_.empty()) repository_.outage_ = problem;  // so as not to wait for each file
+    return from_cache(problem);
+  }
+
+  std::optional<std::string> from_cache(const std::string& problem) {
+    const std::string commit = cached_commit();
+    if (is_cached()) return use(commit);
+    if (commit.empty()) give_up(problem);
+    const bool missing = cache_.is_known_missing(commit, name_);
+    if (required_ && missing) fail(where_, "the model has no file ", quote(name_));
+    if (required_) give_up(problem);
+    if (!missing) note(concat("going on without ", printable(name_), ", which is not in the cache"));
+    return {};
+  }
+
+  // A mistyped folder looks just like an id, so the first failure mentions both.
+  [[noreturn]] void give_up(const std::string& problem) const {
+    if (cached_commit().empty()) fail(where_, "there is no such folder or cached model, and ", problem);
+    fail(where_, printable(name_), " is not in the cache, and ", problem);
+  }
+
+  std::string use(const std::string& commit) {
+    repository_.commit_ = commit;
+    repository_.folder_ = cache_.snapshot(commit);
+    return path_at(commit);
+  }
+
+  void note(const std::string& text) const {
+    if (repository_.options_.on_note) repository_.options_.on_note(concat(where_, ": ", text));
+  }
+
+  std::string path_at(const std::string& commit) const { return models::path_in(cache_.snapshot(commit), name_); }
+  std::string cached_commit() const {
+    return repository_.commit_.empty() ? cache_.commit_of(repository_.revision_) : repository_.commit_;
+  }
+  bool is_cached() const { return !cached_commit().empty() && file_size(path_at(cached_commit())); }
+
+  Repository& repository_;
+  const std::string& name_;
+  const bool required_;
+  const std::string where_;
+  const Settings settings_;
+  const Cache cache_;
+  Connection connection_;
+  RemoteFile file_;
+  Response response_;  // the last one
+};
+
+Repository::Repository(const std::string& model, Options options) : options_(std::move(options)) {
+  if (model.empty() || model.find('\0') != std::string::npos) fail(quote(model), "expected a folder or a model's id");
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(model, error);
+  if (is_directory(status)) {
+    folder_ = model;
+    return;
+  }
+  if (exists(status)) fail(printable(model), "a model is the folder that holds ", models::kConfigFile, ", not a file");
+  if (model.starts_with("https://") || model.starts_with("http://")) {
+    fail("model", "expected a folder or an id such as timm/resnet18.a1_in1k, not a web address");
+  }
+  const size_t at = model.find('@');
+  id_ = model.substr(0, at);
+  revision_ = at == std::string::npos ? "main" : model.substr(at + 1);
+  if (!is_id(id_) || models::exists(model)) fail(quote(model), "cannot open the model folder: ", error.message());
+  if (!is_inner_path(revision_)) fail(id_, quote(revision_), " cannot be a branch, a tag or a commit");
+}
+
+std::string Repository::file(const std::string& name) {
+  const std::optional<std::string> path = find(name, true);
+  if (!path) fail(printable(folder_), "this folder has no ", printable(name));
+  return *path;
+}
+
+std::optional<std::string> Repository::optional_file(const std::string& name) { return find(name, false); }
+
+std::optional<std::string> Repository::find(const std::string& name, bool required) {
+  if (!is_inner_path(name)) fail(is_local() ? printable(folder_) : id_, quote(name), " cannot be a file of a model");
+  if (!is_local()) return Lookup(*this, name, required).run();
+  const std::string path = models::path_in(folder_, name);
+  std::error_code error;
+  // Any other trouble is for the reader of the file to describe.
+  const bool missing = std::filesystem::symlink_status(path, error).type() == std::filesystem::file_type::not_found;
+  return missing ? std::nullopt : std::optional(path);
+}
+
+}  // namespace wick::hub
