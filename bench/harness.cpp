@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <map>
 #include <memory>
+#include <set>
 
 #include "bench/ceilings.h"
 
@@ -16,6 +18,13 @@ namespace {
 constexpr double kTurnSeconds = 1e-3;
 
 bool mismatched = false;
+
+// The latest figures of each case's fastest variant.
+struct Figures {
+  double rate = 0;
+  double share = 0;
+};
+std::map<const Case*, Figures> figures;
 
 double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
@@ -34,7 +43,7 @@ std::vector<Expected> run_reference(const Case& which) {
   if (!call.expected) call.run(which.backends.size() - 1);
   std::vector<Expected> all;
   for (const auto& [values, size] : arrays.results()) {
-    Expected& expected = all.emplace_back(Expected{call.expected ? size / 5000 | 1 : 1});
+    Expected& expected = all.emplace_back(Expected{call.expected ? size / which.samples | 1 : 1});
     for (int64_t i = 0; i < size; i += expected.step) {
       expected.values.push_back(call.expected ? call.expected(i) : values[i]);
     }
@@ -87,6 +96,10 @@ const Trial& checked_trial(const Case& which, size_t variant) {
   return *trial;
 }
 
+size_t fastest_variant(const Case& which) {
+  return std::find_if(which.backends.begin(), which.backends.end(), kernels::is_supported) - which.backends.begin();
+}
+
 void measure(benchmark::State& state, const Case& which, size_t variant) {
   const kernels::FlushDenormals flush;
   const Trial& trial = checked_trial(which, variant);
@@ -111,6 +124,25 @@ void measure(benchmark::State& state, const Case& which, size_t variant) {
   }
   state.counters[computes ? "GFLOP/s" : "GB/s"] = median(rates) / 1e9;
   if (ceiling) state.counters["ceiling%"] = median(shares);
+  if (variant == fastest_variant(which)) figures[&which] = {median(rates), ceiling ? median(shares) : 0};
+}
+
+// Times nothing itself. It divides all the cases' operations by all their time, and by the ceiling beside each.
+void report_total(benchmark::State& state, const std::string& name) {
+  double operations = 0;
+  double time = 0;
+  double time_in_ceilings = 0;
+  for (const Case& which : cases()) {
+    if (which.total != name) continue;
+    if (!figures.contains(&which)) return state.SkipWithError("skipped: not all of its cases have run");
+    const double amount = which.repeats * which.work.operations;
+    operations += amount;
+    time += amount / figures[&which].rate;
+    if (figures[&which].share > 0) time_in_ceilings += amount / figures[&which].share;
+  }
+  while (state.KeepRunning()) state.SetIterationTime(time);
+  state.counters["GFLOP/s"] = operations / time / 1e9;
+  if (time_in_ceilings > 0) state.counters["ceiling%"] = operations / time_in_ceilings;
 }
 
 }  // namespace
@@ -134,8 +166,10 @@ std::vector<Case>& cases() {
 }
 
 void register_cases(bool time_references) {
+  std::set<std::string> totals;
   for (const Case& which : cases()) {
-    for (size_t i = 0; i < which.backends.size(); ++i) {
+    if (!which.total.empty()) totals.insert(which.total);
+    for (size_t i = 0; i < (which.rivals ? which.backends.size() : fastest_variant(which) + 1); ++i) {
       const bool is_rivalled_reference = i > 0 && which.backends[i] == kernels::Backend::kReference;
       if (!is_supported(which.backends[i]) || (is_rivalled_reference && !time_references)) continue;
       const std::string name = concat(which.name, "/", to_string(which.backends[i]));
@@ -143,6 +177,12 @@ void register_cases(bool time_references) {
           ->UseManualTime()
           ->Unit(benchmark::kMicrosecond);
     }
+  }
+  for (const std::string& name : totals) {
+    benchmark::RegisterBenchmark(name.c_str(), [name](benchmark::State& state) { report_total(state, name); })
+        ->UseManualTime()
+        ->Iterations(1)
+        ->Unit(benchmark::kMicrosecond);
   }
 }
 

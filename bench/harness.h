@@ -57,14 +57,18 @@ struct Case {
   std::vector<kernels::Backend> backends;  // of the variants, ending with the reference
   Work work;
   std::function<Call(Arrays&)> prepare;
+  int64_t samples = 5000;  // about how many elements are checked, if the call has `expected`
+  bool rivals = true;      // whether to run more than the fastest variant
+  std::string total;       // the name of a figure over several cases, in which this one counts `repeats` times
+  int repeats = 1;
 };
 
 std::vector<Case>& cases();
 
 // Adds the benchmarks "<kernel>/<label>/<variant>". `recipe` takes Arrays and gives the kernel's arguments.
 template <class Args, class Recipe>
-void add(const kernels::Kernel<Args>& kernel, const std::string& label, Work work, Recipe recipe,
-         double (*element)(const Args&, int64_t) = nullptr) {
+Case& add(const kernels::Kernel<Args>& kernel, const std::string& label, Work work, Recipe recipe,
+          double (*element)(const Args&, int64_t) = nullptr) {
   Case& added = cases().emplace_back(Case{concat(kernel.name, "/", label), {}, work});
   for (const auto& variant : kernel.variants) added.backends.push_back(variant.backend);
   added.prepare = [variants = kernel.variants, recipe, element](Arrays& arrays) {
@@ -74,6 +78,7 @@ void add(const kernels::Kernel<Args>& kernel, const std::string& label, Work wor
     if (element != nullptr) call.expected = [=](int64_t i) { return element(args, i); };
     return call;
   };
+  return added;
 }
 
 // Hands the cases to Google Benchmark. The references are slow, and are timed only if asked for.
@@ -85,6 +90,7 @@ bool any_mismatch();
 double seconds(const std::function<void()>& work);
 
 void add_gemm_cases();
+void add_conv_cases();
 void add_attention_cases();
 void add_row_cases();
 void add_streaming_cases();

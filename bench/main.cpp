@@ -54,6 +54,7 @@ void report(const char* name, const Ceiling& ceiling, int runs, const char* unit
 
 int run(bool time_references) {
   add_gemm_cases();
+  add_conv_cases();
   add_attention_cases();
   add_row_cases();
   add_streaming_cases();

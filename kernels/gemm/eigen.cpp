@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 
+#include "kernels/gemm/element_type.h"
 #include "kernels/gemm/variants.h"
 
 namespace wick::kernels::eigen {
@@ -11,17 +12,6 @@ namespace {
 // Blocks are square and the same for any number of threads, and so are the bits.
 constexpr int64_t kSide = 192;
 constexpr int64_t kBlock = kSide * kSide;
-
-// Calls body(Element{}) with the C++ type of a float dtype.
-template <class Body>
-void with_element_type(DType dtype, const Body& body) {
-  switch (dtype) {
-    case kFloat16: return body(Eigen::half{});
-    case kBFloat16: return body(Eigen::bfloat16{});
-    case kFloat32: return body(float{});
-    default: return body(double{});
-  }
-}
 
 // Copies a block into rows of kSide elements.
 template <class T>

@@ -16,7 +16,7 @@ const Rows& table() {
     Rows rows;
     for (const Rows& family :
          {elementwise_rows(), activation_rows(), reduction_rows(), indexing_rows(), loss_rows(), sparse_rows(),
-          view_rows(), copy_rows(), linear_rows(), normalization_rows(), attention_rows()}) {
+          view_rows(), copy_rows(), linear_rows(), convolution_rows(), normalization_rows(), attention_rows()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     return rows;

@@ -98,6 +98,7 @@ Rows sparse_rows();
 Rows view_rows();
 Rows copy_rows();
 Rows linear_rows();
+Rows convolution_rows();
 Rows normalization_rows();
 Rows attention_rows();
 

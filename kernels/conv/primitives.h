@@ -1,0 +1,57 @@
+// The three loops that an instruction set supplies to the direct convolution. All the rest is shared.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/gemm/gemm.h"
+
+namespace wick::kernels {
+namespace direct {
+
+inline constexpr int64_t kPlaneColumns = 8;
+
+// A float32 matrix whose columns are cut into planes of kPlaneColumns.
+struct Planes {
+  float* data;
+  int64_t row_stride;
+  int64_t plane_stride;
+};
+
+// c = start + a b, where a(i, p) is the float at a + row_offsets[i] + depth_offsets[p]. With the offsets of windows in
+// one table and those of taps in the other, that is a convolution or, with the two swapped, the weight's gradient.
+struct Product {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  Planes a = {};
+  const int64_t* row_offsets = nullptr;
+  const int64_t* depth_offsets = nullptr;
+  bool depthwise = false;           // whether each column of b meets its own column of a's planes
+  const float* b = nullptr;         // planes of [depth, kPlaneColumns], with no gaps
+  bool b_is_far = false;            // whether b, and the next product's b after it, have yet to reach the cache
+  const float* start = nullptr;     // rows of whole planes; it may be c
+  int64_t start_stride = 0;         // 0 for a bias
+  Output c;                         // row-major
+  const int64_t* c_rows = nullptr;  // the index of each row in c, or null if they are c_stride apart
+  int64_t c_stride = 0;
+
+  WICK_INLINE int64_t c_index(int64_t row) const { return c_rows != nullptr ? c_rows[row] : row * c_stride; }
+};
+
+struct Primitives {
+  // Converts a matrix with any strides. Zeros fill up the last plane.
+  void (*pack)(const Matrix& from, int64_t rows, int64_t columns, const Planes& to);
+  void (*multiply)(const Product& product);
+  // Row i of `from` becomes column i of `to`. Both are row-major, and the rows of `from` are whole planes.
+  void (*transpose)(const float* from, int64_t from_stride, int64_t rows, int64_t columns, Output to,
+                    int64_t to_stride);
+};
+
+}  // namespace direct
+
+// clang-format off
+namespace avx2  { extern const direct::Primitives conv_primitives; }
+namespace eigen { extern const direct::Primitives conv_primitives; }
+// clang-format on
+
+}  // namespace wick::kernels

@@ -1,0 +1,163 @@
+// The primitives of the direct convolution, on the register tile of the matrix product.
+#include "kernels/conv/primitives.h"
+#include "kernels/gemm/tile_simd.h"
+
+namespace wick::kernels::WICK_ISA {
+namespace {
+
+using direct::Planes;
+using direct::Product;
+
+static_assert(direct::kPlaneColumns == kLanes);
+
+// So much of b stays in the L1 cache while all rows of a pass by.
+constexpr int64_t kCachedFloats = 4608;
+constexpr int64_t kLineFloats = 16;
+
+WICK_INLINE Vec gather(Input from, int64_t stride, int64_t count) {
+  float floats[kLanes] = {};
+  uint16_t halves[kLanes] = {};
+  for (int64_t lane = 0; lane < count; ++lane) {
+    if (from.dtype == kFloat32) {
+      floats[lane] = static_cast<const float*>(from.data)[lane * stride];
+    } else {
+      halves[lane] = static_cast<const uint16_t*>(from.data)[lane * stride];
+    }
+  }
+  return from.dtype == kFloat32 ? load(floats) : load(Input{halves, from.dtype}, 0);
+}
+
+// Packs whole planes. It takes the matrices by value, or each store would make it load them again.
+WICK_INLINE void pack_planes(Matrix from, int64_t rows, int64_t planes, Planes to) {
+  const auto each_vector = [&](int64_t first_row, auto read) {
+    for (int64_t i = first_row; i < rows; ++i) {
+#pragma GCC unroll 2
+      for (int64_t j = 0; j < planes; ++j) {
+        store(to.data + i * to.row_stride + j * to.plane_stride, read(i * from.row_stride, j * kLanes));
+      }
+    }
+  };
+  if (from.column_stride == 1) return each_vector(0, [&](int64_t i, int64_t j) { return load(from.values, i + j); });
+
+  const int64_t whole = from.row_stride == 1 ? rows / kLanes * kLanes : 0;
+  for (int64_t j = 0; j < planes; ++j) {
+    for (int64_t i = 0; i < whole; i += kLanes) {
+      Vec square[kLanes];
+      for (int64_t k = 0; k < kLanes; ++k) square[k] = load(from.values, (j * kLanes + k) * from.column_stride + i);
+      transpose(square);
+      for (int64_t k = 0; k < kLanes; ++k) store(to.data + (i + k) * to.row_stride + j * to.plane_stride, square[k]);
+    }
+  }
+  each_vector(whole, [&](int64_t i, int64_t j) {
+    return gather(from.values + (i + j * from.column_stride), from.column_stride, kLanes);
+  });
+}
+
+void pack(const Matrix& from, int64_t rows, int64_t columns, const Planes& to) {
+  const int64_t planes = columns / kLanes;
+  with_known_dtype(from.values, [&](Input values) {
+    pack_planes({values, from.row_stride, from.column_stride}, rows, planes, to);
+  });
+  const int64_t rest = columns % kLanes;
+  for (int64_t i = 0; rest > 0 && i < rows; ++i) {
+    const Input first = from.values + (i * from.row_stride + planes * kLanes * from.column_stride);
+    store(to.data + i * to.row_stride + planes * to.plane_stride,
+          from.column_stride == 1 ? load(first, 0, rest) : gather(first, from.column_stride, rest));
+  }
+}
+
+void transpose_matrix(const float* from, int64_t from_stride, int64_t rows, int64_t columns, Output to,
+                      int64_t to_stride) {
+  for (int64_t j = 0; j < columns; j += kLanes) {
+    for_each_vector(rows, [=](int64_t i, int64_t count) {
+      Vec square[kLanes];
+      for (int64_t k = 0; k < kLanes; ++k) square[k] = k < count ? load(from + (i + k) * from_stride + j) : Vec(0);
+      transpose(square);
+      for (int64_t k = 0; k < smaller(kLanes, columns - j); ++k) store(to, (j + k) * to_stride + i, square[k], count);
+    });
+  }
+}
+
+// The way into c for a tile that hangs over its edge or is rounded to 16 bits.
+[[gnu::noinline]] void finish_tile(const Product& product, const float* sums, int64_t row, int64_t rows,
+                                   int64_t column) {
+  const int64_t columns = smaller(kTileColumns, product.columns - column);
+  with_known_dtype(product.c, [&](Output c) {
+    for (int64_t i = 0; i < rows; ++i) {
+      const float* start = product.start + (row + i) * product.start_stride + column;
+      const int64_t index = product.c_index(row + i) + column;
+      for_each_vector(columns, [=](int64_t j, int64_t count) {
+        store(c, index + j, load(sums + i * kTileColumns + j) + load(start + j), count);
+      });
+    }
+  });
+}
+
+// The micro-kernel of the matrix product, but for where it finds a.
+template <bool Depthwise, int Rows, int Vectors>
+WICK_INLINE void multiply_tile(const Product& product, int64_t row, int64_t column) {
+  const int64_t rows = smaller(Rows, product.rows - row);
+  const int64_t a_plane = product.a.plane_stride;
+  const float* a[Rows];
+  for (int64_t i = 0; i < Rows; ++i) {
+    const int64_t real = row + smaller(i, rows - 1);  // rows past the end repeat the last
+    a[i] = product.a.data + product.row_offsets[real] + (Depthwise ? column / kLanes * a_plane : 0);
+    __builtin_prefetch((product.c + (product.c_index(real) + column)).data, 1);
+    __builtin_prefetch(product.start + real * product.start_stride + column);
+  }
+
+  Tile<Rows, Vectors> tile;
+  tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+  const int64_t depth = product.depth;
+  const float* b = product.b + column * depth;
+#pragma GCC unroll 4
+  for (int64_t p = 0; p < depth; ++p, b += kLanes) {
+    const int64_t offset = product.depth_offsets[p];
+    tile.each([&](Vec& sum, int64_t i, int64_t j) {
+      sum = fma(Depthwise ? load(a[i] + (offset + j / kLanes * a_plane)) : Vec(a[i][offset]), load(b + j * depth), sum);
+    });
+  }
+
+  if (product.c.dtype != kFloat32 || rows < Rows || column + Vectors * kLanes > product.columns) {
+    float sums[Rows * kTileColumns];
+    tile.write(sums, kTileColumns);
+    return finish_tile(product, sums, row, rows, column);
+  }
+  float* c[Rows];
+  for (int64_t i = 0; i < Rows; ++i) c[i] = static_cast<float*>(product.c.data) + product.c_index(row + i) + column;
+  tile.each([&, start = product.start + row * product.start_stride + column, stride = product.start_stride](
+                Vec& sum, int64_t i, int64_t j) { store(c[i] + j, sum + load(start + i * stride + j)); });
+}
+
+template <bool Depthwise, int Rows>
+[[gnu::flatten, gnu::noinline]] void multiply_strip(const Product& product, int64_t row, int64_t column, int64_t end) {
+  for (; column + kLanes < end; column += kTileColumns) multiply_tile<Depthwise, Rows, 2>(product, row, column);
+  if (column < end) multiply_tile<Depthwise, Rows, 1>(product, row, column);
+}
+
+template <bool Depthwise>
+void multiply_strips(const Product& product) {
+  const int64_t width = larger(1, kCachedFloats / (kTileColumns * larger(product.depth, 1))) * kTileColumns;
+  for (int64_t column = 0; column < product.columns; column += width) {
+    const int64_t end = smaller(column + width, product.columns);
+    // Meanwhile, fetch the next part of b.
+    const float* next = product.b + round_up(end, kLanes) * product.depth;
+    const int64_t floats = product.b_is_far ? (end - column) * product.depth : 0;
+    const int64_t lines = ceil_div(floats, kLineFloats * ceil_div(product.rows, kTileRows));
+    for (int64_t row = 0; row < product.rows; row += kTileRows) {
+      for (int64_t i = 0; i < lines; ++i, next += kLineFloats) __builtin_prefetch(next, 0, 2);
+      product.rows - row > kTileRows / 2 ? multiply_strip<Depthwise, kTileRows>(product, row, column, end)
+                                         : multiply_strip<Depthwise, kTileRows / 2>(product, row, column, end);
+    }
+  }
+}
+
+void multiply_product(const Product& product) {
+  product.depthwise ? multiply_strips<true>(product) : multiply_strips<false>(product);
+}
+
+}  // namespace
+
+constinit const direct::Primitives conv_primitives = {pack, multiply_product, transpose_matrix};
+
+}  // namespace wick::kernels::WICK_ISA
