@@ -62,6 +62,14 @@ Tensor compare(const char* name, const kernels::MapKernel& kernel, const Operand
   return map(op, kernel, dtype, {rounded_to(dtype, left, op.device()), rounded_to(dtype, right, op.device())}, kBool);
 }
 
+// The dtype of a result that is one operand or the other, and so must be able to hold a number.
+DType choice_dtype(const Op& op, const Operand& a, const Operand& b) {
+  const DType dtype = result_dtype(a, b);
+  op.check_fits(a.number(), dtype);
+  op.check_fits(b.number(), dtype);
+  return dtype;
+}
+
 // The gradient goes to the operand that was chosen, and half to each in a tie.
 Tensor extremum(const char* name, const kernels::MapKernel& kernel, const Operand& a, const Operand& b,
                 Tensor (*loses)(const Operand&, const Operand&)) {
@@ -74,7 +82,7 @@ Tensor extremum(const char* name, const kernels::MapKernel& kernel, const Operan
     };
     return Grads{share(sa, sb), share(sb, sa)};
   };
-  return op.record(map(op, kernel, result_dtype(a, b), {a, b}), {tensor_of(a), tensor_of(b)}, backward);
+  return op.record(map(op, kernel, choice_dtype(op, a, b), {a, b}), {tensor_of(a), tensor_of(b)}, backward);
 }
 
 Tensor scaled_sum(const Op& op, const Operand& a, const Operand& b, Scalar alpha) {
@@ -145,7 +153,7 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   const Op op("where", condition);
   if (condition.dtype() != kBool) op.fail("the condition must be bool, got ", condition.dtype());
   return op.record(
-      map(op, k::where, result_dtype(a, b), {condition, a, b}), {tensor_of(a), tensor_of(b)},
+      map(op, k::where, choice_dtype(op, a, b), {condition, a, b}), {tensor_of(a), tensor_of(b)},
       [mask = Saved(condition)](const Tensor& dy, const Node& node) {
         return Grads{node.needs(0) ? where(*mask, dy, 0) : Tensor(), node.needs(1) ? where(*mask, 0, dy) : Tensor()};
       });
@@ -163,6 +171,7 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
 bool equal(const Tensor& a, const Tensor& b) { return a.sizes() == b.sizes() && sum(a != b).item<int64_t>() == 0; }
 
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
+  if (!(rtol >= 0 && atol >= 0)) fail("allclose", "a tolerance cannot be negative: ", rtol, " and ", atol);
   const Tensor x = a.detach().to(kFloat64);
   const Tensor y = b.detach().to(kFloat64);
   const Tensor distance = abs(x - y);

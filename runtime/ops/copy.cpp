@@ -65,6 +65,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
   DType dtype = tensors[0].dtype();
   Shape shape = tensors[0].sizes();
   shape[d] = 0;
+  MemoryFormat format = MemoryFormat::ChannelsLast;  // only if all are
   std::vector<int64_t> lengths;
   for (const Tensor& x : tensors) {
     op.check(x);
@@ -75,9 +76,10 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
     lengths.push_back(x.size(d));
     if (__builtin_add_overflow(shape[d], x.size(d), &shape[d])) op.fail("the result has too many elements");
     dtype = promote_types(dtype, x.dtype());
+    if (x.suggest_memory_format() != format) format = MemoryFormat::Contiguous;
   }
 
-  Tensor result = op.empty(shape, dtype);
+  Tensor result = op.empty(shape, dtype, format);
   const std::vector<Tensor> places = result.split_with_sizes(lengths, d);
   for (size_t i = 0; i < tensors.size(); ++i) copy_values(op, places[i], tensors[i]);
   if (should_record(tensors)) {
@@ -97,7 +99,7 @@ Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
     if (x.sizes() != tensors[0].sizes()) op.fail("the shapes differ: ", tensors[0].sizes(), " and ", x.sizes());
     slices.push_back(x.unsqueeze(d));
   }
-  return cat(slices, d);
+  return cat(slices, d).contiguous();
 }
 
 }  // namespace wick

@@ -109,10 +109,10 @@ Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
 }
 
 Tensor rand_like(const Tensor& other, const TensorOptions& options) {
-  return rand(other.sizes(), like(other, options));
+  return empty_like(other, options.requires_grad(false)).uniform_().requires_grad_(options.requires_grad());
 }
 Tensor randn_like(const Tensor& other, const TensorOptions& options) {
-  return randn(other.sizes(), like(other, options));
+  return empty_like(other, options.requires_grad(false)).normal_().requires_grad_(options.requires_grad());
 }
 
 Tensor randperm(int64_t count, const TensorOptions& options) {
@@ -155,7 +155,10 @@ NestedList::NestedList(std::initializer_list<NestedList> rows) {
 Tensor tensor(const NestedList& list, const TensorOptions& options) {
   DType kind = list.values_.empty() ? kFloat64 : kBool;
   for (const Scalar& value : list.values_) kind = promote_types(kind, value.dtype());
-  return tabulate(list.shape_, with_default_dtype(options, kind), [&](int64_t i) { return list.values_[i]; });
+  const TensorOptions typed = with_default_dtype(options, kind);
+  const Op op("tensor", typed.device());
+  for (const Scalar& value : list.values_) op.check_fits(value, typed.dtype());
+  return tabulate(list.shape_, typed, [&](int64_t i) { return list.values_[i]; });
 }
 
 }  // namespace wick

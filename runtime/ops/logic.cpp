@@ -29,6 +29,9 @@ Tensor clamp(const Tensor& input, std::optional<Scalar> min, std::optional<Scala
   const Op op("clamp", input);
   if (!min && !max) op.fail("expected at least one bound");
   const DType dtype = promote_types(result_dtype(input, min.value_or(false)), result_dtype(input, max.value_or(false)));
+  // A bound beyond the dtype's range on its own side is never reached, and does no harm.
+  if (min && min->to<double>() > 0) op.check_fits(*min, dtype);
+  if (max && max->to<double>() < 0) op.check_fits(*max, dtype);
   const Scalar low = min.value_or(is_floating_point(dtype) ? Scalar(-HUGE_VAL) : Scalar(INT64_MIN));
   const Scalar high = max.value_or(is_floating_point(dtype) ? Scalar(HUGE_VAL) : Scalar(INT64_MAX));
   return op.record(map(op, kernels::map::clamp, dtype, {input, low, high}), {input},

@@ -26,6 +26,10 @@ Tensor pad_with_value(const Tensor& x, int64_t dim, int64_t before, int64_t afte
 Tensor pad_from_inside(const Op& op, const Tensor& x, int64_t dim, int64_t before, int64_t after,
                        std::string_view mode) {
   const int64_t size = x.size(dim);
+  if (mode == "circular" && std::min(before, after) < 0) {  // it wraps around what is left after the cut
+    const Tensor left = x.slice(dim, std::max<int64_t>(-before, 0), size + std::min<int64_t>(after, 0));
+    return pad_from_inside(op, left, dim, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0), mode);
+  }
   const int64_t most = mode == "reflect" ? size - 1 : mode == "circular" || size == 0 ? size : INT64_MAX;
   if (std::max(before, after) > most)
     op.fail("dimension ", dim, " of ", x.sizes(), " is too short to ", mode, " ", std::max(before, after));
@@ -50,11 +54,11 @@ Tensor flip(const Tensor& input, const Shape& dims) {
   bool flipped[kMaxDims] = {};
   Tensor x = input;
   for (const int64_t dim : dims) {
-    const int64_t d = op.dim(dim, input.dim());
+    const int64_t d = op.dim(dim, std::max<int64_t>(input.dim(), 1));
     if (std::exchange(flipped[d], true)) op.fail("dimension ", d, " is listed twice in ", dims);
-    x = index_select(x, d, arange(x.size(d) - 1, -1, -1, op.device()));
+    if (x.dim() > 0) x = index_select(x, d, arange(x.size(d) - 1, -1, -1, op.device()));
   }
-  return dims.empty() ? x.clone() : x;
+  return x.clone(input.suggest_memory_format());
 }
 
 Tensor Tensor::repeat(const Shape& counts) const {
@@ -93,7 +97,7 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& counts, std::string_
     x = mode == "constant" ? pad_with_value(x, dim, before, after, value)
                            : pad_from_inside(op, x, dim, before, after, mode);
   }
-  return x.clone();
+  return x.clone(input.suggest_memory_format());
 }
 
 }  // namespace wick

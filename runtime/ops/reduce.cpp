@@ -154,6 +154,7 @@ std::tuple<Tensor, Tensor> sort(const Tensor& input, int64_t dim, bool descendin
 
 std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim, bool largest) {
   const Op op("topk", input);
+  if (input.dim() == 0 && (k == 0 || k == 1)) return sort(input, dim);
   if (k < 0 || k > input.size(op.dim(dim, input.dim())))
     op.fail("cannot take ", k, " along dimension ", dim, " of ", input.sizes());
   return chosen(input, argsort(input, dim, largest).narrow(dim, 0, k).contiguous(), dim, true);

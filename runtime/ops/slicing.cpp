@@ -70,6 +70,8 @@ class Selection {
   int64_t add_tensor(const Tensor& index, int64_t dim) {
     if (index.dtype() == kBool) return add_mask(index, dim);
     if (index.is_floating_point()) op_.fail("expected integer or bool indices, got ", index.dtype());
+    // PyTorch takes it for a mask, but warns that this will end.
+    if (index.dtype() == kUInt8) op_.fail("a uint8 index could be a mask or positions; convert it to bool or int64");
     if (index.dim() == 0) {
       view_ = view_.select(dim, index.item<int64_t>());
       return dim;

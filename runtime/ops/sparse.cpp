@@ -14,6 +14,7 @@ namespace {
 using Pattern = std::shared_ptr<const SparsePattern>;
 
 Pattern make_pattern(Tensor indices, bool coalesced) {
+  coalesced = coalesced || indices.size(1) < 2;
   return std::make_shared<SparsePattern>(SparsePattern{std::move(indices), coalesced});
 }
 
@@ -99,7 +100,7 @@ Tensor sparse_coo_tensor(const Tensor& indices, const Tensor& values, const Shap
     op.fail("the indices ", indices.sizes(), " and the values ", values.sizes(), " do not fit the shape ", shape);
   }
   for (int64_t d = 0; d < indices.size(0); ++d) checked_indices(op, indices[d], shape[d]);
-  return make_sparse(make_pattern(indices.to(kInt64).clone(), indices.size(1) < 2), values, shape);
+  return make_sparse(make_pattern(indices.to(kInt64).clone(), false), values, shape);
 }
 
 // As in PyTorch, the whole gradient goes back, also to the zeros that were left out.

@@ -81,6 +81,7 @@ Tensor norm(const Tensor& input, double p, const Shape& dims, bool keepdim) {
 
 Tensor logsumexp(const Tensor& input, const Shape& dims, bool keepdim) {
   const Op op("logsumexp", input, Precision::kFull);
+  if (!input.is_floating_point()) return logsumexp(input.to(kFloat32), dims, keepdim);
   const Tensor x = op.widen(input);
   const Tensor largest = count_reduced(op, x, dims) > 0 ? amax(x.detach(), dims, true) : sum(x.detach(), dims, true);
   const Tensor shift = where(isfinite(largest), largest, 0);

@@ -88,7 +88,8 @@ Row pad_row(const std::string& mode, int64_t (*inside)(int64_t i, int64_t size))
   const auto reference = [=](Ref x) {
     const Shape& s = x[0].shape;
     return generate({s[0], s[1] + 2, s[2] + 3}, [&](const Shape& i) {
-      const int64_t row = inside(i[1] + 1, s[1]);
+      // Only circular padding leaves out the row that is cut.
+      const int64_t row = mode == "circular" ? 1 + inside(i[1], s[1] - 1) : inside(i[1] + 1, s[1]);
       const int64_t column = inside(i[2] - 2, s[2]);
       return row < 0 || column < 0 ? 3 : x[0][{i[0], row, column}];
     });

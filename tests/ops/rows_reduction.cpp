@@ -105,8 +105,8 @@ void add_composed_rows(Rows& rows, const Axes& axes) {
   raised(BOTH(norm, 2, dims, keepdim), [](const Values& v) { return p_norm(v, 2); });
   raised("norm 1.5", CALL(norm(x[0], 1.5, dims, keepdim)), CALL(x[0].norm(1.5, dims, keepdim)),
          [](const Values& v) { return p_norm(v, 1.5); });
-  raised(BOTH(logsumexp, dims, keepdim),
-         [](const Values& v) { return std::log(sum_of(v, [](double x) { return std::exp(x); })); });
+  const auto log_sum_exp = [](const Values& v) { return std::log(sum_of(v, [](double x) { return std::exp(x); })); };
+  axes.add(rows, BOTH(logsumexp, dims, keepdim), log_sum_exp, kAll, kFloat32ForIntegers, Autocast::kRaised);
   if (dims.size() > 1) return;
 
   const std::optional<int64_t> dim = dims.empty() ? std::nullopt : std::optional(dims[0]);

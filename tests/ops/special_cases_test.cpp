@@ -59,5 +59,31 @@ TEST_CASE("arguments of different dtypes are promoted, and each gets a gradient 
   }
 }
 
+TEST_CASE("a number that an integer result cannot hold is refused, and does not wrap around") {
+  const Tensor bytes = tensor({1, 200}, kUInt8);
+  check_throws([&] { clamp(bytes, {}, -1); }, "clamp: -1 does not fit in uint8");
+  check_throws([&] { clamp(bytes, 300); }, "clamp: 300 does not fit in uint8");
+  check_throws([&] { minimum(bytes, -2); }, "minimum: -2 does not fit in uint8");
+  check_throws([&] { where(bytes > 1, 256, bytes); }, "where: 256 does not fit in uint8");
+  check_throws([] { tensor({1, 128}, kInt8); }, "tensor: 128 does not fit in int8");
+  check_close(clamp(bytes, 300.0), tensor({300, 300}));
+}
+
+TEST_CASE("circular padding wraps around what a negative count leaves") {
+  check_close(pad(tensor({{1, 2, 3, 4}}), {-1, 2}, "circular"), tensor({{2, 3, 4, 2, 3}}));
+  check_close(pad(tensor({{1, 2, 3, 4}}), {1, -2}, "circular"), tensor({{2, 1, 2}}));
+  check_throws([] { pad(ones({1, 4}), {-3, 2}, "circular"); }, "too short");
+}
+
+TEST_CASE("flip and topk take a single number, and logsumexp takes integers") {
+  check_close(flip(tensor(3), 0), tensor(3));
+  check_close(std::get<0>(topk(tensor(3), 1)), tensor(3));
+  check_close(logsumexp(tensor({2, 2}), 0), 2 + log(tensor(2)));
+}
+
+TEST_CASE("allclose refuses a negative tolerance") {
+  check_throws([] { allclose(ones(2), ones(2), -1); }, "cannot be negative");
+}
+
 }  // namespace
 }  // namespace wick::test

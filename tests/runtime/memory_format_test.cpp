@@ -25,12 +25,21 @@ TEST_CASE("elementwise ops, casts and copies keep the format") {
     const Tensor x = randn({2, channels, 4, 5}).contiguous(kLast);
     const Tensor scale = randn({channels, 1, 1});
     for (const Tensor& y : {x, relu(x), scale * x, scale.expand(x.sizes()) + x, x > 0, x.to(kFloat16), x.clone(),
-                            zeros_like(x), x.slice(2, 0, 4, 2).clone()}) {
+                            zeros_like(x), rand_like(x), randn_like(x), x.slice(2, 0, 4, 2).clone()}) {
       CHECK(y.suggest_memory_format() == kLast);
       CHECK(y.is_contiguous(kLast));
     }
     CHECK(relu(randn({2, channels, 4, 5})).suggest_memory_format() == MemoryFormat::Contiguous);
   }
+}
+
+TEST_CASE("joining, flipping and padding keep the format") {
+  const Tensor x = randn({2, 3, 4, 5}).contiguous(kLast);
+  for (const Tensor& y : {cat({x, x}, 1), flip(x, 3), pad(x, {1, 2}), pad(x, {1, 2, 1, 0}, "reflect")}) {
+    CHECK(y.is_contiguous(kLast));
+  }
+  CHECK(cat({x, x.contiguous()}, 1).is_contiguous());
+  check_close(cat({x, x}, 1), cat({x.contiguous(), x}, 1), 0, 0);
 }
 
 TEST_CASE("a grad is contiguous, and random values do not depend on the format") {

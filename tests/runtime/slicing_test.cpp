@@ -48,5 +48,9 @@ TEST_CASE("a bad index is an error that changes nothing") {
   check_close(x, counting());
 }
 
+TEST_CASE("a uint8 index, which PyTorch takes for a mask, is refused") {
+  check_throws([] { arange(2).index({tensor({1, 0}, kUInt8)}); }, "convert it to bool or int64");
+}
+
 }  // namespace
 }  // namespace wick::test

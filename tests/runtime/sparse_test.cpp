@@ -80,5 +80,11 @@ TEST_CASE("bad sparse tensors and ops that take none are clear errors") {
   for (const auto& call : refused) check_throws(call, "sparse");
 }
 
+TEST_CASE("sparse tensors with no entries add up") {
+  const Tensor none = zeros({2, 3}).to_sparse();
+  CHECK((none + none).nnz() == 0);
+  check_close((none + none).to_dense(), zeros({2, 3}));
+}
+
 }  // namespace
 }  // namespace wick::test
