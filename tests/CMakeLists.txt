@@ -9,7 +9,8 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(wick_test_support STATIC ${support})
 wick_configure(wick_test_support)
 target_link_libraries(wick_test_support PUBLIC wick::wick doctest::doctest)
-target_compile_definitions(wick_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_compile_definitions(wick_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  $<$<BOOL:${CMAKE_CROSSCOMPILING}>:WICK_TEST_EMULATED>)
 
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM tests REPLACE "/.*" "" OUTPUT_VARIABLE suites)

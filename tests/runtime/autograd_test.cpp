@@ -24,7 +24,7 @@ TEST_CASE("gradients add up over paths and over calls") {
   const Tensor y = x * x;
   sum(y * x + y).backward();
   check_close(x.grad(), tensor({5, 16}));
-  const Tensor handle = x.grad();
+  const Tensor handle = x.grad();  // NOLINT(performance-unnecessary-copy-initialization): the copy is the point
   sum(x).backward();
   check_close(handle, tensor({6, 17}));
   CHECK(x.is_leaf());
