@@ -93,6 +93,7 @@ void add_gemm_cases();
 void add_conv_cases();
 void add_attention_cases();
 void add_row_cases();
+void add_image_cases();
 void add_streaming_cases();
 
 }  // namespace wick::bench

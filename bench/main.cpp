@@ -57,6 +57,7 @@ int run(bool time_references) {
   add_conv_cases();
   add_attention_cases();
   add_row_cases();
+  add_image_cases();
   add_streaming_cases();
   register_cases(time_references);
 

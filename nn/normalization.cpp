@@ -1,6 +1,10 @@
 // The normalization layers.
 #include "wick/nn/normalization.h"
 
+#include <typeinfo>
+
+#include "runtime/fail.h"
+
 namespace wick::nn {
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
@@ -10,5 +14,54 @@ LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& opti
       eps_(options.eps) {}
 
 Tensor LayerNorm::forward(const Tensor& input) { return layer_norm(input, shape_, weight, bias, eps_); }
+
+RMSNorm::RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options)
+    : weight(register_parameter("weight", options.elementwise_affine ? ones(normalized_shape) : Tensor())),
+      shape_(normalized_shape),
+      eps_(options.eps) {}
+
+Tensor RMSNorm::forward(const Tensor& input) { return rms_norm(input, shape_, weight, eps_); }
+
+GroupNorm::GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options)
+    : weight(register_parameter("weight", options.affine ? ones(num_channels) : Tensor())),
+      bias(register_parameter("bias", options.affine ? zeros(num_channels) : Tensor())),
+      groups_(num_groups),
+      eps_(options.eps) {
+  if (num_groups < 1 || num_channels % num_groups != 0) {
+    fail("GroupNorm", num_channels, " channels do not make ", num_groups, " equal groups");
+  }
+}
+
+Tensor GroupNorm::forward(const Tensor& input) { return group_norm(input, groups_, weight, bias, eps_); }
+
+BatchNorm::BatchNorm(int dims, int64_t num_features, const BatchNormOptions& options)
+    : weight(register_parameter("weight", options.affine ? ones(num_features) : Tensor())),
+      bias(register_parameter("bias", options.affine ? zeros(num_features) : Tensor())),
+      running_mean(register_buffer("running_mean", options.track_running_stats ? zeros(num_features) : Tensor())),
+      running_var(register_buffer("running_var", options.track_running_stats ? ones(num_features) : Tensor())),
+      num_batches_tracked(
+          register_buffer("num_batches_tracked", options.track_running_stats ? zeros({}, kInt64) : Tensor())),
+      dims_(dims),
+      options_(options) {}
+
+Tensor BatchNorm::forward_with(const Tensor& input, const Epilogue& epilogue) {
+  // A subclass may have changed forward(), which fusing would skip.
+  const bool fuses = epilogue.activation != Activation::kNone || epilogue.dropout != 0 || epilogue.residual.defined();
+  if (fuses && typeid(*this) != typeid(BatchNorm1d) && typeid(*this) != typeid(BatchNorm2d)) {
+    return Layer::forward_with(input, epilogue);
+  }
+  const bool fits = !input.defined() || (dims_ == 1 ? input.dim() == 2 || input.dim() == 3 : input.dim() == 4);
+  if (!fits) {
+    fail(concat("BatchNorm", dims_, "d"), "expected an input ", dims_ == 1 ? "[N, C] or [N, C, L]" : "[N, C, H, W]",
+         ", got ", input.sizes());
+  }
+  const bool tracks = is_training() && options_.track_running_stats;
+  double momentum = options_.momentum.value_or(0);
+  if (tracks && !options_.momentum) momentum = 1 / (num_batches_tracked.item<double>() + 1);
+  const Tensor y = batch_norm(input, weight, bias, running_mean, running_var,
+                              is_training() || !options_.track_running_stats, momentum, options_.eps, epilogue);
+  if (tracks) num_batches_tracked.add_(1);
+  return y;
+}
 
 }  // namespace wick::nn

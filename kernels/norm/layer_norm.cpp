@@ -12,7 +12,7 @@ void reference_forward(const Context& /*context*/, const LayerNormArgs& args) {
     const Input x = args.x + r * args.size;
     double sum = 0;
     for (int64_t i = 0; i < args.size; ++i) sum += x[i];
-    const double mean = sum / size;
+    const double mean = args.centred ? sum / size : 0;
     double squares = 0;
     for (int64_t i = 0; i < args.size; ++i) squares += (x[i] - mean) * (x[i] - mean);
     const double factor = 1 / std::sqrt(squares / size + args.epsilon);
@@ -36,7 +36,7 @@ void reference_backward(const Context& /*context*/, const LayerNormBackwardArgs&
     double mean_g = 0;
     double mean_gh = 0;
     for (int64_t i = 0; i < args.size; ++i) {
-      mean_g += g(r, i) / static_cast<double>(args.size);
+      if (args.centred) mean_g += g(r, i) / static_cast<double>(args.size);
       mean_gh += g(r, i) * h(r, i) / static_cast<double>(args.size);
     }
     for (int64_t i = 0; i < args.size; ++i) {

@@ -1,4 +1,4 @@
-// Layer normalization along the rows of a contiguous matrix.
+// Layer and RMS normalization along the rows of a contiguous matrix.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,8 @@ struct LayerNormArgs {
   Input bias;    // [size], optional
   double epsilon = 1e-5;
   Output y;
-  Output statistics;  // [rows, 2], float32 or better: the mean and 1 / sqrt(variance + epsilon)
+  Output statistics;    // [rows, 2], float32 or better: the mean and 1 / sqrt(variance + epsilon)
+  bool centred = true;  // false for RMS normalization, which takes the mean as 0
 };
 
 // With g = dy weight: dx = (g - mean(g) - h mean(g h)) / sqrt(variance + epsilon).
@@ -29,6 +30,7 @@ struct LayerNormBackwardArgs {
   Input dy;
   Output dx;            // optional
   Output d_parameters;  // [2, size], optional: the gradients of the weight and the bias
+  bool centred = true;  // false leaves mean(g) out
 };
 
 extern const Kernel<LayerNormArgs> layer_norm;

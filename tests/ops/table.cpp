@@ -14,9 +14,9 @@ double dropout_factor(double p, int64_t index) {
 const Rows& table() {
   static const Rows all = [] {
     Rows rows;
-    for (const Rows& family :
-         {elementwise_rows(), activation_rows(), reduction_rows(), indexing_rows(), loss_rows(), sparse_rows(),
-          view_rows(), copy_rows(), linear_rows(), convolution_rows(), normalization_rows(), attention_rows()}) {
+    for (const Rows& family : {elementwise_rows(), activation_rows(), reduction_rows(), indexing_rows(), loss_rows(),
+                               sparse_rows(), view_rows(), copy_rows(), linear_rows(), convolution_rows(),
+                               normalization_rows(), spatial_rows(), attention_rows()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     return rows;

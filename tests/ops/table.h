@@ -100,6 +100,7 @@ Rows copy_rows();
 Rows linear_rows();
 Rows convolution_rows();
 Rows normalization_rows();
+Rows spatial_rows();
 Rows attention_rows();
 
 // All of them.

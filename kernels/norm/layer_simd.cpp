@@ -1,4 +1,4 @@
-// SIMD layer normalization. A row is read from memory once; the later passes find it in the L1 cache.
+// SIMD layer and RMS normalization. A row is read from memory once; the later passes find it in the L1 cache.
 #include "kernels/norm/layer_norm.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/reduce/rows_simd.h"
@@ -18,13 +18,17 @@ WICK_INLINE void specialize_for_float32(const Body& body, Arrays... arrays) {
   ((arrays.dtype == kFloat32) && ...) ? body(Arrays{arrays.data, kFloat32}...) : body(arrays...);
 }
 
+// Summing the distances from the first element makes the mean of a constant row exact. Its error would otherwise be
+// multiplied by 1 / sqrt(epsilon).
+WICK_INLINE float mean_of_row(Input x, int64_t size) {
+  const float first = sum_lanes(load(x, 0, smaller(size, 1)));
+  return first + sum_row(x, size, [first](Vec v) { return v - Vec(first); }) / static_cast<float>(size);
+}
+
 [[gnu::flatten]] void forward_row(const LayerNormArgs& args, int64_t r, const float* weight, const float* bias) {
   const int64_t size = args.size;
   const auto body = [&](Input x, Output y) {
-    // Summing the distances from the first element makes the mean of a constant row exact. Its error would otherwise be
-    // multiplied by 1 / sqrt(epsilon).
-    const float first = sum_lanes(load(x, 0, smaller(size, 1)));
-    const float mean = first + sum_row(x, size, [first](Vec v) { return v - Vec(first); }) / static_cast<float>(size);
+    const float mean = args.centred ? mean_of_row(x, size) : 0;
     // The variance comes from a second pass, because mean(x^2) - mean(x)^2 cancels when the mean is large.
     const float squares = sum_row(x, size, [mean](Vec v) { return (v - Vec(mean)) * (v - Vec(mean)); });
     const float factor = 1 / sqrtf(squares / static_cast<float>(size) + static_cast<float>(args.epsilon));
@@ -43,6 +47,7 @@ WICK_INLINE void specialize_for_float32(const Body& body, Arrays... arrays) {
   const int64_t size = args.size;
   const Vec mean(static_cast<const float*>(args.statistics.data)[2 * r]);
   const Vec factor(static_cast<const float*>(args.statistics.data)[2 * r + 1]);
+  const bool centred = args.centred;
   const auto body = [=](Input x, Input dy, Output dx) {
     Vec sum_g(0);
     Vec sum_gh(0);
@@ -56,7 +61,7 @@ WICK_INLINE void specialize_for_float32(const Body& body, Arrays... arrays) {
       store(totals + padded + i, d + load(totals + padded + i));
     });
     if (!dx) return;
-    const Vec mean_g(sum_lanes(sum_g) / static_cast<float>(size));
+    const Vec mean_g(centred ? sum_lanes(sum_g) / static_cast<float>(size) : 0);
     const Vec mean_gh(sum_lanes(sum_gh) / static_cast<float>(size));
     for_each_vector(size, [=](int64_t i, int64_t n) {
       const Vec h = (load(x, i, n) - mean) * factor;

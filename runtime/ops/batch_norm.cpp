@@ -1,0 +1,100 @@
+// Batch normalization, with ReLU and a residual fused into it.
+#include "kernels/norm/batch_norm.h"
+
+#include "runtime/autograd/views.h"
+#include "runtime/ops/norm.h"
+#include "wick/ops.h"
+
+namespace wick {
+namespace {
+
+// The running mean or variance. The kernel needs it contiguous, so it may work on a copy.
+class RunningStatistic {
+ public:
+  RunningStatistic(const Op& op, const char* what, const Tensor& tensor, const Tensor& x, bool training)
+      : tensor_(tensor), values_(checked_parameter(op, what, tensor, x, x.size(1))), training_(training) {
+    if (!tensor.defined()) return;
+    if (should_record({&tensor, 1})) op.fail("the ", what, " requires a gradient, and cannot get one; detach() it");
+    if (training) check_writable(op, tensor, false);
+  }
+
+  // Evaluation only reads it, and so must not count as a change.
+  kernels::Output array() const {
+    return training_ || !values_.defined() ? output(values_) : kernels::Output{values_.data_ptr(), values_.dtype()};
+  }
+
+  void write_back() const {
+    if (training_ && !values_.is_same(tensor_)) tensor_.copy_(values_);
+  }
+
+ private:
+  Tensor tensor_;
+  Tensor values_;
+  bool training_;
+};
+
+// x is contiguous in `format`.
+kernels::BatchNormProblem problem_of(const Tensor& x, MemoryFormat format, bool training, bool relu) {
+  const int64_t pixels = x.sizes().slice(2).numel();
+  if (format == MemoryFormat::ChannelsLast) return {x.size(0) * pixels, x.size(1), 1, input(x), training, relu};
+  return {x.size(0), x.size(1), pixels, input(x), training, relu};
+}
+
+bool can_fuse(const Epilogue& epilogue, const Tensor& x) {
+  const Tensor& residual = epilogue.residual;
+  if (residual.defined() && (residual.sizes() != x.sizes() || residual.dtype() != x.dtype())) return false;
+  return epilogue.dropout == 0 &&
+         (epilogue.activation == Activation::kNone || epilogue.activation == Activation::kRelu);
+}
+
+void check_arguments(const Op& op, const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                     bool training, double eps) {
+  op.check_floating(x);
+  if (x.dim() < 2) op.fail("expected an input [N, C, ...], got ", x.sizes());
+  if (running_mean.defined() != running_var.defined()) op.fail("give both running statistics, or neither");
+  if (!training && !running_mean.defined()) op.fail("evaluation needs the running mean and variance");
+  if (training && x.size(0) * x.sizes().slice(2).numel() == 1) {
+    op.fail("training needs more than one value per channel, got ", x.sizes(), "; use a larger batch, or eval()");
+  }
+  if (!(eps >= 0)) op.fail("eps must not be negative, got ", eps);
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
+                  const Tensor& running_var, bool training, double momentum, double eps, const Epilogue& epilogue) {
+  const Op op("batch_norm", input);
+  check_arguments(op, input, running_mean, running_var, training, eps);
+  if (epilogue.residual.defined()) op.check(epilogue.residual);
+  if (!can_fuse(epilogue, input)) {
+    return apply_epilogue(batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps),
+                          epilogue);
+  }
+  const int64_t channels = input.size(1);
+  const MemoryFormat format = input.suggest_memory_format();
+  const bool relu = epilogue.activation == Activation::kRelu;
+  const Tensor x = input.contiguous(format);
+  const Tensor w = checked_parameter(op, "weight", weight, x, channels);
+  const Tensor b = checked_parameter(op, "bias", bias, x, channels);
+  const Tensor residual = epilogue.residual.defined() ? epilogue.residual.contiguous(format) : Tensor();
+  const RunningStatistic mean(op, "running mean", running_mean, x, training);
+  const RunningStatistic variance(op, "running variance", running_var, x, training);
+
+  const Tensor y = op.empty(x.sizes(), x.dtype(), format);
+  const Tensor statistics = op.empty({kernels::kBatchNormRows, channels}, accumulator_dtype(x.dtype()));
+  op.run(kernels::batch_norm, {problem_of(x, format, training, relu), wick::input(w), wick::input(b), mean.array(),
+                               variance.array(), momentum, eps, wick::input(residual), output(y), output(statistics)});
+  mean.write_back();
+  variance.write_back();
+
+  return op.record(y, {x, w, b, residual}, [=, x = Saved(x)](const Tensor& dy, const Node& node) {
+    op.refuse_second_derivative();
+    const Tensor dx = node.needs(0) ? op.empty(dy.sizes(), dy.dtype(), format) : Tensor();
+    const Tensor d_both = node.needs(1) || node.needs(2) ? op.empty({2, channels}, statistics.dtype()) : Tensor();
+    op.run(kernels::batch_norm_backward, {problem_of(*x, format, training, relu), wick::input(statistics),
+                                          wick::input(dy.contiguous(format)), output(dx), output(d_both)});
+    return d_both.defined() ? Grads{dx, d_both[0], d_both[1], dy} : Grads{dx, {}, {}, dy};
+  });
+}
+
+}  // namespace wick
