@@ -37,6 +37,10 @@ endif()
 
 # What interop/safetensors_test.py runs.
 wick_program(safetensors-copy interop/safetensors_copy.cpp)
+if(WICK_MODELS)
+  wick_program(data-tool interop/data_tool.cpp) # and interop/image_test.py and hub_test.py
+  target_link_libraries(test-data PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+endif()
 
 # These loops visit every element of the op table's tensors.
 set_source_files_properties(support/check.cpp ops/array.cpp ops/trial.cpp PROPERTIES COMPILE_OPTIONS -O1)

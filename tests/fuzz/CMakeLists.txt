@@ -8,10 +8,11 @@ target_compile_options(wick_data PRIVATE -fsanitize=fuzzer-no-link)
 file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/safetensors*.cpp ${PROJECT_SOURCE_DIR}/runtime/quote.cpp)
 set_property(SOURCE ${readers} TARGET_DIRECTORY wick_runtime APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
-foreach(reader dataset safetensors)
+foreach(reader dataset image safetensors)
   wick_program(fuzz-${reader} ${reader}_fuzzer.cpp)
   target_compile_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
 endforeach()
 
-wick_program(write-fuzz-seeds write_seeds.cpp)
+wick_program(write-fuzz-seeds write_seeds.cpp ${PROJECT_SOURCE_DIR}/tests/data/encode.cpp)
+target_link_libraries(write-fuzz-seeds PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB)

@@ -1,9 +1,11 @@
-// Writes the fuzzers' first inputs into the subfolders "dataset" and "safetensors" of the given folder.
+// Writes the fuzzers' first inputs into the subfolders "dataset", "image" and "safetensors" of the given folder.
 #include <cstdio>
 #include <filesystem>
+#include <numeric>
 
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "tests/data/encode.h"
 #include "wick/factories.h"
 #include "wick/safetensors.h"
 
@@ -27,6 +29,28 @@ void write_datasets(const std::string& folder) {
   for (const std::string& seed : seeds) write_file(concat(folder, "/seed-", count++), seed);
 }
 
+void write_images(const std::string& folder) {
+  int count = 0;
+  const auto add = [&](const std::string& seed) { write_file(concat(folder, "/seed-", count++), seed); };
+  Bytes ramp(9 * 10 * 8);
+  std::iota(ramp.begin(), ramp.end(), uint8_t{0});
+  for (const bool other : {false, true}) {
+    for (const int channels : {1, 3, 4}) {
+      const std::string exif = encode_exif(count % 8 + 1, other);
+      add(encode_jpeg(9, 10, ramp,
+                      {.channels = channels, .ycck = other && channels == 4, .progressive = other, .exif = exif}));
+    }
+    for (const int type : {0, 2, 4, 6}) {
+      const std::string png =
+          encode_png(9, 10, ramp, {.color_type = type, .bits = other ? 16 : 8, .interlaced = other});
+      add(std::string(png).insert(33, png_chunk("eXIf", encode_exif(count % 8 + 1, other))));
+    }
+  }
+  add(encode_png(2, 1, {0, 1}, {.color_type = 3, .bits = 2, .palette = {1, 2, 3, 4, 5, 6}, .palette_alpha = {9}}));
+  add(encode_idx({2, 2, 3}, "abcdefghijkl"));
+  add(gzip(encode_idx({3}, "a")) + gzip("bc"));
+}
+
 void write_safetensors(const std::string& folder) {
   for (const DType dtype : {kBool, kUInt8, kInt8, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
     safetensors::save(concat(folder, "/seed-", dtype), {{"a", ones({2, 1}, dtype)}, {"b", ones({}, kInt8)}});
@@ -45,8 +69,9 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::string folder = argv[1];
-  std::filesystem::create_directories(folder + "/dataset");
-  std::filesystem::create_directories(folder + "/safetensors");
+  for (const char* reader : {"/dataset", "/image", "/safetensors"})
+    std::filesystem::create_directories(folder + reader);
   wick::test::write_datasets(folder + "/dataset");
+  wick::test::write_images(folder + "/image");
   wick::test::write_safetensors(folder + "/safetensors");
 }

@@ -1,0 +1,162 @@
+// Decoding every kind of JPEG and PNG, and refusing what is damaged. interop/image_test.py compares with Pillow.
+#include "wick/data/image.h"
+
+#include "tests/data/encode.h"
+#include "tests/support/check.h"
+#include "tests/support/temp_dir.h"
+#include "wick/factories.h"
+#include "wick/random.h"
+
+namespace wick::test {
+namespace {
+
+using namespace std::string_literals;
+using data::decode_image;
+
+constexpr size_t kAfterPngHeader = 33;
+
+Bytes noise(size_t count) {
+  Generator random(1);
+  Bytes bytes(count);
+  for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random.next());
+  return bytes;
+}
+
+Bytes plain(int pixels, const Bytes& color) {
+  Bytes bytes;
+  for (int i = 0; i < pixels; ++i) bytes.insert(bytes.end(), color.begin(), color.end());
+  return bytes;
+}
+
+// `expected` has the channels of a pixel side by side.
+void check_pixels(const std::string& file, const Shape& shape, const Bytes& expected, double tolerance = 0) {
+  const Tensor image = decode_image(file);
+  CHECK(image.dtype() == kUInt8);
+  REQUIRE(image.sizes() == shape);
+  check_close(image.permute({1, 2, 0}).flatten(), tensor(expected), 0, tolerance);
+}
+
+void check_refused(const std::string& file, const std::string& cause) {
+  check_throws([&] { decode_image(file, "cat.jpg"); }, "cat.jpg: " + cause);
+}
+
+TEST_CASE("PNGs of every colour type and depth become 8-bit grey or RGB") {
+  for (const bool interlaced : {false, true}) {
+    check_pixels(encode_png(9, 11, noise(99), {.interlaced = interlaced}), {1, 9, 11}, noise(99));
+    check_pixels(encode_png(9, 11, noise(297), {.color_type = 2, .interlaced = interlaced}), {3, 9, 11}, noise(297));
+  }
+  check_pixels(encode_png(1, 3, {0, 1, 1}, {.bits = 1}), {1, 1, 3}, {0, 255, 255});
+  check_pixels(encode_png(1, 3, {0, 1, 3}, {.bits = 2}), {1, 1, 3}, {0, 85, 255});
+  check_pixels(encode_png(1, 2, {0x12, 0x34, 0xFF, 0xFF}, {.bits = 16}), {1, 1, 2}, {0x12, 0xFF});
+  check_pixels(encode_png(1, 1, {1, 9, 2, 9, 3, 9}, {.color_type = 2, .bits = 16}), {3, 1, 1}, {1, 2, 3});
+  check_pixels(encode_png(2, 1, {1, 0}, {.color_type = 3, .bits = 4, .palette = {1, 2, 3, 4, 5, 6}}), {3, 2, 1},
+               {4, 5, 6, 1, 2, 3});
+}
+
+TEST_CASE("What is transparent is laid over white") {
+  check_pixels(encode_png(1, 3, {0, 255, 0, 0, 0, 128}, {.color_type = 4}), {1, 1, 3}, {0, 255, 127});
+  check_pixels(encode_png(1, 2, {10, 20, 30, 255, 5, 105, 255, 51}, {.color_type = 6}), {3, 1, 2},
+               {10, 20, 30, 205, 225, 255});
+  check_pixels(encode_png(1, 2, {7, 8}, {.transparent_grey = 7}), {1, 1, 2}, {255, 8});
+  check_pixels(encode_png(1, 2, {0, 1}, {.color_type = 3, .palette = {1, 2, 3, 4, 5, 6}, .palette_alpha = {0}}),
+               {3, 1, 2}, {255, 255, 255, 4, 5, 6});
+}
+
+TEST_CASE("JPEGs in grey, colour and CMYK decode, progressive or not") {
+  for (const bool progressive : {false, true}) {
+    check_pixels(encode_jpeg(9, 19, noise(171), {.channels = 1, .progressive = progressive}), {1, 9, 19}, noise(171),
+                 2);
+    const Bytes orange = plain(171, {200, 100, 50});
+    check_pixels(encode_jpeg(9, 19, orange, {.progressive = progressive}), {3, 9, 19}, orange, 2);
+    for (const bool ycck : {false, true}) {
+      const JpegOptions cmyk{.channels = 4, .ycck = ycck, .progressive = progressive};
+      check_pixels(encode_jpeg(9, 19, plain(171, {250, 125, 63, 204}), cmyk), {3, 9, 19}, orange, 2);
+    }
+  }
+}
+
+TEST_CASE("Each EXIF orientation is undone, wherever it is stored") {
+  const Bytes stored = {10, 50, 90, 130, 170, 210};
+  const Bytes upright[] = {stored,
+                           {90, 50, 10, 210, 170, 130},
+                           {210, 170, 130, 90, 50, 10},
+                           {130, 170, 210, 10, 50, 90},
+                           {10, 130, 50, 170, 90, 210},
+                           {130, 10, 170, 50, 210, 90},
+                           {210, 90, 170, 50, 130, 10},
+                           {90, 210, 50, 170, 10, 130}};
+  const std::string png = encode_png(2, 3, stored);
+  const auto png_with = [&](const std::string& exif, size_t at) {
+    return std::string(png).insert(at, png_chunk("eXIf", exif));
+  };
+  for (int orientation = 1; orientation <= 8; ++orientation) {
+    CAPTURE(orientation);
+    const Shape shape = orientation < 5 ? Shape{1, 2, 3} : Shape{1, 3, 2};
+    for (const bool little_endian : {false, true}) {
+      const std::string exif = encode_exif(orientation, little_endian);
+      check_pixels(encode_jpeg(2, 3, stored, {.channels = 1, .exif = exif}), shape, upright[orientation - 1], 2);
+      check_pixels(png_with(exif, kAfterPngHeader), shape, upright[orientation - 1]);
+      check_pixels(png_with(exif, png.size() - 12), shape, upright[orientation - 1]);
+    }
+  }
+  for (const std::string& broken :
+       {encode_exif(0), encode_exif(9), encode_exif(6).substr(0, 31), "MM\0*\xFF\xFF\xFF\xFF"s}) {
+    check_pixels(png_with(broken, kAfterPngHeader), {1, 2, 3}, stored);
+  }
+}
+
+TEST_CASE("An image that is cut short anywhere is an error that names it") {
+  const Bytes pixels = noise(16 * 16 * 3);
+  for (const std::string& file : {encode_jpeg(16, 16, pixels), encode_jpeg(16, 16, pixels, {.progressive = true}),
+                                  encode_png(16, 16, pixels, {.color_type = 2})}) {
+    for (size_t size = file.size() - 1; size > 7; size -= 7) check_refused(file.substr(0, size), "the ");
+    check_throws([&] { decode_image(file.substr(0, file.size() - 40)); }, "is damaged: the file is cut short");
+  }
+}
+
+TEST_CASE("Damage inside an image is an error, and harmless quirks are not") {
+  const std::string jpeg = encode_jpeg(32, 32, noise(3072));
+  const size_t end = jpeg.size() - 2;
+  check_refused(std::string(jpeg).erase(end - 600, 500), "the JPEG is damaged");
+  check_refused(std::string(jpeg).insert(end, 300, 'x'), "the JPEG is damaged");
+  for (const std::string& quirky : {jpeg + "a video follows", std::string(jpeg).insert(end, 300, '\0'),
+                                    std::string(jpeg).insert(end, 12, 'x'), std::string(jpeg).insert(20, 40, 'x')}) {
+    check_close(decode_image(quirky), decode_image(jpeg), 0, 0);
+  }
+
+  std::string png = encode_png(8, 8, noise(64));
+  check_pixels(std::string(png).insert(kAfterPngHeader, png_chunk("iCCP", "no profile")), {1, 8, 8}, noise(64));
+  png[png.size() - 30] ^= 1;
+  check_refused(png, "the PNG is damaged");
+}
+
+TEST_CASE("An oversized image is refused by its header alone") {
+  const auto png_claiming = [](uint32_t height, uint32_t width) {
+    const std::string header = png_chunk("IHDR", big_endian(width) + big_endian(height) + "\x08\0\0\0\0"s);
+    return encode_png(1, 1, {0}).replace(8, header.size(), header);
+  };
+  check_refused(png_claiming(0x7FFFFFFF, 0x7FFFFFFF),
+                "the image is 2147483647 x 2147483647 pixels, which is too large");
+  check_refused(png_claiming(1, 1000001), "the image is 1000001 x 1 pixels, which is too large");
+  std::string jpeg = encode_jpeg(1, 1, {0, 0, 0});
+  check_refused(jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, big_endian(60000U << 16 | 50000)),
+                "the image is 50000 x 60000 pixels, which is too large: the limit is 134217728 pixels");
+
+  const std::string small = encode_png(2, 3, noise(6));
+  CHECK(decode_image(small, "a", 6).numel() == 6);
+  check_throws([&] { decode_image(small, "a", 5); }, "the limit is 5 pixels");
+}
+
+TEST_CASE("The format comes from the content, and another one is named") {
+  const TempDir folder;
+  CHECK(data::read_image(folder.write("really-png.jpg", encode_png(1, 1, {77}))).item<int>() == 77);
+  check_throws([&] { data::read_image(folder.path("none.png")); }, "none.png: cannot open");
+  check_refused("", "the file is empty");
+  check_refused("<!DOCTYPE html>", "not a JPEG or PNG image: it starts with \"<!DOCTYPE html>\"");
+  check_refused("GIF89a\1\1", "the image is in the GIF format");
+  check_refused("RIFF\0\1\0\0WEBPVP8 "s, "the image is in the WebP format");
+  check_refused("\0\0\0\x18"s + "ftypheic", "the image is in the HEIC format");
+}
+
+}  // namespace
+}  // namespace wick::test
