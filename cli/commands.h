@@ -1,10 +1,13 @@
 // The commands, each a function of its parsed arguments that prints a result and gives the exit code.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "wick/models/image_classifier.h"
 #include "wick/models/inflector.h"
+#include "wick/train/images.h"
 #include "wick/train/inflection.h"
 
 namespace wick::cli {
@@ -28,16 +31,24 @@ struct Arguments {
   std::string dev_path;
   train::FitOptions fit;
   train::InflectionOptions inflection;
+  train::ImageOptions images;
 
   std::string model;
   std::string data_path;
   std::vector<std::string> inputs;
   models::DecodeOptions decode;
+  std::string labels_path;
+  std::optional<int64_t> top;
 };
 
 int run_info(const Arguments& arguments);
 int run_train_inflection(const Arguments& arguments);
+int run_train_images(const Arguments& arguments);
 int run_eval(const Arguments& arguments);
 int run_predict(const Arguments& arguments);
+
+// What run_predict() does with each kind of model.
+void predict(models::Inflector& model, const Arguments& arguments);
+void predict(models::ImageClassifier& model, const Arguments& arguments);
 
 }  // namespace wick::cli

@@ -1,15 +1,32 @@
-// `wick eval`: a model's accuracy on a file.
-#include "cli/commands.h"
+// `wick eval`: a model's accuracy on examples whose answers are known.
+#include "cli/model.h"
 #include "cli/output.h"
 #include "models/json.h"
 #include "runtime/fail.h"
+#include "runtime/quote.h"
 
 namespace wick::cli {
+namespace {
+
+models::Accuracy evaluate(models::Inflector& model, const Arguments& arguments) {
+  const std::string path = arguments.data_path == "-" ? "/dev/stdin" : arguments.data_path;
+  return model.evaluate(data::read_corpus(path), arguments.decode);
+}
+
+// Of a data set in parts, the one that training has had least to do with is scored.
+models::Accuracy evaluate(models::ImageClassifier& model, const Arguments& arguments) {
+  const data::ImageSplits splits = data::read_image_splits(arguments.data_path);
+  for (const std::string& note : splits.notes) print_note(note);
+  const data::ImageDataset& part = splits.test ? *splits.test : splits.dev ? *splits.dev : *splits.train;
+  if (part.path() != arguments.data_path) print_note(concat("scoring ", printable(part.path())));
+  return model.evaluate(part);
+}
+
+}  // namespace
 
 int run_eval(const Arguments& arguments) {
-  models::Inflector model = models::Inflector::load(arguments.model, arguments.device);
-  const std::string path = arguments.data_path == "-" ? "/dev/stdin" : arguments.data_path;
-  const models::Accuracy accuracy = model.evaluate(data::read_corpus(path), arguments.decode);
+  Model any_model = open_model(arguments);
+  const models::Accuracy accuracy = std::visit([&](auto& model) { return evaluate(model, arguments); }, any_model);
   for (const std::string& note : accuracy.notes) print_note(note);
 
   if (arguments.json) {

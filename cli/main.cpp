@@ -33,12 +33,16 @@ CLI::Option* add(CLI::App& command, Text name, Text value_name, Text help, std::
   return command.add_option(name, take_all, help)->type_name(value_name)->take_last();
 }
 
-CLI::Option* add_path(CLI::App& command, Text name, Text value_name, Text help, std::string& path) {
+CLI::Option* add_optional_path(CLI::App& command, Text name, Text value_name, Text help, std::string& path) {
   const auto take = [&path](Text text) {
     if (text.empty()) throw UsageError("the path is empty");
     path = text;
   };
-  return add(command, name, value_name, help, take)->required();
+  return add(command, name, value_name, help, take);
+}
+
+void add_path(CLI::App& command, Text name, Text value_name, Text help, std::string& path) {
+  add_optional_path(command, name, value_name, help, path)->required();
 }
 
 void add_count(CLI::App& command, Text name, Text help, std::optional<int64_t>& count) {
@@ -54,8 +58,11 @@ void add_common_flags(CLI::App& command, Arguments& arguments) {
   add(command, "--device", "NAME", "cpu (the default), cuda or cuda:N", [&](Text text) { arguments.device = text; });
   add(command, "--threads", "N", "Threads to compute on; by default, the CPUs that wick may use",
       [](Text text) { set_num_threads(static_cast<int>(parse_count(text, 1, 1024))); });
-  add(command, "--memory-limit", "SIZE", "Fail rather than hold more memory for tensors, such as 512M",
-      [](Text text) { set_memory_limit(parse_bytes(text)); });
+  add(command, "--memory-limit", "SIZE", "Fail rather than hold more memory for tensors, such as 512M", [&](Text text) {
+    const int64_t bytes = parse_bytes(text);
+    set_memory_limit(bytes);
+    arguments.images.cache_bytes = std::min(train::ImageOptions().cache_bytes, bytes / 4);
+  });
   add(command, "--kernels", "VARIANT", "Prefer one of the kernel variants that `wick info` lists", [](Text text) {
     parse_choice(text, kernel_variants());
     set_kernel_variant(text);
@@ -75,7 +82,7 @@ void add_training_flags(CLI::App& command, train::FitOptions& options) {
   add(command, "--lr", "RATE", "The highest learning rate", [&](Text text) { recipe.lr = parse_positive(text); });
   add(command, "--warmup", "SHARE", "The share of the steps in which the rate rises",
       [&](Text text) { recipe.warmup = parse_share(text); });
-  add(command, "--seed", "N", "Decides the first weights, the order of the data and dropout",
+  add(command, "--seed", "N", "Decides the first weights, the order of the data, dropout and augmentation",
       [&](Text text) { recipe.seed = parse_seed(text); });
   add(command, "--precision", "NAME", "fp32 (the default), fp16 or bf16", [&](Text text) {
     constexpr DType kTypes[] = {kFloat32, kFloat16, kBFloat16};
@@ -87,8 +94,11 @@ void add_training_flags(CLI::App& command, train::FitOptions& options) {
 }
 
 void add_model_flags(CLI::App& command, Arguments& arguments) {
-  add_path(command, "MODEL", "", "A folder that `wick train` wrote", arguments.model);
-  add(command, "--beam", "N", "Search with a beam of this width; 1, the default, is greedy",
+  add_path(command, "MODEL", "", "A model's folder, or a Hugging Face id such as timm/resnet18.a1_in1k",
+           arguments.model);
+  add_optional_path(command, "--labels", "FILE", "For images: the names of the classes, one on each line",
+                    arguments.labels_path);
+  add(command, "--beam", "N", "For inflection: search with a beam of this width; 1, the default, is greedy",
       [&](Text text) { arguments.decode.beam_size = parse_count(text, 1, 256); });
 }
 
@@ -105,6 +115,42 @@ void add_inflection_flags(CLI::App& command, Arguments& arguments) {
   add(command, "--dropout", "P", "The dropout rate", [&](Text text) { options.dropout = parse_share(text); });
   add(command, "--label-smoothing", "P", "The share of each target that is spread over all characters",
       [&](Text text) { options.label_smoothing = parse_share(text); });
+}
+
+void add_image_flags(CLI::App& command, Arguments& arguments) {
+  train::ImageOptions& options = arguments.images;
+  add_path(command, "--data", "DIR", "A folder for each class, such folders in train/ and val/, or IDX files",
+           arguments.data_path);
+  add_optional_path(command, "--dev", "DIR", "Held-out images, which choose the best model", arguments.dev_path);
+  add_training_flags(command, arguments.fit);
+  add(command, "--model", "MODEL", "Start from this folder or Hugging Face id, not from scratch",
+      [&](Text text) { options.model = text; });
+  add(command, "--holdout", "SHARE", "With no dev set, the share of each class that makes one: 0.1", [&](Text text) {
+    parse_positive(text);
+    options.holdout = parse_share(text);
+  });
+  add(command, "--image-size", "N", "The side of the network's input; by default the images decide",
+      [&](Text text) { options.image_size = parse_count(text, 1, 4096); });
+  add(command, "--augment", "NAME", "none, crop or crop-flip; crop by default, below 10,000 images", [&](Text text) {
+    parse_choice(text, {"none", "crop", "crop-flip"});
+    options.augment = text;
+  });
+  add_optional_path(command, "--labels", "FILE", "The names of the classes in their order, one on each line",
+                    arguments.labels_path);
+}
+
+void add_predict_flags(CLI::App& command, Arguments& arguments) {
+  add_model_flags(command, arguments);
+  add(command, "INPUT", "", "Image files; or LEMMA TAGS, or a file of them; - is standard input",
+      [&](Text text) { arguments.inputs.push_back(text); })
+      ->take_all()
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->required();
+  add_count(command, "--top", "For images: how many classes to print, 5 by default", arguments.top);
+  command.footer(
+      "Examples:\n  wick predict timm/resnet18.a1_in1k photo.jpg\n"
+      "  wick predict model walk 'V;PST' sing 'V;3;SG;PRS'");
 }
 
 // The innermost command that was named.
@@ -126,21 +172,16 @@ int run(int argc, char** argv) {
   CLI::App& info = *app.add_subcommand("info", "Show the version, the threads, the kernels and the devices");
   CLI::App& train = *app.add_subcommand("train", "Train a model")->require_subcommand(0, 1);
   CLI::App& inflection = *train.add_subcommand("inflection", "Learn to inflect words: lemma and tags in, form out");
+  CLI::App& images = *train.add_subcommand("images", "Learn to sort images into classes");
   CLI::App& eval = *app.add_subcommand("eval", "Measure a model's accuracy");
   CLI::App& predict = *app.add_subcommand("predict", "Run a model on new inputs");
 
   add_inflection_flags(inflection, arguments);
+  add_image_flags(images, arguments);
   add_model_flags(eval, arguments);
   add_path(eval, "--data", "PATH", "Examples with their right answers", arguments.data_path);
-  add_model_flags(predict, arguments);
-  add(predict, "INPUT", "", "LEMMA TAGS, a file of them, or - for standard input",
-      [&](Text text) { arguments.inputs.push_back(text); })
-      ->take_all()
-      ->expected(1, -1)
-      ->allow_extra_args()
-      ->required();
-  predict.footer("Example: wick predict model walk 'V;PST' sing 'V;3;SG;PRS'");
-  for (CLI::App* command : {&info, &inflection, &eval, &predict}) add_common_flags(*command, arguments);
+  add_predict_flags(predict, arguments);
+  for (CLI::App* command : {&info, &inflection, &images, &eval, &predict}) add_common_flags(*command, arguments);
 
   std::vector<std::string> reversed;
   for (int i = argc - 1; i > 0; --i) reversed.push_back(shielded(argv[i]));
@@ -152,9 +193,10 @@ int run(int argc, char** argv) {
     app.parse(reversed);
     if (info.parsed()) return run_info(arguments);
     if (inflection.parsed()) return run_train_inflection(arguments);
+    if (images.parsed()) return run_train_images(arguments);
     if (eval.parsed()) return run_eval(arguments);
     if (predict.parsed()) return run_predict(arguments);
-    return bad_usage(train.parsed() ? "name the task to train: inflection"
+    return bad_usage(train.parsed() ? "name the task to train: inflection or images"
                                     : "name a command: info, train, eval or predict");
   } catch (const CLI::CallForHelp&) {
     const CLI::App& command = chosen(app);

@@ -1,4 +1,4 @@
-// Lays out the progress bar and the line for each evaluation.
+// Lays out the progress bar and the lines for evaluations and downloads.
 #include "cli/progress.h"
 
 #include <sys/ioctl.h>
@@ -8,7 +8,9 @@
 #include <cstdlib>
 
 #include "cli/output.h"
+#include "cli/signals.h"
 #include "runtime/fail.h"
+#include "runtime/quote.h"
 
 namespace wick::cli {
 namespace {
@@ -35,12 +37,11 @@ std::string line(const train::Progress& progress) {
                 " left\n");
 }
 
+std::string size(int64_t bytes) { return bytes < 100'000 ? concat(bytes, " bytes") : mebibytes(bytes); }
+
 // It stays within one row, as a carriage return cannot go back over a wrapped line.
-std::string bar(const train::Progress& progress) {
-  const double done = static_cast<double>(progress.step) / static_cast<double>(progress.total_steps);
-  const std::string figures =
-      concat(static_cast<int>(100 * done), "%  epoch ", progress.epoch, "/", progress.total_epochs, "  loss ",
-             fixed(progress.loss, 4), "  ", duration(progress.seconds_left), " left");
+std::string bar(double done, const std::string& details) {
+  const std::string figures = concat(static_cast<int>(100 * done), "%  ", details);
   const int64_t room = terminal_width() - 1;
   const int64_t cells = std::min<int64_t>(30, room - static_cast<int64_t>(figures.size()) - 3);
   if (cells < 5) return figures.substr(0, room);
@@ -53,15 +54,46 @@ std::string bar(const train::Progress& progress) {
 ProgressDisplay::ProgressDisplay() : terminal_(can_redraw()) {}
 
 void ProgressDisplay::show(const train::Progress& progress) {
-  const auto now = std::chrono::steady_clock::now();
-  if (!progress.score && now < next_update_) return;
-  next_update_ = now + (terminal_ ? 100ms : 10'000ms);
-  if (progress.score || !terminal_) {
+  update(progress.score.has_value(), line(progress),
+         static_cast<double>(progress.step) / static_cast<double>(progress.total_steps),
+         concat("epoch ", progress.epoch, "/", progress.total_epochs, "  loss ", fixed(progress.loss, 4), "  ",
+                duration(progress.seconds_left), " left"));
+}
+
+void ProgressDisplay::show(const hub::Progress& progress) {
+  const std::string file = printable(progress.file);
+  if (progress.done) {
     erase_bar();
-    print_status(line(progress));
+    print_status(concat("downloaded ", file, "  ", size(progress.bytes), "\n"));
+    next_update_ = {};
+    return;
+  }
+  const std::string details =
+      concat("downloading ", file, "  ", size(progress.bytes), progress.total > 0 ? " of " + size(progress.total) : "");
+  const double done =
+      progress.total > 0 ? static_cast<double>(progress.bytes) / static_cast<double>(progress.total) : 0;
+  update(false, details + "\n", std::min(done, 1.0), details);
+}
+
+hub::Options ProgressDisplay::hub_options() {
+  return {.on_progress =
+              [this](const hub::Progress& progress) {
+                if (stop_requested()) fail(printable(progress.file), "the download was interrupted");
+                show(progress);
+              },
+          .on_note = [this](const std::string& message) { note(message); }};
+}
+
+void ProgressDisplay::update(bool important, const std::string& line, double done, const std::string& figures) {
+  const auto now = std::chrono::steady_clock::now();
+  if (!important && now < next_update_) return;
+  next_update_ = now + (terminal_ ? 100ms : 10'000ms);
+  if (important || !terminal_) {
+    erase_bar();
+    print_status(line);
   }
   if (terminal_) {
-    print_status(concat('\r', bar(progress), "\x1b[K"));
+    print_status(concat('\r', bar(done, figures), "\x1b[K"));
     bar_shown_ = true;
   }
 }

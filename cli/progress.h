@@ -1,9 +1,10 @@
-// Shows a run's progress on stderr: a bar on a terminal, and plain lines anywhere else.
+// Shows the progress of a run or a download on stderr: a bar on a terminal, and plain lines anywhere else.
 #pragma once
 
 #include <chrono>
 #include <string>
 
+#include "wick/models/hub.h"
 #include "wick/train/fit.h"
 
 namespace wick::cli {
@@ -19,7 +20,14 @@ class ProgressDisplay {
   void note(const std::string& message);
   void erase_bar();
 
+  // Callbacks that show downloads here, and end them when a stop has been requested.
+  hub::Options hub_options();
+
  private:
+  void show(const hub::Progress& progress);
+  // Prints `line` if it is important or there is no bar, and redraws the bar. Other updates are spaced out.
+  void update(bool important, const std::string& line, double done, const std::string& figures);
+
   bool terminal_;
   bool bar_shown_ = false;
   std::chrono::steady_clock::time_point next_update_{};

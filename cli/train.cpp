@@ -5,6 +5,7 @@
 #include "cli/signals.h"
 #include "models/json.h"
 #include "runtime/fail.h"
+#include "runtime/quote.h"
 #include "wick/system.h"
 
 namespace wick::cli {
@@ -37,12 +38,9 @@ void print_result(const train::Progress& result, const Arguments& arguments) {
                " reserved)\nmodel: ", as_text(arguments.fit.out), "\n"));
 }
 
-}  // namespace
-
-int run_train_inflection(const Arguments& arguments) {
-  const data::Corpus train = data::read_corpus(arguments.train_path);
-  const data::Corpus dev = data::read_corpus(arguments.dev_path);
-
+// Calls fit(options, display) with the options that all tasks share, and gives the exit code.
+template <class Fit>
+int run_training(const Arguments& arguments, const Fit& fit) {
   ProgressDisplay display;
   train::FitOptions options = arguments.fit;
   options.device = arguments.device;
@@ -50,7 +48,7 @@ int run_train_inflection(const Arguments& arguments) {
   options.on_note = [&display](const std::string& message) { display.note(message); };
   options.should_stop = stop_requested;
   catch_stop_signals();
-  const train::Progress result = train::fit_inflection(train, dev, options, arguments.inflection);
+  const train::Progress result = fit(options, display);
   display.erase_bar();
 
   if (result.step == result.total_steps) {
@@ -64,6 +62,44 @@ int run_train_inflection(const Arguments& arguments) {
     // Ctrl-C ends the rest of a pipeline too, and the exit code must still say that the run is unfinished.
   }
   return kFailure;
+}
+
+// Test images choose the best model only if --dev names them and nothing else.
+data::ImageDataset read_dev_images(const std::string& path) {
+  const data::ImageSplits splits = data::read_image_splits(path);
+  for (const std::string& note : splits.notes) print_note(note);
+  if (splits.dev) return *splits.dev;
+  if (splits.train.has_value() == splits.test.has_value()) {
+    throw UsageError(concat("--dev: ", printable(path), " has training and test images, so name the part to use"));
+  }
+  return splits.train ? *splits.train : *splits.test;
+}
+
+}  // namespace
+
+int run_train_inflection(const Arguments& arguments) {
+  const data::Corpus train = data::read_corpus(arguments.train_path);
+  const data::Corpus dev = data::read_corpus(arguments.dev_path);
+  return run_training(arguments, [&](const train::FitOptions& options, ProgressDisplay& /*display*/) {
+    return train::fit_inflection(train, dev, options, arguments.inflection);
+  });
+}
+
+int run_train_images(const Arguments& arguments) {
+  data::ImageSplits splits = data::read_image_splits(arguments.data_path);
+  for (const std::string& note : splits.notes) print_note(note);
+  if (!splits.train) fail(printable(arguments.data_path), "there are no training images, only held-out ones");
+  if (splits.test) print_note(concat("the ", splits.test->size(), " test images are left for `wick eval`"));
+  splits.test.reset();
+  if (!arguments.dev_path.empty()) splits.dev = read_dev_images(arguments.dev_path);
+  if (!arguments.labels_path.empty())
+    splits.train = splits.train->with_classes(data::read_labels(arguments.labels_path));
+
+  return run_training(arguments, [&](const train::FitOptions& options, ProgressDisplay& display) {
+    train::ImageOptions images = arguments.images;
+    images.hub = display.hub_options();
+    return train::fit_images(*splits.train, splits.dev, options, images);
+  });
 }
 
 }  // namespace wick::cli

@@ -1,10 +1,11 @@
-// Makes and probes model folders.
+// Makes, probes, reads and writes model folders.
 #include "models/folder.h"
 
+#include <cmath>
 #include <filesystem>
 
-#include "runtime/fail.h"
-#include "runtime/quote.h"
+#include "runtime/file.h"
+#include "wick/safetensors.h"
 
 namespace wick::models {
 
@@ -36,6 +37,20 @@ void check_model_folder(const std::string& folder) {
     fail(printable(folder), "a model is the folder that holds ", kConfigFile, ", not a file");
   if (fs::status(path_in(folder, kConfigFile), error).type() == fs::file_type::not_found) {
     fail(printable(folder), "there is no model in this folder: it has no ", kConfigFile);
+  }
+}
+
+void write_model(const std::string& folder, const nn::Module& network, const Json& config) {
+  make_folder(folder);
+  // The weights go first: they are what a full disk refuses, and then the folder has not changed.
+  safetensors::save(path_in(folder, kWeightsFile), network.state_dict(false), {{"format", "pt"}});
+  write_file(path_in(folder, kConfigFile), config.indented());
+}
+
+void load_weights(nn::Module& network, const NamedTensors& weights, const std::string& path) {
+  blaming(path, [&] { return network.load_state_dict(weights); });
+  for (const auto& [name, values] : network.state_dict(false)) {
+    if (!std::isfinite(values.sum().item<double>())) fail(printable(path), quote(name), " is not finite");
   }
 }
 

@@ -1,12 +1,21 @@
-// The folder that holds a model: its file names, and making and probing it with errors that name the path.
+// The folder that holds a model: its file names, and making, reading and writing it with errors that name the path.
 #pragma once
 
 #include <string>
+
+#include "models/json.h"
+#include "runtime/fail.h"
+#include "runtime/quote.h"
+#include "wick/nn/module.h"
 
 namespace wick::models {
 
 inline constexpr const char* kConfigFile = "config.json";
 inline constexpr const char* kWeightsFile = "model.safetensors";
+
+// The values of "model_type" in the configs that wick writes.
+inline constexpr const char* kInflectorType = "tag_transformer";
+inline constexpr const char* kImageClassifierType = "image_classifier";
 
 // The path of `name` inside `folder`.
 std::string path_in(const std::string& folder, const std::string& name);
@@ -16,5 +25,22 @@ bool exists(const std::string& path);
 void make_folder(const std::string& folder);
 // Throws an error that says what is there instead, unless this is a folder with a config.json.
 void check_model_folder(const std::string& folder);
+
+// Writes both files, each atomically, and makes the folder if it is missing.
+void write_model(const std::string& folder, const nn::Module& network, const Json& config);
+// Loads the weights that came from `path`. They must be the network's own set, and finite.
+void load_weights(nn::Module& network, const NamedTensors& weights, const std::string& path);
+
+// Runs a step whose errors would not say which file is at fault.
+template <class Step>
+auto blaming(const std::string& path, const Step& step) {
+  try {
+    return step();
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    fail(printable(path), printable(error.what()));
+  }
+}
 
 }  // namespace wick::models

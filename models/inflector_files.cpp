@@ -1,11 +1,8 @@
 // Saves and loads an Inflector's folder. docs/training.md describes the format.
-#include <cmath>
-
 #include "data/unicode.h"
 #include "models/folder.h"
 #include "models/json.h"
 #include "runtime/fail.h"
-#include "runtime/file.h"
 #include "runtime/quote.h"
 #include "wick/models/inflector.h"
 #include "wick/safetensors.h"
@@ -13,22 +10,9 @@
 namespace wick::models {
 namespace {
 
-constexpr const char* kModelType = "tag_transformer";
 constexpr int64_t kFormatVersion = 1;
 constexpr int64_t kWidest = 1 << 20;
 constexpr int64_t kDeepest = 1000;
-
-// Runs a step whose errors would not say which file is at fault.
-template <class Step>
-auto blaming(const std::string& path, const Step& step) {
-  try {
-    return step();
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const Error& error) {
-    fail(printable(path), printable(error.what()));
-  }
-}
 
 // Some tools decompose the accents of a file that they save, and such tokens would never match a query.
 std::vector<std::string> composed(std::vector<std::string> tokens) {
@@ -62,7 +46,7 @@ int64_t matrix_weights(const TagTransformerOptions& options, const data::Vocabul
 void Inflector::save(const std::string& folder) const {
   const TagTransformerOptions& options = network_.options();
   const Json config = Json::object({
-      {"model_type", kModelType},
+      {"model_type", kInflectorType},
       {"format_version", kFormatVersion},
       {"data_format", format_ == data::Format::kColumns ? "columns" : "tokens"},
       {"embed_dim", options.embed_dim},
@@ -78,10 +62,7 @@ void Inflector::save(const std::string& folder) const {
       {"target_characters", vocabularies_.target.characters()},
       {"target_tags", vocabularies_.target.tags()},
   });
-  make_folder(folder);
-  // The weights go first: they are what a full disk refuses, and then the folder has not changed.
-  safetensors::save(path_in(folder, kWeightsFile), network_.state_dict(false), {{"format", "pt"}});
-  write_file(path_in(folder, kConfigFile), config.indented());
+  write_model(folder, network_, config);
 }
 
 Inflector Inflector::load(const std::string& folder, Device device) {
@@ -91,8 +72,8 @@ Inflector Inflector::load(const std::string& folder, Device device) {
   const std::string weights_path = path_in(folder, kWeightsFile);
 
   const JsonFile config(config_path);
-  if (const std::string type = config.text("model_type"); type != kModelType) {
-    fail(printable(config_path), "the model_type is ", quote(type), ", but only ", quote(kModelType), " inflects");
+  if (const std::string type = config.text("model_type"); type != kInflectorType) {
+    fail(printable(config_path), "the model_type is ", quote(type), ", but only ", quote(kInflectorType), " inflects");
   }
   config.check_version(kFormatVersion);
   const std::string format = config.text("data_format");
@@ -119,10 +100,7 @@ Inflector Inflector::load(const std::string& folder, Device device) {
     return Inflector(std::move(vocabularies), options,
                      format == "columns" ? data::Format::kColumns : data::Format::kTokens);
   });
-  blaming(weights_path, [&] { return model.network_.load_state_dict(weights); });
-  for (const auto& [name, values] : model.network_.state_dict(false)) {
-    if (!std::isfinite(values.sum().item<double>())) fail(printable(weights_path), quote(name), " is not finite");
-  }
+  load_weights(model.network_, weights, weights_path);
   model.network_.to(device);
   model.network_.eval();
   return model;

@@ -56,6 +56,17 @@ const Node& field(const std::string& where, const Node& root, const std::string&
   return *found;
 }
 
+bool is_whole_within(const Node& node, int64_t lowest, int64_t highest) {
+  const double value = node.is_number() ? node.get<double>() : NAN;
+  return value >= static_cast<double>(lowest) && value <= static_cast<double>(highest) && value == std::floor(value);
+}
+
+const Node& array_field(const std::string& where, const Node& root, const std::string& name) {
+  const Node& node = field(where, root, name);
+  if (!node.is_array()) wrong_kind(where, name, "an array", node);
+  return node;
+}
+
 }  // namespace
 
 struct Json::Value {
@@ -102,6 +113,27 @@ void JsonFile::check_version(int64_t newest) const {
   }
 }
 
+bool JsonFile::has(const std::string& name) const {
+  const Node& root = root_.value_->node;
+  return root.contains(name) && !root[name].is_null();
+}
+
+bool JsonFile::has_object(const std::string& name) const { return has(name) && root_.value_->node[name].is_object(); }
+
+std::vector<std::string> JsonFile::names() const {
+  std::vector<std::string> names;
+  for (const auto& item : root_.value_->node.items()) names.push_back(item.key());
+  return names;
+}
+
+JsonFile JsonFile::object(const std::string& name) const {
+  const Node& node = field(where_, root_.value_->node, name);
+  if (!node.is_object()) wrong_kind(where_, name, "an object", node);
+  JsonFile part = *this;
+  part.root_ = Json(Json::Value{node});
+  return part;
+}
+
 bool JsonFile::boolean(const std::string& name) const {
   const Node& node = field(where_, root_.value_->node, name);
   if (!node.is_boolean()) wrong_kind(where_, name, "true or false", node);
@@ -110,8 +142,7 @@ bool JsonFile::boolean(const std::string& name) const {
 
 int64_t JsonFile::integer(const std::string& name, int64_t lowest, int64_t highest) const {
   const Node& node = field(where_, root_.value_->node, name);
-  const double value = node.is_number() ? node.get<double>() : NAN;
-  if (!(value >= static_cast<double>(lowest) && value <= static_cast<double>(highest)) || value != std::floor(value)) {
+  if (!is_whole_within(node, lowest, highest)) {
     wrong_kind(where_, name, concat("a whole number from ", lowest, " to ", highest), node);
   }
   return node.get<int64_t>();
@@ -126,6 +157,26 @@ double JsonFile::real(const std::string& name, double lowest, double highest) co
   return value;
 }
 
+std::vector<int64_t> JsonFile::integers(const std::string& name, int64_t lowest, int64_t highest) const {
+  std::vector<int64_t> values;
+  for (const Node& item : array_field(where_, root_.value_->node, name)) {
+    if (!is_whole_within(item, lowest, highest)) {
+      wrong_kind(where_, name, concat("made of whole numbers from ", lowest, " to ", highest), item);
+    }
+    values.push_back(item.get<int64_t>());
+  }
+  return values;
+}
+
+std::vector<double> JsonFile::reals(const std::string& name) const {
+  std::vector<double> values;
+  for (const Node& item : array_field(where_, root_.value_->node, name)) {
+    if (!item.is_number()) wrong_kind(where_, name, "made of numbers", item);
+    values.push_back(item.get<double>());
+  }
+  return values;
+}
+
 std::string JsonFile::text(const std::string& name) const {
   const Node& node = field(where_, root_.value_->node, name);
   if (!node.is_string()) wrong_kind(where_, name, "a string", node);
@@ -133,10 +184,8 @@ std::string JsonFile::text(const std::string& name) const {
 }
 
 std::vector<std::string> JsonFile::texts(const std::string& name) const {
-  const Node& node = field(where_, root_.value_->node, name);
-  if (!node.is_array()) wrong_kind(where_, name, "an array", node);
   std::vector<std::string> texts;
-  for (const Node& item : node) {
+  for (const Node& item : array_field(where_, root_.value_->node, name)) {
     if (!item.is_string()) wrong_kind(where_, name, "made of strings", item);
     texts.push_back(item.get<std::string>());
   }
@@ -144,13 +193,9 @@ std::vector<std::string> JsonFile::texts(const std::string& name) const {
 }
 
 std::map<std::string, std::string> JsonFile::named_texts(const std::string& name) const {
-  const Node& node = field(where_, root_.value_->node, name);
-  if (!node.is_object()) wrong_kind(where_, name, "an object", node);
+  const JsonFile part = object(name);
   std::map<std::string, std::string> texts;
-  for (auto item = node.begin(); item != node.end(); ++item) {
-    if (!item->is_string()) wrong_kind(where_, item.key(), "a string", *item);
-    texts[item.key()] = item->get<std::string>();
-  }
+  for (const std::string& key : part.names()) texts[key] = part.text(key);
   return texts;
 }
 

@@ -43,9 +43,18 @@ class JsonFile {
   // Throws unless "format_version" is from 1 to `newest`.
   void check_version(int64_t newest) const;
 
+  // Whether the field is there and not null.
+  bool has(const std::string& name) const;
+  bool has_object(const std::string& name) const;
+  // The names of all fields.
+  std::vector<std::string> names() const;
+
+  JsonFile object(const std::string& name) const;
   bool boolean(const std::string& name) const;
   int64_t integer(const std::string& name, int64_t lowest, int64_t highest) const;
   double real(const std::string& name, double lowest, double highest) const;
+  std::vector<int64_t> integers(const std::string& name, int64_t lowest, int64_t highest) const;
+  std::vector<double> reals(const std::string& name) const;
   std::string text(const std::string& name) const;
   std::vector<std::string> texts(const std::string& name) const;
   std::map<std::string, std::string> named_texts(const std::string& name) const;

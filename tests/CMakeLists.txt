@@ -40,6 +40,8 @@ wick_program(safetensors-copy interop/safetensors_copy.cpp)
 if(WICK_MODELS)
   wick_program(data-tool interop/data_tool.cpp) # and interop/image_test.py and hub_test.py
   target_link_libraries(test-data PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+  # What interop/resnet_test.py runs.
+  wick_program(resnet-trace interop/resnet_trace.cpp)
 endif()
 
 # These loops visit every element of the op table's tensors.

@@ -21,6 +21,9 @@ namespace {
 // A loss can stay finite long after all is lost. An epoch this many times worse than the untrained model has diverged.
 constexpr double kHopeless = 10;
 
+// Keeps the keys of Task::load() apart from the weights, dropout and shuffling, which draw from the same seed.
+constexpr uint64_t kLoadStream = 0x6C6F6164696E6721;
+
 double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
 // The loader shuffles the numbers of the examples, and the task turns them into batches.
@@ -36,20 +39,30 @@ struct Window {
   int64_t examples = 0;
 };
 
-data::DataLoader<Window> make_loader(Task& task, const Plan& plan, const Recipe& recipe, int num_workers) {
-  const auto load = [&task, batch_size = *recipe.batch_size](const std::vector<int64_t>& examples) {
+uint64_t epoch_key(uint64_t seed, int64_t epoch) {
+  Generator generator;
+  generator.set_state({.seed = seed ^ kLoadStream, .counter = static_cast<uint64_t>(epoch)});
+  return generator.next();
+}
+
+// `key` may change between passes, as no worker is loading then.
+data::DataLoader<Window> make_loader(Task& task, const Plan& plan, const Recipe& recipe, const uint64_t& key,
+                                     int num_workers) {
+  const int64_t window_size = *recipe.batch_size * *recipe.accumulate;
+  const auto load = [&task, &key, batch_size = *recipe.batch_size](const std::vector<int64_t>& examples) {
     Window window{.examples = static_cast<int64_t>(examples.size())};
     for (int64_t first = 0; first < window.examples; first += batch_size) {
       const int64_t end = std::min(first + batch_size, window.examples);
-      window.batches.push_back(task.load(std::vector(examples.begin() + first, examples.begin() + end)));
+      window.batches.push_back(task.load(std::vector(examples.begin() + first, examples.begin() + end), key));
     }
     return window;
   };
   return {ExampleNumbers{plan.examples},
           load,
-          {.batch_size = *recipe.batch_size * *recipe.accumulate,
+          {.batch_size = window_size,
            .shuffle = true,
            .seed = *recipe.seed,
+           .drop_last = plan.drop_last && plan.examples > window_size,
            .num_workers = num_workers,
            .persistent_workers = num_workers > 0}};
 }
@@ -65,7 +78,7 @@ class Loop {
       : task_(task),
         options_(options),
         folder_(task, options),
-        length_(length_of(folder_.recipe(), folder_.plan().examples)),
+        length_(length_of(folder_.recipe(), folder_.plan())),
         model_(seeded_model(task, *folder_.recipe().seed, options.device)),
         stepper_(model_, folder_.recipe(), length_.schedule_steps) {}
 
@@ -129,12 +142,15 @@ class Loop {
   }
 
   void train() {
-    data::DataLoader<Window> loader = make_loader(task_, folder_.plan(), folder_.recipe(), options_.num_workers);
+    uint64_t key = 0;
+    data::DataLoader<Window> loader = make_loader(task_, folder_.plan(), folder_.recipe(), key, options_.num_workers);
     model_.train();
     start_time_ = saved_time_ = now();
     while (!finished() && !should_stop()) {
       double step_start = now();
-      loader.seek(history_.step / length_.epoch_steps, history_.step % length_.epoch_steps);
+      const int64_t epoch = history_.step / length_.epoch_steps;
+      key = epoch_key(*folder_.recipe().seed, epoch);
+      loader.seek(epoch, history_.step % length_.epoch_steps);
       for (const Window& window : loader) {
         record(stepper_.step(window.batches));
         examples_ += window.examples;

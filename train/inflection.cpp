@@ -21,11 +21,6 @@ std::string fingerprint(const data::Corpus& corpus) {
   return concat(corpus.examples.size(), " examples with fingerprint ", hash.hex());
 }
 
-template <class T>
-T first_of(const std::optional<T>& given, const Settings& resumed, const std::string& name, const T& otherwise) {
-  return given ? *given : read_setting<T>(resumed, name).value_or(otherwise);
-}
-
 class InflectionTask final : public Task {
  public:
   InflectionTask(const data::Corpus& train, const data::Corpus& dev, InflectionOptions options)
@@ -71,7 +66,7 @@ class InflectionTask final : public Task {
     return model_->network();
   }
 
-  Batch load(const std::vector<int64_t>& examples) override {
+  Batch load(const std::vector<int64_t>& examples, uint64_t /*key*/) override {
     std::vector<data::SequencePair> pairs;
     pairs.reserve(examples.size());
     for (const int64_t example : examples) pairs.push_back(dataset_.get(example));

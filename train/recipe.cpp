@@ -74,8 +74,9 @@ void check(const Recipe& recipe) {
   }
 }
 
-int64_t steps_per_epoch(const Recipe& recipe, int64_t examples) {
-  return ceil_div(examples, *recipe.batch_size * *recipe.accumulate);
+int64_t steps_per_epoch(const Recipe& recipe, const Plan& plan) {
+  const int64_t window = *recipe.batch_size * *recipe.accumulate;
+  return plan.drop_last ? std::max<int64_t>(plan.examples / window, 1) : ceil_div(plan.examples, window);
 }
 
 }  // namespace
@@ -95,7 +96,7 @@ Recipe complete(const Recipe& given, const Recipe& resumed, const Plan& plan) {
   check(recipe);
   if (!recipe.epochs && !recipe.max_steps) fail("fit", "set epochs or max_steps, as the task has no default");
 
-  const int64_t epoch_steps = steps_per_epoch(recipe, plan.examples);
+  const int64_t epoch_steps = steps_per_epoch(recipe, plan);
   if (!own_length && recipe.epochs) recipe.epochs = std::max(*recipe.epochs, ceil_div(plan.min_steps, epoch_steps));
 
   // A limit that changes on resuming is not held back by the other one, unless that is repeated too.
@@ -109,15 +110,15 @@ Recipe complete(const Recipe& given, const Recipe& resumed, const Plan& plan) {
   }
 
   if (!recipe.eval_every) {
-    const int64_t total_steps = length_of(recipe, plan.examples).total_steps;
+    const int64_t total_steps = length_of(recipe, plan).total_steps;
     const int64_t gap = std::max(kFewestStepsBetweenEvaluations, total_steps / kMostEvaluations);
     recipe.eval_every = given.epochs ? 1 : ceil_div(gap, epoch_steps);
   }
   return recipe;
 }
 
-Length length_of(const Recipe& recipe, int64_t examples) {
-  const int64_t epoch_steps = steps_per_epoch(recipe, examples);
+Length length_of(const Recipe& recipe, const Plan& plan) {
+  const int64_t epoch_steps = steps_per_epoch(recipe, plan);
   const int64_t schedule_steps = recipe.epochs ? *recipe.epochs * epoch_steps : *recipe.max_steps;
   return {epoch_steps, schedule_steps, std::min(schedule_steps, recipe.max_steps.value_or(schedule_steps))};
 }

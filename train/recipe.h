@@ -19,7 +19,7 @@ struct Length {
 Recipe complete(const Recipe& given, const Recipe& resumed, const Plan& plan);
 
 // Of a complete recipe.
-Length length_of(const Recipe& recipe, int64_t examples);
+Length length_of(const Recipe& recipe, const Plan& plan);
 
 Settings to_settings(const Recipe& recipe);
 Recipe from_settings(const Settings& settings);

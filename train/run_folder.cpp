@@ -107,8 +107,8 @@ RunFolder::RunFolder(Task& task, const FitOptions& options)
     const std::string changes = differences(resumed.task, plan_.settings) +
                                 differences(to_settings(fixed_part(resumed_recipe)), to_settings(fixed_part(recipe_)));
     if (!changes.empty()) fail(printable(folder_), "cannot resume with other data or settings:", changes);
-    schedule_changed_ = length_of(complete({}, resumed_recipe, plan_), plan_.examples).schedule_steps !=
-                        length_of(recipe_, plan_.examples).schedule_steps;
+    schedule_changed_ = length_of(complete({}, resumed_recipe, plan_), plan_).schedule_steps !=
+                        length_of(recipe_, plan_).schedule_steps;
     has_checkpoint_ = exists(checkpoint_path_);
     if (has_checkpoint_) return;
   }

@@ -33,6 +33,12 @@ std::optional<T> read_setting(const Settings& settings, const std::string& name)
   fail("resume", "checkpoint.json is damaged: ", name, " cannot be ", quote(text));
 }
 
+// An option's value: as given, or as in the run being resumed, or the default.
+template <class T>
+T first_of(const std::optional<T>& given, const Settings& resumed, const std::string& name, const T& otherwise) {
+  return given ? *given : read_setting<T>(resumed, name).value_or(otherwise);
+}
+
 // FNV-1a over a sequence of texts. It notices accidents, not forgeries.
 class Fingerprint {
  public:

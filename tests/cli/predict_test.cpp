@@ -56,6 +56,7 @@ TEST_CASE("predict takes pairs, rows, files and standard input") {
   check_outcome(predict({"train"}), 2, "lacks its tags");
   check_outcome(predict({"absent.tsv"}), 1, "absent.tsv");
   check_outcome(predict({"a\tb\tc\td"}), 2, "more columns");
+  check_outcome(predict({"go", "V;SG", "--top", "2"}), 2, "--top has no meaning");
 }
 
 TEST_CASE("a user's text stays text") {

@@ -1,5 +1,6 @@
 // Checks what the training loop computes and reports.
 #include <cmath>
+#include <set>
 
 #include "tests/train/toy_task.h"
 #include "wick/modes.h"
@@ -47,7 +48,7 @@ TEST_CASE("batches of 1 and 9 terms give the gradient of one batch of 10") {
   task.dropout_rate = 0;
   manual_seed(0);
   task.build_model(kCPU);
-  const Tensor loss = task.load({0, 1}).loss() / 10;
+  const Tensor loss = task.load({0, 1}, 0).loss() / 10;
   loss.backward();
   const Tensor expected = task.model->weight.detach() - task.model->weight.grad();
 
@@ -66,6 +67,20 @@ TEST_CASE("a final partial window is applied") {
   CHECK(all_progress(split, plain_sgd(2, 3)).size() == 2);
   CHECK(split.model->batches_seen.item<int>() == 4);
   check_close(split.model->weight.detach(), whole.model->weight.detach());
+}
+
+TEST_CASE("each epoch and each seed gives load() another key") {
+  struct KeyTask : ToyTask {
+    std::vector<uint64_t> keys;
+    train::Batch load(const std::vector<int64_t>& examples, uint64_t key) override {
+      keys.push_back(key);
+      return ToyTask::load(examples, key);
+    }
+  } task;
+  for (const uint64_t seed : {0, 1}) all_progress(task, {.epochs = 2, .batch_size = 4, .seed = seed});
+  REQUIRE(task.keys.size() == 8);
+  CHECK(task.keys[0] == task.keys[1]);
+  CHECK(std::set(task.keys.begin(), task.keys.end()).size() == 4);
 }
 
 TEST_CASE("clipping bounds the update") {

@@ -37,7 +37,7 @@ struct ToyTask : train::Task {
 
   nn::Module& build_model(Device /*device*/) override { return model.emplace(); }
 
-  train::Batch load(const std::vector<int64_t>& examples) override {
+  train::Batch load(const std::vector<int64_t>& examples, uint64_t /*key*/) override {
     std::vector<int64_t> points;
     for (const int64_t example : examples) {
       for (int64_t i = 0; i < terms[example]; ++i) points.push_back(example * 10 + i);

@@ -7,6 +7,7 @@
 
 #include "wick/data/corpus.h"
 #include "wick/data/vocabulary.h"
+#include "wick/models/accuracy.h"
 #include "wick/models/tag_transformer.h"
 
 namespace wick::models {
@@ -18,16 +19,6 @@ struct Inflection {
   bool finished = true;                         ///< False if the form was cut off at the length limit.
   std::vector<std::string> unknown_characters;  ///< Those of the query that training never saw. They were read as UNK.
   std::vector<std::string> unknown_tags;        ///< The same for tags.
-};
-
-/// How many forms of a corpus came out exactly right.
-struct Accuracy {
-  int64_t correct = 0;
-  int64_t examples = 0;
-  std::vector<std::string> notes;  ///< What the user should be told, such as which tokens were read as UNK.
-
-  /// From 0 to 1.
-  double value() const { return static_cast<double>(correct) / static_cast<double>(examples); }
 };
 
 /// Inflects words: a lemma and tags go in, and a form comes out.

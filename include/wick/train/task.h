@@ -28,7 +28,7 @@ struct Recipe {
   std::optional<double> warmup{};          ///< The share of the schedule in which the rate rises: 0.1.
   std::optional<double> clip_norm{};       ///< The limit on the norm of the gradients, or 0 for none: 1.
   std::optional<DType> precision{};        ///< kFloat32, the default, or autocast to kFloat16 or kBFloat16.
-  std::optional<uint64_t> seed{};          ///< Decides the first weights, the order of the data and dropout: 0.
+  std::optional<uint64_t> seed{};  ///< Decides the first weights, the order of the data and all else that is random: 0.
 };
 
 /// Whatever else makes one run differ from another, by name. A run is resumed only if all of it is unchanged.
@@ -36,10 +36,11 @@ using Settings = std::map<std::string, std::string>;
 
 /// What a task says about itself before training.
 struct Plan {
-  int64_t examples = 0;                    ///< How many there are to train on.
-  Recipe recipe{};                         ///< The task's defaults.
-  int64_t min_steps = 0;                   ///< The default number of epochs grows until it gives this many steps.
-  Settings settings{};                     ///< Its own options and a fingerprint of its data.
+  int64_t examples = 0;    ///< How many there are to train on.
+  Recipe recipe{};         ///< The task's defaults.
+  int64_t min_steps = 0;   ///< The default number of epochs grows until it gives this many steps.
+  bool drop_last = false;  ///< Whether an epoch of several steps leaves out the examples that do not fill a last one.
+  Settings settings{};     ///< Its own options and a fingerprint of its data.
   bool higher_is_better = true;            ///< Of the score that evaluate() gives.
   std::vector<std::string> model_files{};  ///< The names of the files that save_model() writes.
 };
@@ -59,8 +60,9 @@ class Task {
   virtual Plan plan(const Settings& resumed) = 0;
   /// Makes the model, which the task keeps. The default generator has just been seeded.
   virtual nn::Module& build_model(Device device) = 0;
-  /// Prepares the listed examples, without drawing from the default generator. Worker threads may call it at once.
-  virtual Batch load(const std::vector<int64_t>& examples) = 0;
+  /// Prepares the listed examples. Worker threads may call it at once. Random changes to them must come from `key`,
+  /// which depends on the seed and the epoch alone, and not from the default generator.
+  virtual Batch load(const std::vector<int64_t>& examples, uint64_t key) = 0;
   /// Scores the model on held-out data. The model is in eval mode, and gradients are off.
   virtual double evaluate() = 0;
   /// Writes the model's files into a folder, each atomically.

@@ -1,0 +1,15 @@
+// Opens the MODEL of `wick eval` and `wick predict`, whichever kind it is.
+#pragma once
+
+#include <variant>
+
+#include "cli/commands.h"
+
+namespace wick::cli {
+
+using Model = std::variant<models::Inflector, models::ImageClassifier>;
+
+// Downloads it if need be, and applies --labels. A flag that is meant for another kind of model is a UsageError.
+Model open_model(const Arguments& arguments);
+
+}  // namespace wick::cli

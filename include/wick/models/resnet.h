@@ -1,0 +1,39 @@
+// The residual networks of He, Zhang, Ren and Sun (2016), with torchvision's parameter names and initialization.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "wick/nn/module.h"
+
+namespace wick::models {
+
+/// The shape of a ResNet.
+struct ResNetOptions {
+  int64_t depth = 18;  ///< 18 or 34 with basic blocks, or 50, 101 or 152 with bottlenecks.
+  int64_t num_classes = 1000;
+  int64_t in_channels = 3;
+};
+
+/// Maps images [N, in_channels, H, W] of any size and memory format to logits [N, num_classes].
+class ResNet : public nn::Layer {
+ public:
+  explicit ResNet(const ResNetOptions& options = {});
+
+  Tensor forward(const Tensor& images) override { return fc_(features(images)); }
+  /// What the head `fc` reads: [N, 512], or [N, 2048] with bottlenecks.
+  Tensor features(const Tensor& images);
+
+ private:
+  nn::Slot<nn::Layer> conv1_;
+  nn::Slot<nn::Layer> bn1_;
+  nn::Slot<nn::Layer> maxpool_;
+  std::array<nn::Slot<nn::Layer>, 4> stages_;
+  nn::Slot<nn::Layer> avgpool_;
+  nn::Slot<nn::Layer> fc_;
+};
+
+/// ResNet-18. With 1000 classes it has 11,689,512 parameters.
+inline ResNet resnet18(int64_t num_classes = 1000) { return ResNet({.depth = 18, .num_classes = num_classes}); }
+
+}  // namespace wick::models

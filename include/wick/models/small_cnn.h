@@ -1,0 +1,31 @@
+// A small convolutional network that learns from scratch in minutes on a CPU. docs/images.md shows its layers.
+#pragma once
+
+#include <cstdint>
+
+#include "wick/nn/module.h"
+
+namespace wick::models {
+
+/// The images and classes of a SmallCnn. Larger images give it more stages.
+struct SmallCnnOptions {
+  int64_t num_classes = 10;
+  int64_t in_channels = 1;
+  int64_t height = 28;
+  int64_t width = 28;
+};
+
+/// Maps images [N, in_channels, height, width] in any memory format to logits [N, num_classes].
+class SmallCnn : public nn::Layer {
+ public:
+  explicit SmallCnn(const SmallCnnOptions& options = {});
+
+  Tensor forward(const Tensor& images) override;
+
+ private:
+  Shape image_shape_;
+  nn::Slot<nn::Layer> features_;
+  nn::Slot<nn::Layer> fc_;
+};
+
+}  // namespace wick::models

@@ -1,0 +1,158 @@
+// Turns the fields of config.json into an ImageClassifierConfig, and back.
+#include "models/image_config.h"
+
+#include <algorithm>
+#include <array>
+
+#include "models/folder.h"
+
+namespace wick::models {
+namespace {
+
+constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kMostClasses = 1 << 20;
+constexpr int64_t kLongestSide = 1 << 14;
+
+constexpr std::array kArchitectures{"resnet18", "resnet34", "resnet50", "resnet101", "resnet152", kSmallCnn};
+// These two are in the order of their enums.
+constexpr std::array kInterpolations{"bilinear", "bicubic"};
+constexpr std::array kCropModes{"center", "squash"};
+
+// The position of `value` among the choices.
+template <size_t Count>
+size_t choose(const std::string& where, const char* what, const std::string& value,
+              const std::array<const char*, Count>& choices) {
+  std::string listed;
+  for (size_t i = 0; i < Count; ++i) {
+    if (value == choices[i]) return i;
+    listed += concat(i == 0 ? "" : ", ", choices[i]);
+  }
+  fail(where, "the ", what, " ", quote(value), " is not supported, only ", listed);
+}
+
+void check_model_type(const std::string& where, const JsonFile& file) {
+  if (!file.has("model_type")) return;
+  const std::string type = file.text("model_type");
+  if (type != kImageClassifierType) {
+    fail(where, "the model_type ", quote(type), " is not supported: an image model must come from `wick train images`",
+         ", or be one of timm's ResNets, such as timm/resnet18.a1_in1k");
+  }
+  file.check_version(kFormatVersion);
+}
+
+// A field that is left out has timm's default.
+data::ImageTransform read_transform(const std::string& where, const JsonFile& fields) {
+  data::ImageTransform transform{.crop_pct = 0.875,
+                                 .interpolation = data::Interpolation::kBicubic,
+                                 .mean = {0.485, 0.456, 0.406},
+                                 .std = {0.229, 0.224, 0.225}};
+  const std::vector<int64_t> size = fields.integers("input_size", 1, kLongestSide);
+  if (size.size() != 3) fail(where, "\"input_size\" must be [channels, height, width]");
+  transform.channels = size[0];
+  transform.height = size[1];
+  transform.width = size[2];
+  if (fields.has("crop_pct")) transform.crop_pct = fields.real("crop_pct", 0.1, 1);
+  if (fields.has("crop_mode")) {
+    transform.crop_mode = static_cast<data::CropMode>(choose(where, "crop_mode", fields.text("crop_mode"), kCropModes));
+  }
+  if (fields.has("interpolation")) {
+    transform.interpolation =
+        static_cast<data::Interpolation>(choose(where, "interpolation", fields.text("interpolation"), kInterpolations));
+  }
+  if (fields.has("mean")) transform.mean = fields.reals("mean");
+  if (fields.has("std")) transform.std = fields.reals("std");
+  return transform;
+}
+
+// Most of timm's options change the computation and leave the weights' shapes alone, so loading would not notice them.
+void check_network_options(const std::string& where, const JsonFile& file, const ImageClassifierConfig& config) {
+  if (file.has("global_pool")) choose(where, "global_pool", file.text("global_pool"), std::array{"avg"});
+  if (!file.has("model_args")) return;
+  const JsonFile arguments = file.object("model_args");
+  for (const std::string& name : arguments.names()) {
+    if (name == "in_chans") {
+      arguments.integer(name, config.transform.channels, config.transform.channels);
+    } else if (name == "num_classes") {
+      arguments.integer(name, config.num_classes, config.num_classes);
+    } else if (name != "drop_rate" && name != "drop_path_rate") {  // these two have no part in predicting
+      fail(where, "the entry ", quote(name), " of \"model_args\" is not supported");
+    }
+  }
+}
+
+// The names are a list, or an object by index in which some may be missing. Older files call them "labels".
+std::vector<std::string> read_classes(const std::string& where, const JsonFile& file, int64_t count) {
+  const char* field = file.has("label_names") ? "label_names" : "labels";
+  if (!file.has(field)) return {};
+  if (!file.has_object(field)) return file.texts(field);
+  std::map<std::string, std::string> names = file.named_texts(field);
+  std::vector<std::string> classes;
+  for (int64_t index = 0; index < count; ++index) {
+    auto entry = names.extract(concat(index));
+    classes.push_back(entry ? std::move(entry.mapped()) : concat(index));
+  }
+  if (!names.empty()) fail(where, quote(field), " has the key ", quote(names.begin()->first), ", which is no class");
+  return classes;
+}
+
+Json to_json(const std::vector<double>& values) { return Json::array(std::vector<Json>(values.begin(), values.end())); }
+
+}  // namespace
+
+void check(const ImageClassifierConfig& config) {
+  constexpr const char* kWhere = "ImageClassifier";
+  choose(kWhere, "architecture", config.architecture, kArchitectures);
+  if (config.num_classes < 1 || config.num_classes > kMostClasses) {
+    fail(kWhere, "there must be from 1 to ", kMostClasses, " classes, not ", config.num_classes);
+  }
+  if (!config.classes.empty() && std::ssize(config.classes) != config.num_classes) {
+    fail(kWhere, "there are ", config.classes.size(), " names for ", config.num_classes, " classes");
+  }
+  config.transform.check();
+  if (std::max(config.transform.height, config.transform.width) > kLongestSide) {
+    fail(kWhere, "the input may have at most ", kLongestSide, " pixels a side");
+  }
+}
+
+ImageClassifierConfig read_image_config(const std::string& path) {
+  const std::string where = printable(path);
+  const JsonFile file(path);
+  check_model_type(where, file);
+  ImageClassifierConfig config;
+  config.architecture = kArchitectures[choose(where, "architecture", file.text("architecture"), kArchitectures)];
+  // Older files have no "pretrained_cfg", and keep its fields at the top.
+  const JsonFile pretrained = file.has("pretrained_cfg") ? file.object("pretrained_cfg") : file;
+  const auto holder_of = [&](const char* field) -> const JsonFile& { return file.has(field) ? file : pretrained; };
+  config.num_classes = holder_of("num_classes").integer("num_classes", 1, kMostClasses);
+  config.classes = read_classes(where, holder_of("label_names"), config.num_classes);
+  if (const JsonFile& holder = holder_of("label_descriptions"); holder.has("label_descriptions")) {
+    config.descriptions = holder.named_texts("label_descriptions");
+  }
+  config.transform = read_transform(where, pretrained);
+  check_network_options(where, file, config);
+  blaming(path, [&] { check(config); });
+  return config;
+}
+
+Json to_json(const ImageClassifierConfig& config) {
+  const data::ImageTransform& transform = config.transform;
+  std::vector<std::pair<std::string, Json>> fields = {
+      {"model_type", kImageClassifierType},
+      {"format_version", kFormatVersion},
+      {"architecture", config.architecture},
+      {"num_classes", config.num_classes},
+      {"pretrained_cfg", Json::object({
+                             {"input_size", Json::array({transform.channels, transform.height, transform.width})},
+                             {"crop_pct", transform.crop_pct},
+                             {"crop_mode", kCropModes[static_cast<size_t>(transform.crop_mode)]},
+                             {"interpolation", kInterpolations[static_cast<size_t>(transform.interpolation)]},
+                             {"mean", to_json(transform.mean)},
+                             {"std", to_json(transform.std)},
+                         })},
+  };
+  if (!config.classes.empty()) fields.emplace_back("label_names", config.classes);
+  if (!config.descriptions.empty()) fields.emplace_back("label_descriptions", config.descriptions);
+  return Json::object(fields);
+}
+
+}  // namespace wick::models

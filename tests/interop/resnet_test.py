@@ -1,0 +1,136 @@
+"""Checks wick's ResNets against timm's and torchvision's. The pretrained weights are downloaded once."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+import torchvision
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+PRETRAINED = "timm/resnet18.a1_in1k"
+PHOTOGRAPH = Path("/usr/share/matplotlib/mpl-data/sample_data/grace_hopper.jpg")
+
+
+def run(program, *arguments):
+    result = subprocess.run(
+        [Path(os.environ["WICK_BIN"]) / program, *arguments], capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def trace(model, folder, **inputs):
+    save_file({name: values.contiguous() for name, values in inputs.items()}, folder / "inputs")
+    run("resnet-trace", model, folder / "inputs", folder / "results")
+    return load_file(folder / "results")
+
+
+def save_as_model(network, architecture, folder):
+    config = {"architecture": architecture, "num_classes": network.fc.out_features, "input_size": [3, 64, 64]}
+    (folder / "config.json").write_text(json.dumps(config))
+    save_file(network.state_dict(), folder / "model.safetensors")
+    return folder
+
+
+def preprocess(network, path):
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    return transform(Image.open(path).convert("RGB"))[None]
+
+
+def predicted_probabilities(model, path, classes):
+    (prediction,) = json.loads(run("wick", "predict", model, path, "--json", "--top", str(classes)))["predictions"]
+    return torch.tensor([entry["probability"] for entry in sorted(prediction["top"], key=lambda entry: entry["index"])])
+
+
+@pytest.fixture(scope="module")
+def pretrained():
+    return timm.create_model(f"hf-hub:{PRETRAINED}", pretrained=True).eval().requires_grad_(False)
+
+
+@pytest.fixture
+def photograph():
+    if not PHOTOGRAPH.exists():
+        pytest.skip("the photograph comes with Debian's python-matplotlib-data, which is not installed")
+    return PHOTOGRAPH
+
+
+def test_pretrained_logits_are_timms(pretrained, photograph, tmp_path):
+    torch.manual_seed(0)
+    images = torch.cat([preprocess(pretrained, photograph), torch.randn(2, 3, 224, 224)])
+    logits = trace(PRETRAINED, tmp_path, images=images)["logits"]
+    torch.testing.assert_close(logits, pretrained(images), rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("variant", ["as shipped", "wide", "grey", "small"])
+def test_probabilities_from_a_file_are_timms(pretrained, photograph, variant, tmp_path):
+    path = photograph
+    if variant != "as shipped":
+        image = Image.open(photograph)
+        changed = {"wide": image.crop((0, 50, 512, 351)), "grey": image.convert("L"), "small": image.reduce(5)}
+        path = tmp_path / "photograph.jpg"
+        changed[variant].save(path)
+    expected = pretrained(preprocess(pretrained, path))[0].softmax(0)
+    actual = predicted_probabilities(PRETRAINED, path, 1000)
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0.02)
+    assert actual.argmax() == expected.argmax()
+
+
+@pytest.mark.parametrize("architecture", ["resnet18", "resnet34", "resnet50", "resnet101", "resnet152"])
+def test_each_depth_takes_torchvisions_state_and_gives_its_logits(architecture, tmp_path):
+    torch.manual_seed(0)
+    network = torchvision.models.get_model(architecture, num_classes=7).requires_grad_(False)
+    images = torch.randn(4, 3, 45, 70)
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1
+            module.weight.uniform_(0.1, 0.5)
+            module.bias.normal_(0, 0.1)
+    network(images)  # makes the running statistics fit
+    logits = trace(save_as_model(network, architecture, tmp_path), tmp_path, images=images)["logits"]
+    torch.testing.assert_close(logits, network.eval()(images), rtol=0, atol=1e-3)
+
+
+def test_five_sgd_steps_follow_torchvision(pretrained, tmp_path):
+    torch.manual_seed(0)
+    network = torchvision.models.resnet18()
+    network.load_state_dict(pretrained.state_dict())
+    before = {name: values.clone() for name, values in network.state_dict().items()}
+    batches, labels, lr = torch.randn(5, 8, 3, 96, 96), torch.randint(1000, (5, 8)), 0.001
+    actual = trace(PRETRAINED, tmp_path, batches=batches, labels=labels, lr=torch.tensor(lr, dtype=torch.float64))
+
+    optimizer = torch.optim.SGD(network.parameters(), lr=lr, momentum=0.9, weight_decay=1e-4)
+    losses = []
+    for images, targets in zip(batches, labels, strict=True):
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(network(images), targets)
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.detach())
+
+    torch.testing.assert_close(actual.pop("losses"), torch.stack(losses), rtol=1e-3, atol=0)
+    assert actual.keys() == before.keys()
+    for name, expected in network.state_dict().items():
+        # Measured against how far the steps moved it, so that a tensor that wick left alone fails.
+        error, moved = (actual[name] - expected).double().norm(), (expected - before[name]).double().norm()
+        assert error < 0.02 * moved, name
+
+
+def test_timm_opens_a_resnet_that_wick_has_trained(photograph, tmp_path):
+    image = Image.open(photograph)
+    for name, left in [("left", 0), ("right", 400)]:
+        (tmp_path / "data" / name).mkdir(parents=True)
+        for top in range(0, 500, 100):
+            image.crop((left, top, left + 80, top + 80)).save(tmp_path / "data" / name / f"{top}.png")
+    out = tmp_path / "model"
+    run("wick", "train", "images", "--data", tmp_path / "data", "--out", out, "--model", PRETRAINED, "--epochs", "3")
+
+    network = timm.create_model(f"local-dir:{out}", pretrained=True).eval().requires_grad_(False)
+    assert network.pretrained_cfg["label_names"] == ["left", "right"]
+    expected = network(preprocess(network, photograph))[0].softmax(0)
+    assert (expected - 0.5).abs().max() > 1e-3
+    torch.testing.assert_close(predicted_probabilities(out, photograph, 2), expected, rtol=0, atol=1e-4)

@@ -1,0 +1,144 @@
+// Checks training on images: what is held out, what is learned, and that a broken run ends with the same bits.
+#include "wick/train/images.h"
+
+#include "tests/train/stripes.h"
+#include "tests/train/toy_task.h"
+#include "train/image_defaults.h"
+#include "wick/models/image_classifier.h"
+
+namespace wick::test {
+namespace {
+
+using data::ImageDataset;
+using models::ImageClassifier;
+
+ImageDataset stripes_in(const TempDir& folder, int count_of_each, const Stripes& stripes = {}) {
+  return ImageDataset::from_folder(stripes.write_folder(folder.path(), count_of_each));
+}
+
+NamedTensors weights_in(const TempDir& out) { return safetensors::load(out.path("model.safetensors")).tensors; }
+
+TEST_CASE("a small CNN learns stripes in float32 and in float16") {
+  const TempDir folder;
+  const TempDir unseen;
+  const ImageDataset images = stripes_in(folder, 10);
+  for (const DType precision : {kFloat32, kFloat16}) {
+    const TempDir out;
+    train::fit_images(images, {},
+                      {.out = out.path(), .recipe = {.max_steps = 40, .batch_size = 6, .precision = precision}});
+    ImageClassifier model = ImageClassifier::load(out.path());
+    CHECK(model.config().classes == images.classes());
+    CHECK(model.evaluate(stripes_in(unseen, 10, {.seed = 1})).correct == 20);
+  }
+}
+
+TEST_CASE("a share of each class is held out, and never its last image") {
+  const TempDir folder;
+  Stripes().write_class(folder.path("many"), 0, 30);
+  Stripes().write_class(folder.path("one"), 1, 1);
+  Stripes().write_class(folder.path("two"), 1, 2);
+  const ImageDataset images = ImageDataset::from_folder(folder.path());
+  const train::TrainAndDev parts = train::hold_out(images, 0.1);
+  CHECK(parts.dev.labels() == std::vector<int64_t>{0, 0, 0, 2});
+  REQUIRE(parts.train.size() == 29);
+  for (int64_t i = 0; i < parts.train.size(); ++i) {
+    for (int64_t j = 0; j < parts.dev.size(); ++j) CHECK_FALSE(equal(parts.train.get(i).image, parts.dev.get(j).image));
+  }
+  CHECK(train::hold_out(images, 0.99).train.labels() == std::vector<int64_t>{0, 1, 2});
+  check_throws([&] { train::hold_out(images.subset({0, 30}), 0.1); }, "no class has two images");
+}
+
+TEST_CASE("an image run resumes to the same files, with augmentation, with or without the cache") {
+  const TempDir folder;
+  const ImageDataset images = stripes_in(folder, 4, {.height = 24, .width = 30, .channels = 3});
+  const train::ImageOptions options{.image_size = 12, .augment = "crop-flip", .holdout = 0.25};
+  const train::Recipe recipe{.epochs = 2, .batch_size = 3, .precision = kBFloat16, .seed = 3};
+  const TempDir straight;
+  train::fit_images(images, {}, {.out = straight.path(), .recipe = recipe}, options);
+  CHECK(weights_in(straight).at("features.0.bn.num_batches_tracked").item<int>() > 0);
+  for (const int step : {1, 2, 3}) {
+    const TempDir broken;
+    train::fit_images(images, {}, stopping_at(step, {.out = broken.path(), .recipe = recipe}), options);
+    train::fit_images(images, {}, {.out = broken.path(), .resume = true, .num_workers = step % 2},
+                      {.cache_bytes = (step - 1) * 3000});
+    CHECK(same_files(broken, straight));
+  }
+
+  const TempDir plain;
+  train::fit_images(images, {}, {.out = plain.path(), .recipe = recipe},
+                    {.image_size = 12, .augment = "none", .holdout = 0.25});
+  CHECK_FALSE(equal(weights_in(plain).at("fc.weight"), weights_in(straight).at("fc.weight")));
+  const train::FitOptions resume{.out = plain.path(), .resume = true};
+  check_throws([&] { train::fit_images(images, {}, resume, options); }, "augment was none and is now crop-flip");
+  check_throws([&] { train::fit_images(images.subset({0, 1, 4, 5}), {}, resume); }, "train_data was 8 images");
+}
+
+TEST_CASE("no batch size leaves batch norm with one value") {
+  const TempDir folder;
+  const ImageDataset dev = stripes_in(folder, 3, {.height = 1, .width = 1});
+  const ImageDataset five = dev.subset({0, 1, 2, 3, 4});
+  // The batch size, the batches in a step, the steps in an epoch, and the batches that have statistics of their own.
+  for (const Shape& row :
+       {Shape{2, 1, 2, 2}, Shape{4, 1, 1, 1}, Shape{9, 1, 1, 1}, Shape{2, 3, 1, 2}, Shape{1, 1, 5, 0}}) {
+    const TempDir out;
+    const train::Recipe recipe{.epochs = 1, .batch_size = row[0], .accumulate = row[1]};
+    CHECK(train::fit_images(five, dev, {.out = out.path(), .recipe = recipe}).step == row[2]);
+    CHECK(weights_in(out).at("features.0.bn.num_batches_tracked").item<int>() == row[3]);
+  }
+}
+
+TEST_CASE("every damaged image is named before the first step") {
+  const TempDir folder;
+  const TempDir dev_folder;
+  const ImageDataset images = stripes_in(folder, 3);
+  const ImageDataset dev = stripes_in(dev_folder, 1);
+  const TempDir out;
+  const auto damage = [](const TempDir& in, const std::string& name) {
+    return in.write(name, read_file(in.path(name)).substr(0, 60));
+  };
+  const auto fit = [&] { train::fit_images(images, dev, {.out = out.path()}); };
+  check_throws(fit, damage(dev_folder, "down/0.png"));
+  const std::string first = damage(folder, "across/1.png");
+  check_throws(fit, damage(folder, "down/2.png"));
+  check_throws(fit, "2 images cannot be read:\n  " + first);
+  CHECK(out.names().empty());
+  check_throws([&] { train::fit_images(images.subset({0, 2}), dev, {.out = out.path()}); }, "at least two classes");
+}
+
+TEST_CASE("a pretrained model keeps its weights and its preprocessing, and gets a new head") {
+  const data::ImageTransform transform{.height = 10, .width = 10, .crop_pct = 0.9, .mean = {0.3}};
+  const TempDir base;
+  ImageClassifier({.num_classes = 7, .transform = transform}).save(base.path());
+  const TempDir folder;
+  const ImageDataset images = stripes_in(folder, 3);
+  const TempDir out;
+  train::fit_images(images, {}, {.out = out.path(), .recipe = {.epochs = 2, .max_steps = 1, .lr = 1e-6}},
+                    {.model = base.path()});
+  CHECK(ImageClassifier::load(out.path()).config().transform == transform);
+  CHECK(weights_in(out).at("fc.weight").size(0) == 2);
+  check_close(weights_in(out).at("features.2.conv.weight"), weights_in(base).at("features.2.conv.weight"));
+  CHECK(train::fit_images(images, {}, {.out = out.path(), .recipe = {.max_steps = 2}, .resume = true}).step == 2);
+
+  check_throws(
+      [&] { train::fit_images(images, {}, {.out = base.path(), .overwrite = true}, {.model = base.path() + "/"}); },
+      "the run starts from the model in this folder");
+  CHECK(weights_in(base).at("fc.weight").size(0) == 7);
+}
+
+TEST_CASE("the images decide the size of the input") {
+  const models::ImageClassifierConfig resnet{.architecture = "resnet18"};
+  const auto input = [](const models::ImageClassifierConfig* base, const Stripes& stripes) {
+    const TempDir folder;
+    const train::ImageStore store(stripes_in(folder, 1, stripes), {.short_side = 16});
+    const data::ImageTransform transform = train::choose_transform(base, {}, store);
+    return Shape{transform.channels, transform.height, transform.width};
+  };
+  CHECK(input(nullptr, {28, 20, 1}) == Shape{1, 28, 20});
+  CHECK(input(nullptr, {64, 256, 3}) == Shape{3, 32, 128});
+  CHECK(input(&resnet, {28, 28, 1}) == Shape{3, 64, 64});
+  CHECK(input(&resnet, {80, 96, 1}) == Shape{3, 96, 96});
+  CHECK(input(&resnet, {100, 300, 1}) == Shape{3, 224, 224});
+}
+
+}  // namespace
+}  // namespace wick::test

@@ -1,0 +1,51 @@
+// Gets images ready for training: holds out a dev set, checks every file, and keeps small copies in memory.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "data/bitmap.h"
+#include "wick/data/image_dataset.h"
+
+namespace wick::train {
+
+struct TrainAndDev {
+  data::ImageDataset train;
+  data::ImageDataset dev;
+};
+
+// Moves `share` of each class to the dev set: at least one image, but never the last. The labels alone decide which.
+TrainAndDev hold_out(const data::ImageDataset& dataset, double share);
+
+// Decoding a large photograph takes longer than learning from it, so each is shrunk once and kept while there is room.
+class ImageStore {
+ public:
+  struct Options {
+    int64_t short_side = 0;  // larger images are shrunk to it
+    int64_t cache_bytes = 0;
+    std::function<bool()> should_stop{};
+  };
+
+  // Decodes every image. The error lists those that are damaged.
+  ImageStore(data::ImageDataset dataset, const Options& options);
+
+  // Of the images as they were before shrinking.
+  int64_t median_height() const { return median_height_; }
+  int64_t median_width() const { return median_width_; }
+  bool has_colour() const { return has_colour_; }
+
+  // Like ImageDataset::batch(), but from the shrunk images, whether or not they were kept.
+  data::ImageBatch batch(const std::vector<int64_t>& indices, const data::ImageTransform& transform,
+                         const data::Augmentation& augmentation, uint64_t key) const;
+
+ private:
+  data::ImageDataset dataset_;
+  int64_t short_side_;
+  std::vector<data::Bitmap> kept_;  // the first so many, for which there was room
+  int64_t median_height_ = 0;
+  int64_t median_width_ = 0;
+  bool has_colour_ = false;
+};
+
+}  // namespace wick::train

@@ -1,0 +1,165 @@
+// Image classification as a task for the training loop.
+#include "wick/train/images.h"
+
+#include <filesystem>
+#include <set>
+
+#include "models/folder.h"
+#include "models/image_config.h"
+#include "train/image_defaults.h"
+#include "train/settings.h"
+
+namespace wick::train {
+namespace {
+
+constexpr double kDefaultHoldout = 0.1;
+constexpr int64_t kLargestImageSize = 4096;
+
+std::string fingerprint(const data::ImageDataset& dataset) {
+  return concat(dataset.size(), " images with fingerprint ", dataset.fingerprint());
+}
+
+// All weights but the head's come from `base`. The head starts at zero, so that the first gradients, which know nothing
+// yet, do not reach the pretrained layers.
+void start_from(const nn::Module& base, nn::Module& network) {
+  NamedTensors weights = base.state_dict();
+  for (const auto& [name, values] : network.get_submodule("fc")->state_dict())
+    weights["fc." + name] = zeros_like(values);
+  network.load_state_dict(weights);
+}
+
+class ImageTask final : public Task {
+ public:
+  ImageTask(const data::ImageDataset& train, const std::optional<data::ImageDataset>& dev, const FitOptions& fit,
+            ImageOptions options)
+      : fit_(fit), options_(std::move(options)), train_(train) {
+    if (std::set(train.labels().begin(), train.labels().end()).size() < 2) {
+      fail(printable(train.path()), "there must be images of at least two classes to tell apart");
+    }
+    if (dev) dev_ = dev->with_classes(train.classes());
+  }
+
+  Plan plan(const Settings& resumed) override {
+    Settings settings = {{"task", "images"}, {"train_data", fingerprint(train_)}};
+    choose_dev(resumed, settings);
+    load_base(resumed, settings);
+    read_images(resumed, settings);
+    const std::string augment = first_of(options_.augment, resumed, "augment", default_augment(train_.size()));
+    augmentation_ = augmentation_named(augment, config_.transform);
+    settings["augment"] = augment;
+    note("training ", config_.architecture, base_ ? " with a new head" : " from scratch", " on ", train_.size(),
+         " images of ", config_.num_classes, " classes, as ", settings["input"],
+         " inputs with augmentation: ", augment);
+
+    Plan plan = default_image_plan(base_config(), train_.size());
+    plan.settings = std::move(settings);
+    plan.model_files = {models::kConfigFile, models::kWeightsFile};
+    return plan;
+  }
+
+  nn::Module& build_model(Device device) override {
+    nn::Module& network = model_.emplace(config_).network();
+    if (base_) start_from(base_->network(), network);
+    base_.reset();
+    network.to(device);
+    return network;
+  }
+
+  Batch load(const std::vector<int64_t>& examples, uint64_t key) override {
+    const data::ImageBatch batch = images_->batch(examples, config_.transform, augmentation_, key);
+    return {.count = std::ssize(examples), .loss = [this, batch] { return loss(batch); }};
+  }
+
+  double evaluate() override { return model_->evaluate(*dev_).value(); }
+
+  void save_model(const std::string& folder) override { model_->save(folder); }
+
+ private:
+  template <class... Parts>
+  void note(const Parts&... parts) const {
+    if (fit_.on_note) fit_.on_note(concat(parts...));
+  }
+
+  const models::ImageClassifierConfig* base_config() const { return base_ ? &base_->config() : nullptr; }
+
+  void choose_dev(const Settings& resumed, Settings& settings) {
+    if (dev_) {
+      if (options_.holdout) fail(printable(dev_->path()), "this is the dev set, so there is no use for --holdout");
+      settings["dev_data"] = fingerprint(*dev_);
+      note("the ", dev_->size(), " images of ", printable(dev_->path()), " choose the best model");
+      return;
+    }
+    const double share = first_of(options_.holdout, resumed, "holdout", kDefaultHoldout);
+    settings["holdout"] = concat(share);
+    const TrainAndDev parts = hold_out(train_, share);
+    note("there is no dev set, so ", parts.dev.size(), " of the ", train_.size(),
+         " training images are held out to choose the best model: a share of ", share, " of each class");
+    train_ = parts.train;
+    dev_ = parts.dev;
+  }
+
+  void load_base(const Settings& resumed, Settings& settings) {
+    const std::optional name = options_.model ? options_.model : read_setting<std::string>(resumed, "model");
+    if (!name) return;
+    settings["model"] = *name;
+    hub::Repository repository(*name, options_.hub);
+    if (std::error_code unknown; std::filesystem::equivalent(repository.folder(), fit_.out, unknown)) {
+      fail(printable(fit_.out), "the run starts from the model in this folder, so it needs another for its own");
+    }
+    base_ = models::ImageClassifier::load(repository);
+  }
+
+  void read_images(const Settings& resumed, Settings& settings) {
+    const std::optional size = options_.image_size ? options_.image_size : read_setting<int64_t>(resumed, "image_size");
+    if (size) {
+      check_image_size(*size);
+      settings["image_size"] = concat(*size);
+    }
+    const int64_t side = side_to_keep(base_config(), size);
+    images_.emplace(train_, ImageStore::Options{side, options_.cache_bytes, fit_.should_stop});
+    // The dev images are only checked. Each evaluation reads their files, and so scores them just as `wick eval` does.
+    const ImageStore checked(*dev_, {side, 0, fit_.should_stop});
+    config_ = {.architecture = base_ ? base_->config().architecture : models::kSmallCnn,
+               .num_classes = std::ssize(train_.classes()),
+               .classes = train_.classes(),
+               .transform = choose_transform(base_config(), size, *images_)};
+    settings["input"] = concat(config_.transform.channels, "x", config_.transform.height, "x", config_.transform.width);
+  }
+
+  void check_image_size(int64_t size) const {
+    if (size < 1 || size > kLargestImageSize) {
+      fail("fit_images", "image_size must be from 1 to ", kLargestImageSize, ", not ", size);
+    }
+    if (base_ && base_->config().architecture == models::kSmallCnn) {
+      fail("fit_images", "a trained small_cnn keeps the size of its input, so there is no use for --image-size");
+    }
+  }
+
+  Tensor loss(const data::ImageBatch& batch) {
+    nn::Layer& network = model_->network();
+    // One image has no batch statistics to speak of, so it is normalized with the running ones.
+    network.train(batch.labels.numel() > 1);
+    const Tensor logits = network(batch.images.to(fit_.device));
+    return cross_entropy(logits, batch.labels.to(fit_.device), {.reduction = Reduction::kSum});
+  }
+
+  const FitOptions& fit_;
+  ImageOptions options_;
+  data::ImageDataset train_;
+  std::optional<data::ImageDataset> dev_;
+  std::optional<ImageStore> images_;
+  data::Augmentation augmentation_;
+  models::ImageClassifierConfig config_;
+  std::optional<models::ImageClassifier> base_;  // until its weights have been copied
+  std::optional<models::ImageClassifier> model_;
+};
+
+}  // namespace
+
+Progress fit_images(const data::ImageDataset& train, const std::optional<data::ImageDataset>& dev,
+                    const FitOptions& options, const ImageOptions& images) {
+  ImageTask task(train, dev, options, images);
+  return fit(task, options);
+}
+
+}  // namespace wick::train
