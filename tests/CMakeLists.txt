@@ -34,14 +34,20 @@ if(TARGET test-cli)
   add_dependencies(test-cli wick-cli)
   target_compile_definitions(test-cli PRIVATE WICK_COMMAND="$<TARGET_FILE:wick-cli>")
 endif()
+if(TARGET test-data)
+  target_link_libraries(test-data PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB) # to encode its own images
+endif()
 
-# What interop/safetensors_test.py runs.
-wick_program(safetensors-copy interop/safetensors_copy.cpp)
+# What the Python tests in interop/ run. Only the target interop-programs builds them.
 if(WICK_MODELS)
-  wick_program(data-tool interop/data_tool.cpp) # and interop/image_test.py and hub_test.py
-  target_link_libraries(test-data PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB)
-  # What interop/resnet_test.py runs.
+  file(GLOB server CONFIGURE_DEPENDS interop/server/*.cpp)
+  wick_program(interop-server ${server})
+  wick_program(safetensors-copy interop/safetensors_copy.cpp)
+  wick_program(data-tool interop/data_tool.cpp)
   wick_program(resnet-trace interop/resnet_trace.cpp)
+  set(programs interop-server safetensors-copy data-tool resnet-trace)
+  set_target_properties(${programs} PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_custom_target(interop-programs DEPENDS ${programs})
 endif()
 
 # These loops visit every element of the op table's tensors.

@@ -166,7 +166,9 @@ Tensor pow(const Tensor& input, Scalar exponent) {
   if (!is_floating_point(dtype)) return integer_power(op, input.to(dtype), exponent.to<int64_t>());
 
   const auto e = exponent.to<double>();
-  const Tensor y = e == 2 ? map(op, k::mul, dtype, {input, input}) : map(op, k::pow, dtype, {input, e});
+  const Tensor y = e == 2     ? map(op, k::mul, dtype, {input, input})
+                   : e == 0.5 ? map(op, k::sqrt, dtype, {input})
+                              : map(op, k::pow, dtype, {input, e});
   return op.record(y, {input}, [x = Saved(input), e](const Tensor& dy) {
     const Tensor base = (*x).to(dy.dtype());
     return Grads{e == 0 ? zeros_like(dy) : dy * (e * (e == 2 ? base : pow(base, e - 1)))};

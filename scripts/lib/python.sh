@@ -36,8 +36,8 @@ use_pytorch() {
     "$python" -c 'import numpy, safetensors, torch' || fail "WICK_PYTHON needs torch, numpy and safetensors: $python"
   elif have micromamba; then
     # PyPI's build for Linux brings gigabytes of CUDA libraries along.
-    use_environment micromamba python=3.12 pytorch-cpu numpy safetensors pytest
+    use_environment micromamba python=3.12 pytorch-cpu torchvision timm pillow numpy safetensors pytest
   else
-    use_environment pip torch numpy safetensors pytest
+    use_environment pip torch torchvision timm pillow numpy safetensors pytest
   fi
 }

@@ -81,6 +81,10 @@ TEST_CASE("flip and topk take a single number, and logsumexp takes integers") {
   check_close(logsumexp(tensor({2, 2}), 0), 2 + log(tensor(2)));
 }
 
+TEST_CASE("the power 0.5 is the square root, also of minus infinity") {
+  check_close(pow(tensor({4.0, -HUGE_VAL}), 0.5), tensor({2.0, NAN}));
+}
+
 TEST_CASE("allclose refuses a negative tolerance") {
   check_throws([] { allclose(ones(2), ones(2), -1); }, "cannot be negative");
 }

@@ -1,0 +1,48 @@
+"""The calls that only one of the two libraries refuses, on purpose. docs/api.md lists them for users.
+
+Each entry is a pattern for the name of the test, and one for the message. Any other lone refusal fails a test.
+"""
+
+import re
+
+LOSSES = ".*_loss|kl_div|.*cross_entropy.*"
+ATTENTION = "(scaled_dot_product_)?attention"
+
+ONLY_WICK = [
+    (f"matmul|linear|conv.*|hardtanh|relu6|(log_)?softmax|{LOSSES}", "expected a floating-point tensor"),
+    (LOSSES, "differ in shape"),
+    (".*", "does not fit in u?int8"),
+    ("index|index_put_", "a uint8 index"),
+    ("gather|scatter|scatter_add", r"the index \[\] does not fit|does not fit the (input|source) \[\]"),
+    ("embedding", "padding_idx"),
+    ("linear", r"the bias .* does not match|a weight \[out, in\]"),
+    ("conv_transpose2d|ConvTranspose2d", "leaves nothing of the result"),
+    (ATTENTION, "cannot share"),
+    # Mistakes that PyTorch does not check for.
+    ("index_add", "out of range for size 0"),
+    ("pad", "too short to circular"),
+    (".*", "must be from 0 to 1"),
+]
+
+ONLY_PYTORCH = [
+    (".*", "not implemented for '|does not support bool"),
+    (".*", "derivative for .* is not implemented"),
+    (f"index_.*|gather|scatter.*|embedding|one_hot|{LOSSES}", "Expected dtype int32|Long|a long tensor"),
+    (f"allclose|{LOSSES}", r"did not match \w+$|expected scalar type|Found dtype"),
+    ("scatter|scatter_add", "returned an invalid gradient"),
+    (ATTENTION, "Expected attn_mask dtype"),
+    ("pad", "Padding size .* is not supported|is too small"),
+]
+
+
+def is_listed(entries, name, error):
+    name = name.removeprefix("Tensor.")
+    return any(re.fullmatch(names, name) and re.search(message, str(error)) for names, message in entries)
+
+
+def wick_may_refuse(name, error):
+    return is_listed(ONLY_WICK, name, error)
+
+
+def pytorch_may_refuse(name, error):
+    return is_listed(ONLY_PYTORCH, name, error)
