@@ -18,10 +18,11 @@ fail() {
   exit "${2:-1}"
 }
 
-# Whether a command, a <header> or a Python module (python:NAME) is there.
+# Whether a command, a /file, a <header> or a Python module (python:NAME) is there.
 is_present() {
   case $1 in
     '<'*) printf '#if !__has_include(%s)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 ;;
+    /*) [[ -e $1 ]] ;;
     python:*) python3 -c "import ${1#python:}" 2>/dev/null ;;
     *) have "$1" ;;
   esac

@@ -1,5 +1,7 @@
 // What a row cannot say: gradients that are conventions and not derivatives, and arguments of different dtypes.
 #include "tests/support/check.h"
+#include <cmath>
+
 #include "wick/ops.h"
 
 namespace wick::test {
