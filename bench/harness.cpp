@@ -51,14 +51,15 @@ std::vector<Expected> run_reference(const Case& which) {
   return all;
 }
 
-// Errors count against the largest value, since a small one may be what is left of large terms. A NaN fails.
+// Errors count against the largest finite value, since a small one may be what is left of large terms. A NaN fails.
 bool agrees(kernels::Input actual, const Expected& expected) {
   double largest = 0;
-  for (const double value : expected.values) largest = std::max(largest, std::abs(value));
+  for (const double value : expected.values) largest = std::max(largest, std::isinf(value) ? 0 : std::abs(value));
   const DType dtype = actual.dtype;
   const double relative = dtype == kBFloat16 ? 2e-2 : dtype == kFloat16 ? 2e-3 : is_floating_point(dtype) ? 1e-5 : 0;
   for (int64_t i = 0; i < std::ssize(expected.values); ++i) {
-    if (!(std::abs(actual[i * expected.step] - expected.values[i]) <= relative * largest)) return false;
+    const double value = actual[i * expected.step];
+    if (value != expected.values[i] && !(std::abs(value - expected.values[i]) <= relative * largest)) return false;
   }
   return true;
 }

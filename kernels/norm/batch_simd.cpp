@@ -81,15 +81,20 @@ class Tables {
   Scratch<float> tables_;
 };
 
-// mean(x^2) - mean(x)^2 cancels when the mean is large. So floats only sum the distances from the first row of the
+WICK_INLINE Vec median(Vec a, Vec b, Vec c) { return max(min(a, b), min(max(a, b), c)); }
+
+// mean(x^2) - mean(x)^2 cancels when the mean is large. So floats only sum the distances from a typical row of the
 // piece, and their squares. Doubles then turn those into distances from `origins`, one for each channel.
 void add_moments(const Pieces& pieces, Input values, int64_t size, const double* origins, float* work, Sums* sums) {
   const int64_t width = pieces.width();
-  float* first_row = work + 2 * width;
+  float* typical = work + 2 * width;
   with_known_dtype(values, [=](Input x) {
-    for_each_vector(smaller(size, width), [=](int64_t i, int64_t n) { store(first_row + i, load(x, i, n)); });
+    const int64_t gap = (size / width - (size >= width ? 1 : 0)) / 2 * width;
+    for_each_vector(smaller(size, width), [=](int64_t i, int64_t n) {
+      store(typical + i, median(load(x, i, n), load(x, i + gap, n), load(x, i + 2 * gap, n)));
+    });
     sum_columns(size, width, work, [=](int64_t i, int64_t column, int64_t n, Vec& sum, Vec& squares) {
-      const Vec distance = pad(load(x, i, n) - load(first_row + column), n, 0);
+      const Vec distance = pad(load(x, i, n) - load(typical + column), n, 0);
       sum += distance;
       squares = fma(distance, distance, squares);
     });
@@ -98,7 +103,7 @@ void add_moments(const Pieces& pieces, Input values, int64_t size, const double*
   pieces.for_each_column([=](int64_t column, int64_t k) {
     if (column >= size) return;
     const auto rows = static_cast<double>(whole_rows + (whole_rows * width + column < size ? 1 : 0));
-    const double shift = first_row[column] - origins[k];
+    const double shift = typical[column] - origins[k];
     sums[k].first += work[column] + rows * shift;
     sums[k].second += work[width + column] + shift * (2.0 * work[column] + rows * shift);
   });

@@ -55,8 +55,10 @@ Shape output_shape(const PoolProblem& p) { return {p.batch, p.channels, p.rows.w
 // Runs `pool` on the input as channels-last images, and gives its result the input's rank and format.
 template <class Pool>
 Tensor as_images(const Tensor& input, int64_t dims, const PoolProblem& p, const Pool& pool) {
-  if (input.dim() == 4)
-    return as_new_tensor(pool(input.contiguous(kChannelsLast)).contiguous(input.suggest_memory_format()));
+  if (input.dim() == 4) {
+    const Tensor y = pool(input.contiguous(kChannelsLast));
+    return input.suggest_memory_format() == kChannelsLast ? y : y.clone(MemoryFormat::Contiguous);
+  }
   Shape shape = input.sizes();
   shape.back() = p.columns.windows;
   if (dims == 2) shape[1] = p.rows.windows;

@@ -117,7 +117,7 @@ TEST_CASE("An image that is cut short anywhere is an error that names it") {
 TEST_CASE("Damage inside an image is an error, and harmless quirks are not") {
   const std::string jpeg = encode_jpeg(32, 32, noise(3072));
   const size_t end = jpeg.size() - 2;
-  check_refused(std::string(jpeg).erase(end - 600, 500), "the JPEG is damaged");
+  check_refused(std::string(jpeg).erase(end - 500, 500), "the JPEG is damaged");
   check_refused(std::string(jpeg).insert(end, 300, 'x'), "the JPEG is damaged");
   for (const std::string& quirky : {jpeg + "a video follows", std::string(jpeg).insert(end, 300, '\0'),
                                     std::string(jpeg).insert(end, 12, 'x'), std::string(jpeg).insert(20, 40, 'x')}) {

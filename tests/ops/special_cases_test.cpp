@@ -1,6 +1,6 @@
 // What a row cannot say: gradients that are conventions and not derivatives, and arguments of different dtypes.
-#include "tests/support/check.h"
 #include <cmath>
+#include "tests/support/check.h"
 
 #include "wick/ops.h"
 

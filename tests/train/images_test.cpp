@@ -35,7 +35,7 @@ TEST_CASE("a small CNN learns stripes in float32 and in float16") {
 TEST_CASE("a share of each class is held out, and never its last image") {
   const TempDir folder;
   Stripes().write_class(folder.path("many"), 0, 30);
-  Stripes().write_class(folder.path("one"), 1, 1);
+  Stripes{.seed = 1}.write_class(folder.path("one"), 1, 1);
   Stripes().write_class(folder.path("two"), 1, 2);
   const ImageDataset images = ImageDataset::from_folder(folder.path());
   const train::TrainAndDev parts = train::hold_out(images, 0.1);
