@@ -29,7 +29,8 @@ const Tensor& add_in_place(const Tensor& target, const Operand& other, Scalar al
     return add_in_place(target, x->to_dense(), alpha, subtract);
   }
   const DType dtype = result_dtype(target, other);
-  if (prepare(op, target, other, dtype) || !is_floating_point(dtype)) {
+  const bool flags = other.tensor() != nullptr && other.tensor()->dtype() == kBool;  // which sub() refuses
+  if (prepare(op, target, other, dtype) || !is_floating_point(dtype) || flags) {
     return target.copy_(subtract ? sub(target, other, alpha) : add(target, other, alpha));
   }
   const auto factor = alpha.to<double>();

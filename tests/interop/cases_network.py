@@ -94,6 +94,19 @@ def group_norm(r):
     return [x, groups, *r.some(r.maybe(r.tensor([channels])), r.maybe(r.tensor([channels])), r.pick(1e-3, 0.1))]
 
 
+def safe_for_group_norm(x):
+    """PyTorch 2.13's backward pass crashes on a channels-last input that needs no gradient."""
+    return x if x.requires_grad else x.contiguous()
+
+
+def torch_group_norm(x, groups, weight=None, bias=None, eps=1e-5):
+    if weight is None and bias is not None:
+        weight = torch.ones_like(bias)  # PyTorch's backward pass needs one
+    y = F.group_norm(safe_for_group_norm(x), groups, weight, bias, eps)
+    channels_last = x.is_contiguous(memory_format=torch.channels_last)
+    return y.contiguous(memory_format=torch.channels_last) if channels_last else y
+
+
 def batch_norm(r):
     x = channels_second(r, channels := r.size(70))
     dtype = torch.float32 if r.dtype.is_floating_point and r.dtype.itemsize == 2 and r.flip() else r.dtype
@@ -103,8 +116,14 @@ def batch_norm(r):
     return [x, *affine, *running, r.flip(0.6), *r.some(r.random(), r.pick(1e-3, 0.1), epilogue(r, x.shape))]
 
 
+def safe_for_batch_norm(x):
+    """PyTorch 2.13's gradient is wrong for one channels-last image whose unused batch stride is unusual."""
+    return x.clone(memory_format=torch.channels_last) if x.is_contiguous(memory_format=torch.channels_last) else x
+
+
 def torch_batch_norm(x, weight, bias, mean, var, training, momentum=0.1, eps=1e-5, **epilogue):
-    return apply_epilogue(F.batch_norm(x, mean, var, weight, bias, training, momentum, eps), **epilogue)
+    weight = weight if weight is None else weight.contiguous()  # PyTorch 2.13's backward pass ignores its stride
+    return apply_epilogue(F.batch_norm(safe_for_batch_norm(x), mean, var, weight, bias, training, momentum, eps), **epilogue)
 
 
 def reduction(r):
@@ -170,7 +189,7 @@ CASES = [
     Case("scaled_dot_product_attention", torch_attention, scaled_dot_product_attention, fused=True),
     Case("layer_norm", F.layer_norm, lambda r: normalized(r, 2), fused=True),
     Case("rms_norm", F.rms_norm, lambda r: normalized(r, 1), fused=True),
-    Case("group_norm", F.group_norm, group_norm, keeps_format=True, fused=True),
+    Case("group_norm", torch_group_norm, group_norm, keeps_format=True, fused=True),
     Case("batch_norm", torch_batch_norm, batch_norm, keeps_format=True, fused=True),
     Case("cross_entropy", F.cross_entropy, lambda r: classes(r, label_smoothing=r.pick(0.1, 0.5, 1.0)), fused=True),
     Case("nll_loss", lambda x, *rest, **options: F.nll_loss(x.contiguous(), *rest, **options), classes, extremes=True),

@@ -10,6 +10,10 @@ ATTENTION = "(scaled_dot_product_)?attention"
 
 ONLY_WICK = [
     (f"matmul|linear|conv.*|hardtanh|relu6|(log_)?softmax|{LOSSES}", "expected a floating-point tensor"),
+    (".*_pool[12]d|(un)?fold|interpolate", "expected a floating-point tensor"),
+    ("adaptive_avg_pool2d", "expected an input"),
+    ("rms_norm", "the dtypes differ: float64"),
+    (ATTENTION, "the mask must be bool or floating point"),
     (LOSSES, "differ in shape"),
     (".*", "does not fit in u?int8"),
     ("index|index_put_", "a uint8 index"),
@@ -21,6 +25,8 @@ ONLY_WICK = [
     # Mistakes that PyTorch does not check for.
     ("index_add", "out of range for size 0"),
     ("pad", "too short to circular"),
+    ("batch_norm", r"evaluation needs the running|expected a weight of shape"),
+    ("nll_loss", "the weight .* does not match"),
     (".*", "must be from 0 to 1"),
 ]
 
@@ -29,6 +35,7 @@ ONLY_PYTORCH = [
     (".*", "derivative for .* is not implemented"),
     (f"index_.*|gather|scatter.*|embedding|one_hot|{LOSSES}", "Expected dtype int32|Long|a long tensor"),
     (f"allclose|{LOSSES}", r"did not match \w+$|expected scalar type|Found dtype"),
+    ("index_put_|group_norm", "destination dtypes match|mixed dtype"),
     ("scatter|scatter_add", "returned an invalid gradient"),
     (ATTENTION, "Expected attn_mask dtype"),
     ("pad", "Padding size .* is not supported|is too small"),

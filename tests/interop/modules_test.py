@@ -131,6 +131,10 @@ def stack_of(cls, layer_cls):
 def call_pytorch(module, *inputs):
     if isinstance(module, nn.MultiheadAttention):
         return module(*inputs[:3], **inputs[3], need_weights=False)[0]
+    if isinstance(module, nn.GroupNorm):
+        return module(cases_network.safe_for_group_norm(*inputs))
+    if isinstance(module, nn.BatchNorm2d):
+        return module(cases_network.safe_for_batch_norm(*inputs))
     if not isinstance(inputs[-1], dict):
         return module(*inputs)
     tensors, contexts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
@@ -258,9 +262,11 @@ def test_a_layer_with_an_epilogue(name):
 
         def program(side):
             layer = make(side, name, *arguments)
-            forward = (
-                layer.forward_with if side.is_wick else lambda x, rest: cases_network.apply_epilogue(layer(x), **rest)
-            )
+
+            def composed(x, rest):
+                return cases_network.apply_epilogue(call_pytorch(layer, x), **rest)
+
+            forward = layer.forward_with if side.is_wick else composed
             yield from run_module(side, layer, [*inputs, epilogue], r, forward)
 
         return "state after evaluation" in compare(program, name)

@@ -31,8 +31,8 @@ def compare_call(case, arguments, draw):
 def test_op(case):
     done = trials(case.name, 80, lambda draw: compare_call(case, case.arguments(draw), draw), extremes=case.extremes)
     assert sum("result" in steps for steps in done) >= len(done) / 4, "too few trials had a result to compare"
-    if any("differentiable" in steps for steps in done):
-        assert sum("gradients" in steps for steps in done) >= len(done) / 20, "too few trials had a gradient to compare"
+    differentiable = sum("differentiable" in steps for steps in done)
+    assert sum("gradients" in steps for steps in done) >= differentiable / 5, "too few trials had a gradient to compare"
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)

@@ -95,14 +95,9 @@ def test_each_depth_takes_torchvisions_state_and_gives_its_logits(architecture, 
     torch.testing.assert_close(logits, network.eval()(images), rtol=0, atol=1e-3)
 
 
-def test_five_sgd_steps_follow_torchvision(pretrained, tmp_path):
-    torch.manual_seed(0)
-    network = torchvision.models.resnet18()
-    network.load_state_dict(pretrained.state_dict())
-    before = {name: values.clone() for name, values in network.state_dict().items()}
-    batches, labels, lr = torch.randn(5, 8, 3, 96, 96), torch.randint(1000, (5, 8)), 0.001
-    actual = trace(PRETRAINED, tmp_path, batches=batches, labels=labels, lr=torch.tensor(lr, dtype=torch.float64))
-
+def torchvision_steps(state, batches, labels, lr):
+    network = torchvision.models.resnet18().to(batches.dtype)
+    network.load_state_dict(state)
     optimizer = torch.optim.SGD(network.parameters(), lr=lr, momentum=0.9, weight_decay=1e-4)
     losses = []
     for images, targets in zip(batches, labels, strict=True):
@@ -111,13 +106,31 @@ def test_five_sgd_steps_follow_torchvision(pretrained, tmp_path):
         loss.backward()
         optimizer.step()
         losses.append(loss.detach())
+    return torch.stack(losses), network.state_dict()
 
-    torch.testing.assert_close(actual.pop("losses"), torch.stack(losses), rtol=1e-3, atol=0)
-    assert actual.keys() == before.keys()
-    for name, expected in network.state_dict().items():
-        # Measured against how far the steps moved it, so that a tensor that wick left alone fails.
-        error, moved = (actual[name] - expected).double().norm(), (expected - before[name]).double().norm()
-        assert error < 0.02 * moved, name
+
+def worst_error(state, expected, before):
+    """Each tensor's error is measured against how far the steps moved it, so one that was left alone gives 1."""
+    assert state.keys() == before.keys()
+    errors = [(state[name] - x).double().norm() / (x - before[name]).double().norm() for name, x in expected.items()]
+    return torch.stack(errors).max().item()
+
+
+@pytest.mark.parametrize(("dtype", "images", "side"), [(torch.float64, 4, 32), (torch.float32, 8, 96)])
+def test_five_sgd_steps_follow_torchvision(pretrained, dtype, images, side, tmp_path):
+    torch.manual_seed(0)
+    before = pretrained.state_dict()
+    batches, labels, lr = torch.randn(5, images, 3, side, side, dtype=dtype), torch.randint(1000, (5, images)), 0.001
+    state = trace(PRETRAINED, tmp_path, batches=batches, labels=labels, lr=torch.tensor(lr, dtype=torch.float64))
+    losses, expected = torchvision_steps(before, batches.double(), labels, lr)
+    torch.testing.assert_close(state.pop("losses").double(), losses, rtol=1e-3, atol=0)
+
+    # In float32, roundings flip ReLUs and change the winners of pooling, which takes PyTorch itself 2% off its float64.
+    theirs = worst_error(torchvision_steps(before, batches, labels, lr)[1], expected, before)
+    ours = worst_error(state, expected, before)
+    print(f"{dtype}: wick is {ours:.2g} off PyTorch's float64, and PyTorch {theirs:.2g}")
+    assert theirs < 0.1
+    assert ours < max(1e-5, 2 * theirs)
 
 
 def test_timm_opens_a_resnet_that_wick_has_trained(photograph, tmp_path):
@@ -129,6 +142,7 @@ def test_timm_opens_a_resnet_that_wick_has_trained(photograph, tmp_path):
     out = tmp_path / "model"
     run("wick", "train", "images", "--data", tmp_path / "data", "--out", out, "--model", PRETRAINED, "--epochs", "3")
 
+    (out / "checkpoint.safetensors").unlink()  # timm 1.0.27 fails on a folder with two such files
     network = timm.create_model(f"local-dir:{out}", pretrained=True).eval().requires_grad_(False)
     assert network.pretrained_cfg["label_names"] == ["left", "right"]
     expected = network(preprocess(network, photograph))[0].softmax(0)

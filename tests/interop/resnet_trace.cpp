@@ -11,6 +11,7 @@ using namespace wick;
 
 Tensor take_steps(nn::Layer& network, const NamedTensors& inputs) {
   network.train();
+  network.to(inputs.at("batches").dtype());
   optim::SGD optimizer(network.parameters(),
                        {.lr = inputs.at("lr").item<double>(), .momentum = 0.9, .weight_decay = 1e-4});
   std::vector<Tensor> losses;
