@@ -69,7 +69,7 @@ void multiply_tile(const Product& product, int64_t row, int64_t column) {
     if (i == rows) break;
     const Lanes sum = sums[i] + LanesAt(product.start + (row + i) * product.start_stride + column);
     store(sum.data(), 1, smaller(kPlaneColumns, product.columns - column),
-          product.c + (product.c_index(row + i) + column));
+          product.c + (product.c_rows[row + i] + column));
   }
 }
 

@@ -85,6 +85,8 @@ void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, co
   const int64_t width = tiling.outputs.step;
   const PerWorker<float> patches(context, tiling.patch_floats());
   const PerWorker<float> sums(context, tiling.inputs.parts > 1 ? tiling.most_windows() * width : 0);
+  const Scratch<int64_t> sum_rows(context, tiling.most_windows());
+  for (int64_t i = 0; i < tiling.most_windows(); ++i) sum_rows[i] = i * width;
   const PerWorker<int64_t> windows(context, tiling.most_windows());
   const PerWorker<int64_t> targets(context, tiling.most_windows());
 
@@ -101,7 +103,7 @@ void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, co
                        .b_is_far = true,
                        .start = weight.bias(block),
                        .c = {sums[worker]},
-                       .c_stride = width};
+                       .c_rows = sum_rows.data()};
     for (int64_t i = 0; i < tiling.inputs.parts; ++i) {
       block.inputs = tiling.inputs[i];
       product.depth = block.inputs.size * pass.taps();

@@ -26,16 +26,13 @@ struct Product {
   Planes a = {};
   const int64_t* row_offsets = nullptr;
   const int64_t* depth_offsets = nullptr;
-  bool depthwise = false;           // whether each column of b meets its own column of a's planes
-  const float* b = nullptr;         // planes of [depth, kPlaneColumns], with no gaps
-  bool b_is_far = false;            // whether b, and the next product's b after it, have yet to reach the cache
-  const float* start = nullptr;     // rows of whole planes; it may be c
-  int64_t start_stride = 0;         // 0 for a bias
-  Output c;                         // row-major
-  const int64_t* c_rows = nullptr;  // the index of each row in c, or null if they are c_stride apart
-  int64_t c_stride = 0;
-
-  WICK_INLINE int64_t c_index(int64_t row) const { return c_rows != nullptr ? c_rows[row] : row * c_stride; }
+  bool depthwise = false;        // whether each column of b meets its own column of a's planes
+  const float* b = nullptr;      // planes of [depth, kPlaneColumns], with no gaps
+  bool b_is_far = false;         // whether b, and the next product's b after it, have yet to reach the cache
+  const float* start = nullptr;  // rows of whole planes; it may be c
+  int64_t start_stride = 0;      // 0 for a bias
+  Output c;
+  const int64_t* c_rows = nullptr;  // the index in c at which each row starts
 };
 
 struct Primitives {

@@ -78,65 +78,70 @@ void transpose_matrix(const float* from, int64_t from_stride, int64_t rows, int6
   }
 }
 
-// The way into c for a tile that hangs over its edge or is rounded to 16 bits.
-[[gnu::noinline]] void finish_tile(const Product& product, const float* sums, int64_t row, int64_t rows,
-                                   int64_t column) {
-  const int64_t columns = smaller(kTileColumns, product.columns - column);
-  with_known_dtype(product.c, [&](Output c) {
-    for (int64_t i = 0; i < rows; ++i) {
-      const float* start = product.start + (row + i) * product.start_stride + column;
-      const int64_t index = product.c_index(row + i) + column;
-      for_each_vector(columns, [=](int64_t j, int64_t count) {
-        store(c, index + j, load(sums + i * kTileColumns + j) + load(start + j), count);
-      });
-    }
-  });
-}
-
 // The micro-kernel of the matrix product, but for where it finds a.
 template <bool Depthwise, int Rows, int Vectors>
-WICK_INLINE void multiply_tile(const Product& product, int64_t row, int64_t column) {
-  const int64_t rows = smaller(Rows, product.rows - row);
+WICK_INLINE void sum_tile(const Product& product, const int64_t* row_offsets, int64_t column,
+                          Tile<Rows, Vectors>& tile) {
   const int64_t a_plane = product.a.plane_stride;
   const float* a[Rows];
-  for (int64_t i = 0; i < Rows; ++i) {
-    const int64_t real = row + smaller(i, rows - 1);  // rows past the end repeat the last
-    a[i] = product.a.data + product.row_offsets[real] + (Depthwise ? column / kLanes * a_plane : 0);
-    __builtin_prefetch((product.c + (product.c_index(real) + column)).data, 1);
-    __builtin_prefetch(product.start + real * product.start_stride + column);
-  }
-
-  Tile<Rows, Vectors> tile;
-  tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+  for (int i = 0; i < Rows; ++i) a[i] = product.a.data + (Depthwise ? column / kLanes * a_plane : 0) + row_offsets[i];
   const int64_t depth = product.depth;
   const float* b = product.b + column * depth;
-#pragma GCC unroll 4
+  tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+#pragma GCC unroll 2
   for (int64_t p = 0; p < depth; ++p, b += kLanes) {
     const int64_t offset = product.depth_offsets[p];
     tile.each([&](Vec& sum, int64_t i, int64_t j) {
       sum = fma(Depthwise ? load(a[i] + (offset + j / kLanes * a_plane)) : Vec(a[i][offset]), load(b + j * depth), sum);
     });
   }
-
-  if (product.c.dtype != kFloat32 || rows < Rows || column + Vectors * kLanes > product.columns) {
-    float sums[Rows * kTileColumns];
-    tile.write(sums, kTileColumns);
-    return finish_tile(product, sums, row, rows, column);
-  }
-  float* c[Rows];
-  for (int64_t i = 0; i < Rows; ++i) c[i] = static_cast<float*>(product.c.data) + product.c_index(row + i) + column;
-  tile.each([&, start = product.start + row * product.start_stride + column, stride = product.start_stride](
-                Vec& sum, int64_t i, int64_t j) { store(c[i] + j, sum + load(start + i * stride + j)); });
 }
 
-template <bool Depthwise, int Rows>
-[[gnu::flatten, gnu::noinline]] void multiply_strip(const Product& product, int64_t row, int64_t column, int64_t end) {
-  for (; column + kLanes < end; column += kTileColumns) multiply_tile<Depthwise, Rows, 2>(product, row, column);
-  if (column < end) multiply_tile<Depthwise, Rows, 1>(product, row, column);
+// Runs the whole tiles of one strip, from `column` to `end`.
+template <bool Depthwise>
+[[gnu::flatten, gnu::noinline]] void run_whole_tiles(const Product& product, int64_t row, int64_t column, int64_t end) {
+  for (; column < end; column += kTileColumns) {
+    Tile<kTileRows, kTileVectors> tile;
+    sum_tile<Depthwise>(product, product.row_offsets + row, column, tile);
+    const float* start = product.start + row * product.start_stride + column;
+    tile.each([&](Vec& sum, int64_t i, int64_t j) { sum += load(start + i * product.start_stride + j); });
+    with_known_dtype(product.c, [&, rows = product.c_rows + row](Output c) {
+      for (int i = 0; i < kTileRows; ++i) {
+        const int64_t index = rows[i] + column;
+        for (int j = 0; j < kTileVectors; ++j) store(c, index + j * kLanes, tile.sums[i][j]);
+      }
+    });
+  }
+}
+
+template <bool Depthwise, int Rows, int Vectors>
+[[gnu::flatten]] void sum_to_memory(const Product& product, const int64_t* row_offsets, int64_t column, float* sums) {
+  Tile<Rows, Vectors> tile;
+  sum_tile<Depthwise>(product, row_offsets, column, tile);
+  tile.write(sums, kTileColumns);
+}
+
+// A tile that hangs over an edge of c goes through memory. Its rows past the end repeat the last.
+template <bool Depthwise>
+[[gnu::noinline]] void run_edge_tile(const Product& product, int64_t row, int64_t column) {
+  const int64_t rows = smaller(kTileRows, product.rows - row);
+  const int64_t columns = smaller(kTileColumns, product.columns - column);
+  int64_t offsets[kTileRows];
+  for (int64_t i = 0; i < kTileRows; ++i) offsets[i] = product.row_offsets[row + smaller(i, rows - 1)];
+  float sums[kTileRows * kTileColumns];
+  (columns <= kLanes       ? sum_to_memory<Depthwise, kTileRows, 1>
+   : rows <= kTileRows / 2 ? sum_to_memory<Depthwise, kTileRows / 2, 2>
+                           : sum_to_memory<Depthwise, kTileRows, 2>)(product, offsets, column, sums);
+  for (int64_t i = 0; i < rows; ++i) {
+    const float* start = product.start + (row + i) * product.start_stride + column;
+    for_each_vector(columns, [&, c = product.c, index = product.c_rows[row + i] + column](int64_t j, int64_t count) {
+      store(c, index + j, load(sums + i * kTileColumns + j) + load(start + j), count);
+    });
+  }
 }
 
 template <bool Depthwise>
-void multiply_strips(const Product& product) {
+void run_strips(const Product& product) {
   const int64_t width = larger(1, kCachedFloats / (kTileColumns * larger(product.depth, 1))) * kTileColumns;
   for (int64_t column = 0; column < product.columns; column += width) {
     const int64_t end = smaller(column + width, product.columns);
@@ -146,14 +151,15 @@ void multiply_strips(const Product& product) {
     const int64_t lines = ceil_div(floats, kLineFloats * ceil_div(product.rows, kTileRows));
     for (int64_t row = 0; row < product.rows; row += kTileRows) {
       for (int64_t i = 0; i < lines; ++i, next += kLineFloats) __builtin_prefetch(next, 0, 2);
-      product.rows - row > kTileRows / 2 ? multiply_strip<Depthwise, kTileRows>(product, row, column, end)
-                                         : multiply_strip<Depthwise, kTileRows / 2>(product, row, column, end);
+      const int64_t whole = row + kTileRows <= product.rows ? end / kTileColumns * kTileColumns : column;
+      run_whole_tiles<Depthwise>(product, row, column, whole);
+      for (int64_t j = whole; j < end; j += kTileColumns) run_edge_tile<Depthwise>(product, row, j);
     }
   }
 }
 
 void multiply_product(const Product& product) {
-  product.depthwise ? multiply_strips<true>(product) : multiply_strips<false>(product);
+  product.depthwise ? run_strips<true>(product) : run_strips<false>(product);
 }
 
 }  // namespace

@@ -31,11 +31,13 @@ class WeightGradient {
         primitives_(primitives),
         tiling_(forward_pass(args), limits_for(forward_pass(args))),
         taps_(context, tiling_.most_depth()),
+        sum_rows_(context, tiling_.most_depth()),
         patches_(context, tiling_.patch_floats()),
         panels_(context, tiling_.most_windows() * tiling_.outputs.step),
         windows_(context, tiling_.most_windows()),
         targets_(context, tiling_.most_windows()) {
     tiling_.list_taps(taps_.data());
+    for (int64_t i = 0; i < tiling_.most_depth(); ++i) sum_rows_[i] = i * tiling_.outputs.step;
   }
 
   int64_t blocks() const { return tiling_.pass.groups * tiling_.inputs.parts * tiling_.outputs.parts; }
@@ -59,7 +61,7 @@ class WeightGradient {
                        .start = sums,
                        .start_stride = tiling_.outputs.step,
                        .c = {sums},
-                       .c_stride = tiling_.outputs.step};
+                       .c_rows = sum_rows_.data()};
     std::fill_n(sums, block_floats(), 0.0F);
     for (int64_t i = boxes.begin; i < boxes.end(); ++i) {
       const Box box = tiling_.box(i);
@@ -100,6 +102,7 @@ class WeightGradient {
   const Primitives& primitives_;
   Tiling tiling_;
   Scratch<int64_t> taps_;
+  Scratch<int64_t> sum_rows_;
   PerWorker<float> patches_;
   PerWorker<float> panels_;
   PerWorker<int64_t> windows_;
