@@ -123,7 +123,9 @@ def safe_for_batch_norm(x):
 
 def torch_batch_norm(x, weight, bias, mean, var, training, momentum=0.1, eps=1e-5, **epilogue):
     weight = weight if weight is None else weight.contiguous()  # PyTorch 2.13's backward pass ignores its stride
-    return apply_epilogue(F.batch_norm(safe_for_batch_norm(x), mean, var, weight, bias, training, momentum, eps), **epilogue)
+    return apply_epilogue(
+        F.batch_norm(safe_for_batch_norm(x), mean, var, weight, bias, training, momentum, eps), **epilogue
+    )
 
 
 def reduction(r):
