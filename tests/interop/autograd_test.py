@@ -40,7 +40,7 @@ def evaluate(inputs, seed, in_place=False):
     for _ in range(8):
         values.append(choices.choice(STEPS)(*choices.choices(values, k=2)))
         if in_place and choices.random() < 0.5:
-            # Changing the newest value is an error only where its op has kept it. Either library may have, so both change a copy.
+            # Either library may have saved the newest value for its gradient, so both change a copy.
             values.append(values[-1].clone())
             view = values[-1][1:]
             choices.choice(CHANGES)(values[-1], choices.choice(values[:-1]))

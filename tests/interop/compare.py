@@ -1,7 +1,8 @@
 """Runs one program on wick and on PyTorch, and compares what it yields.
 
-A program is a generator that takes a Side, and yields (label, value) or (label, value, accuracy). A value is any nest of
-lists, dicts, tensors and plain values. Where one library refuses, the other must too, unless differences.py says why not.
+A program is a generator that takes a Side, and yields (label, value) or (label, value, accuracy). A value is any nest
+of lists, dicts, tensors and plain values. Where one library refuses, the other must too, unless differences.py says why
+not.
 """
 
 import math
@@ -40,6 +41,7 @@ def gather(value, kind):
 class Wick:
     is_wick = True
     Tensor = Remote
+    refusals = Refusal
 
     def dtype(self, dtype):
         return dtype
@@ -62,6 +64,7 @@ class Torch:
 
     is_wick = False
     Tensor = torch.Tensor
+    refusals = (RuntimeError, ValueError, IndexError, TypeError, AssertionError, ZeroDivisionError)
 
     def __init__(self, wide=False):
         self.wide = wide
@@ -94,11 +97,7 @@ def record(program, side):
     try:
         for label, value, *accuracy in program(side):
             steps.append((label, walk(lambda x: x.detach().clone(), side.get(value), torch.Tensor), *accuracy))
-    except (
-        Refusal
-        if side.is_wick
-        else (RuntimeError, ValueError, IndexError, TypeError, AssertionError, ZeroDivisionError)
-    ) as error:
+    except side.refusals as error:
         return steps, error
     return steps, None
 

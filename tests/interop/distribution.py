@@ -6,7 +6,7 @@ import torch
 
 
 def check_same_distribution(ours, theirs, name=""):
-    """The two-sample test of Kolmogorov and Smirnov, and one of the variances. Each fails by chance once in a million."""
+    """The two-sample Kolmogorov-Smirnov test, and one of the variances. Each fails by chance once in a million."""
     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), name
     x, y = (values.detach().double().flatten().sort().values for values in (ours, theirs))
     assert x.isfinite().all(), name
