@@ -40,8 +40,8 @@ struct Axis {
     std::vector<double> exact;
     for (int64_t i = first; i < first + count; ++i) {
       const double center = (static_cast<double>(i) + 0.5) * scale;
-      const int64_t start = std::max<int64_t>(static_cast<int64_t>(center - radius + 0.5), 0);
-      end = std::min(static_cast<int64_t>(center + radius + 0.5), from);
+      const int64_t start = std::max<int64_t>(std::llround(center - radius), 0);
+      end = std::min<int64_t>(std::llround(center + radius), from);
       if (i == first) begin = start;
       exact.clear();
       for (int64_t x = start; x < end; ++x) {

@@ -26,6 +26,7 @@ void* open_library() {
   return nullptr;
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a member
 #define WICK_CURL_FUNCTION(name) decltype(&curl_##name) name = find<decltype(&curl_##name)>("curl_" #name)
 
 struct Curl {

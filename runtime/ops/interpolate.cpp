@@ -77,8 +77,8 @@ void add_area(const Axis& axis, int64_t i, Taps& taps) {
 void add_filtered(double (*filter)(double), double radius, const Axis& axis, int64_t i, Taps& taps) {
   const double width = std::max(axis.step, 1.0);
   const double centre = (static_cast<double>(i) + 0.5) * axis.step;
-  const int64_t first = std::max<int64_t>(static_cast<int64_t>(centre - radius * width + 0.5), 0);
-  const int64_t end = std::min(static_cast<int64_t>(centre + radius * width + 0.5), axis.from);
+  const int64_t first = std::max<int64_t>(std::llround(centre - radius * width), 0);
+  const int64_t end = std::min<int64_t>(std::llround(centre + radius * width), axis.from);
   const auto weight = [&](int64_t j) { return filter((static_cast<double>(j) + 0.5 - centre) / width); };
   double total = 0;
   for (int64_t j = first; j < end; ++j) total += weight(j);

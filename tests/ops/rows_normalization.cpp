@@ -85,6 +85,7 @@ Row rms_norm_row(const std::string& name, const Shape& dims, double eps, const s
 // The samples are inputs of these shapes, each with a weight and a bias for its channels.
 std::vector<Sample> with_parameters(const std::vector<Shape>& shapes) {
   std::vector<Sample> samples;
+  samples.reserve(shapes.size());
   for (const Shape& shape : shapes) samples.push_back({any(shape), any(shape[1]), any(shape[1])});
   return samples;
 }
