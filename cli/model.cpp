@@ -1,6 +1,8 @@
 // Tells the kind of a model from its config.json, and loads it.
 #include "cli/model.h"
 
+#include <algorithm>
+
 #include "cli/progress.h"
 #include "models/folder.h"
 
@@ -22,13 +24,26 @@ models::ImageClassifier open_classifier(hub::Repository& repository, const Argum
   refuse_if(arguments.decode.beam_size != 1, "--beam", "classifies images");
   models::ImageClassifier model = models::ImageClassifier::load(repository, arguments.device);
   if (!arguments.labels_path.empty()) {
-    const std::vector<std::string> names = data::read_labels(arguments.labels_path);
-    models::blaming(arguments.labels_path, [&] { model.rename_classes(names); });
+    const std::vector<std::string> names = read_names(arguments.labels_path, model.config().num_classes);
+    const std::vector<std::string>& own = model.config().classes;
+    if (names != own && std::is_permutation(names.begin(), names.end(), own.begin(), own.end())) {
+      fail(printable(arguments.labels_path), "these are the model's own names in another order; leave --labels out");
+    }
+    model.rename_classes(names);
   }
   return model;
 }
 
 }  // namespace
+
+std::vector<std::string> read_names(const std::string& path, size_t count) {
+  std::vector<std::string> names = data::read_labels(path);
+  if (names.size() != count) {
+    fail(printable(path), "there are ", count, " classes, but the file has ", names.size(), " names, from ",
+         quote(names.front()), " to ", quote(names.back()));
+  }
+  return names;
+}
 
 Model open_model(const Arguments& arguments) {
   check_available(arguments.device);

@@ -12,4 +12,7 @@ using Model = std::variant<models::Inflector, models::ImageClassifier>;
 // Downloads it if need be, and applies --labels. A flag that is meant for another kind of model is a UsageError.
 Model open_model(const Arguments& arguments);
 
+// The names in a --labels file. One too many, such as a header, would shift them all, so there must be `count`.
+std::vector<std::string> read_names(const std::string& path, size_t count);
+
 }  // namespace wick::cli

@@ -1,5 +1,6 @@
 // `wick train`: runs the loop with a progress display and a stop signal, and prints how it ended.
 #include "cli/commands.h"
+#include "cli/model.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
@@ -92,8 +93,9 @@ int run_train_images(const Arguments& arguments) {
   if (splits.test) print_note(concat("the ", splits.test->size(), " test images are left for `wick eval`"));
   splits.test.reset();
   if (!arguments.dev_path.empty()) splits.dev = read_dev_images(arguments.dev_path);
-  if (!arguments.labels_path.empty())
-    splits.train = splits.train->with_classes(data::read_labels(arguments.labels_path));
+  if (!arguments.labels_path.empty()) {
+    splits.train = splits.train->with_classes(read_names(arguments.labels_path, splits.train->classes().size()));
+  }
 
   return run_training(arguments, [&](const train::FitOptions& options, ProgressDisplay& display) {
     train::ImageOptions images = arguments.images;

@@ -47,6 +47,16 @@ void unite(ImageSplits& splits) {
     std::optional<ImageDataset>& dataset = slot(splits, part);
     if (!dataset) continue;
     if (first == nullptr) first = &*dataset;
+    // Competitions put their test images into one folder with a name such as "unknown".
+    const auto is_known = [&](const std::string& name) {
+      return std::count(first->classes().begin(), first->classes().end(), name) > 0;
+    };
+    if (dataset->classes().size() == 1 && !is_known(dataset->classes()[0])) {
+      splits.notes.push_back(concat(printable(dataset->path()), ": ignored, since its only folder, ",
+                                    quote(dataset->classes()[0]), ", is none of the classes"));
+      dataset.reset();
+      continue;
+    }
     dataset = dataset->with_classes(first->classes());
     splits.notes.insert(splits.notes.end(), dataset->notes().begin(), dataset->notes().end());
   }
@@ -108,15 +118,18 @@ void check_complete(const IdxPair& pair) {
 }
 
 // The last word of "emnist-digits-train-" that names a part.
-Part part_of_stem(std::string_view stem) {
-  Part part = kTrain;
-  while (!stem.empty()) {
-    const std::string_view word = stem.substr(0, stem.find('-'));
-    if (part_named(word) != kNoPart) part = part_named(word);
-    stem.remove_prefix(std::min(word.size() + 1, stem.size()));
+Part part_among_words(std::string_view name) {
+  Part part = kNoPart;
+  while (!name.empty()) {
+    const std::string_view word = name.substr(0, name.find_first_of("-_. "));
+    const Part named = part_named(word.substr(0, word.find_last_not_of("0123456789") + 1));
+    if (named != kNoPart) part = named;
+    name.remove_prefix(std::min(word.size() + 1, name.size()));
   }
   return part;
 }
+
+Part part_of_stem(std::string_view stem) { return part_among_words(stem) == kNoPart ? kTrain : part_among_words(stem); }
 
 void read_idx_parts(ImageSplits& splits, const std::string& folder, const std::vector<Entry>& entries) {
   const std::map<std::string, IdxPair> pairs = find_idx_pairs(entries);
@@ -143,15 +156,24 @@ ImageDataset read_idx_file(const fs::path& path) {
   return ImageDataset::from_idx(pair.images->path, pair.labels->path);
 }
 
-// Nothing if the folders are classes. One of those may well be "train", beside "bus" and "car".
+bool holds_mostly_folders(const Entry& folder) {
+  const std::vector<Entry> inner = list_folder(folder.path);
+  return only(inner, Kind::kFolder).size() > only(inner, Kind::kImage).size();
+}
+
+// Nothing if the folders are classes. One of those may well be "train" or "test tube", beside "bus" and "car". So a
+// name such as "training_set" or "test1" counts only if its folder holds classes.
 std::optional<Parts> find_part_folders(const std::string& folder, const std::vector<Entry>& folders) {
+  Parts parts;
   std::vector<Entry> named;
   for (const Entry& entry : folders) {
-    if (part_named(lower_case(entry.name)) != kNoPart) named.push_back(entry);
+    const std::string name = lower_case(entry.name);
+    const Part part = part_among_words(name);
+    if (part == kNoPart || (part_named(name) == kNoPart && !holds_mostly_folders(entry))) continue;
+    assign(parts, part, entry, folder, "rename one");
+    named.push_back(entry);
   }
-  if (named.empty() || (named.size() == 1 && folders.size() > 1 && holds(named[0], Kind::kImage))) return {};
-  Parts parts;
-  for (const Entry& entry : named) assign(parts, part_named(lower_case(entry.name)), entry, folder, "rename one");
+  if (named.empty() || (named.size() == 1 && folders.size() > 1 && !holds_mostly_folders(named[0]))) return {};
   return parts;
 }
 
@@ -168,16 +190,15 @@ void read_part_folders(ImageSplits& splits, const std::string& folder, const std
     }
   }
   note_ignored(splits.notes, folder, unlabelled, "part", "with no class folders");
-  note_rest(splits, folder, entries, [](const Entry& entry) {
-    return entry.kind == Kind::kFolder && part_named(lower_case(entry.name)) != kNoPart;
+  note_rest(splits, folder, entries, [&](const Entry& entry) {
+    return std::any_of(parts.begin(), parts.end(), [&](const auto& part) { return part && part->name == entry.name; });
   });
 }
 
 // Whether the data is one folder further down, where unpacking an archive tends to put it.
 bool is_wrapper(const std::vector<Entry>& folders) {
   if (folders.size() != 1) return false;
-  const std::vector<Entry> inner = list_folder(folders[0].path);
-  return !find_idx_pairs(inner).empty() || only(inner, Kind::kFolder).size() > only(inner, Kind::kImage).size();
+  return !find_idx_pairs(list_folder(folders[0].path)).empty() || holds_mostly_folders(folders[0]);
 }
 
 void read_folder(ImageSplits& splits, const std::string& folder, int wrappers) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "data/text_file.h"
@@ -46,10 +47,13 @@ std::optional<std::vector<std::string>> by_numbers(std::span<const std::string> 
     line.remove_prefix(end - line.data());
     if (quoted && !line.starts_with('"')) return {};
     if (quoted) line.remove_prefix(1);
+    if (line.starts_with(". ")) line.remove_prefix(1);
     const size_t start = line.find_first_not_of(" :,;");
     if (start == 0 || start == std::string_view::npos) return {};
     names[label] = unquoted(std::string(line.substr(start)));
   }
+  // In "0 fingers", "1 finger" and "2 fingers", the numbers belong to the names. ImageNet has two cranes, though.
+  if (std::set(names.begin(), names.end()).size() < names.size() - names.size() / 100) return {};
   return names;
 }
 

@@ -25,7 +25,7 @@ class Unit : public nn::Layer {
   Unit(int64_t in_channels, int64_t out_channels, bool pools) {
     conv_ = add("conv", nn::Conv2d(in_channels, out_channels, 3, {.padding = 1, .bias = false}));
     if (pools) pool_ = add("pool", nn::MaxPool2d(2, {.ceil_mode = true}));
-    norm_ = add("bn", nn::BatchNorm2d(out_channels));
+    norm_ = add("bn", nn::BatchNorm2d(out_channels, {.average_first = true}));
   }
 
   Tensor forward(const Tensor& input) override {

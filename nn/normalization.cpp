@@ -42,7 +42,8 @@ BatchNorm::BatchNorm(int dims, int64_t num_features, const BatchNormOptions& opt
       num_batches_tracked(
           register_buffer("num_batches_tracked", options.track_running_stats ? zeros({}, kInt64) : Tensor())),
       dims_(dims),
-      options_(options) {}
+      options_(options),
+      averaging_(!options.momentum || options.average_first) {}
 
 Tensor BatchNorm::forward_with(const Tensor& input, const Epilogue& epilogue) {
   // A subclass may have changed forward(), which fusing would skip.
@@ -57,7 +58,11 @@ Tensor BatchNorm::forward_with(const Tensor& input, const Epilogue& epilogue) {
   }
   const bool tracks = is_training() && options_.track_running_stats;
   double momentum = options_.momentum.value_or(0);
-  if (tracks && !options_.momentum) momentum = 1 / (num_batches_tracked.item<double>() + 1);
+  if (tracks && averaging_) {
+    const double equal_share = 1 / (num_batches_tracked.item<double>() + 1);
+    averaging_ = equal_share > momentum;
+    if (averaging_) momentum = equal_share;
+  }
   const Tensor y = batch_norm(input, weight, bias, running_mean, running_var,
                               is_training() || !options_.track_running_stats, momentum, options_.eps, epilogue);
   if (tracks) num_batches_tracked.add_(1);

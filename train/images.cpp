@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "data/image_source.h"
 #include "models/folder.h"
 #include "models/image_config.h"
 #include "train/image_defaults.h"
@@ -16,7 +17,8 @@ constexpr double kDefaultHoldout = 0.1;
 constexpr int64_t kLargestImageSize = 4096;
 
 std::string fingerprint(const data::ImageDataset& dataset) {
-  return concat(dataset.size(), " images with fingerprint ", dataset.fingerprint());
+  return concat(dataset.size(), " images of ", data::list_some(dataset.classes()), " with fingerprint ",
+                dataset.fingerprint());
 }
 
 // All weights but the head's come from `base`. The head starts at zero, so that the first gradients, which know nothing
@@ -48,8 +50,8 @@ class ImageTask final : public Task {
     augmentation_ = augmentation_named(augment, config_.transform);
     settings["augment"] = augment;
     note("training ", config_.architecture, base_ ? " with a new head" : " from scratch", " on ", train_.size(),
-         " images of ", config_.num_classes, " classes, as ", settings["input"],
-         " inputs with augmentation: ", augment);
+         " images of ", config_.num_classes, " classes (", data::list_some(config_.classes), "), as ",
+         settings["input"], " inputs with augmentation: ", augment);
 
     Plan plan = default_image_plan(base_config(), train_.size());
     plan.settings = std::move(settings);

@@ -55,7 +55,8 @@ TEST_CASE("predict prints each image's likeliest classes") {
 
   const TempDir files;
   CHECK(contains(run(predict + Words{down, "--labels", files.write("two", "a\nb\n")}).output, "b (class 1)"));
-  check_outcome(run(predict + Words{down, "--labels", files.write("one", "a\n")}), 1, "the model has 2 classes");
+  check_outcome(run(predict + Words{down, "--labels", files.write("one", "a\n")}), 1, "there are 2 classes");
+  check_outcome(run(predict + Words{down, "--labels", files.write("swapped", "down\nacross\n")}), 1, "another order");
   check_outcome(run(predict + Words{files.write("cut.png", read_file(down).substr(0, 60))}), 1, "cut.png");
   check_outcome(run(predict + Words{down, "--beam", "2"}), 2, "--beam has no meaning");
   files.write("config.json", R"({"architecture": "vit_base_patch16_224"})");

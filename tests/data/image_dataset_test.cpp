@@ -104,10 +104,27 @@ TEST_CASE("Held-out parts get the training part's classes by name") {
   check_throws([&] { read_image_splits(tree.path()); }, R"("dev" and "valid" are for the same purpose)");
 }
 
+TEST_CASE("Parts may have longer names, and one without known classes is left out") {
+  const Tree tree;
+  tree.add_images({"training_set/a/0.png", "training_set/b/1.png", "training_set/preview.png", "Test1/a/2.png",
+                   "Test1/b/3.png", "val/unknown/4.png"});
+  const data::ImageSplits splits = read_image_splits(tree.path());
+  REQUIRE((splits.train && splits.test && !splits.dev));
+  CHECK(splits.train->classes() == Names{"a", "b"});
+  check_noted(splits.notes, R"(its only folder, "unknown", is none of the classes)");
+}
+
+TEST_CASE("Numbers that start the labels are dropped only if the names do not need them") {
+  const TempDir folder;
+  CHECK(data::read_labels(folder.write("list", "1. dog\n0. cat\n")) == Names{"cat", "dog"});
+  CHECK(data::read_labels(folder.write("hands", "0 fingers\n1 finger\n2 fingers\n"))[2] == "2 fingers");
+}
+
 TEST_CASE("A class may be called train, and images without classes are an error") {
   const Tree tree;
-  tree.add_images({"vehicles/bus/0.png", "vehicles/train/1.png", "flat/train/cat.0.png", "flat/test/1.png"});
-  CHECK(read_image_splits(tree.path("vehicles")).train->classes() == Names{"bus", "train"});
+  tree.add_images({"vehicles/bus/0.png", "vehicles/train/1.png", "vehicles/test car/2.png", "flat/train/cat.0.png",
+                   "flat/test/1.png"});
+  CHECK(read_image_splits(tree.path("vehicles")).train->classes() == Names{"bus", "test car", "train"});
   check_throws([&] { read_image_splits(tree.path("flat")); }, "train: the images are not in a folder per class");
   tree.add("webp/cat/0.webp", "RIFF....WEBP");
   check_throws([&] { read_image_splits(tree.path("webp")); }, "none of the images is a JPEG or a PNG");

@@ -74,6 +74,14 @@ TEST_CASE("batch_norm moves strided running statistics, and an empty batch moves
   check_close(both, tensor({{3.0, 8.0}, {20.0, 200.0}}));
 }
 
+TEST_CASE("average_first gives the first batches equal weight, and then follows the momentum") {
+  nn::BatchNorm1d norm(1, {.momentum = 0.4, .average_first = true});
+  for (const auto& [value, mean] : {std::pair{10.0, 10.0}, {20.0, 15.0}, {40.0, 25.0}, {0.0, 15.0}}) {
+    norm(full({2, 1}, value));
+    check_close(norm.running_mean, full({1}, mean));
+  }
+}
+
 TEST_CASE("batch statistics survive a large mean and an outlier in the first place") {
   manual_seed(1);
   const Tensor outlier = randn({8, 3, 50, 50});

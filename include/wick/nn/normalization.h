@@ -77,6 +77,8 @@ struct BatchNormOptions {
   std::optional<double> momentum = 0.1;  ///< With none, all batches so far count the same.
   bool affine = true;                    ///< Whether there are a weight and a bias.
   bool track_running_stats = true;       ///< Without them, evaluation too uses the batch's statistics.
+  /// Whether the first 1 / momentum batches count the same, so that the initial 0 and 1 leave no trace in a short run.
+  bool average_first = false;
 };
 
 /// What BatchNorm1d and BatchNorm2d share.
@@ -97,6 +99,7 @@ class BatchNorm : public Layer {
  private:
   int dims_;
   BatchNormOptions options_;
+  bool averaging_;  // reading the count waits for the device, so it is read only as long as it matters
 };
 
 /// batch_norm() of [N, C] or [N, C, L].
