@@ -17,7 +17,7 @@ READ_OPTIONS(ConvTransposeOptions, stride, padding, output_padding, groups, bias
 READ_OPTIONS(LayerNormOptions, eps, elementwise_affine, bias)
 READ_OPTIONS(RMSNormOptions, eps, elementwise_affine)
 READ_OPTIONS(GroupNormOptions, eps, affine)
-READ_OPTIONS(BatchNormOptions, eps, momentum, affine, track_running_stats)
+READ_OPTIONS(BatchNormOptions, eps, momentum, affine, track_running_stats, average_first)
 READ_OPTIONS(MaxPoolOptions, stride, padding, dilation, ceil_mode)
 READ_OPTIONS(AvgPoolOptions, stride, padding, ceil_mode, count_include_pad)
 READ_OPTIONS(AttentionContext, attn_mask, key_padding_mask, is_causal, queries, keys, cache)
