@@ -41,6 +41,15 @@ struct Output {
 // Whether SIMD kernels, which compute in float32, can take this dtype.
 WICK_INLINE bool fits_float32(DType dtype) { return is_floating_point(dtype) && dtype != kFloat64; }
 
+WICK_INLINE bool is_aligned(Input array, int64_t bytes) { return reinterpret_cast<uintptr_t>(array.data) % bytes == 0; }
+
+// Takes the last coordinate off a row-major index.
+WICK_INLINE int64_t take(int64_t& index, int64_t size) {
+  const int64_t last = index % size;
+  index /= size;
+  return last;
+}
+
 WICK_INLINE int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 WICK_INLINE int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
 // std::min and std::max may not be used in SIMD files: see inline.h.

@@ -1,4 +1,4 @@
-// What a kernel gets from its caller: threads and scratch memory.
+// What a kernel gets from its caller: threads or a stream, and scratch memory.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,29 @@
 
 namespace wick::kernels {
 
-// The ways to implement a kernel, fastest first. A kernel has the reference and any of the others.
-enum class Backend : uint8_t { kAvx2, kEigen, kReference, kAutomatic };
+// The ways to implement a kernel, fastest first for each kind of device. A kernel has kReference, kCuda and any others.
+enum class Backend : uint8_t {
+  kAvx2,
+  kEigen,
+  kReference,
+  kCublas,
+  kCudnn,
+  kCudaMma,        // tensor cores
+  kCudaRegisters,  // a tile of results in each thread's registers
+  kCudaShared,     // tiles of the operands in shared memory
+  kCuda,
+  kAutomatic,
+};
+
+// Where and how a kernel runs on a GPU. That device is the thread's current one.
+struct Gpu {
+  int device = 0;
+  void* stream = nullptr;  // a cudaStream_t
+  int architecture = 0;    // 75 for sm_75
+  bool allow_tf32 = false;
+  bool benchmark = false;
+  bool deterministic = false;
+};
 
 // One piece of parallel work: a reference to a callable, without std::function's allocation.
 struct Job {
@@ -22,11 +43,14 @@ class Context {
   virtual int workers() const = 0;
   // Runs tasks 0 to count - 1 in any order and waits for them. Tasks do not throw, allocate or start more tasks.
   virtual void run(int64_t count, Job job) const = 0;
-  // Memory aligned to 64 bytes: use it through Scratch. It throws when there is none.
+  // The device's memory, aligned to 64 bytes or on a GPU to 256: use it through Scratch. It throws when there is none.
   virtual void* allocate(int64_t bytes) const = 0;
   virtual void release(void* memory) const noexcept = 0;
   // The variant that the user asked for.
   virtual Backend preferred() const = 0;
+  virtual bool supports(Backend backend) const = 0;
+  // Null on the CPU.
+  virtual const Gpu* gpu() const = 0;
 
   // Calls body(task, worker) for each task. No two running tasks have the same `worker`.
   template <class Body>
@@ -52,13 +76,14 @@ inline constexpr int64_t kTaskElements = 16384;
 // The grain that gives each task about kTaskElements.
 WICK_INLINE int64_t rows_per_task(int64_t row_length) { return ceil_div(kTaskElements, larger(row_length, 1)); }
 
-// Uninitialized working memory for the length of one kernel call.
+// Uninitialized working memory for the length of one kernel call. On a GPU it outlasts the work that the call has
+// queued, since only later work on the same stream can get it next.
 template <class T>
 class Scratch {
  public:
-  WICK_INLINE Scratch(const Context& context, int64_t count)
+  [[gnu::always_inline]] Scratch(const Context& context, int64_t count)
       : context_(context), data_(static_cast<T*>(context.allocate(count * static_cast<int64_t>(sizeof(T))))) {}
-  WICK_INLINE ~Scratch() { context_.release(data_); }
+  [[gnu::always_inline]] ~Scratch() { context_.release(data_); }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
 

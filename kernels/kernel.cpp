@@ -1,6 +1,10 @@
 // Asks the CPU what it can run, and switches its handling of denormals.
 #include "kernels/kernel.h"
 
+#include <string>
+
+#include "wick/error.h"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 #include <xmmintrin.h>
@@ -45,14 +49,17 @@ bool has_avx2() {
 }  // namespace
 
 const char* to_string(Backend backend) {
-  constexpr const char* kNames[] = {"avx2", "eigen", "reference", "automatic"};
+  constexpr const char* kNames[] = {"avx2",     "eigen",          "reference",   "cublas", "cudnn",
+                                    "cuda_mma", "cuda_registers", "cuda_shared", "cuda",   "automatic"};
   return kNames[static_cast<int>(backend)];
 }
 
 bool is_supported(Backend backend) {
   static const bool avx2 = has_avx2();
-  return backend != Backend::kAvx2 || avx2;
+  return backend == Backend::kAvx2 ? avx2 : backend <= Backend::kReference;
 }
+
+void throw_no_variant(const char* kernel) { throw Error(std::string(kernel) + ": no variant runs on this device"); }
 
 FlushDenormals::FlushDenormals() : previous_(float_mode()) { set_float_mode(previous_ | kFlushBits); }
 

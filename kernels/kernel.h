@@ -12,13 +12,20 @@
 #else
 #define WICK_AVX2_VARIANT(...)
 #endif
+#if WICK_HAS_CUDA
+#define WICK_GPU_VARIANT(backend, ...) {::wick::kernels::Backend::backend, __VA_ARGS__},
+#else
+#define WICK_GPU_VARIANT(...)
+#endif
 
 namespace wick::kernels {
 
 const char* to_string(Backend backend);
 
-// Whether this build, this CPU and the operating system can all run the backend.
+// Whether the backend is for a CPU, and this build, this CPU and the operating system can all run it.
 bool is_supported(Backend backend);
+
+[[noreturn]] void throw_no_variant(const char* kernel);
 
 // Treats denormal numbers as zero on this thread while it lives. Arithmetic on them can be a hundred times slower.
 class FlushDenormals {
@@ -38,7 +45,11 @@ struct Variant {
   void (*run)(const Context&, const Args&);
   bool (*accepts)(const Args&) = nullptr;  // null accepts everything
 
-  bool can_run(const Args& args) const { return is_supported(backend) && (accepts == nullptr || accepts(args)); }
+  bool takes(const Args& args) const { return accepts == nullptr || accepts(args); }
+  // On the CPU.
+  bool can_run(const Args& args) const { return is_supported(backend) && takes(args); }
+  // The arguments come first, because asking for a vendor's library opens it.
+  bool can_run(const Context& context, const Args& args) const { return takes(args) && context.supports(backend); }
 };
 
 template <class Args>
@@ -48,20 +59,23 @@ struct Kernel {
   const char* name;
   std::span<const Variant<Args>> variants;  // fastest first, ending with the reference, which accepts everything
 
-  // The preferred variant if it can run, and otherwise the first one that can.
-  const Variant<Args>& choose(Backend preferred, const Args& args) const {
-    const Variant<Args>* first = nullptr;
-    for (const Variant<Args>& variant : variants) {
-      if (!variant.can_run(args)) continue;
-      if (variant.backend == preferred || preferred == Backend::kAutomatic) return variant;
-      if (first == nullptr) first = &variant;
-    }
-    return first != nullptr ? *first : variants.back();
-  }
-
+  // Runs the preferred variant if it can run, and otherwise the first one that can.
   void operator()(const Context& context, const Args& args) const {
     const FlushDenormals flush;
-    choose(context.preferred(), args).run(context, args);
+    const Backend preferred = context.preferred();
+    for (const Variant<Args>& variant : variants) {
+      if (variant.backend == preferred && variant.can_run(context, args)) return variant.run(context, args);
+    }
+    run_after(Backend::kAutomatic, context, args);
+  }
+
+  // Runs the first variant that can, leaving out a GPU's variant that has found no way, and those before it.
+  void run_after(Backend declined, const Context& context, const Args& args) const {
+    for (const Variant<Args>& variant : variants) {
+      if (declined != Backend::kAutomatic && variant.backend <= declined) continue;
+      if (variant.can_run(context, args)) return variant.run(context, args);
+    }
+    throw_no_variant(name);
   }
 };
 

@@ -10,6 +10,17 @@ void attention(const Context& context, const AttentionArgs& args);
 void attention_backward(const Context& context, const AttentionBackwardArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void attention(const Context& context, const AttentionArgs& args);
+void attention_backward(const Context& context, const AttentionBackwardArgs& args);
+void attention_mma(const Context& context, const AttentionArgs& args);
+void attention_backward_mma(const Context& context, const AttentionBackwardArgs& args);
+bool attention_suits_mma(const AttentionArgs& args);
+bool attention_backward_suits_mma(const AttentionBackwardArgs& args);
+// The product of each query's output with its gradient, in the layout and the dtype of log_sum_exp.
+void output_products(const Context& context, const AttentionBackwardArgs& args, Output products);
+}  // namespace cuda
+
 namespace reference {
 void attention(const Context& context, const AttentionArgs& args);
 void attention_backward(const Context& context, const AttentionBackwardArgs& args);
@@ -47,6 +58,10 @@ struct Sequence {
     return problem.causal == Causal::kTopLeft ? 1 : 1 + keys.count - queries.count;
   }
   WICK_INLINE int64_t visible_keys(int64_t query) const { return larger(0, smaller(keys.count, query + horizon())); }
+
+  WICK_INLINE int64_t first_query_to_see(int64_t key) const {
+    return smaller(queries.count, larger(0, key + 1 - horizon()));
+  }
 
   // The place of a query in log_sum_exp, and its row of the dropout mask.
   WICK_INLINE int64_t row(int64_t head, int64_t query) const {

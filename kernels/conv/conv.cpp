@@ -22,8 +22,19 @@ void run_reference(const Context& context, const ConvArgs& args) {
   });
 }
 
-template <auto Algorithm, auto Element, auto Size>
+// A depthwise convolution would leave nearly all of a tile empty.
+[[maybe_unused]] bool fills_tiles(const ConvArgs& args) {
+  return in_float32(args) && args.shape.in_channels * args.shape.out_channels > 2;
+}
+
+using cuda::ConvResult;
+
+template <ConvResult Result, auto Algorithm, auto Element, auto Size>
 constexpr Variant<ConvArgs> kVariants[] = {
+    WICK_GPU_VARIANT(kCudnn, cuda::conv_cudnn<Result>, cuda::conv_suits_cudnn)   //
+    WICK_GPU_VARIANT(kCudaMma, cuda::conv_mma<Result>, cuda::conv_suits_mma)     //
+    WICK_GPU_VARIANT(kCudaRegisters, cuda::conv_registers<Result>, fills_tiles)  //
+    WICK_GPU_VARIANT(kCuda, cuda::conv<Result>)                                  //
     WICK_AVX2_VARIANT(run_direct<Algorithm, avx2::conv_primitives>, in_float32)  //
     {Backend::kEigen, run_direct<Algorithm, eigen::conv_primitives>, in_float32},
     {Backend::kReference, run_reference<Element, Size>},
@@ -31,12 +42,13 @@ constexpr Variant<ConvArgs> kVariants[] = {
 
 }  // namespace
 
-constinit const Kernel<ConvArgs> conv = {"conv", kVariants<direct::conv, reference::conv_element, &ConvShape::y_size>};
+constinit const Kernel<ConvArgs> conv = {
+    "conv", kVariants<ConvResult::kY, direct::conv, reference::conv_element, &ConvShape::y_size>};
 constinit const Kernel<ConvArgs> conv_input_gradient = {
     "conv_input_gradient",
-    kVariants<direct::conv_input_gradient, reference::conv_input_gradient_element, &ConvShape::x_size>};
+    kVariants<ConvResult::kX, direct::conv_input_gradient, reference::conv_input_gradient_element, &ConvShape::x_size>};
 constinit const Kernel<ConvArgs> conv_weight_gradient = {
-    "conv_weight_gradient",
-    kVariants<direct::conv_weight_gradient, reference::conv_weight_gradient_element, &ConvShape::weight_size>};
+    "conv_weight_gradient", kVariants<ConvResult::kWeight, direct::conv_weight_gradient,
+                                      reference::conv_weight_gradient_element, &ConvShape::weight_size>};
 
 }  // namespace wick::kernels

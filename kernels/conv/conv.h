@@ -25,7 +25,7 @@ struct ConvShape {
   ConvAxis rows;
   ConvAxis columns;
 
-  int64_t taps() const { return rows.taps * columns.taps; }
+  WICK_INLINE int64_t taps() const { return rows.taps * columns.taps; }
   int64_t x_size() const { return batch * rows.input * columns.input * groups * in_channels; }
   int64_t y_size() const { return batch * rows.output * columns.output * groups * out_channels; }
   int64_t weight_size() const { return groups * out_channels * in_channels * taps(); }

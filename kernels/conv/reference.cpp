@@ -1,43 +1,8 @@
 // The definition of the convolution and its gradients, an element at a time and in double precision.
+#include "kernels/conv/indexing.h"
 #include "kernels/conv/variants.h"
 
 namespace wick::kernels::reference {
-namespace {
-
-// Takes the last coordinate off a row-major index.
-int64_t take(int64_t& index, int64_t size) {
-  const int64_t last = index % size;
-  index /= size;
-  return last;
-}
-
-// The input that a tap of an output meets, or -1.
-int64_t input_of(const ConvAxis& axis, int64_t output, int64_t tap) {
-  const int64_t input = output * axis.stride + tap * axis.dilation - axis.padding;
-  return input >= 0 && input < axis.input ? input : -1;
-}
-
-// The output whose tap meets an input, or -1.
-int64_t output_of(const ConvAxis& axis, int64_t input, int64_t tap) {
-  const int64_t distance = input + axis.padding - tap * axis.dilation;
-  return distance >= 0 && distance % axis.stride == 0 && distance / axis.stride < axis.output ? distance / axis.stride
-                                                                                              : -1;
-}
-
-// The indices of a group's first channel at one pixel, and of one tap between two channels.
-int64_t x_index(const ConvShape& s, int64_t image, int64_t row, int64_t column, int64_t group) {
-  return (((image * s.rows.input + row) * s.columns.input + column) * s.groups + group) * s.in_channels;
-}
-
-int64_t y_index(const ConvShape& s, int64_t image, int64_t row, int64_t column, int64_t group) {
-  return (((image * s.rows.output + row) * s.columns.output + column) * s.groups + group) * s.out_channels;
-}
-
-int64_t weight_index(const ConvShape& s, int64_t group, int64_t out, int64_t in, int64_t tap) {
-  return ((group * s.out_channels + out) * s.in_channels + in) * s.taps() + tap;
-}
-
-}  // namespace
 
 double conv_element(const ConvArgs& args, int64_t index) {
   const ConvShape& s = args.shape;

@@ -22,4 +22,8 @@ namespace avx2 {
 void dropout(const Context& context, const DropoutArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void dropout(const Context& context, const DropoutArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

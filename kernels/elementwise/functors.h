@@ -1,4 +1,4 @@
-// The formula of each elementwise op, written once for double, int64_t and the SIMD Vec.
+// The formula of each elementwise op, written once for float, double, int64_t and the SIMD Vec.
 #pragma once
 
 #include <cmath>
@@ -11,6 +11,7 @@ namespace wick::kernels::functors {
 // The scalar twins of what Vec offers. Argument-dependent lookup finds Vec's own.
 using std::cos, std::erf, std::erfc, std::exp, std::expm1, std::floor, std::log, std::log1p, std::nearbyint;
 using std::pow, std::sin, std::sqrt, std::tanh;
+WICK_INLINE float select(bool condition, float yes, float no) { return condition ? yes : no; }
 WICK_INLINE double select(bool condition, double yes, double no) { return condition ? yes : no; }
 WICK_INLINE int64_t select(bool condition, int64_t yes, int64_t no) { return condition ? yes : no; }
 

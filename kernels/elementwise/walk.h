@@ -45,4 +45,10 @@ void map_run(const MapArgs& args, const Run& run);
 void copy_run(const MapArgs& args, const Run& run);
 }  // namespace avx2
 
+namespace cuda {
+template <class Functor, bool kIntegers>
+void map(const Context& context, const MapArgs& args);
+void copy(const Context& context, const MapArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

@@ -15,7 +15,12 @@ bool all_floating(const GemmArgs& args) {
 }
 
 constexpr Variant<GemmArgs> kVariants[] = {
-    WICK_AVX2_VARIANT(avx2::gemm, in_float32)  //
+    WICK_GPU_VARIANT(kCublas, cuda::gemm_cublas, cuda::gemm_suits_cublas)  //
+    WICK_GPU_VARIANT(kCudaMma, cuda::gemm_mma, cuda::gemm_suits_mma)       //
+    WICK_GPU_VARIANT(kCudaRegisters, cuda::gemm_registers, in_float32)     //
+    WICK_GPU_VARIANT(kCudaShared, cuda::gemm_shared, in_float32)           //
+    WICK_GPU_VARIANT(kCuda, cuda::gemm)                                    //
+    WICK_AVX2_VARIANT(avx2::gemm, in_float32)                              //
     {Backend::kEigen, eigen::gemm, all_floating},
     {Backend::kReference, reference::gemm},
 };

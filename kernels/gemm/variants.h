@@ -12,6 +12,18 @@ namespace eigen     { void gemm(const Context& context, const GemmArgs& args); }
 namespace reference { void gemm(const Context& context, const GemmArgs& args); }
 // clang-format on
 
+namespace cuda {
+void gemm(const Context& context, const GemmArgs& args);
+void gemm_shared(const Context& context, const GemmArgs& args);
+void gemm_registers(const Context& context, const GemmArgs& args);
+void gemm_mma(const Context& context, const GemmArgs& args);
+bool gemm_suits_mma(const GemmArgs& args);
+void gemm_cublas(const Context& context, const GemmArgs& args);
+bool gemm_suits_cublas(const GemmArgs& args);
+// Makes c from the sums of products, which are laid out like it and may be it.
+void gemm_epilogue(const Context& context, const GemmArgs& args, Input sums);
+}  // namespace cuda
+
 // The part of one matrix of a batch that starts at (row, column).
 WICK_INLINE Matrix block(const Matrix& whole, int64_t batch, int64_t row, int64_t column) {
   return {whole.values + (batch * whole.batch_stride + row * whole.row_stride + column * whole.column_stride),
@@ -22,7 +34,7 @@ WICK_INLINE Matrix transposed(const Matrix& matrix) {
   return {matrix.values, matrix.column_stride, matrix.row_stride, matrix.batch_stride};
 }
 
-// For double or the SIMD Vec.
+// For float, double or the SIMD Vec.
 template <class T>
 WICK_INLINE T activate(Activation activation, T x) {
   switch (activation) {

@@ -31,4 +31,35 @@ void index_add(const Context& context, const IndexArgs& args);
 void index_copy(const Context& context, const IndexArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+
+void index_select(const Context& context, const IndexArgs& args);
+void index_add(const Context& context, const IndexArgs& args);
+void index_copy(const Context& context, const IndexArgs& args);
+
+// The first index that a GPU has found to be out of range. It lies in pinned memory, where the host looks after a wait.
+struct IndexFault {
+  int claimed;
+  int complete;
+  int64_t index;
+  int64_t size;
+  int64_t op;  // the caller's number for it
+};
+
+// Copies integer indices to `safe`, with 0 in place of those that are out of range, and notes the first of those.
+struct GuardArgs {
+  int64_t count = 0;
+  Input indices;
+  int64_t size = 1;  // at least 1
+  bool has_ignored = false;
+  int64_t ignored = 0;  // an index that is let through
+  int64_t op = 0;       // for the fault
+  int64_t* safe = nullptr;
+  IndexFault* fault = nullptr;
+};
+
+void guard_indices(const Context& context, const GuardArgs& args);
+
+}  // namespace cuda
+
 }  // namespace wick::kernels

@@ -43,4 +43,9 @@ void cross_entropy(const Context& context, const CrossEntropyArgs& args);
 void cross_entropy_backward(const Context& context, const CrossEntropyBackwardArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void cross_entropy(const Context& context, const CrossEntropyArgs& args);
+void cross_entropy_backward(const Context& context, const CrossEntropyBackwardArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

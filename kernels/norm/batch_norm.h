@@ -59,4 +59,9 @@ void batch_norm(const Context& context, const BatchNormArgs& args);
 void batch_norm_backward(const Context& context, const BatchNormBackwardArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void batch_norm(const Context& context, const BatchNormArgs& args);
+void batch_norm_backward(const Context& context, const BatchNormBackwardArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

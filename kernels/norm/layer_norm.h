@@ -41,4 +41,9 @@ void layer_norm(const Context& context, const LayerNormArgs& args);
 void layer_norm_backward(const Context& context, const LayerNormBackwardArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void layer_norm(const Context& context, const LayerNormArgs& args);
+void layer_norm_backward(const Context& context, const LayerNormBackwardArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

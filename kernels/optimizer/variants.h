@@ -19,4 +19,11 @@ void unscale(const Context& context, const UnscaleArgs& args);
 void sum_of_squares(const Context& context, const SumOfSquaresArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void adam(const Context& context, const AdamArgs& args);
+void sgd(const Context& context, const SgdArgs& args);
+void unscale(const Context& context, const UnscaleArgs& args);
+void sum_of_squares(const Context& context, const SumOfSquaresArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

@@ -106,4 +106,11 @@ void average_pool(const Context& context, const AveragePoolArgs& args);
 void average_pool_backward(const Context& context, const AveragePoolArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void max_pool(const Context& context, const MaxPoolArgs& args);
+void max_pool_backward(const Context& context, const MaxPoolBackwardArgs& args);
+void average_pool(const Context& context, const AveragePoolArgs& args);
+void average_pool_backward(const Context& context, const AveragePoolArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

@@ -37,4 +37,8 @@ namespace avx2 {
 void random_fill(const Context& context, const RandomArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void random_fill(const Context& context, const RandomArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

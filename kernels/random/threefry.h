@@ -17,7 +17,7 @@ WICK_INLINE void threefry(uint64_t key, Word& low, Word& high) {
   const uint32_t keys[] = {key_low, key_high, key_low ^ key_high ^ 0x1bd11bdaU};
   low = low + Word(keys[0]);
   high = high + Word(keys[1]);
-#pragma GCC unroll 20
+  WICK_UNROLL
   for (uint32_t round = 1; round <= 20; ++round) {
     const unsigned rotation = kRotations[(round - 1) % 8];
     low = low + high;

@@ -47,4 +47,10 @@ void reduce_sum(const Context& context, const SumArgs& args);
 void reduce_max(const Context& context, const MaxArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void running_sum(const Context& context, const ScanArgs& args);
+void reduce_sum(const Context& context, const SumArgs& args);
+void reduce_max(const Context& context, const MaxArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

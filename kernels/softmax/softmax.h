@@ -28,4 +28,8 @@ namespace avx2 {
 void softmax(const Context& context, const SoftmaxArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void softmax(const Context& context, const SoftmaxArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

@@ -22,4 +22,8 @@ namespace avx2 {
 void argsort(const Context& context, const SortArgs& args);
 }  // namespace avx2
 
+namespace cuda {
+void argsort(const Context& context, const SortArgs& args);
+}  // namespace cuda
+
 }  // namespace wick::kernels

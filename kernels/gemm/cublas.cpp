@@ -1,0 +1,204 @@
+// The matrix product through cuBLASLt. That counts in columns, so it is asked for the transpose: c' = b' a'.
+#include <cublasLt.h>
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "kernels/cuda/check.h"
+#include "kernels/cuda/library.h"
+#include "kernels/gemm/variants.h"
+
+namespace wick::kernels::cuda {
+namespace {
+
+struct Cublas : Library {
+  Cublas() : Library("libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR), "cublasLtCreate") {}
+  WICK_IMPORT(cublasLtGetVersion);
+  WICK_IMPORT(cublasLtGetStatusString);
+  WICK_IMPORT(cublasLtCreate);
+  WICK_IMPORT(cublasLtMatrixLayoutCreate);
+  WICK_IMPORT(cublasLtMatrixLayoutDestroy);
+  WICK_IMPORT(cublasLtMatrixLayoutSetAttribute);
+  WICK_IMPORT(cublasLtMatmulDescCreate);
+  WICK_IMPORT(cublasLtMatmulDescDestroy);
+  WICK_IMPORT(cublasLtMatmulDescSetAttribute);
+  WICK_IMPORT(cublasLtMatmulPreferenceCreate);
+  WICK_IMPORT(cublasLtMatmulPreferenceDestroy);
+  WICK_IMPORT(cublasLtMatmulPreferenceSetAttribute);
+  WICK_IMPORT(cublasLtMatmulAlgoGetHeuristic);
+  WICK_IMPORT(cublasLtMatmul);
+};
+
+const Cublas& cublas() {
+  static const Cublas library;
+  return library;
+}
+
+void check(cublasStatus_t status, const char* call) {
+  if (status != CUBLAS_STATUS_SUCCESS) throw Error(std::string(call) + ": " + cublas().cublasLtGetStatusString(status));
+}
+#define WICK_CALL(function, ...) check(cublas().function(__VA_ARGS__), #function)
+
+// False if cuBLAS has no way to do what was asked.
+bool is_possible(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+  check(status, call);
+  return true;
+}
+
+using Layout = Owned<cublasLtMatrixLayout_t, cublasStatus_t>;
+using Operation = Owned<cublasLtMatmulDesc_t, cublasStatus_t>;
+using Preference = Owned<cublasLtMatmulPreference_t, cublasStatus_t>;
+
+// A handle belongs to a device, and all threads and streams may share it.
+cublasLtHandle_t handle_for(int device) {
+  static std::mutex mutex;
+  static std::map<int, cublasLtHandle_t> handles;
+  const std::lock_guard lock(mutex);
+  if (handles[device] == nullptr) WICK_CALL(cublasLtCreate, &handles[device]);
+  return handles[device];
+}
+
+cudaDataType type_of(DType dtype) {
+  return dtype == kFloat16    ? CUDA_R_16F
+         : dtype == kBFloat16 ? CUDA_R_16BF
+         : dtype == kFloat32  ? CUDA_R_32F
+                              : CUDA_R_64F;
+}
+
+// A matrix of ours as cuBLAS sees its transpose: lines of `length` adjacent values, `leading` apart.
+struct Stored {
+  cublasOperation_t operation;
+  int64_t length;
+  int64_t lines;
+  int64_t leading;
+};
+
+// Nothing if the strides have no such form. The stride of a dimension of size 1 means nothing.
+std::optional<Stored> as_stored(const Matrix& matrix, int64_t rows, int64_t columns) {
+  if ((columns == 1 || matrix.column_stride == 1) && (rows == 1 || matrix.row_stride >= columns)) {
+    return Stored{CUBLAS_OP_N, columns, rows, rows == 1 ? columns : matrix.row_stride};
+  }
+  if ((rows == 1 || matrix.row_stride == 1) && (columns == 1 || matrix.column_stride >= rows)) {
+    return Stored{CUBLAS_OP_T, rows, columns, columns == 1 ? rows : matrix.column_stride};
+  }
+  return {};
+}
+
+struct Operand {
+  Operand(const Matrix& matrix, int64_t batch, int64_t rows, int64_t columns)
+      : values(matrix.values), layout(nullptr, cublas().cublasLtMatrixLayoutDestroy) {
+    const Stored stored = *as_stored(matrix, rows, columns);
+    operation = stored.operation;
+    cublasLtMatrixLayout_t made = nullptr;
+    WICK_CALL(cublasLtMatrixLayoutCreate, &made, type_of(values.dtype), stored.length, stored.lines, stored.leading);
+    layout.reset(made);
+    const auto count = static_cast<int32_t>(batch);
+    const int64_t stride = batch > 1 ? matrix.batch_stride : 0;
+    WICK_CALL(cublasLtMatrixLayoutSetAttribute, made, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count);
+    WICK_CALL(cublasLtMatrixLayoutSetAttribute, made, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride,
+              sizeof stride);
+    // Unless it is told, the heuristic counts on 256 bytes.
+    const uint64_t all = reinterpret_cast<uintptr_t>(values.data) | stride * element_size(values.dtype) | 256;
+    alignment = static_cast<uint32_t>(all & (0 - all));
+  }
+
+  Input values;
+  Layout layout;
+  int32_t operation;
+  uint32_t alignment;
+};
+
+// Writes a b plus any `bias` to `to`. False if cuBLAS has no algorithm for it.
+bool multiply(const Context& context, const GemmArgs& args, Output to, Input bias) {
+  const Gpu& gpu = *context.gpu();
+  const Operand first(args.b, args.batch, args.k, args.n);
+  const Operand second(args.a, args.batch, args.m, args.k);
+  const Operand result({to, args.n, 1, args.m * args.n}, args.batch, args.m, args.n);
+
+  const bool wide = to.dtype == kFloat64;
+  const bool tf32 = gpu.allow_tf32 && args.a.values.dtype == kFloat32;
+  cublasLtMatmulDesc_t operation = nullptr;
+  WICK_CALL(cublasLtMatmulDescCreate, &operation,
+            wide   ? CUBLAS_COMPUTE_64F
+            : tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                   : CUBLAS_COMPUTE_32F,
+            wide ? CUDA_R_64F : CUDA_R_32F);
+  const Operation owned_operation(operation, cublas().cublasLtMatmulDescDestroy);
+  const auto describe = [&](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
+    WICK_CALL(cublasLtMatmulDescSetAttribute, operation, attribute, &value, sizeof value);
+  };
+  describe(CUBLASLT_MATMUL_DESC_TRANSA, first.operation);
+  describe(CUBLASLT_MATMUL_DESC_TRANSB, second.operation);
+  if (bias) {
+    describe(CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t{CUBLASLT_EPILOGUE_BIAS});
+    describe(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data);
+  }
+
+  cublasLtMatmulPreference_t preference = nullptr;
+  WICK_CALL(cublasLtMatmulPreferenceCreate, &preference);
+  const Preference owned_preference(preference, cublas().cublasLtMatmulPreferenceDestroy);
+  const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, const auto& value) {
+    WICK_CALL(cublasLtMatmulPreferenceSetAttribute, preference, attribute, &value, sizeof value);
+  };
+  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{gpu.architecture >= 90 ? 32U : 4U} << 20U);
+  // The other schemes round the parts of a split sum to 16 bits.
+  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, first.alignment);
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, second.alignment);
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, result.alignment);
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, result.alignment);
+
+  cublasLtHandle_t handle = handle_for(gpu.device);
+  cublasLtMatmulHeuristicResult_t best = {};
+  int found = 0;
+  const cublasStatus_t status =
+      cublas().cublasLtMatmulAlgoGetHeuristic(handle, operation, first.layout.get(), second.layout.get(),
+                                              result.layout.get(), result.layout.get(), preference, 1, &best, &found);
+  if (!is_possible(status, "cublasLtMatmulAlgoGetHeuristic") || found == 0) return false;
+
+  const Scratch<char> workspace(context, static_cast<int64_t>(best.workspaceSize));
+  const Factors factors(to.dtype);
+  return is_possible(cublas().cublasLtMatmul(handle, operation, factors.one, first.values.data, first.layout.get(),
+                                             second.values.data, second.layout.get(), factors.zero, to.data,
+                                             result.layout.get(), to.data, result.layout.get(), &best.algo,
+                                             workspace.data(), best.workspaceSize, stream_of(context)),
+                     "cublasLtMatmul");
+}
+
+// What cuBLAS cannot fuse takes another pass, over sums that have not been rounded to 16 bits yet.
+bool multiply_and_finish(const Context& context, const GemmArgs& args) {
+  const bool rounds = element_size(args.c.dtype) == 2;
+  const Scratch<float> scratch(context, rounds ? args.batch * args.m * args.n : 0);
+  const Output sums = rounds ? Output{scratch.data()} : args.c;
+  if (!multiply(context, args, sums, {})) return false;
+  gemm_epilogue(context, args, sums);
+  return true;
+}
+
+}  // namespace
+
+int64_t cublas_version() { return cublas().is_whole() ? static_cast<int64_t>(cublas().cublasLtGetVersion()) : 0; }
+
+bool gemm_suits_cublas(const GemmArgs& args) {
+  const DType dtype = args.a.values.dtype;
+  const std::optional<Stored> a = as_stored(args.a, args.m, args.k);
+  const std::optional<Stored> b = as_stored(args.b, args.k, args.n);
+  const auto fits = [](int64_t size) { return size > 0 && size <= INT32_MAX; };
+  return args.b.values.dtype == dtype &&
+         (args.c.dtype == dtype || (args.c.dtype == kFloat32 && element_size(dtype) == 2)) && a && b &&
+         fits(args.batch) && fits(args.m) && fits(args.n) && fits(args.k) && fits(a->leading) && fits(b->leading);
+}
+
+// ReLU is left to our own pass, since cuBLAS's may turn NaN into zero and so hide an overflow from GradScaler.
+void gemm_cublas(const Context& context, const GemmArgs& args) {
+  const bool fused =
+      args.activation == Activation::kNone && !args.dropout && !args.residual &&
+      (!args.bias || (args.bias.dtype == args.c.dtype && args.c.dtype != kFloat64 && is_aligned(args.bias, 16)));
+  const bool done = unless_out_of_memory(
+      [&] { return (fused && multiply(context, args, args.c, args.bias)) || multiply_and_finish(context, args); });
+  if (!done) kernels::gemm.run_after(Backend::kCublas, context, args);
+}
+
+}  // namespace wick::kernels::cuda
