@@ -25,6 +25,7 @@ class UsageError : public Error {
 // What the flags of all commands are parsed into.
 struct Arguments {
   bool json = false;
+  std::optional<int64_t> memory_limit;
   Device device;
 
   std::string train_path;

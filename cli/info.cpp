@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "models/json.h"
 #include "runtime/fail.h"
+#include "wick/cuda.h"
 #include "wick/system.h"
 
 namespace wick::cli {
@@ -19,16 +20,26 @@ std::string listed(const std::vector<std::string>& names) {
 int run_info(const Arguments& arguments) {
   check_available(arguments.device);
   std::vector<std::string> devices = {"cpu"};
-  for (int i = 0; i < cuda::device_count(); ++i) devices.push_back(Device(kCUDA, i).str());
+  std::string details;
+  for (int i = 0; i < cuda::device_count(); ++i) {
+    devices.push_back(Device(kCUDA, i).str());
+    const cuda::Properties gpu = cuda::properties({kCUDA, i});
+    details +=
+        concat(devices.back(), ": ", gpu.name, ", sm_", gpu.major, gpu.minor, ", ", mebibytes(gpu.memory_bytes), "\n");
+  }
+  if (arguments.device.is_cuda()) {
+    details += concat("versions: CUDA ", cuda::runtime_version(), ", driver ", cuda::driver_version(), ", cuBLAS ",
+                      cuda::cublas_version(), ", cuDNN ", cudnn::version(), "\n");
+  }
+  const std::vector<std::string> kernels = kernel_variants(arguments.device);
   const int64_t threads = get_num_threads();
 
   if (arguments.json) {
-    print(Json::object(
-              {{"version", version()}, {"threads", threads}, {"kernels", kernel_variants()}, {"devices", devices}})
+    print(Json::object({{"version", version()}, {"threads", threads}, {"kernels", kernels}, {"devices", devices}})
               .line());
   } else {
-    print(concat("wick ", version(), "\nthreads: ", threads, "\nkernels: ", listed(kernel_variants()),
-                 "\ndevices: ", listed(devices), "\n"));
+    print(concat("wick ", version(), "\nthreads: ", threads, "\nkernels: ", listed(kernels),
+                 "\ndevices: ", listed(devices), "\n", details));
   }
   return kSuccess;
 }

@@ -60,11 +60,15 @@ void add_common_flags(CLI::App& command, Arguments& arguments) {
       [](Text text) { set_num_threads(static_cast<int>(parse_count(text, 1, 1024))); });
   add(command, "--memory-limit", "SIZE", "Fail rather than hold more memory for tensors, such as 512M", [&](Text text) {
     const int64_t bytes = parse_bytes(text);
-    set_memory_limit(bytes);
+    arguments.memory_limit = bytes;
     arguments.images.cache_bytes = std::min(train::ImageOptions().cache_bytes, bytes / 4);
   });
   add(command, "--kernels", "VARIANT", "Prefer one of the kernel variants that `wick info` lists", [](Text text) {
-    parse_choice(text, kernel_variants());
+    std::vector<std::string> names = kernel_variants();
+    if (std::find(names.begin(), names.end(), text) == names.end() && cuda::is_available()) {
+      for (Text name : kernel_variants(kCUDA)) names.push_back(name);
+    }
+    parse_choice(text, names);
     set_kernel_variant(text);
   });
   add_switch(command, "--json", "Print the result as one JSON object", arguments.json);
@@ -191,6 +195,9 @@ int run(int argc, char** argv) {
   };
   try {
     app.parse(reversed);
+    if (arguments.memory_limit) set_memory_limit(*arguments.memory_limit, arguments.device);
+    if (arguments.device.is_cuda()) arguments.fit.num_workers = 1;  // the CPU is free to load ahead
+    cudnn::set_deterministic(true);  // so that a resumed run ends as an unbroken one does
     if (info.parsed()) return run_info(arguments);
     if (inflection.parsed()) return run_train_inflection(arguments);
     if (images.parsed()) return run_train_images(arguments);

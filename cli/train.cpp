@@ -13,7 +13,7 @@ namespace wick::cli {
 namespace {
 
 void print_result(const train::Progress& result, const Arguments& arguments) {
-  const MemoryStats memory = memory_stats();
+  const MemoryStats memory = memory_stats(arguments.device);
   if (arguments.json) {
     print(Json::object({{"finished", result.step == result.total_steps},
                         {"steps", result.step},

@@ -134,26 +134,30 @@ int64_t TagTransformer::count_nb_params() const {
   return count;
 }
 
+Device TagTransformer::device() const { return src_embed_->parameters().front().device(); }
+
 // dropout(sqrt(width) * embeddings + sinusoids).
 Tensor TagTransformer::add_positions(const Tensor& embeddings, const std::vector<int64_t>& positions) {
   const int64_t last = positions.empty() ? 0 : *std::max_element(positions.begin(), positions.end());
   const Tensor table = sinusoids(last + 1, options_.embed_dim).to(embeddings.options());
   const double scale = std::sqrt(static_cast<double>(options_.embed_dim));
-  return dropout(wick::add(embedding(table, tensor(positions)), embeddings, scale), options_.dropout, is_training());
+  return dropout(wick::add(embedding(table, tensor(positions, table.device())), embeddings, scale), options_.dropout,
+                 is_training());
 }
 
 Tensor TagTransformer::encode(const PackedSequences& source) {
   const int64_t first_tag = options_.src_vocab_size - options_.nb_attr;
   const std::vector<int64_t> positions = positions_of(source, first_tag);
-  const Tensor types = (source.tokens < first_tag).to(kInt64);
-  return encoder_->forward(add_positions(src_embed_(source.tokens) + special_embeddings_(types), positions),
+  const Tensor tokens = source.tokens.to(device());
+  const Tensor types = (tokens < first_tag).to(kInt64);
+  return encoder_->forward(add_positions(src_embed_(tokens) + special_embeddings_(types), positions),
                            {.queries = source.packing});
 }
 
 Tensor TagTransformer::logits(const PackedSequences& source, const PackedSequences& target) {
   const std::vector<int64_t> positions = positions_of(target, options_.tgt_vocab_size);
   const Tensor memory = encode(source);
-  return final_out_(decoder_->forward(add_positions(trg_embed_(target.tokens), positions), memory,
+  return final_out_(decoder_->forward(add_positions(trg_embed_(target.tokens.to(memory.device())), positions), memory,
                                       {.is_causal = true, .queries = target.packing},
                                       {.queries = target.packing, .keys = source.packing}));
 }
@@ -162,7 +166,7 @@ Tensor TagTransformer::forward(const Tensor& src, const Tensor& src_mask, const 
   const Unpadded target = unpad(tgt, tgt_mask);
   const Tensor packed = log_softmax(logits(unpad(src, src_mask).sequences, target.sequences), -1);
   const Tensor padding = zeros({1, options_.tgt_vocab_size}, packed.options());
-  return embedding(cat({padding, packed}), tensor(target.rows).view(tgt.sizes()));
+  return embedding(cat({padding, packed}), tensor(target.rows, packed.device()).view(tgt.sizes()));
 }
 
 // Each token but a sequence's last is an input, and each but its first is a label.
@@ -180,8 +184,9 @@ Tensor TagTransformer::loss(const data::PackedBatch& batch, Reduction reduction)
   }
   const bool counts = std::any_of(labels.begin(), labels.end(), [](int64_t id) { return id != data::kPad; });
   if (!counts && reduction == Reduction::kMean) reduction = Reduction::kSum;
+  const Tensor scores = logits(batch.source, {tensor(inputs), Packing(lengths)});
   return cross_entropy(
-      logits(batch.source, {tensor(inputs), Packing(lengths)}), tensor(labels),
+      scores, tensor(labels, scores.device()),
       {.ignore_index = data::kPad, .reduction = reduction, .label_smoothing = options_.label_smoothing});
 }
 

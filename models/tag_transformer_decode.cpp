@@ -38,7 +38,7 @@ std::vector<Hypothesis> TagTransformer::decode(const data::PackedSequences& sour
   const NoGradGuard no_grad;
   const EvaluationScope evaluation(*this);
 
-  const Tensor forbidden = zeros(options_.tgt_vocab_size);
+  const Tensor forbidden = zeros(options_.tgt_vocab_size, device());
   for (const int64_t token : {data::kPad, data::kBos, data::kUnk}) forbidden[token].fill_(-HUGE_VAL);
 
   const Tensor memory = encode(source);
@@ -48,14 +48,15 @@ std::vector<Hypothesis> TagTransformer::decode(const data::PackedSequences& sour
     // To self-attention each beam is a sequence of its own. To cross-attention an item's beams are one packed
     // sequence of queries, so that they share the item's memory.
     const std::vector<int64_t> tokens = search.last_tokens();
-    const Tensor x = add_positions(trg_embed_(tensor(tokens)), std::vector<int64_t>(tokens.size(), position));
+    const Tensor x =
+        add_positions(trg_embed_(tensor(tokens, memory.device())), std::vector<int64_t>(tokens.size(), position));
     const Tensor y = decoder_->forward(x.unsqueeze(0), memory, {},
                                        {.queries = Packing(search.beams_per_item()), .keys = source.packing}, &cache);
     search.advance((log_softmax(final_out_(y).to(kFloat32), -1) + forbidden).to_vector<float>());
 
     const Tensor parents = tensor(search.parents());
     if (equal(parents, arange(tokens.size()))) continue;
-    for (nn::KeyValueCache& layer : cache.self) layer.select(parents);
+    for (nn::KeyValueCache& layer : cache.self) layer.select(parents.to(memory.device()));
   }
   return search.results();
 }

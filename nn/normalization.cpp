@@ -1,9 +1,11 @@
 // The normalization layers.
 #include "wick/nn/normalization.h"
 
+#include <algorithm>
 #include <typeinfo>
 
 #include "runtime/fail.h"
+#include "runtime/tensor_impl.h"
 
 namespace wick::nn {
 
@@ -42,8 +44,7 @@ BatchNorm::BatchNorm(int dims, int64_t num_features, const BatchNormOptions& opt
       num_batches_tracked(
           register_buffer("num_batches_tracked", options.track_running_stats ? zeros({}, kInt64) : Tensor())),
       dims_(dims),
-      options_(options),
-      averaging_(!options.momentum || options.average_first) {}
+      options_(options) {}
 
 Tensor BatchNorm::forward_with(const Tensor& input, const Epilogue& epilogue) {
   // A subclass may have changed forward(), which fusing would skip.
@@ -58,14 +59,19 @@ Tensor BatchNorm::forward_with(const Tensor& input, const Epilogue& epilogue) {
   }
   const bool tracks = is_training() && options_.track_running_stats;
   double momentum = options_.momentum.value_or(0);
-  if (tracks && averaging_) {
-    const double equal_share = 1 / (num_batches_tracked.item<double>() + 1);
-    averaging_ = equal_share > momentum;
-    if (averaging_) momentum = equal_share;
+  const bool averages = tracks && (!options_.momentum || options_.average_first);
+  if (averages) {
+    if (version_of_batches_ != num_batches_tracked.impl().storage->version)
+      batches_ = num_batches_tracked.item<int64_t>();
+    momentum = std::max(momentum, 1 / static_cast<double>(batches_ + 1));
   }
   const Tensor y = batch_norm(input, weight, bias, running_mean, running_var,
                               is_training() || !options_.track_running_stats, momentum, options_.eps, epilogue);
   if (tracks) num_batches_tracked.add_(1);
+  if (averages) {
+    ++batches_;
+    version_of_batches_ = num_batches_tracked.impl().storage->version;
+  }
   return y;
 }
 

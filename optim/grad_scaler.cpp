@@ -9,6 +9,7 @@
 #include "optim/state.h"
 #include "runtime/fail.h"
 #include "runtime/op.h"
+#include "runtime/readback.h"
 #include "wick/ops.h"
 
 namespace wick::optim {
@@ -67,7 +68,7 @@ void GradScaler::unscale_(Optimizer& optimizer) {
   for (const Tensor& gradient : gradients) {
     run_kernel(device, kernels::unscale, {gradient.numel(), output(gradient), 1.0 / scale_, output(overflow)});
   }
-  checks_[&optimizer] = {.overflow = overflow.item<float>() != 0};
+  checks_[&optimizer] = {.overflowed = [flag = Readback(overflow)] { return flag.value() != 0; }};
 }
 
 bool GradScaler::step(Optimizer& optimizer) {
@@ -78,9 +79,10 @@ bool GradScaler::step(Optimizer& optimizer) {
   if (!checks_.contains(&optimizer)) unscale_(optimizer);
   Check& check = checks_.at(&optimizer);
   if (check.stepped) fail("GradScaler::step", "it has already been called for this optimizer since the last update()");
-  if (!check.overflow) optimizer.step();
+  const bool overflow = check.overflowed();
+  if (!overflow) optimizer.step();
   check.stepped = true;
-  return !check.overflow;
+  return !overflow;
 }
 
 void GradScaler::update(std::optional<double> new_scale) {
@@ -92,7 +94,7 @@ void GradScaler::update(std::optional<double> new_scale) {
   }
   if (checks_.empty()) fail("GradScaler::update", "no gradients have been checked: call step() first");
   const bool overflow =
-      std::any_of(checks_.begin(), checks_.end(), [](const auto& entry) { return entry.second.overflow; });
+      std::any_of(checks_.begin(), checks_.end(), [](const auto& entry) { return entry.second.overflowed(); });
   checks_.clear();
 
   if (overflow) {

@@ -26,7 +26,7 @@ constexpr int64_t kLargestRequest = int64_t{1} << 56;
 
 // AddressSanitizer sees an overrun only if a poisoned gap follows each block.
 #if defined(__SANITIZE_ADDRESS__)
-constexpr int64_t kGap = CachingAllocator::kAlignment;
+constexpr int64_t kGap = 64;
 #else
 constexpr int64_t kGap = 0;
 #endif
@@ -44,16 +44,20 @@ void unmap_pages(void* memory, int64_t bytes) { munmap(memory, bytes); }
 
 }  // namespace
 
-void* CachingAllocator::allocate(int64_t bytes) {
+void* CachingAllocator::allocate(int64_t bytes, const void* pool) {
   if (bytes < 0 || bytes > kLargestRequest) throw OutOfMemory(concat("out of memory: wanted ", bytes, " bytes"));
-  const int64_t size = kernels::round_up(std::max<int64_t>(bytes, 1), kAlignment) + kGap;
+  const int64_t size = kernels::round_up(std::max<int64_t>(bytes, 1) + kGap, alignment_);
+  const auto number = reinterpret_cast<uintptr_t>(pool);
   const std::lock_guard lock(mutex_);
-  if (free_.lower_bound({size, nullptr}) == free_.end()) add_segment(size);
+  auto best = free_.lower_bound({number, size, nullptr});
+  if (best == free_.end() || std::get<uintptr_t>(*best) != number) {
+    add_segment(size, number);
+    best = free_.lower_bound({number, size, nullptr});
+  }
 
-  const auto best = free_.lower_bound({size, nullptr});
-  char* address = best->second;
+  char* address = std::get<char*>(*best);
   Block& block = blocks_.find(address)->second;
-  if (block.size > size) add_free_block(address + size, block.size - size, block.segment);
+  if (block.size > size) add_free_block(address + size, block.size - size, block.segment, number);
   block.size = size;
   block.entry = free_.extract(best);
 
@@ -74,14 +78,14 @@ void CachingAllocator::release(void* memory) noexcept {
   if (block != blocks_.begin()) {
     if (const auto previous = std::prev(block); absorb_if_free(block, previous)) block = previous;
   }
-  entry.value() = {block->second.size, block->first};
+  entry.value() = {block->second.pool, block->second.size, block->first};
   free_.insert(std::move(entry));
 }
 
 // Merges two adjacent blocks into the lower one, which is then missing from free_.
 bool CachingAllocator::absorb_if_free(Blocks::iterator block, Blocks::iterator neighbour) {
   if (!neighbour->second.is_free() || neighbour->second.segment != block->second.segment) return false;
-  free_.erase({neighbour->second.size, neighbour->first});
+  free_.erase({neighbour->second.pool, neighbour->second.size, neighbour->first});
   if (neighbour->first < block->first) std::swap(block, neighbour);
   block->second.size += neighbour->second.size;
   blocks_.erase(neighbour);
@@ -89,14 +93,14 @@ bool CachingAllocator::absorb_if_free(Blocks::iterator block, Blocks::iterator n
 }
 
 // Both nodes are made before either table changes, so that bad_alloc leaves the two in step.
-void CachingAllocator::add_free_block(char* address, int64_t size, char* segment) {
-  FreeSet entry{{size, address}};
-  blocks_.emplace(address, Block{.size = size, .segment = segment});
+void CachingAllocator::add_free_block(char* address, int64_t size, char* segment, uintptr_t pool) {
+  FreeSet entry{{pool, size, address}};
+  blocks_.emplace(address, Block{.size = size, .segment = segment, .pool = pool});
   free_.merge(entry);
 }
 
 // Segments grow with the total, so that there are few. Pages that are never touched cost nothing.
-void CachingAllocator::add_segment(int64_t at_least) {
+void CachingAllocator::add_segment(int64_t at_least, uintptr_t pool) {
   const int64_t exact = kernels::round_up(at_least, kPage);
   const auto within_limit = [this](int64_t size) { return limit_ == 0 || stats_.reserved + size <= limit_; };
   const auto acquire = [&](int64_t size) { return within_limit(size) ? source_.acquire(size) : nullptr; };
@@ -113,7 +117,7 @@ void CachingAllocator::add_segment(int64_t at_least) {
                              within_limit(size) ? "the system refused" : concat("the limit is ", limit_)));
   }
   try {
-    add_free_block(static_cast<char*>(segment), size, static_cast<char*>(segment));
+    add_free_block(static_cast<char*>(segment), size, static_cast<char*>(segment), pool);
   } catch (...) {
     source_.give_back(segment, size);
     throw;
@@ -133,7 +137,7 @@ void CachingAllocator::give_back_free_segments() {
     ASAN_UNPOISON_MEMORY_REGION(address, block.size);
     source_.give_back(address, block.size);
     stats_.reserved -= block.size;
-    free_.erase({block.size, address});
+    free_.erase({block.pool, block.size, address});
     blocks_.erase(current);
   }
 }
@@ -170,10 +174,5 @@ CachingAllocator& cpu_allocator() {
   }();
   return *allocator;
 }
-
-MemoryStats memory_stats() { return cpu_allocator().stats(); }
-void reset_peak_memory_stats() { cpu_allocator().reset_peaks(); }
-void empty_cache() { cpu_allocator().empty_cache(); }
-void set_memory_limit(int64_t bytes) { cpu_allocator().set_limit(bytes); }
 
 }  // namespace wick

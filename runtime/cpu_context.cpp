@@ -6,6 +6,7 @@
 #include "kernels/kernel.h"
 #include "runtime/allocator.h"
 #include "runtime/fail.h"
+#include "runtime/gpu.h"
 #include "runtime/thread_pool.h"
 #include "wick/system.h"
 
@@ -14,14 +15,28 @@ namespace {
 
 using kernels::Backend;
 
-std::atomic<Backend> preferred_backend = Backend::kAutomatic;
+std::atomic<Backend> chosen_backend = Backend::kAutomatic;
 
-std::vector<Backend> supported_backends() {
+std::vector<Backend> backends_of(const kernels::Context& context) {
   std::vector<Backend> backends;
   for (int i = 0; i < static_cast<int>(Backend::kAutomatic); ++i) {
-    if (is_supported(static_cast<Backend>(i))) backends.push_back(static_cast<Backend>(i));
+    if (context.supports(static_cast<Backend>(i))) backends.push_back(static_cast<Backend>(i));
   }
   return backends;
+}
+
+Backend backend_named(std::string_view name) {
+  for (int i = 0; i < static_cast<int>(Backend::kAutomatic); ++i) {
+    const auto backend = static_cast<Backend>(i);
+    if (name != to_string(backend)) continue;
+    if (is_supported(backend) || (cuda::is_available() && cuda::GpuContext(kCUDA).supports(backend))) return backend;
+  }
+  std::string known;
+  for (const Device device : {kCPU, kCUDA}) {
+    if (device.is_cuda() && !cuda::is_available()) continue;
+    for (const std::string& one : kernel_variants(device)) known += concat(known.empty() ? "" : ", ", one);
+  }
+  fail("set_kernel_variant", "this machine has no variant '", name, "', only ", known);
 }
 
 }  // namespace
@@ -34,25 +49,22 @@ void* CpuContext::allocate(int64_t bytes) const { return cpu_allocator().allocat
 
 void CpuContext::release(void* memory) const noexcept { cpu_allocator().release(memory); }
 
-Backend CpuContext::preferred() const { return preferred_backend; }
+Backend CpuContext::preferred() const { return chosen_backend; }
 
-std::vector<std::string> kernel_variants() {
+bool CpuContext::supports(Backend backend) const { return is_supported(backend); }
+
+Backend preferred_backend() { return chosen_backend; }
+
+std::vector<std::string> kernel_variants(Device device) {
   std::vector<std::string> names;
-  for (const Backend backend : supported_backends()) names.emplace_back(to_string(backend));
+  for (const Backend backend : device.is_cuda() ? backends_of(cuda::GpuContext(device)) : backends_of(CpuContext())) {
+    names.emplace_back(to_string(backend));
+  }
   return names;
 }
 
 void set_kernel_variant(std::string_view name) {
-  Backend chosen = Backend::kAutomatic;
-  std::string known;
-  for (const Backend backend : supported_backends()) {
-    if (name == to_string(backend)) chosen = backend;
-    known += concat(known.empty() ? "" : ", ", to_string(backend));
-  }
-  if (chosen == Backend::kAutomatic && !name.empty()) {
-    fail("set_kernel_variant", "this machine has no variant '", name, "', only ", known);
-  }
-  preferred_backend = chosen;
+  chosen_backend = name.empty() ? Backend::kAutomatic : backend_named(name);
 }
 
 }  // namespace wick

@@ -5,6 +5,9 @@
 
 namespace wick {
 
+// What set_kernel_variant() has chosen, for any device.
+kernels::Backend preferred_backend();
+
 // The context of one kernel call. It reads the thread count once, so that scratch sized by workers() stays enough.
 class CpuContext final : public kernels::Context {
  public:
@@ -15,6 +18,8 @@ class CpuContext final : public kernels::Context {
   void* allocate(int64_t bytes) const override;
   void release(void* memory) const noexcept override;
   kernels::Backend preferred() const override;
+  bool supports(kernels::Backend backend) const override;
+  const kernels::Gpu* gpu() const override { return nullptr; }
 
  private:
   int workers_;

@@ -3,9 +3,15 @@
 
 #include <cmath>
 
+#include "runtime/gpu.h"
 #include "wick/factories.h"
 
 namespace wick {
+
+void with_context(Device device, void (*body)(const kernels::Context& context, const void* closure),
+                  const void* closure) {
+  device.is_cuda() ? body(cuda::GpuContext(device), closure) : body(CpuContext(), closure);
+}
 
 Op::Op(const char* name, const Tensor& first, Precision precision)
     : name_(name), device_(first.defined() ? first.device() : Device()), precision_(precision) {
@@ -16,6 +22,10 @@ void Op::check(const Tensor& tensor) const {
   if (!tensor.defined()) fail("a tensor is undefined");
   if (tensor.is_sparse()) fail("this op takes no sparse tensor; use to_dense()");
   if (tensor.device() != device_) fail("the tensors are on different devices: ", device_, " and ", tensor.device());
+}
+
+void Op::check_operand(const Tensor& tensor) const {
+  if (!tensor.defined() || tensor.is_sparse() || tensor.is_cuda() || tensor.dim() > 0) check(tensor);
 }
 
 void Op::check_floating(const Tensor& tensor) const {

@@ -14,11 +14,17 @@
 
 namespace wick {
 
+// Calls body(context) with the context of one kernel call on a device.
+void with_context(Device device, void (*body)(const kernels::Context& context, const void* closure),
+                  const void* closure);
+
 // Runs a kernel on the device that holds its arrays.
 template <class Args>
 void run_kernel(Device device, const kernels::Kernel<Args>& kernel, const std::type_identity_t<Args>& args) {
-  if (!device.is_cpu()) check_available(device);
-  kernel(CpuContext(), args);
+  const auto call = [&](const kernels::Context& context) { kernel(context, args); };
+  with_context(
+      device, [](const kernels::Context& context, const void* f) { (*static_cast<decltype(&call)>(f))(context); },
+      &call);
 }
 
 // The dtype of an op under autocast: its inputs' own, the 16-bit one, or float32. float64 is left alone.
@@ -29,7 +35,7 @@ inline DType accumulator_dtype(DType dtype) { return promote_types(dtype, kFloat
 
 class Op {
  public:
-  // The op runs on the device of `first`.
+  // The op runs on the device of `first`. Its name is a literal.
   Op(const char* name, const Tensor& first, Precision precision = Precision::kUnchanged);
   Op(const char* name, Device device) : name_(name), device_(device), precision_(Precision::kUnchanged) {}
 
@@ -43,6 +49,8 @@ class Op {
 
   // Fails unless the tensor is defined, dense and on the op's device.
   void check(const Tensor& tensor) const;
+  // The same, but as in PyTorch a CPU tensor with no dimensions may join an elementwise op on any device.
+  void check_operand(const Tensor& tensor) const;
   void check_floating(const Tensor& tensor) const;
   // Fails if the number is beyond the range of an integer dtype.
   void check_fits(Scalar number, DType dtype) const;

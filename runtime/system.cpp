@@ -1,16 +1,24 @@
-// The version, devices, and the switches that CUDA devices read.
+// The version, devices and their memory, and the switches that CUDA devices read.
 #include "wick/system.h"
 
 #include <atomic>
 #include <charconv>
 
 #include "runtime/fail.h"
+#include "runtime/gpu.h"
 
 namespace wick {
 namespace {
 
 std::atomic<bool> cudnn_benchmark = false;
 std::atomic<bool> cudnn_deterministic = false;
+std::atomic<bool> tf32_allowed = false;
+std::atomic<bool> libraries_used = true;
+
+CachingAllocator& allocator_for(Device device) {
+  check_available(device);
+  return device.is_cuda() ? cuda::allocator_of(device) : cpu_allocator();
+}
 
 }  // namespace
 
@@ -35,12 +43,26 @@ std::string Device::str() const {
 }
 
 void check_available(Device device) {
-  if (device.is_cuda()) fail(device.str(), "this build of wick has no CUDA back end");
+  if (device.is_cuda()) return cuda::check_device(device);
   if (device.index() != 0) fail(device.str(), "there is only one CPU device");
 }
 
-int cuda::device_count() { return 0; }
+MemoryStats memory_stats(Device device) { return allocator_for(device).stats(); }
+void reset_peak_memory_stats(Device device) { allocator_for(device).reset_peaks(); }
+void empty_cache(Device device) {
+  device.is_cuda() ? cuda::give_back_cache(device) : allocator_for(device).empty_cache();
+}
+
+void set_memory_limit(int64_t bytes, Device device) {
+  if (device.is_cuda() && bytes > 0) empty_cache(device);  // now, while it is the current device
+  allocator_for(device).set_limit(bytes);
+}
+
 bool cuda::is_available() { return device_count() > 0; }
+bool cuda::allow_tf32() { return tf32_allowed; }
+void cuda::set_allow_tf32(bool allowed) { tf32_allowed = allowed; }
+bool cuda::use_libraries() { return libraries_used; }
+void cuda::set_use_libraries(bool used) { libraries_used = used; }
 
 bool cudnn::benchmark() { return cudnn_benchmark; }
 void cudnn::set_benchmark(bool enabled) { cudnn_benchmark = enabled; }

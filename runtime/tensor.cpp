@@ -49,6 +49,8 @@ DType Tensor::dtype() const { return impl().dtype; }
 Device Tensor::device() const { return impl().storage->device; }
 TensorOptions Tensor::options() const { return TensorOptions(dtype()).device(device()); }
 
+bool Tensor::is_pinned() const { return impl().storage->pinned; }
+
 bool Tensor::is_sparse() const { return impl().sparse != nullptr; }
 
 bool Tensor::is_contiguous(MemoryFormat format) const {
@@ -94,6 +96,7 @@ void* Tensor::checked_data(DType expected) const {
 
 Scalar Tensor::item() const {
   if (numel() != 1) fail("item", "expected one element, but the shape is ", sizes());
+  if (is_cuda()) return detach().cpu().item();
   const kernels::Input value = input(*this);
   if (is_floating_point()) return value[0];
   return dtype() == kBool ? Scalar(value.integer(0) != 0) : Scalar(value.integer(0));

@@ -3,17 +3,23 @@
 
 #include <algorithm>
 
-#include "runtime/allocator.h"
+#include "runtime/gpu.h"
 
 namespace wick {
 
-Storage::Storage(int64_t size, Device place) : bytes(size), device(place), from_allocator(true) {
+Storage::Storage(int64_t size, Device place, bool pin) : bytes(size), device(place), from_allocator(true), pinned(pin) {
   check_available(place);
-  data = cpu_allocator().allocate(size);
+  data = pin               ? cuda::allocate_pinned(size)
+         : place.is_cuda() ? cuda::allocate(place, size)
+                           : cpu_allocator().allocate(size);
 }
 
 Storage::~Storage() {
-  if (from_allocator) cpu_allocator().release(data);
+  if (pinned) {
+    cuda::release_pinned(data);
+  } else if (from_allocator) {
+    device.is_cuda() ? cuda::release(device, data) : cpu_allocator().release(data);
+  }
   if (deleter) deleter(data);
 }
 
@@ -48,6 +54,11 @@ bool Layout::repeats_elements() const {
 }
 
 Tensor make_tensor(TensorData data) { return Tensor(std::make_shared<TensorImpl>(std::move(data))); }
+
+Tensor empty_pinned(const Shape& shape, DType dtype, MemoryFormat format) {
+  auto storage = std::make_shared<Storage>(shape.numel() * element_size(dtype), Device(), true);
+  return make_tensor({std::move(storage), Layout::contiguous(shape, format), dtype});
+}
 
 bool is_exclusive(const Tensor& tensor) {
   const TensorImpl& impl = tensor.impl();

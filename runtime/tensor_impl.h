@@ -16,8 +16,8 @@ struct SparsePattern;
 
 // A block of memory that any number of tensors view.
 struct Storage {
-  // Takes memory from the device's allocator.
-  Storage(int64_t size, Device place);
+  // Takes memory from the device's allocator, or pinned memory of the CPU.
+  Storage(int64_t size, Device place, bool pin = false);
   // Wraps memory from elsewhere, and leaves it alone unless a deleter is set.
   Storage(void* memory, int64_t size, Device place) : data(memory), bytes(size), device(place) {}
   ~Storage();
@@ -28,6 +28,7 @@ struct Storage {
   int64_t bytes = 0;
   Device device;
   bool from_allocator = false;
+  bool pinned = false;
   std::function<void(void*)> deleter;
   std::atomic<uint64_t> version = 0;  // counts the writes through all views, so that autograd can notice them
 };
@@ -75,6 +76,9 @@ struct TensorImpl : TensorData, std::enable_shared_from_this<TensorImpl> {
 };
 
 Tensor make_tensor(TensorData data);
+
+// A CPU tensor in pinned memory, whose values are not set. The shape is that of an existing tensor.
+Tensor empty_pinned(const Shape& shape, DType dtype, MemoryFormat format = MemoryFormat::Contiguous);
 
 // Whether nobody else can see the tensor or its memory, so that it may be changed or kept without a copy.
 bool is_exclusive(const Tensor& tensor);

@@ -68,7 +68,8 @@ class ImageTask final : public Task {
   }
 
   Batch load(const std::vector<int64_t>& examples, uint64_t key) override {
-    const data::ImageBatch batch = images_->batch(examples, config_.transform, augmentation_, key);
+    data::ImageBatch batch = images_->batch(examples, config_.transform, augmentation_, key);
+    if (fit_.device.is_cuda()) batch = batch.pin_memory();
     return {.count = std::ssize(examples), .loss = [this, batch] { return loss(batch); }};
   }
 
@@ -141,8 +142,8 @@ class ImageTask final : public Task {
     nn::Layer& network = model_->network();
     // One image has no batch statistics to speak of, so it is normalized with the running ones.
     network.train(batch.labels.numel() > 1);
-    const Tensor logits = network(batch.images.to(fit_.device));
-    return cross_entropy(logits, batch.labels.to(fit_.device), {.reduction = Reduction::kSum});
+    const Tensor logits = network(batch.images.to(fit_.device, /*non_blocking=*/true));
+    return cross_entropy(logits, batch.labels.to(fit_.device, /*non_blocking=*/true), {.reduction = Reduction::kSum});
   }
 
   const FitOptions& fit_;

@@ -85,36 +85,35 @@ StepResult Stepper::step(const std::vector<Batch>& batches) {
   StepResult result{.lr = optimizer_->option("lr")};
   for (const Batch& batch : batches) result.count += batch.count;
   if (result.count > 0) {
-    result.loss_sum = accumulate_gradients(batches, result.count);
-    result.skipped = !apply_gradients();
+    const std::vector<Readback> losses = accumulate_gradients(batches, result.count);
+    scaler_.unscale_(*optimizer_);
+    // This is the step's one wait for a GPU. The losses and the scaler's flag have arrived by then.
+    const double norm = optim::clip_grad_norm_(parameters_, clip_norm_);
+    for (const Readback& loss : losses) result.loss_sum += loss.value();
+    // The forward pass does not depend on the loss scale, so lowering that would not help.
+    if (!std::isfinite(result.loss_sum)) {
+      throw Diverged(concat("the loss is ", std::isnan(result.loss_sum) ? "NaN" : "infinite"));
+    }
+    if (!std::isfinite(norm) && !scaler_.is_enabled()) throw Diverged("the gradients are not finite");
+    result.skipped = !scaler_.step(*optimizer_);
+    scaler_.update();
     optimizer_->zero_grad();
   }
   schedule_.step();
   return result;
 }
 
-double Stepper::accumulate_gradients(const std::vector<Batch>& batches, int64_t count) {
+std::vector<Readback> Stepper::accumulate_gradients(const std::vector<Batch>& batches, int64_t count) {
   const AutoGradMode with_gradients(true);
-  double sum = 0;
+  std::vector<Readback> losses;
   for (const Batch& batch : batches) {
     if (batch.count == 0) continue;
     const Tensor loss = autocast(precision_, batch.loss);
     // Dividing by the count of the whole step gives each term the same weight, whichever batch it is in.
     scaler_.scale(loss / static_cast<double>(count)).backward();
-    sum += loss.item<double>();
+    losses.emplace_back(loss);
   }
-  // The forward pass does not depend on the loss scale, so lowering that would not help.
-  if (!std::isfinite(sum)) throw Diverged(concat("the loss is ", std::isnan(sum) ? "NaN" : "infinite"));
-  return sum;
-}
-
-bool Stepper::apply_gradients() {
-  scaler_.unscale_(*optimizer_);
-  const double norm = optim::clip_grad_norm_(parameters_, clip_norm_);
-  if (!std::isfinite(norm) && !scaler_.is_enabled()) throw Diverged("the gradients are not finite");
-  const bool stepped = scaler_.step(*optimizer_);
-  scaler_.update();
-  return stepped;
+  return losses;
 }
 
 void Stepper::check_weights() const {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/readback.h"
 #include "train/recipe.h"
 #include "wick/optim.h"
 
@@ -38,8 +39,7 @@ class Stepper {
   void load_state_dict(const NamedTensors& state);
 
  private:
-  double accumulate_gradients(const std::vector<Batch>& batches, int64_t count);
-  bool apply_gradients();
+  std::vector<Readback> accumulate_gradients(const std::vector<Batch>& batches, int64_t count);
 
   DType precision_;
   double clip_norm_;

@@ -41,7 +41,7 @@ class Device {
 void check_available(Device device);
 
 namespace cuda {
-/// The number of GPUs that this build can use.
+/// The number of GPUs that this build can use. Without a driver it is 0, and check_available() says why.
 int device_count();
 /// Whether there is at least one.
 bool is_available();

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "wick/device.h"
+
 namespace wick {
 
 /// The library's version, as "major.minor.patch".
@@ -26,22 +28,25 @@ struct MemoryStats {
   int64_t system_allocations = 0;  ///< How many times the system was asked for memory.
 };
 
-/// The figures for the CPU.
-MemoryStats memory_stats();
+/// The figures of one device. Pinned memory is in none of them.
+MemoryStats memory_stats(Device device = {});
 /// Restarts both peaks from the present values.
-void reset_peak_memory_stats();
-/// Gives cached memory back to the system.
-void empty_cache();
+void reset_peak_memory_stats(Device device = {});
+/// Gives cached memory back to the system. For a GPU that includes pinned memory, and waits for its work.
+void empty_cache(Device device = {});
 /// Makes allocations throw OutOfMemory rather than take `reserved` past `bytes`. Zero removes the limit.
-void set_memory_limit(int64_t bytes);
+void set_memory_limit(int64_t bytes, Device device = {});
 
-/// The names of the kernel variants that this machine can run, fastest first: "avx2", "eigen", "reference".
-std::vector<std::string> kernel_variants();
+/// The names of the kernel variants that a device can run, fastest first. The CPU has "avx2", "eigen" and "reference",
+/// and a GPU "cublas", "cudnn", "cuda_mma", "cuda_registers", "cuda_shared" and "cuda".
+std::vector<std::string> kernel_variants(Device device = {});
 /// Makes every kernel that has the named variant use it. An empty name restores the automatic choice.
 void set_kernel_variant(std::string_view name);
 
 /// cuDNN's switches. They affect CUDA devices alone.
 namespace cudnn {
+/// Its version, such as 91900 for 9.19.0, or 0 if it is missing. This opens the library.
+int64_t version();
 /// Whether to time the convolution algorithms for each new shape and keep the fastest.
 bool benchmark();
 void set_benchmark(bool enabled);

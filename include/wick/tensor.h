@@ -103,15 +103,22 @@ class Tensor {
   /// convolutions, norms and pooling give their results this format.
   MemoryFormat suggest_memory_format() const;
 
+  // Devices: see cuda.h.
+  bool is_cuda() const { return device().is_cuda(); }
+  Tensor cuda() const { return to(is_cuda() ? device() : Device(kCUDA)); }
+  /// A copy of a CPU tensor in page-locked memory, which a GPU can read while the caller goes on. It needs a GPU.
+  Tensor pin_memory() const;
+  bool is_pinned() const;
+
   // Values.
-  /// The first element. Autograd does not see writes through this pointer.
+  /// The first element, in the memory of the tensor's device. Autograd does not see writes through this pointer.
   void* data_ptr() const;
   /// The same, checked to be of type `T`.
   template <class T>
   T* data_ptr() const {
     return static_cast<T*>(checked_data(dtype_of<T>()));
   }
-  /// The value of a tensor with one element.
+  /// The value of a tensor with one element. This and to_vector() wait for a GPU.
   Scalar item() const;
   template <class T>
   T item() const {
@@ -187,6 +194,7 @@ class Tensor {
   // Copies. to() and contiguous() return this tensor when it is already as asked.
   Tensor clone(MemoryFormat format = MemoryFormat::Preserve) const;
   Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
+  /// With `non_blocking`, a pinned source must not change, nor a result on the CPU be read, until the stream is done.
   Tensor to(const TensorOptions& options, bool non_blocking = false) const;
   /// Copies of this tensor side by side, so many along each dimension. Further counts add dimensions in front.
   Tensor repeat(const Shape& counts) const;
@@ -207,7 +215,7 @@ class Tensor {
   int64_t nnz() const;
 
   // In-place ops. An operand may overlap the destination: it is read as it was before the op.
-  const Tensor& copy_(const Tensor& source) const;
+  const Tensor& copy_(const Tensor& source, bool non_blocking = false) const;
   const Tensor& fill_(Scalar value) const;
   const Tensor& zero_() const { return fill_(0); }
   const Tensor& add_(const Tensor& other, Scalar alpha = 1) const;

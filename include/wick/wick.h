@@ -3,6 +3,7 @@
 
 #include "wick/attention.h"
 #include "wick/autograd.h"
+#include "wick/cuda.h"
 #include "wick/modes.h"
 #include "wick/nn.h"
 #include "wick/ops.h"

@@ -22,7 +22,7 @@ Tensor fit_to_input(Tensor gradient, const Node::Input& input) {
     }
     gradient = sum(gradient.to(promote_types(gradient.dtype(), input.dtype)), dims, true).view(input.sizes);
   }
-  return gradient.to(input.dtype);
+  return gradient.to(TensorOptions(input.dtype).device(input.device));
 }
 
 // Leaves go first, and then the latest op: the reverse of the forward pass, which frees memory soonest.
@@ -164,6 +164,9 @@ std::shared_ptr<Node> make_root(const char* where, const std::vector<Tensor>& ou
     if (!gradients[i].defined()) {
       if (y.numel() != 1) fail(where, "a tensor of shape ", y.sizes(), " needs a gradient argument");
       gradients[i] = ones_like(y);
+    }
+    if (gradients[i].device() != y.device()) {
+      fail(where, "the tensor is on ", y.device(), ", but its gradient on ", gradients[i].device());
     }
     if (gradients[i].sizes() != y.sizes()) {
       fail(where, "the shapes of the tensor and its gradient differ: ", y.sizes(), " and ", gradients[i].sizes());

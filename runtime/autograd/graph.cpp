@@ -51,7 +51,8 @@ std::shared_ptr<Node> make_node(const char* name, std::span<const Tensor> inputs
   std::shared_ptr<Node> node(new Node{.name = name, .backward = std::move(backward)}, destroy);
   node->inputs.reserve(inputs.size());
   for (const Tensor& x : inputs) {
-    node->inputs.push_back(x.defined() ? Node::Input{gradient_edge(x), x.sizes(), x.dtype()} : Node::Input());
+    node->inputs.push_back(x.defined() ? Node::Input{gradient_edge(x), x.sizes(), x.dtype(), x.device()}
+                                       : Node::Input());
   }
   node->sequence = ++created;  // after gradient_edge(), which may make nodes, so that inputs always come first
   return node;

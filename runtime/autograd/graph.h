@@ -15,11 +15,13 @@ namespace wick {
 using Grads = std::vector<Tensor>;
 
 struct Node {
-  // An input of the op. The engine brings its gradient to this shape and dtype, which undoes broadcasts and casts.
+  // An input of the op. The engine brings its gradient to this shape, dtype and device, which undoes broadcasts and
+  // copies.
   struct Input {
     Edge edge;
     Shape sizes;
     DType dtype = kFloat32;
+    Device device;
   };
   // Maps the gradients of the outputs to those of the inputs.
   using Backward = std::function<Grads(const Node& node, Grads& d_outputs)>;

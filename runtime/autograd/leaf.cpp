@@ -29,7 +29,7 @@ void add_to_grad(TensorImpl& tensor, Tensor gradient) {
     fail("backward", "a tensor changed its shape from ", gradient.sizes(), " to ", tensor.layout.sizes,
          " after its use");
   }
-  gradient = gradient.to(tensor.dtype);
+  gradient = gradient.to(TensorOptions(tensor.dtype).device(tensor.storage->device));
   if (!tensor.grad.defined()) {
     const bool usable = is_exclusive(gradient) && gradient.is_contiguous();
     tensor.grad = usable ? as_new_tensor(gradient) : gradient.clone(MemoryFormat::Contiguous);

@@ -20,6 +20,8 @@ static_assert(static_cast<int>(Causal::kBottomRight) == static_cast<int>(kernels
 struct Setting {
   Packing queries;
   Packing keys;
+  Tensor query_offsets;  // those of the packings, on the device
+  Tensor key_offsets;
   double scale = 1;
   Causal causal = Causal::kNone;
   kernels::DropoutMask dropout;
@@ -32,8 +34,8 @@ struct Setting {
   kernels::Heads<kernels::Output> write(const Tensor& x) const { return heads(x, output(x)); }
 
   kernels::AttentionProblem problem(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias) const {
-    const auto lengths = [](const Packing& packing, const Tensor& x) {
-      return packing.defined() ? kernels::Lengths{packing.max_length(), packing.offsets().data()}
+    const auto lengths = [](const Packing& packing, const Tensor& offsets, const Tensor& x) {
+      return packing.defined() ? kernels::Lengths{packing.max_length(), offsets.data_ptr<int64_t>()}
                                : kernels::Lengths{x.size(2)};
     };
     kernels::ScoreBias score_bias;
@@ -43,8 +45,8 @@ struct Setting {
             .key_heads = k.size(1),
             .key_size = q.size(3),
             .value_size = v.size(3),
-            .queries = lengths(queries, q),
-            .keys = lengths(keys, k),
+            .queries = lengths(queries, query_offsets, q),
+            .keys = lengths(keys, key_offsets, k),
             .q = read(q),
             .k = read(k),
             .v = read(v),
@@ -172,7 +174,9 @@ Tensor packed_attention(const Tensor& query, const Tensor& key, const Tensor& va
   };
   const Tensor q = prepare(query, queries);
   const Tensor k = prepare(key, keys);
-  const Tensor out = attend(op, q, k, prepare(value, keys), {}, {queries, keys}, options);
+  const Tensor offsets = tensor(queries.offsets(), op.device());
+  const Tensor key_offsets = &keys.offsets() == &queries.offsets() ? offsets : tensor(keys.offsets(), op.device());
+  const Tensor out = attend(op, q, k, prepare(value, keys), {}, {queries, keys, offsets, key_offsets}, options);
   return as_new_tensor(out.squeeze(0).transpose(0, 1));
 }
 

@@ -14,11 +14,14 @@ bool needs_gradient(const Operand& x) { return x.tensor() != nullptr && x.tensor
 
 bool is_sparse(const Operand& x) { return x.tensor() != nullptr && x.tensor()->defined() && x.tensor()->is_sparse(); }
 
+bool is_on_gpu(const Operand& x) { return x.tensor() != nullptr && x.tensor()->defined() && x.tensor()->is_cuda(); }
+
 // An op on two operands, of which at least one is a tensor.
 Op binary_op(const char* name, const Operand& a, const Operand& b) {
   if (a.tensor() == nullptr && b.tensor() == nullptr) fail(name, "expected at least one tensor");
-  const Op op(name, tensor_of(a.tensor() != nullptr ? a : b));
-  if (b.tensor() != nullptr) op.check(*b.tensor());
+  const bool b_leads = a.tensor() == nullptr || (is_on_gpu(b) && !is_on_gpu(a));
+  const Op op(name, tensor_of(b_leads ? b : a));
+  if (const Tensor* other = (b_leads ? a : b).tensor()) op.check_operand(*other);
   return op;
 }
 
@@ -47,9 +50,9 @@ Tensor divide(const Tensor& dy, const SavedOperand& divisor) {
 }
 
 // The operand in `dtype`, so that a float32 tensor equals the 0.1 that it was filled with.
-Tensor rounded_to(DType dtype, const Operand& x, Device device) {
+Tensor rounded_to(DType dtype, const Operand& x) {
   if (x.tensor() != nullptr) return x.tensor()->detach().to(dtype);
-  return full({}, x.number(), TensorOptions(dtype).device(device));
+  return full({}, x.number(), dtype);
 }
 
 Tensor compare(const char* name, const kernels::MapKernel& kernel, const Operand& a, const Operand& b, bool swapped) {
@@ -59,7 +62,7 @@ Tensor compare(const char* name, const kernels::MapKernel& kernel, const Operand
   const Operand& left = swapped ? b : a;
   const Operand& right = swapped ? a : b;
   if (!is_floating_point(dtype)) return map(op, kernel, dtype, {left, right}, kBool);
-  return map(op, kernel, dtype, {rounded_to(dtype, left, op.device()), rounded_to(dtype, right, op.device())}, kBool);
+  return map(op, kernel, dtype, {rounded_to(dtype, left), rounded_to(dtype, right)}, kBool);
 }
 
 // The dtype of a result that is one operand or the other, and so must be able to hold a number.
@@ -165,7 +168,7 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
   op.check_fits(value, input.dtype());
   if (mask.dtype() != kBool) op.fail("the mask must be bool, got ", mask.dtype());
   broadcast_shapes(op, input.sizes(), mask.sizes());
-  return where(mask, full({}, value, input.options()), input);
+  return where(mask, full({}, value, input.dtype()), input);
 }
 
 bool equal(const Tensor& a, const Tensor& b) { return a.sizes() == b.sizes() && sum(a != b).item<int64_t>() == 0; }

@@ -8,12 +8,15 @@
 namespace wick {
 namespace {
 
-Tensor copy_as(const char* name, const Tensor& x, const TensorOptions& options, MemoryFormat format) {
+Tensor copy_as(const char* name, const Tensor& x, const TensorOptions& options, MemoryFormat format,
+               bool non_blocking = false) {
   if (x.defined() && x.is_sparse()) return copy_sparse(x, options);
   const Op op(name, x);
   if (format == MemoryFormat::ChannelsLast && x.dim() != 4) op.fail("ChannelsLast needs 4 dimensions, got ", x.sizes());
-  const Tensor y = empty(x.sizes(), options, format == MemoryFormat::Preserve ? x.suggest_memory_format() : format);
-  copy_values(op, y, x);
+  if (format == MemoryFormat::Preserve) format = x.suggest_memory_format();
+  const bool pins = non_blocking && x.is_cuda() && options.device() == Device();
+  const Tensor y = pins ? empty_pinned(x.sizes(), options.dtype(), format) : empty(x.sizes(), options, format);
+  copy_values(Op(name, y), y, x, non_blocking);
   return op.record(y, {x}, [](const Tensor& dy) { return Grads{dy}; });
 }
 
@@ -31,21 +34,27 @@ Tensor Tensor::contiguous(MemoryFormat format) const {
   return op.record(make_view(*this, layout), {*this}, [](const Tensor& dy) { return Grads{dy}; });
 }
 
-Tensor Tensor::to(const TensorOptions& options, bool /*non_blocking*/) const {
+Tensor Tensor::to(const TensorOptions& options, bool non_blocking) const {
   if (!defined()) fail("to", "a tensor is undefined");
   if (options.requires_grad()) fail("to", "it cannot set requires_grad; call requires_grad_() on the result");
   const DType to_dtype = options.has_dtype() ? options.dtype() : dtype();
   const Device to_device = options.has_device() ? options.device() : device();
   if (to_dtype == dtype() && to_device == device()) return *this;
-  return copy_as("to", *this, TensorOptions(to_dtype).device(to_device), MemoryFormat::Preserve);
+  return copy_as("to", *this, TensorOptions(to_dtype).device(to_device), MemoryFormat::Preserve, non_blocking);
 }
 
-const Tensor& Tensor::copy_(const Tensor& source) const {
+Tensor Tensor::pin_memory() const {
+  const Op op("pin_memory", *this);
+  if (is_cuda()) op.fail("only a CPU tensor can be pinned, and this one is on ", device());
+  return is_pinned() ? *this : empty_pinned(sizes(), dtype(), suggest_memory_format()).copy_(*this);
+}
+
+const Tensor& Tensor::copy_(const Tensor& source, bool non_blocking) const {
   const Op op("copy_", *this);
-  op.check(source);
+  const Op on_any_device(op.name(), source);
   const bool recorded = is_floating_point() && should_record(std::array{*this, source});
   check_writable(op, *this, recorded);
-  copy_values(op, *this, source);
+  copy_values(op, *this, source, non_blocking);
   if (recorded) record_overwrite(*this, source);
   return *this;
 }
@@ -55,7 +64,7 @@ const Tensor& Tensor::fill_(Scalar value) const {
   op.check_fits(value, dtype());
   check_writable(op, *this, should_record({this, 1}));
   return copy_(
-      tensor(value.dtype() == kFloat64 ? NestedList(value.to<double>()) : NestedList(value.to<int64_t>()), options()));
+      tensor(value.dtype() == kFloat64 ? NestedList(value.to<double>()) : NestedList(value.to<int64_t>()), dtype()));
 }
 
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "runtime/op.h"
+#include "wick/ops.h"
 #include "wick/random.h"
 
 namespace wick {
@@ -85,6 +86,11 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
     fail("arange", "cannot go from ", start.to<double>(), " to ", end.to<double>(), " in steps of ", step.to<double>());
   }
   const auto count = static_cast<int64_t>(std::ceil(steps));
+  if (options.device().is_cuda()) {
+    const Tensor counted = cumsum(ones(count, TensorOptions(options.device()).dtype(kInt64)), 0) - 1;
+    const Tensor values = counted.to(real ? kFloat64 : kInt64) * step + start;
+    return values.to(with_default_dtype(options, values.dtype()).dtype()).requires_grad_(options.requires_grad());
+  }
   return tabulate(count, with_default_dtype(options, real ? kFloat64 : kInt64), [&](int64_t i) {
     if (real) return Scalar(start.to<double>() + static_cast<double>(i) * step.to<double>());
     return Scalar(start.to<uint64_t>() + i * step.to<uint64_t>());

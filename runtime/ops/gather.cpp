@@ -44,6 +44,21 @@ Tensor place_elements(const Op& op, Place place, const Tensor& input, int64_t di
   return as_new_tensor(place(input.flatten(), 0, positions, corner.flatten()).view(input.sizes()));
 }
 
+// Counting the values that are set gives each its row of the result. The others go to a spare row in front.
+Tensor nonzero_by_ops(const Tensor& input) {
+  const Tensor set = (input != 0).flatten();
+  const Tensor rows = cumsum(set, 0) * set;
+  const auto count = sum(set).item<int64_t>();
+  const Tensor result = empty({count, input.dim()}, rows.options());
+  for (int64_t d = 0; d < input.dim(); ++d) {
+    const Tensor along = arange(input.size(d), rows.options()).unsqueeze(1);
+    const Tensor coordinates =
+        along.expand({input.sizes().slice(0, d).numel(), -1, input.sizes().slice(d + 1).numel()});
+    result.select(1, d) = index_copy(zeros(count + 1, rows.options()), 0, rows, coordinates.flatten()).slice(0, 1);
+  }
+  return result;
+}
+
 }  // namespace
 
 Tensor gather(const Tensor& input, int64_t dim, const Tensor& index) {
@@ -64,9 +79,10 @@ Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const 
   return place_elements(Op("scatter_add", input), index_add, input, dim, index, source);
 }
 
-// The size of the result depends on the values, so the host must see them.
+// The size of the result depends on the values, so the host must wait for their count.
 Tensor nonzero(const Tensor& input) {
   const Op op("nonzero", input);
+  if (input.is_cuda()) return nonzero_by_ops(input);
   const std::vector<bool> set = (input != 0).to_vector<bool>();
   const Shape strides = Layout::contiguous(input.sizes()).strides;
   std::vector<int64_t> indices;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernels/index/index.h"
+#include "runtime/gpu.h"
 #include "wick/ops.h"
 
 namespace wick {
@@ -63,11 +64,12 @@ Tensor checked_indices(const Op& op, const Tensor& indices, int64_t size, std::o
   op.check(indices);
   if (indices.is_floating_point() || indices.dtype() == kBool)
     op.fail("expected integer indices, got ", indices.dtype());
-  Tensor result = indices.to(kInt64).contiguous();
+  if (indices.is_cuda() && size > 0) return cuda::guard_indices(op.name(), indices.contiguous(), size, ignored);
+  Tensor result = indices.to(TensorOptions(kCPU).dtype(kInt64)).contiguous();
   for (const int64_t index : std::span(result.data_ptr<int64_t>(), result.numel())) {
     if ((index < 0 || index >= size) && index != ignored) op.fail("index ", index, " is out of range for size ", size);
   }
-  return result;
+  return result.to(op.device());
 }
 
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "runtime/gpu.h"
+
 namespace wick {
 namespace {
 
@@ -78,6 +80,18 @@ MapArgs simplify(const MapArgs& args) {
   return result;
 }
 
+// Only dense memory travels, and the destination's device converts, broadcasts and scatters it.
+void copy_across(const Op& op, const Tensor& to, const Tensor& from, bool non_blocking) {
+  const MemoryFormat format = from.suggest_memory_format();
+  const Tensor dense = from.detach().contiguous(format);
+  if (to.dtype() == from.dtype() && to.sizes() == from.sizes() && to.is_contiguous(format)) {
+    return cuda::transfer(to, dense, non_blocking);
+  }
+  const Tensor arrived = op.empty(from.sizes(), from.dtype(), format);
+  cuda::transfer(arrived, dense, non_blocking);
+  copy_values(op, to, arrived);
+}
+
 }  // namespace
 
 Shape broadcast_shapes(const Op& op, const Shape& a, const Shape& b) {
@@ -111,12 +125,13 @@ void map_into(const Op& op, const kernels::MapKernel& kernel, const Tensor& out,
     Tensor& copy = copies[args.operand_count];
     kernels::MapOperand& argument = args.operands[args.operand_count++];
     const Tensor* tensor = operand.tensor();
-    if (tensor == nullptr) {
-      argument.real = operand.number().to<double>();
-      if (args.compute == kInt64) argument.integer = operand.number().to<int64_t>();
+    if (tensor != nullptr) op.check_operand(*tensor);
+    if (tensor == nullptr || tensor->device() != op.device()) {
+      const Scalar number = tensor == nullptr ? operand.number() : tensor->item();
+      argument.real = number.to<double>();
+      if (args.compute == kInt64) argument.integer = number.to<int64_t>();
       continue;
     }
-    op.check(*tensor);
     if (needs_copy(*tensor, out)) tensor = &(copy = tensor->detach().clone());
     broadcast_strides(op, *tensor, out.sizes(), argument.strides);
     argument.values = input(*tensor);
@@ -130,7 +145,7 @@ Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operan
   Shape shape;
   for (const Operand& operand : operands) {
     if (operand.tensor() == nullptr) continue;
-    op.check(*operand.tensor());
+    op.check_operand(*operand.tensor());
     shape = broadcast_shapes(op, shape, operand.tensor()->sizes());
   }
   Tensor out = op.empty(shape, result.value_or(compute), result_format(shape, operands));
@@ -138,8 +153,10 @@ Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operan
   return out;
 }
 
-void copy_values(const Op& op, const Tensor& to, const Tensor& from) {
-  if (to.dtype() == from.dtype()) return map_into(op, kernels::map::copy, to, to.dtype(), {from});
+void copy_values(const Op& op, const Tensor& to, const Tensor& from, bool non_blocking) {
+  const bool is_local = to.device() == from.device();
+  if (!is_local && (from.is_cuda() || from.dim() > 0)) return copy_across(op, to, from, non_blocking);
+  if (is_local && to.dtype() == from.dtype()) return map_into(op, kernels::map::copy, to, to.dtype(), {from});
   // A float is converted in its own precision, and an integer exactly.
   const bool small_integer = from.element_size() == 1 && kernels::fits_float32(to.dtype());
   DType compute = small_integer ? kFloat32 : from.dtype();

@@ -31,7 +31,7 @@ void map_into(const Op& op, const kernels::MapKernel& kernel, const Tensor& out,
 Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operands operands,
            std::optional<DType> result = {});
 
-// Converts and copies values. Nothing is recorded.
-void copy_values(const Op& op, const Tensor& to, const Tensor& from);
+// Converts and copies values, from any device to the op's. Nothing is recorded.
+void copy_values(const Op& op, const Tensor& to, const Tensor& from, bool non_blocking = false);
 
 }  // namespace wick

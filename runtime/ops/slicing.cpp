@@ -37,7 +37,7 @@ class Selection {
   }
 
   void put(Tensor values) const {
-    op_.check(values);
+    op_.check_operand(values);
     const Shape shape = flat_.defined() ? picked_shape() : view_.sizes();
     while (values.sizes().size() > shape.size() && values.size(0) == 1) values = values.squeeze(0);
     if (broadcast_shapes(op_, values.sizes(), shape) != shape) op_.fail("cannot put ", values.sizes(), " into ", shape);
@@ -48,7 +48,7 @@ class Selection {
     const Tensor before = table();
     Shape slices = before.sizes();
     slices[first_] = flat_.numel();
-    const Tensor source = values.to(view_.dtype()).expand(shape).reshape(slices);
+    const Tensor source = values.to(view_.options()).expand(shape).reshape(slices);
     view_.copy_(index_copy(before, first_, flat_.flatten(), source).view(view_.sizes()));
   }
 
@@ -60,7 +60,9 @@ class Selection {
     for (const Index& index : indices) {
       if (index.kind_ == Index::Kind::kEllipsis && ++ellipses > 1) op_.fail("an index can have only one ellipsis");
       if (index.kind_ == Index::Kind::kEllipsis || index.kind_ == Index::Kind::kNone) continue;
-      if (index.kind_ == Index::Kind::kTensor) op_.check(index.tensor_);
+      // As in PyTorch, indices on the CPU serve any device.
+      if (index.kind_ == Index::Kind::kTensor && Op(op_.name(), index.tensor_).device().is_cuda())
+        op_.check(index.tensor_);
       count += index.tensor_.defined() && index.tensor_.dtype() == kBool ? index.tensor_.dim() : 1;
     }
     return count;
@@ -77,7 +79,7 @@ class Selection {
       return dim;
     }
     const int64_t size = view_.size(dim);
-    const Tensor wide = index.to(kInt64);
+    const Tensor wide = index.to(TensorOptions(op_.device()).dtype(kInt64));
     const Tensor positions = checked_indices(op_, where((wide < 0) * (wide >= -size), wide + size, wide), size);
     if (flat_.defined()) broadcast_shapes(op_, flat_.sizes(), positions.sizes());
     flat_ = flat_.defined() ? flat_ * size + positions : positions;

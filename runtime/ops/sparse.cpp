@@ -3,6 +3,7 @@
 #include "runtime/ops/sparse.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/autograd/views.h"
 #include "runtime/ops/index.h"
@@ -39,13 +40,15 @@ Tensor positions(const Tensor& indices, const Shape& shape) {
 
 // For each wanted position, its index in the ascending `sorted`, or the length of that if it is missing.
 Tensor find_sorted(const Tensor& sorted, const Tensor& wanted) {
-  const std::vector<int64_t> list = sorted.to_vector<int64_t>();
-  std::vector<int64_t> found = wanted.to_vector<int64_t>();
-  for (int64_t& position : found) {
-    const auto at = std::lower_bound(list.begin(), list.end(), position);
-    position = (at != list.end() && *at == position ? at : list.end()) - list.begin();
+  const int64_t size = sorted.numel();
+  Tensor found = zeros_like(wanted);
+  if (size == 0) return found;
+  // One binary search for all of them at once.
+  for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size))); step > 0; step /= 2) {
+    const Tensor further = minimum(found + step, size - 1);
+    found = where(index_select(sorted, 0, further) <= wanted, further, found);
   }
-  return tensor(found, wanted.device());
+  return where(index_select(sorted, 0, found) == wanted, found, size);
 }
 
 // The values that a dense or sparse tensor has at the pattern's places.

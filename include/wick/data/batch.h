@@ -24,6 +24,10 @@ struct PackedSequences {
 struct PackedBatch {
   PackedSequences source;
   PackedSequences target;
+
+  PackedBatch pin_memory() const {
+    return {{source.tokens.pin_memory(), source.packing}, {target.tokens.pin_memory(), target.packing}};
+  }
 };
 
 /// The same as int64 [length, batch] tensors filled up with PAD. A mask is 1 at a real token.
@@ -32,6 +36,10 @@ struct PaddedBatch {
   Tensor src_mask;
   Tensor tgt;
   Tensor tgt_mask;
+
+  PaddedBatch pin_memory() const {
+    return {src.pin_memory(), src_mask.pin_memory(), tgt.pin_memory(), tgt_mask.pin_memory()};
+  }
 };
 
 }  // namespace wick::data

@@ -22,6 +22,8 @@ struct LabeledImage {
 struct ImageBatch {
   Tensor images;  ///< float32 [batch, channels, height, width], in the ChannelsLast format.
   Tensor labels;  ///< int64 [batch]
+
+  ImageBatch pin_memory() const { return {images.pin_memory(), labels.pin_memory()}; }
 };
 
 /// Images with their classes, in a fixed order. It is cheap to copy, and several threads may read it at once. Image

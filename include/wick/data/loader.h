@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
+
+#include "wick/device.h"
 
 namespace wick::data {
 
@@ -19,10 +22,23 @@ struct LoaderOptions {
   int num_workers = 0;              ///< Threads that load ahead. With none, the caller loads each batch.
   int prefetch_factor = 2;          ///< Batches loaded ahead for each worker.
   bool persistent_workers = false;  ///< Whether the threads live on between epochs.
-  bool pin_memory = false;          ///< It has no effect without a GPU.
+  /// Whether the workers pin each batch, if there is a GPU. A batch is pinned by its pin_memory(), as a Tensor is, or
+  /// part by part if it is a pair, a tuple or a vector.
+  bool pin_memory = false;
 };
 
 namespace detail {
+
+template <class Batch>
+void pin(Batch& batch) {
+  if constexpr (requires { batch = batch.pin_memory(); }) {
+    batch = batch.pin_memory();
+  } else if constexpr (requires { std::tuple_size<Batch>::value; }) {
+    std::apply([](auto&... parts) { (pin(parts), ...); }, batch);
+  } else if constexpr (requires { batch[0].pin_memory(); }) {
+    for (auto& part : batch) pin(part);
+  }
+}
 
 // The part of DataLoader that does not depend on the types of items and batches.
 class LoaderCore {
@@ -103,11 +119,15 @@ class DataLoader {
   template <class Dataset, class Collate>
   static detail::LoaderCore make_core(const std::shared_ptr<Dataset>& dataset, Collate collate,
                                       const LoaderOptions& options) {
-    auto load = [dataset, collate = std::move(collate)](const std::vector<int64_t>& indices) -> std::shared_ptr<void> {
+    const bool pins = options.pin_memory && cuda::is_available();
+    auto load = [dataset, pins,
+                 collate = std::move(collate)](const std::vector<int64_t>& indices) -> std::shared_ptr<void> {
       std::vector<std::decay_t<decltype(dataset->get(0))>> items;
       items.reserve(indices.size());
       for (const int64_t index : indices) items.push_back(dataset->get(index));
-      return std::make_shared<Batch>(collate(std::move(items)));
+      auto batch = std::make_shared<Batch>(collate(std::move(items)));
+      if (pins) detail::pin(*batch);
+      return batch;
     };
     return {static_cast<int64_t>(dataset->size()), std::move(load), options};
   }

@@ -60,6 +60,7 @@ class TagTransformer : public nn::Module {
   std::vector<Hypothesis> decode(const data::PackedSequences& source, const DecodeOptions& options = {});
 
  private:
+  Device device() const;
   Tensor encode(const data::PackedSequences& source);
   Tensor add_positions(const Tensor& embeddings, const std::vector<int64_t>& positions);
 

@@ -99,7 +99,9 @@ class BatchNorm : public Layer {
  private:
   int dims_;
   BatchNormOptions options_;
-  bool averaging_;  // reading the count waits for the device, so it is read only as long as it matters
+  // Reading num_batches_tracked waits for a GPU, so it is read again only after someone else has changed it.
+  int64_t batches_ = 0;
+  std::optional<uint64_t> version_of_batches_;
 };
 
 /// batch_norm() of [N, C] or [N, C, L].

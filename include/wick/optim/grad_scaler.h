@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -46,7 +47,7 @@ class GradScaler {
  private:
   struct Check {
     bool stepped = false;
-    bool overflow = false;
+    std::function<bool()> overflowed;  // it may wait for the device
   };
 
   GradScalerOptions options_;

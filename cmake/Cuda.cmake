@@ -1,0 +1,38 @@
+# The CUDA back end. Its kernels are compiled by nvcc or, for the tests alone, by the C++ compiler for the emulator.
+find_package(CUDAToolkit 12.5 REQUIRED)
+# cuBLAS and cuDNN are opened on first use, so only their headers are needed here.
+find_path(WICK_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+
+file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS kernels/*.cu)
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS kernels/*.cpp runtime/*.cpp)
+list(FILTER host_sources INCLUDE REGEX ${WICK_CUDA_FILES})
+
+add_library(wick_cuda_host OBJECT ${host_sources})
+wick_configure(wick_cuda_host)
+target_include_directories(wick_cuda_host SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${WICK_CUDNN_INCLUDE_DIR})
+target_compile_options(wick_cuda_host PRIVATE $<$<CONFIG:Release>:-O2>)
+
+if(WICK_CUDA_EMULATED)
+  add_subdirectory(tests/emulator)
+  set_source_files_properties(${device_sources} PROPERTIES LANGUAGE CXX)
+  add_library(wick_cuda_device OBJECT ${device_sources})
+  wick_emulated(wick_cuda_device)
+  target_link_libraries(wick PRIVATE wick_emulator)
+else()
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90) # later GPUs compile the PTX of the last
+  endif()
+  enable_language(CUDA)
+  add_library(wick_cuda_device OBJECT ${device_sources})
+  set_target_properties(wick_cuda_device PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(wick_cuda_device PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+  # CMake 3.25 does not know that nvcc has C++20.
+  target_compile_options(wick_cuda_device PRIVATE -std=c++20 --extended-lambda --expt-relaxed-constexpr
+    --fmad=false # as on the CPU, an FMA is always written out
+    -Xfatbin=-compress-all -Xptxas=-warn-spills $<$<BOOL:${WICK_WERROR}>:--Werror=all-warnings -Xptxas=-Werror>)
+  target_link_libraries(wick PRIVATE CUDA::cudart_static)
+  set_target_properties(wick PROPERTIES CUDA_RUNTIME_LIBRARY None)
+endif()
+
+target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_cuda_host> $<TARGET_OBJECTS:wick_cuda_device>)
+target_link_libraries(wick PRIVATE ${CMAKE_DL_LIBS})
