@@ -47,13 +47,16 @@ kernels::AttentionArgs forward_arguments(AttentionProblem problem, DType dtype, 
   problem.q = queries.window<kernels::Input>(arrays.random(queries.size(), dtype));
   problem.k = keys.window(keys_and_values, 0);
   problem.v = keys.window(keys_and_values, 1);
+  for (Lengths* lengths : {&problem.queries, &problem.keys}) {
+    if (lengths->offsets != nullptr) lengths->offsets = arrays.copy_of(lengths->offsets, problem.sequences + 1);
+  }
   return {problem, queries.window(arrays.result(queries.size(), dtype)),
           arrays.result(queries.tokens() * problem.heads, kFloat32)};
 }
 
 kernels::AttentionBackwardArgs backward_arguments(const AttentionProblem& problem, DType dtype, Arrays& arrays) {
   const kernels::AttentionArgs forward = forward_arguments(problem, dtype, arrays);
-  kernels::attention(CpuContext(), forward);
+  arrays.run(kernels::attention, forward);
   const Layout queries = {problem, problem.queries, 1};
   const Layout keys = {problem, problem.keys, 2};
   const kernels::Output d_keys_and_values = arrays.result(keys.size(), dtype);
@@ -108,8 +111,10 @@ void add_attention_cases() {
 
   add_problem("causal", {.sequences = 128, .heads = 4, .queries = {24}, .keys = {24}, .causal = Causal::kTopLeft}, 64,
               kFloat32);
-  add_problem("causal", {.sequences = 1, .heads = 12, .queries = {1024}, .keys = {1024}, .causal = Causal::kTopLeft},
-              64, kFloat32);
+  for (const DType dtype : {kFloat32, kFloat16}) {
+    add_problem("causal", {.sequences = 1, .heads = 12, .queries = {1024}, .keys = {1024}, .causal = Causal::kTopLeft},
+                64, dtype);
+  }
   add_problem("decode", {.sequences = 128, .heads = 4, .queries = {1}, .keys = {20}}, 64, kFloat32);
   for (const DType dtype : {kFloat32, kFloat16}) {
     add_problem("decode", {.sequences = 1, .heads = 12, .queries = {1}, .keys = {1024}}, 64, dtype);

@@ -1,4 +1,4 @@
-// Times the loops of ceilings_simd.cpp on every thread at once.
+// Times the loops of ceilings_simd.cpp on every thread at once, or a GPU's copy.
 #include "bench/ceilings.h"
 
 #include <algorithm>
@@ -7,8 +7,20 @@
 
 #include "bench/ceilings_simd.h"
 #include "bench/harness.h"
+#include "wick/factories.h"
 
 namespace wick::bench {
+
+Ceiling copy_ceiling(double bytes, Device device) {
+  const Tensor halves = empty({2, std::llround(bytes / 2)}, TensorOptions(device).dtype(kUInt8));
+  return [=, from = halves[0], to = halves[1]] {
+    constexpr int kCopies = 32;
+    return kCopies * bytes / seconds([&] {
+             for (int i = 0; i < kCopies; ++i) to.copy_(from);
+             cuda::synchronize(device);
+           });
+  };
+}
 
 #if WICK_HAS_AVX2
 Ceiling fma_ceiling() {

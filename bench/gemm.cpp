@@ -39,7 +39,10 @@ void add_layer(Form form, int64_t tokens, int64_t outputs, int64_t inputs) {
 
 }  // namespace
 
-void add_gemm_cases() {
+void add_gemm_cases(Device device) {
+  for (const DType dtype : {kFloat32, kFloat16}) {
+    if (device.is_cuda()) add_product(Form::kLinear, 4096, 4096, 4096, dtype);  // the others cannot fill a large GPU
+  }
   for (const int64_t side : {64, 256, 512, 1024}) add_product(Form::kLinear, side, side, side, kFloat32);
   for (const DType dtype : {kFloat16, kBFloat16}) add_product(Form::kLinear, 512, 512, 512, dtype);
   add_product(Form::kLinear, 2048, 1024, 256, kFloat32);

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "bench/ceilings.h"
+#include "wick/factories.h"
 
 namespace wick::bench {
 namespace {
@@ -18,6 +19,18 @@ namespace {
 constexpr double kTurnSeconds = 1e-3;
 
 bool mismatched = false;
+Device device;
+
+bool is_supported_here(kernels::Backend backend) {
+  return device.is_cuda() ? cuda::GpuContext(device).supports(backend) : is_supported(backend);
+}
+
+double seconds_of(const Call& call, size_t variant, int64_t repeats) {
+  return seconds([&] {
+    for (int64_t i = 0; i < repeats; ++i) call.run(variant);
+    if (device.is_cuda()) cuda::synchronize(device);
+  });
+}
 
 // The latest figures of each case's fastest variant.
 struct Figures {
@@ -42,7 +55,9 @@ std::vector<Expected> run_reference(const Case& which) {
   const Call call = which.prepare(arrays);
   if (!call.expected) call.run(which.backends.size() - 1);
   std::vector<Expected> all;
-  for (const auto& [values, size] : arrays.results()) {
+  for (const Tensor& result : arrays.results()) {
+    const kernels::Input values = input(result);
+    const int64_t size = result.numel();
     Expected& expected = all.emplace_back(Expected{call.expected ? size / which.samples | 1 : 1});
     for (int64_t i = 0; i < size; i += expected.step) {
       expected.values.push_back(call.expected ? call.expected(i) : values[i]);
@@ -68,7 +83,7 @@ bool agrees(kernels::Input actual, const Expected& expected) {
 struct Trial {
   const Case* which;
   size_t variant;
-  Arrays arrays;
+  Arrays arrays{device};
   Call call;
   const char* problem = nullptr;
 };
@@ -90,7 +105,7 @@ const Trial& checked_trial(const Case& which, size_t variant) {
   }
   trial->call.run(variant);
   for (size_t i = 0; i < expected.size(); ++i) {
-    if (agrees(trial->arrays.results()[i].values, expected[i])) continue;
+    if (agrees(input(trial->arrays.results()[i].cpu()), expected[i])) continue;
     trial->problem = "the result differs from the reference's";
     mismatched = true;
   }
@@ -98,7 +113,7 @@ const Trial& checked_trial(const Case& which, size_t variant) {
 }
 
 size_t fastest_variant(const Case& which) {
-  return std::find_if(which.backends.begin(), which.backends.end(), kernels::is_supported) - which.backends.begin();
+  return std::find_if(which.backends.begin(), which.backends.end(), is_supported_here) - which.backends.begin();
 }
 
 void measure(benchmark::State& state, const Case& which, size_t variant) {
@@ -109,16 +124,15 @@ void measure(benchmark::State& state, const Case& which, size_t variant) {
   const bool computes = which.work.operations > 0;
   const double bytes = which.work.bytes > 0 ? which.work.bytes : trial.arrays.bytes();
   const double amount = computes ? which.work.operations : bytes;
-  const Ceiling ceiling = computes ? fma_ceiling() : read_ceiling(bytes);
+  const Ceiling ceiling = device.is_cuda() ? (computes ? Ceiling() : copy_ceiling(bytes, device))
+                                           : (computes ? fma_ceiling() : read_ceiling(bytes));
 
   // The speed of a shared machine changes from moment to moment, so the kernel and the ceiling take turns.
-  const int64_t batch = 1 + std::llround(kTurnSeconds / seconds([&] { trial.call.run(variant); }));
+  const int64_t batch = 1 + std::llround(kTurnSeconds / seconds_of(trial.call, variant, 1));
   std::vector<double> rates;
   std::vector<double> shares;
   while (state.KeepRunningBatch(batch)) {
-    const double time = seconds([&] {
-      for (int64_t i = 0; i < batch; ++i) trial.call.run(variant);
-    });
+    const double time = seconds_of(trial.call, variant, batch);
     state.SetIterationTime(time);
     rates.push_back(amount * static_cast<double>(batch) / time);
     if (ceiling) shares.push_back(100 * rates.back() / ceiling());
@@ -149,15 +163,20 @@ void report_total(benchmark::State& state, const std::string& name) {
 }  // namespace
 
 kernels::Output Arrays::random(int64_t size, DType dtype, double low, double high) {
-  const kernels::Output values = {memory_.emplace_back(context_, size * element_size(dtype)).data(), dtype};
+  const Tensor host = empty(size, dtype);
+  const kernels::Output values = output(host);
   for (int64_t i = 0; i < size; ++i) values.set(i, low + (high - low) * static_cast<double>(engine_()) * 0x1p-31);
   bytes_ += static_cast<double>(size * element_size(dtype));
-  return values;
+  return output(memory_.emplace_back(host.to(device_)));
+}
+
+const int64_t* Arrays::copy_of(const int64_t* values, int64_t count) {
+  return memory_.emplace_back(tensor(std::vector(values, values + count), device_)).data_ptr<int64_t>();
 }
 
 kernels::Output Arrays::result(int64_t size, DType dtype, double low, double high) {
   const kernels::Output values = random(size, dtype, low, high);
-  results_.push_back({values, size});
+  results_.push_back(memory_.back());
   return values;
 }
 
@@ -166,13 +185,15 @@ std::vector<Case>& cases() {
   return all;
 }
 
-void register_cases(bool time_references) {
+void register_cases(Device chosen, bool time_references) {
+  device = chosen;
   std::set<std::string> totals;
   for (const Case& which : cases()) {
     if (!which.total.empty()) totals.insert(which.total);
-    for (size_t i = 0; i < (which.rivals ? which.backends.size() : fastest_variant(which) + 1); ++i) {
-      const bool is_rivalled_reference = i > 0 && which.backends[i] == kernels::Backend::kReference;
-      if (!is_supported(which.backends[i]) || (is_rivalled_reference && !time_references)) continue;
+    const size_t fastest = fastest_variant(which);
+    for (size_t i = fastest; i < (which.rivals || device.is_cuda() ? which.backends.size() : fastest + 1); ++i) {
+      const bool is_rivalled_reference = i > fastest && which.backends[i] == kernels::Backend::kReference;
+      if (!is_supported_here(which.backends[i]) || (is_rivalled_reference && !time_references)) continue;
       const std::string name = concat(which.name, "/", to_string(which.backends[i]));
       benchmark::RegisterBenchmark(name.c_str(), [&which, i](benchmark::State& state) { measure(state, which, i); })
           ->UseManualTime()

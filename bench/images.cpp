@@ -36,7 +36,7 @@ void add_batch_norm(Images images, bool channels_last = true) {
   add(kernels::batch_norm, "evaluation/" + label, {}, [=](Arrays& arrays) { return forward(arrays, false); });
   add(kernels::batch_norm_backward, label, {.bytes = 3 * images.bytes()}, [=](Arrays& arrays) {
     const kernels::BatchNormArgs saved = forward(arrays, true);
-    kernels::batch_norm(CpuContext(), saved);
+    arrays.run(kernels::batch_norm, saved);
     return kernels::BatchNormBackwardArgs{saved.problem, saved.statistics, arrays.random(images.size(), images.dtype),
                                           arrays.result(images.size(), images.dtype),
                                           arrays.result(2 * channels, kFloat32)};
@@ -68,7 +68,7 @@ void add_max_pool(const Pooling& p) {
   const Work work = {.bytes = p.x.bytes() + p.y.bytes() + static_cast<double>(p.y.size())};
   add(kernels::max_pool_backward, p.label, work, [=](Arrays& arrays) {
     const kernels::MaxPoolArgs saved = forward(arrays);
-    kernels::max_pool(CpuContext(), saved);
+    arrays.run(kernels::max_pool, saved);
     return kernels::MaxPoolBackwardArgs{p.problem, saved.winners, arrays.random(p.y.size(), p.y.dtype),
                                         arrays.result(p.x.size(), p.x.dtype)};
   });

@@ -14,7 +14,8 @@ namespace wick::bench {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: wick-bench [--threads N] [--reference] [Google Benchmark's options]\n"
+    "usage: wick-bench [--device NAME] [--threads N] [--reference] [Google Benchmark's options]\n"
+    "  --device NAME cpu (the default), cuda or cuda:N\n"
     "  --threads N   threads for each kernel (default: all usable CPUs)\n"
     "  --reference   also time the reference variants\n";
 
@@ -26,13 +27,21 @@ int parse_count(std::string_view text) {
   return count;
 }
 
-// Applies the options that Google Benchmark has left, and returns whether to time the references.
-bool read_options(int argc, char** argv) {
+struct Options {
+  Device device;
   bool time_references = false;
+};
+
+// Reads the options that Google Benchmark has left.
+Options read_options(int argc, char** argv) {
+  Options options;
   for (int i = 1; i < argc; ++i) {
     const std::string_view option = argv[i];
     if (option == "--reference") {
-      time_references = true;
+      options.time_references = true;
+    } else if (option == "--device") {
+      options.device = ++i < argc ? argv[i] : "";
+      check_available(options.device);
     } else if (option == "--threads") {
       set_num_threads(parse_count(++i < argc ? argv[i] : ""));
     } else if (option.starts_with("--threads=")) {
@@ -41,7 +50,7 @@ bool read_options(int argc, char** argv) {
       fail("wick-bench", "unknown option '", option, "'");
     }
   }
-  return time_references;
+  return options;
 }
 
 void report(const char* name, const Ceiling& ceiling, int runs, const char* unit) {
@@ -52,18 +61,22 @@ void report(const char* name, const Ceiling& ceiling, int runs, const char* unit
   benchmark::AddCustomContext(name, concat(rates[runs / 2], " ", unit, " (", rates.front(), " to ", rates.back(), ")"));
 }
 
-int run(bool time_references) {
-  add_gemm_cases();
+int run(const Options& options) {
+  add_gemm_cases(options.device);
   add_conv_cases();
   add_attention_cases();
   add_row_cases();
   add_image_cases();
   add_streaming_cases();
-  register_cases(time_references);
+  register_cases(options.device, options.time_references);
 
-  benchmark::AddCustomContext("threads", concat(get_num_threads()));
-  report("FMA ceiling", fma_ceiling(), 200, "GFLOP/s");
-  report("read ceiling, 256 MB", read_ceiling(256e6), 9, "GB/s");
+  if (options.device.is_cuda()) {
+    benchmark::AddCustomContext("GPU", cuda::properties(options.device).name);
+  } else {
+    benchmark::AddCustomContext("threads", concat(get_num_threads()));
+    report("FMA ceiling", fma_ceiling(), 200, "GFLOP/s");
+    report("read ceiling, 256 MB", read_ceiling(256e6), 9, "GB/s");
+  }
   const size_t matched = benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return matched == 0 || any_mismatch() ? 1 : 0;
@@ -77,12 +90,12 @@ int main(int argc, char** argv) {
     std::fputs(wick::bench::kUsage, stdout);
     benchmark::PrintDefaultHelp();
   });
-  bool time_references = false;
+  wick::bench::Options options;
   try {
-    time_references = wick::bench::read_options(argc, argv);
+    options = wick::bench::read_options(argc, argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n%s", error.what(), wick::bench::kUsage);
     return 2;
   }
-  return wick::bench::run(time_references);
+  return wick::bench::run(options);
 }

@@ -23,7 +23,7 @@ void add_layer_norm(int64_t rows, int64_t size, DType y_dtype) {
   const Work work = {.bytes = static_cast<double>(rows * size * (8 + element_size(y_dtype)))};
   add(kernels::layer_norm_backward, label, work, [=](Arrays& arrays) {
     const kernels::LayerNormArgs saved = forward(arrays);
-    kernels::layer_norm(CpuContext(), saved);
+    arrays.run(kernels::layer_norm, saved);
     return kernels::LayerNormBackwardArgs{.rows = rows,
                                           .size = size,
                                           .x = saved.x,
@@ -56,7 +56,7 @@ void add_cross_entropy(int64_t rows, int64_t classes) {
   add(kernels::cross_entropy, label, {}, forward);
   add(kernels::cross_entropy_backward, label, {}, [=](Arrays& arrays) {
     const kernels::CrossEntropyArgs saved = forward(arrays);
-    kernels::cross_entropy(CpuContext(), saved);
+    arrays.run(kernels::cross_entropy, saved);
     return kernels::CrossEntropyBackwardArgs{saved.problem, saved.statistics, arrays.random(rows, kFloat32),
                                              arrays.result(rows * classes, kFloat32)};
   });

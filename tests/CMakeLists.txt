@@ -22,17 +22,38 @@ if(NOT WICK_MODELS OR NOT WICK_CLI)
   list(REMOVE_ITEM suites cli)
 endif()
 
+if(NOT WICK_CUDA OR NOT WICK_MODELS)
+  list(REMOVE_ITEM suites gpu)
+endif()
+if(WICK_CUDA_EMULATED)
+  set(label "emulated ")
+else()
+  list(REMOVE_ITEM suites emulation)
+endif()
+# The other suites would only repeat what they do in a CPU build.
+if(WICK_CUDA)
+  list(FILTER suites INCLUDE REGEX "^(conformance|emulation|gpu|ops)$")
+endif()
+
 foreach(suite ${suites})
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   wick_program(test-${suite} ${sources})
   target_link_libraries(test-${suite} PRIVATE wick_test_support)
   # A name with a semicolon or an unmatched bracket gets cut up on its way to ctest. It must fail, not run nothing.
-  doctest_discover_tests(test-${suite} TEST_PREFIX "${suite}: " WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  doctest_discover_tests(test-${suite} TEST_PREFIX "${label}${suite}: " WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     PROPERTIES SKIP_RETURN_CODE 77 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 if(TARGET test-cli)
   add_dependencies(test-cli wick-cli)
   target_compile_definitions(test-cli PRIVATE WICK_COMMAND="$<TARGET_FILE:wick-cli>")
+endif()
+if(TARGET test-emulation)
+  wick_emulated(test-emulation)
+  target_compile_options(test-emulation PRIVATE -O0)
+  target_sources(test-ops PRIVATE ops/emulated/host_trips.cpp)
+endif()
+if(TARGET test-gpu)
+  target_link_libraries(test-gpu PRIVATE PNG::PNG)
 endif()
 if(TARGET test-data)
   target_link_libraries(test-data PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB) # to encode its own images
@@ -52,6 +73,10 @@ endif()
 
 # These loops visit every element of the op table's tensors.
 set_source_files_properties(support/check.cpp ops/array.cpp ops/trial.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+if(WICK_CUDA)
+  return()
+endif()
 
 if(WICK_BENCH)
   # Each benchmark checks its kernel's result and runs it once.

@@ -58,6 +58,7 @@ def run_wick(args: argparse.Namespace, precision: str) -> Run:
             "--batch-size": BATCH_SIZE,
             "--max-steps": args.steps,
             "--threads": args.threads,
+            "--device": args.device,
         }
         words = [str(word) for option in options.items() for word in option]
         return measure([args.wick, "train", "inflection", "--json", *words], args.steps)
@@ -69,6 +70,7 @@ def run_pytorch(args: argparse.Namespace) -> Run:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(handicaps)}
     environment["OMP_NUM_THREADS"] = str(args.threads)
     options = [f"--steps={args.steps}", f"--batch-size={BATCH_SIZE}", f"--threads={args.threads}"]
+    options.append(f"--device={args.device}")
     command = [sys.executable, "-m", "bench.peers.train_inflection", str(args.data), *options]
     return measure(command, args.steps, environment)
 
@@ -84,7 +86,8 @@ def ratios(runs: list[Run], baselines: list[Run]) -> str:
 
 def print_table(args: argparse.Namespace, runs: dict[str, list[Run]]) -> None:
     peer = runs[PEER][0].report
-    print(f"{args.data.name}: {args.steps} steps of {BATCH_SIZE} on {args.threads} threads, PyTorch {peer['version']}")
+    place = f"{args.threads} threads" if args.device == "cpu" else args.device
+    print(f"{args.data.name}: {args.steps} steps of {BATCH_SIZE} on {place}, PyTorch {peer['version']}")
     print(f"Medians of {args.rounds} rounds, with the lowest and the highest.\n")
     print(f"{'':22}{'examples/s':26}{'against PyTorch':24}peak resident MB")
     for name, measured in runs.items():
@@ -105,6 +108,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=40, help="training steps in each run (default: 40)")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each trainer (default: 3)")
     parser.add_argument("--threads", type=int, default=cpus, help="for both trainers (default: all CPUs)")
+    parser.add_argument("--device", default="cpu", help="for both trainers (default: cpu)")
     parser.add_argument("--wick", required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if not args.data.is_file():

@@ -94,7 +94,7 @@ class TagTransformer(nn.Module):
         states = self.decoder(
             self.with_positions(self.trg_embed(tgt), tgt != PAD),
             memory,
-            tgt_mask=nn.Transformer.generate_square_subsequent_mask(len(tgt), dtype=memory.dtype),
+            tgt_mask=nn.Transformer.generate_square_subsequent_mask(len(tgt), memory.device, memory.dtype),
             tgt_is_causal=True,
             memory_key_padding_mask=padding,
         )

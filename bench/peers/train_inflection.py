@@ -65,6 +65,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--batch-size", type=int, required=True)
     parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
 
     torch.manual_seed(0)
@@ -74,12 +75,12 @@ def main() -> None:
     batches = fair_sample(sorted_batches(examples, args.batch_size), args.steps)
     # Collating ahead of the clock, and warming up, are favours that wick's own figure does not get.
     tensors = [(pad([src for src, _ in batch]), pad([tgt for _, tgt in batch])) for batch in batches]
-    model = TagTransformer(options)
+    model = TagTransformer(options).to(args.device)
     optimizer = torch.optim.Adam(model.parameters(), lr=5e-4, betas=(0.9, 0.98), fused=True)
 
     def step(src: torch.Tensor, tgt: torch.Tensor) -> float:
         optimizer.zero_grad()
-        loss = model.loss(src, tgt)
+        loss = model.loss(src.to(args.device), tgt.to(args.device))
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimizer.step()

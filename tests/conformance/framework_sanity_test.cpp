@@ -100,6 +100,16 @@ TEST_CASE("restoring the generator's state repeats the draws") {
   CHECK(equal(randn(10), first));
 }
 
+TEST_CASE("with a GPU, cuDNN reports its version and a moved tensor is a leaf") {
+  if (!cuda::is_available()) return skip("it needs a GPU");
+  CHECK(cudnn::version() >= 90000);
+  const Tensor x = rand(10).to(kCUDA).requires_grad_();
+  CHECK(x.is_leaf());
+  sum(square(x)).backward();
+  CHECK(x.grad().is_cuda());
+  check_close(x.grad(), 2 * x);
+}
+
 TEST_SUITE_END();
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
+#include "wick/autograd.h"
 #include "wick/data.h"
 #include "wick/models/tag_transformer.h"
 #include "wick/modes.h"
@@ -88,6 +89,7 @@ TEST_CASE_FIXTURE(TokenFiles, "a DataLoader yields sources and targets with thei
   for (int epoch = 0; epoch < 16; ++epoch) {
     for (const data::PaddedBatch& batch : loader) {
       check_batch(batch);
+      CHECK(batch.src.is_pinned() == (options.pin_memory && cuda::is_available()));
       first_words.push_back(batch.src[1][0].item<int64_t>());
     }
   }
@@ -109,8 +111,19 @@ TEST_CASE("cuDNN's switches can be set") {
 }
 
 TEST_CASE("cuDNN's switches take effect") {
-  if (!cuda::is_available()) return skip("it needs a GPU");
-  FAIL("a build with CUDA must show here that convolutions follow the switches");
+  if (cudnn::version() == 0 || !cuda::is_available()) return skip("it needs a GPU and cuDNN");
+  const Tensor x = randn({4, 8, 12, 12});
+  const Tensor weight = randn({8, 8, 3, 3}).requires_grad_();
+  const auto gradient_on = [&](Device device) {
+    return autograd::grad({sum(square(conv2d(x.to(device), weight.to(device))))}, {weight})[0];
+  };
+  cudnn::set_deterministic(true);
+  for (const bool benchmark : {true, false}) {
+    cudnn::set_benchmark(benchmark);
+    check_close(gradient_on(kCUDA), gradient_on(kCPU), 1e-4, 0.1);
+    CHECK(equal(gradient_on(kCUDA), gradient_on(kCUDA)));
+  }
+  cudnn::set_deterministic(false);
 }
 
 TEST_CASE("a tensor goes to the GPU without blocking") {

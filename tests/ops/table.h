@@ -74,6 +74,9 @@ struct Row {
   Derivatives derivatives = Derivatives::kAll;
   bool is_view = false;  // whether the result shares the data of a contiguous first argument
   std::vector<Spelling> spellings;
+
+  // Every other op leaves its result on its arguments' device.
+  bool moves_to_cpu() const { return name == "Tensor::cpu"; }
 };
 using Rows = std::vector<Row>;
 

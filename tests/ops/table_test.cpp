@@ -41,19 +41,21 @@ std::string describe(const Case& c) {
 void for_each_case(const std::function<void(const Case&)>& check) {
   for (const Row& row : table()) {
     SUBCASE(row.name.c_str()) {
-      for (const Device device : devices()) {
-        for (const Sample& sample : row.samples) {
-          const Case c{row, sample, device};
-          INFO(describe(c));
-          CHECK_NOTHROW(check(c));
-        }
+      for (const Sample& sample : row.samples) {
+        const Case c{row, sample, tested_device()};
+        INFO(describe(c));
+        CHECK_NOTHROW(check(c));
       }
     }
   }
 }
 
-void for_each_variant(const std::function<void()>& check) {
-  for (const std::string& variant : kernel_variants()) {
+// On a GPU only the products have several, and those are what autocast lowers.
+void for_each_variant(const Case& c, const std::function<void()>& check) {
+  const bool is_product = c.row.autocast == Autocast::kLowered || c.row.autocast == Autocast::kLoweredBeforeResidual;
+  if (c.device.is_cuda() && !is_product) return check();
+  for (const std::string& variant : kernel_variants(c.device)) {
+    if (variant == "cudnn") continue;  // "cublas" has it too, as the first choice for a convolution
     INFO("variant ", variant);
     set_kernel_variant(variant);
     CHECK_NOTHROW(check());
@@ -96,7 +98,7 @@ void check_within(const Case& c, const Tensor& actual, const Tensor& expected, D
   }
   if (scale < 1e-9 || c.is_extreme()) scale = 1;
   check_close(actual, expected, tolerance(precision), tolerance(precision) * scale);
-  CHECK(actual.device() == c.device);
+  if (!c.row.moves_to_cpu()) CHECK(actual.device() == c.device);
 }
 
 bool same_bits(const Tensor& a, const Tensor& b) {
@@ -139,7 +141,7 @@ void check_against_reference(const Case& c, DType dtype) {
   for (const Layout layout : {Layout::kContiguous, Layout::kReversed}) {
     INFO(std::string(to_string(layout)));
     const Tensors arranged = arrange(inputs, layout, c.device);
-    for_each_variant([&] {
+    for_each_variant(c, [&] {
       const Tensor output = run(c.row.call, arranged);
       CHECK(output.dtype() == result);
       check_within(c, output, expected, result);
@@ -195,8 +197,9 @@ void check_layout(const Case& c, DType dtype, Layout layout) {
   // Where all tokens are the same, attention's gradients cancel to less than the rounding of its 16-bit output. So in
   // 16 bits, a broadcast argument is held to what a contiguous copy of it gives.
   const bool degenerate = layout == Layout::kBroadcast && element_size(dtype) == 2;
-  for_each_variant([&] {
-    const Tensors expected = degenerate ? in_layout(inputs, Layout::kContiguous) : exact;
+  for_each_variant(c, [&] {
+    const Tensors expected =
+        degenerate ? in_layout(arrange(inputs, Layout::kContiguous, c.device), Layout::kContiguous) : exact;
     check_results(c, in_layout(arranged, layout), expected, dtype, dtype);
   });
 }
@@ -216,12 +219,20 @@ TEST_CASE("values and gradients follow float64 in every precision, layout and ke
   });
 }
 
+// All that the sanitizers have time for when a GPU is emulated.
+TEST_CASE("in brief, each op runs forward and backward") {
+  for_each_case([](const Case& c) {
+    if (!c.is_large() && !c.is_extreme()) check_layout(c, kFloat16, Layout::kPadded);
+  });
+}
+
 TEST_CASE("one thread and three give the same bits") {
+  cudnn::set_deterministic(true);
   const int usual = get_num_threads();
   for_each_case([](const Case& c) {
     if (!c.is_large()) return;
     const Tensors inputs = c.inputs(kFloat32);
-    for_each_variant([&] {
+    for_each_variant(c, [&] {
       set_num_threads(1);
       const Tensors alone = results(c, c.row.call, inputs, kFloat32);
       set_num_threads(3);
@@ -257,7 +268,7 @@ TEST_CASE("views share their data and nothing else does") {
     if (c.is_large()) return;
     const Tensors inputs = c.inputs(kFloat32);
     const Tensor output = run(c.row.call, inputs);
-    const Tensor expected = c.row.is_view ? full_like(output, 42) : output.clone();
+    const Tensor expected = c.row.is_view && output.device() == c.device ? full_like(output, 42) : output.clone();
     for (const Tensor& input : inputs) input.fill_(input.is_floating_point() ? 42 : 0);
     CHECK(same_bits(output, expected));
   });

@@ -60,10 +60,7 @@ const char* to_string(Layout layout) {
   return kNames[static_cast<int>(layout)];
 }
 
-std::vector<Device> devices() {
-  if (cuda::is_available()) return {kCPU, kCUDA};
-  return {kCPU};
-}
+Device tested_device() { return cuda::is_available() ? kCUDA : kCPU; }
 
 Tensors draw(const Sample& sample, DType dtype, Layout layout, uint64_t seed) {
   std::mt19937_64 random(seed);

@@ -18,8 +18,8 @@ enum class Layout : uint8_t {
 };
 const char* to_string(Layout layout);
 
-// The CPU, and a GPU if there is one.
-std::vector<Device> devices();
+// A GPU if this build has one, and otherwise the CPU.
+Device tested_device();
 
 // Contiguous CPU tensors of random values, which depend on the arguments alone and suit `layout`.
 Tensors draw(const Sample& sample, DType dtype, Layout layout = Layout::kContiguous, uint64_t seed = 0);

@@ -1,0 +1,130 @@
+// What only the double of the libraries can see: which of them runs, with which settings, and how often the host waits.
+#include <thread>
+
+#include "kernels/cuda/library.h"
+#include "tests/emulator/emulator.h"
+#include "tests/gpu/gpu.h"
+#include "tests/gpu/training.h"
+#include "train/stepper.h"
+
+namespace wick::test {
+namespace {
+
+using emulator::Counts;
+
+int64_t count(int64_t Counts::*what, const std::function<void()>& work) {
+  const int64_t before = emulator::counts().*what;
+  work();
+  return emulator::counts().*what - before;
+}
+
+Tensor ones_of(const Shape& shape, DType dtype) { return ones(shape, TensorOptions(kCUDA).dtype(dtype)); }
+
+void multiply(DType dtype = kFloat16) {
+  CHECK(sum(matmul(ones_of({8, 8}, dtype), ones_of({8, 8}, dtype))).item<float>() == 512);
+}
+
+void convolve(DType dtype = kFloat16) {
+  CHECK(sum(conv2d(ones_of({1, 8, 2, 2}, dtype), ones_of({8, 8, 2, 2}, dtype))).item<float>() == 256);
+}
+
+TEST_CASE("the libraries are the default, and the tensor cores serve without them") {
+  const auto both = [] { multiply(), convolve(); };
+  CHECK(count(&Counts::cublas_products, both) == 1);
+  CHECK(count(&Counts::cudnn_convolutions, both) == 1);
+  CHECK(count(&Counts::tensor_core_steps, both) == 0);
+  cuda::set_use_libraries(false);
+  CHECK(count(&Counts::cublas_products, both) + count(&Counts::cudnn_convolutions, both) == 0);
+  CHECK(count(&Counts::tensor_core_steps, [] { multiply(); }) > 0);
+  CHECK(count(&Counts::tensor_core_steps, [] { convolve(); }) > 0);
+  cuda::set_use_libraries(true);
+}
+
+TEST_CASE("attention runs on the tensor cores, forward and backward") {
+  const Tensor x = ones_of({1, 1, 4, 8}, kFloat16).requires_grad_();
+  Tensor y;
+  CHECK(count(&Counts::tensor_core_steps, [&] { (y = attention(x, x, x)).cpu(); }) > 0);
+  CHECK(count(&Counts::tensor_core_steps, [&] { autograd::grad({y}, {x}, {ones_like(y)})[0].cpu(); }) > 0);
+}
+
+TEST_CASE("where a library finds no algorithm, wick's own kernel runs") {
+  emulator::settings().libraries_decline = true;
+  CHECK(count(&Counts::cublas_products, [] { multiply(kFloat64); }) == 0);
+  CHECK(count(&Counts::cudnn_convolutions, [] { convolve(kFloat64); }) == 0);
+  emulator::settings().libraries_decline = false;
+}
+
+TEST_CASE("a library that is missing, or lacks a function, is not used") {
+  struct Probe : kernels::cuda::Library {
+    Probe(const char* file, const char* function) : Library(file, "no_such_function") { find(function); }
+  };
+  CHECK(Probe("libm.so.6", "cos").is_whole());
+  CHECK_FALSE(Probe("libm.so.6", "no_such_function").is_whole());
+  CHECK_FALSE(Probe("libno-such-library.so", "cos").is_whole());
+}
+
+TEST_CASE("a new thread gets a context for cuBLAS, and none on a GPU that it does not use") {
+  const Tensor x = ones_of({8, 8}, kFloat32);
+  matmul(x, x);
+  std::thread([&] { CHECK_NOTHROW(matmul(x, x)); }).join();
+  const auto use_second = [] { CHECK(ones(4).to(Device(kCUDA, 1)).sum().item<float>() == 4); };
+  CHECK(count(&Counts::first_device_entries, [&] { std::thread(use_second).join(); }) == 0);
+}
+
+TEST_CASE("a bias that is not aligned is added afterwards") {
+  const Tensor x = ones_of({8, 8}, kFloat16);
+  check_close(linear(x, x, ones_of(9, kFloat16).slice(0, 1)), full({8, 8}, 9), 0, 0);
+}
+
+TEST_CASE("TF32 is used only if it is allowed") {
+  const auto both = [] { multiply(kFloat32), convolve(kFloat32); };
+  CHECK(count(&Counts::tf32_products, both) == 0);
+  cuda::set_allow_tf32(true);
+  CHECK(count(&Counts::tf32_products, both) == 2);
+  cuda::set_allow_tf32(false);
+}
+
+TEST_CASE("benchmark times each shape once, and deterministic passes over the fastest algorithm") {
+  const auto twice = [] { convolve(), convolve(); };
+  CHECK(count(&Counts::cudnn_searches, twice) == 0);
+  cudnn::set_benchmark(true);
+  CHECK(count(&Counts::cudnn_searches, twice) == 1);
+  CHECK(count(&Counts::unrepeatable_convolutions, twice) == 2);
+  cudnn::set_deterministic(true);
+  CHECK(count(&Counts::unrepeatable_convolutions, twice) == 0);
+  cudnn::set_benchmark(false);
+  CHECK(count(&Counts::unrepeatable_convolutions, twice) == 0);
+  cudnn::set_deterministic(false);
+}
+
+TEST_CASE("when cudaMalloc fails, the cache is freed and it is asked again") {
+  empty_cache(kCUDA);
+  emulator::settings().memory_bytes = memory_stats(kCUDA).reserved + (10 << 20);
+  ones_of(16, kFloat32).add_(empty(3 << 19, kCUDA).narrow(0, 0, 16));  // 6 MB, still in use by queued work
+  CHECK_NOTHROW(empty(2 << 20, kCUDA));
+  check_throws([] { empty(3 << 20, kCUDA); }, "the system refused");
+  emulator::settings().memory_bytes = emulator::Settings().memory_bytes;
+}
+
+TEST_CASE("a steady training step waits once, and asks for no memory") {
+  for (const auto make : {small_transformer, small_cnn}) {
+    const Network network = make(kCUDA);
+    const train::Recipe recipe = {.optimizer = "adam",
+                                  .lr = 0.001,
+                                  .beta1 = 0.9,
+                                  .beta2 = 0.99,
+                                  .weight_decay = 0,
+                                  .schedule = "constant",
+                                  .warmup = 0,
+                                  .clip_norm = 1,
+                                  .precision = kFloat16};
+    train::Stepper stepper(*network.module, recipe, 10);
+    stepper.step({network.batch});
+    const int64_t allocations = memory_stats(kCUDA).system_allocations;
+    CHECK(count(&Counts::waits, [&] { stepper.step({network.batch, network.batch}); }) == 1);
+    CHECK(memory_stats(kCUDA).system_allocations == allocations);
+  }
+}
+
+}  // namespace
+}  // namespace wick::test

@@ -1,0 +1,32 @@
+// What the doubles of cuBLAS and cuDNN, and the harness, need of the emulated devices.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <functional>
+
+namespace wick::emulator {
+
+// -1 on a thread that has no context yet.
+int current_device();
+int architecture_of(int which);
+
+// Whether these bytes lie within one allocation of the current device.
+bool is_on_device(const void* memory, size_t bytes);
+
+// Queues work on a stream, which must be the current device's.
+cudaError_t enqueue(cudaStream_t handle, std::function<void()> work);
+
+struct Launch {
+  const void* kernel;
+  const void* argument;
+  size_t argument_bytes;
+  dim3 grid;
+  dim3 block;
+  size_t shared_bytes;
+  cudaStream_t stream;
+};
+cudaError_t launch(const Launch& launch, std::function<void()> body);
+
+}  // namespace wick::emulator

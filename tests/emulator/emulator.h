@@ -1,0 +1,40 @@
+// What tests can set and see of the emulator. Its two devices are an sm_90 and an sm_75.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace wick::emulator {
+
+// The order in which the threads of a block take turns.
+enum class Order : uint8_t { kForward, kReversed, kShuffled, kEachInTurn };
+
+struct Settings {
+  Order order = Order::kEachInTurn;
+  // Whether a stream runs only when something waits for it, and device memory is closed to the host meanwhile. Under
+  // ASan it is off, since a block that is freed with work still queued would count as used after its release.
+  bool late = true;
+  int64_t memory_bytes = int64_t{1} << 30;  // of each device
+  bool libraries_decline = false;           // whether cuBLAS and cuDNN find no algorithm
+};
+Settings& settings();
+
+struct Counts {
+  int64_t launches = 0;
+  int64_t first_device_entries = 0;  // calls that need a context on device 0
+  int64_t tensor_core_steps = 0;
+  int64_t waits = 0;            // of the host, for a device
+  int64_t array_downloads = 0;  // copies to the host of more than 8 bytes
+  int64_t cublas_products = 0;
+  int64_t tf32_products = 0;
+  int64_t cudnn_convolutions = 0;
+  int64_t cudnn_searches = 0;
+  int64_t unrepeatable_convolutions = 0;
+};
+Counts& counts();
+// For the libraries, which count outside the lock of the devices.
+inline void count_if(bool happened, int64_t Counts::*what) {
+  if (happened) std::atomic_ref(counts().*what).fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace wick::emulator

@@ -1,0 +1,88 @@
+// Lets the C++ compiler take CUDA source: its keywords, its built-in functions, and twins of kernels/cuda/ptx.h.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_runtime_api.h>
+
+#include <cstring>
+
+#include "tests/emulator/block.h"
+#include "tests/emulator/devices.h"
+#include "tests/emulator/warp.h"
+
+// The toolkit's headers give most of its keywords a meaning for the host already.
+#undef __forceinline__
+#undef __launch_bounds__
+#undef __grid_constant__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __grid_constant__
+#define threadIdx (uint3{::wick::emulator::thread_index()})
+#define blockIdx (uint3{::wick::emulator::block_index()})
+
+inline void __syncthreads(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  wick::emulator::block_barrier(file, line);
+}
+inline void __syncwarp() { wick::emulator::warp_barrier(); }
+inline void __threadfence_system() {}
+
+template <class T>
+T __shfl_xor_sync(unsigned /*all lanes*/, T value, int mask) {
+  wick::emulator::Shuffle step = {.mask = mask};
+  std::memcpy(&step.sent, &value, sizeof value);
+  wick::emulator::warp_exchange(wick::emulator::shuffle, &step);
+  std::memcpy(&value, &step.received, sizeof value);
+  return value;
+}
+
+// CUDA's atomics order nothing else.
+inline float atomicExch(float* address, float value) {
+  __atomic_exchange(address, &value, &value, __ATOMIC_RELAXED);
+  return value;
+}
+inline int atomicCAS(int* address, int expected, int value) {
+  __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+}
+
+// The C function could not tell the size of the argument.
+template <class Body>
+cudaError_t cudaLaunchKernel(void (*kernel)(Body), dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
+                             cudaStream_t stream) {
+  static_assert(sizeof(Body) <= 4096 && std::is_trivially_copyable_v<Body>);
+  Body body = *static_cast<const Body*>(arguments[0]);
+#if __has_builtin(__builtin_clear_padding)
+  __builtin_clear_padding(&body);  // where leftovers could pass for pointers
+#endif
+  return wick::emulator::launch(
+      {reinterpret_cast<const void*>(kernel), &body, sizeof body, grid, block, shared_bytes, stream},
+      [kernel, body] { kernel(body); });
+}
+
+namespace wick::kernels::cuda {
+
+inline void* shared_memory() { return emulator::block_memory(); }
+inline void copy_async(void* to, const void* from, int bytes) { emulator::start_copy(to, from, bytes); }
+inline void commit_copies() { emulator::commit_group(); }
+
+template <int Pending>
+void wait_for_copies() {
+  emulator::finish_groups(Pending);
+}
+
+template <bool Transposed>
+void load_matrices(uint32_t (&to)[4], const uint16_t* row) {
+  emulator::MatrixLoad step = {*reinterpret_cast<const emulator::MatrixRow*>(row), Transposed};
+  emulator::warp_exchange(emulator::load_matrices, &step);
+  for (int i = 0; i < 4; ++i) to[i] = step.received[i];
+}
+
+template <bool BFloat>
+void mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  emulator::Multiplication step = {{a[0], a[1], a[2], a[3]}, {b0, b1}, {c[0], c[1], c[2], c[3]}, BFloat};
+  emulator::warp_exchange(emulator::multiply, &step);
+  for (int i = 0; i < 4; ++i) c[i] = step.c[i];
+}
+
+}  // namespace wick::kernels::cuda
