@@ -53,6 +53,26 @@ require_build_tools() {
     'libjpeg-dev=<jpeglib.h>' 'libpng-dev=<png.h>' 'zlib1g-dev=<zlib.h>' 'libcurl4-openssl-dev=<curl/curl.h>'
 }
 
+# Sets `cuda_options` to what CMake needs for a CUDA build. cuDNN may be only in Python's nvidia-cudnn package.
+require_cuda() {
+  local folder
+  [[ -z ${CUDA_HOME:-} ]] || PATH=$CUDA_HOME/bin:$PATH
+  have nvcc || PATH=$PATH:/usr/local/cuda/bin
+  have nvcc || fail "this needs the CUDA toolkit: put nvcc on the PATH, or set CUDA_HOME"
+  cuda_options=(-DWICK_CUDA=ON "-DCMAKE_CUDA_COMPILER_LAUNCHER=$(command -v ccache || true)")
+  folder=$(nvcc --dryrun -x cu -c /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
+  export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder/lib64
+  folder=$("${WICK_PYTHON:-python3}" -c 'import nvidia.cudnn as c; print(c.__path__[0])' 2>/dev/null) || return 0
+  cuda_options+=("-DCMAKE_INCLUDE_PATH=$folder/include")
+  LD_LIBRARY_PATH+=:$folder/lib
+}
+
+# Writes train.tsv and dev.tsv, with forms of regular Spanish verbs, into a folder.
+write_spanish_verbs() {
+  mkdir -p "$1"
+  awk -v train="$1/train.tsv" -v dev="$1/dev.tsv" -f examples/spanish/conjugate.awk examples/spanish/verbs.txt
+}
+
 # configure NAME [CMAKE_OPTION...]: prepares build/NAME.
 configure() {
   local name=$1

@@ -28,7 +28,7 @@ def layer_of(path: PurePath) -> str:
     if path.parts[0] != "include":
         return path.parts[0]
     name = path.parts[2].removesuffix(".h")
-    if name == "dtype":  # the one public header that kernels need, and it knows no Tensor
+    if name in ("dtype", "error"):  # the public headers that kernels need, which know no Tensor
         return "kernels"
     if name == "wick":  # gathers the whole core
         return "models"

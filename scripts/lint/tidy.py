@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the given .cpp files, and remembers which inputs passed so as not to check them again."""
+"""Runs clang-tidy on the given C++ files, and remembers which inputs passed so as not to check them again."""
 
 import argparse
 import functools
@@ -64,7 +64,7 @@ def main() -> None:
     args.cache.mkdir(parents=True, exist_ok=True)
     commands = compile_commands(args.build)
     settings = output_of(["clang-tidy", "--version"]) + Path(".clang-tidy").read_text()
-    sources = [file for file in args.files if file.suffix == ".cpp"]
+    sources = [file for file in args.files if file.suffix in (".cpp", ".cu")]
 
     def check(source: Path) -> bool:
         return passes(source, commands.get(source.resolve(), DEFAULT_COMMAND), settings, args.cache)
