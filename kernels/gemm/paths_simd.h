@@ -1,4 +1,4 @@
-// The three ways in which the SIMD variant multiplies. None takes an empty c.
+// The four ways in which the SIMD variant multiplies. None takes an empty c.
 #pragma once
 
 #include "kernels/gemm/variants.h"
@@ -15,5 +15,9 @@ void split_gemm(const Context& context, const GemmArgs& args, int64_t slices);
 // Whether thin_gemm can run the product, and faster.
 bool is_thin(const GemmArgs& args);
 void thin_gemm(const Context& context, const GemmArgs& args);
+
+// The same for swapped_gemm.
+bool suits_swapping(const GemmArgs& args);
+void swapped_gemm(const Context& context, const GemmArgs& args);
 
 }  // namespace wick::kernels::WICK_ISA

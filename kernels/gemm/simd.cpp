@@ -5,7 +5,7 @@ namespace wick::kernels::WICK_ISA {
 
 void gemm(const Context& context, const GemmArgs& args) {
   if (args.batch == 0 || args.m == 0 || args.n == 0) return;
-  if (args.n == 1 && args.m > 1 && !args.bias) {
+  if (args.n == 1 && args.m > 1 && !args.bias && args.b_scales == nullptr) {
     // A single column would fill one lane. It lies in memory like the single row b^T a^T.
     GemmArgs row = args;
     row.m = 1;
@@ -14,6 +14,8 @@ void gemm(const Context& context, const GemmArgs& args) {
     row.b = transposed(args.a);
     if (is_thin(row)) return thin_gemm(context, row);
   }
+  constexpr int64_t kMostDotRows = 6;
+  if (args.m > kMostDotRows && suits_swapping(args)) return swapped_gemm(context, args);
   if (is_thin(args)) return thin_gemm(context, args);
   const int64_t slices = count_slices(args);
   slices > 1 ? split_gemm(context, args, slices) : blocked_gemm(context, args, args.k);

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kStreams = 4;  // rows or columns of b that are read side by side
 constexpr int kDotRows = 3;
+constexpr int64_t kAheadBytes = 512;
 constexpr int64_t kTaskFloats = 1 << 16;  // of b
 constexpr int64_t kWidth = 1024;          // the most columns of a task, whose sums stay in the L1 cache
 
@@ -19,40 +20,81 @@ struct Part {
   const float* a;
   int64_t a_stride;
   Matrix b;
-  float* sums;  // [rows, kWidth]
+  const float* scales;  // of those columns, if b is quantized
+  float* sums;          // [rows, kWidth]
 };
 
-// Adds the dot products of `Rows` rows of a with kStreams columns of b. Beyond the last column it repeats that one.
+// The hardware stops fetching ahead at the end of each page. The address may be beyond b, so it is not made a pointer.
+WICK_INLINE void fetch_ahead(Input b) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(b.data) + kAheadBytes));
+}
+
+// The dot products of `Rows` rows of a with kStreams columns of b, from `column` on at distances of `step`. Each stream
+// so runs on through the columns after it, and is long enough for the hardware to fetch ahead.
 template <int Rows>
-void add_dots(const Part& part, int64_t row, int64_t column) {
-  const float* a = part.a + row * part.a_stride;
-  int64_t starts[kStreams];
-  for (int j = 0; j < kStreams; ++j) starts[j] = smaller(column + j, part.columns - 1) * part.b.column_stride;
-  // The runs are too short for the hardware to fetch ahead, so each column fetches its successor.
-  const int64_t ahead = column + 2 * int64_t{kStreams} <= part.columns ? kStreams * part.b.column_stride : 0;
-  Vec dots[Rows][kStreams];
-  for (int i = 0; i < Rows * kStreams; ++i) dots[i / kStreams][i % kStreams] = Vec(0);
-  with_known_dtype(part.b.values, [&](Input b) {
-    for_each_vector(part.depth, [&](int64_t p, int64_t count) {
-      for (int j = 0; j < kStreams; ++j) {
-        __builtin_prefetch((b + (starts[j] + p + ahead)).data);
-        const Vec values = load(b, starts[j] + p, count);
-        for (int i = 0; i < Rows; ++i) dots[i][j] = fma(load(a + i * part.a_stride + p), values, dots[i][j]);
-      }
+struct Dots {
+  WICK_INLINE Dots(const Part& part, int64_t column, int64_t step) {
+    for (int j = 0; j < kStreams; ++j) starts[j] = smaller(column + j * step, part.columns - 1) * part.b.column_stride;
+    for (int i = 0; i < Rows * kStreams; ++i) sums[i / kStreams][i % kStreams] = Vec(0);
+  }
+
+  WICK_INLINE void add_floats(const Part& part, const float* a) {
+    with_known_dtype(part.b.values, [&](Input b) {
+      for_each_vector(part.depth, [&](int64_t p, int64_t count) {
+        for (int j = 0; j < kStreams; ++j) {
+          fetch_ahead(b + (starts[j] + p));
+          const Vec values = load(b, starts[j] + p, count);
+          for (int i = 0; i < Rows; ++i) sums[i][j] = fma(load(a + i * part.a_stride + p), values, sums[i][j]);
+        }
+      });
     });
-  });
+  }
+
+  // A block's products are summed first, and then scaled once.
+  WICK_INLINE void add_quantized(const Part& part, const float* a) {
+    for (int64_t p = 0; p < part.depth; p += kQuantizedBlock) {
+      WICK_UNROLL
+      for (int j = 0; j < kStreams; ++j) {
+        const int8_t* b = static_cast<const int8_t*>(part.b.values.data) + starts[j] + p;
+        fetch_ahead({b});
+        Vec block[Rows];
+        WICK_UNROLL
+        for (int64_t q = 0; q < kQuantizedBlock; q += kLanes) {
+          const Vec values = load_int8(b + q);
+          for (int i = 0; i < Rows; ++i) {
+            const Vec factors = load(a + i * part.a_stride + p + q);
+            block[i] = q == 0 ? factors * values : fma(factors, values, block[i]);
+          }
+        }
+        const Vec scale(part.scales[static_cast<uint64_t>(starts[j] + p) / kQuantizedBlock]);
+        for (int i = 0; i < Rows; ++i) sums[i][j] = fma(block[i], scale, sums[i][j]);
+      }
+    }
+  }
+
+  int64_t starts[kStreams];  // beyond the last column they repeat that one
+  Vec sums[Rows][kStreams];
+};
+
+template <int Rows>
+[[gnu::flatten]] void add_dots(const Part& part, int64_t row, int64_t column, int64_t step) {
+  Dots<Rows> dots(part, column, step);
+  const float* a = part.a + row * part.a_stride;
+  part.scales != nullptr ? dots.add_quantized(part, a) : dots.add_floats(part, a);
   for (int i = 0; i < Rows; ++i) {
-    for (int j = 0; j < kStreams; ++j) part.sums[(row + i) * kWidth + column + j] += sum_lanes(dots[i][j]);
+    for (int j = 0; j < kStreams; ++j) part.sums[(row + i) * kWidth + column + j * step] += sum_lanes(dots.sums[i][j]);
   }
 }
 
 // For a b whose columns are contiguous.
 void multiply_by_columns(const Part& part) {
-  for (int64_t j = 0; j < part.columns; j += kStreams) {
+  const int64_t step = ceil_div(part.columns, kStreams);
+  for (int64_t j = 0; j < step; ++j) {
     int64_t i = 0;
-    for (; i + kDotRows <= part.rows; i += kDotRows) add_dots<kDotRows>(part, i, j);
-    if (part.rows - i == 2) add_dots<2>(part, i, j);
-    if (part.rows - i == 1) add_dots<1>(part, i, j);
+    for (; i + kDotRows <= part.rows; i += kDotRows) add_dots<kDotRows>(part, i, j, step);
+    if (part.rows - i == 2) add_dots<2>(part, i, j, step);
+    if (part.rows - i == 1) add_dots<1>(part, i, j, step);
   }
 }
 
@@ -84,7 +126,7 @@ void multiply_by_rows(const Part& part) {
 }  // namespace
 
 bool is_thin(const GemmArgs& args) {
-  if (args.b.column_stride == 1) return args.m <= 4;
+  if (args.b.column_stride == 1) return args.m <= 4 && args.b_scales == nullptr;
   return args.b.row_stride == 1 && args.k >= 4 * kLanes && args.m <= 4 * kDotRows;
 }
 
@@ -104,12 +146,14 @@ void thin_gemm(const Context& context, const GemmArgs& args) {
   context.parallel_for(args.batch * parts, [&](int64_t task, int worker) {
     const int64_t batch = task / parts;
     const int64_t column = task % parts * width;
+    const Matrix b = block(args.b, batch, 0, column);
     const Part part = {.rows = args.m,
                        .columns = smaller(width, args.n - column),
                        .depth = args.k,
                        .a = a.data() + batch * args.m * a_stride,
                        .a_stride = a_stride,
-                       .b = block(args.b, batch, 0, column),
+                       .b = b,
+                       .scales = args.b_scales != nullptr ? scale_of(args, b.values) : nullptr,
                        .sums = sums.data() + worker * args.m * kWidth};
     for (int64_t i = 0; i < args.m; ++i) pack_bias(args, column, part.columns, part.sums + i * kWidth);
     by_columns ? multiply_by_columns(part) : multiply_by_rows(part);

@@ -136,6 +136,10 @@ WICK_INLINE void store_bfloat16(uint16_t* to, Vec a) {
                    _mm_packus_epi32(_mm256_castsi256_si128(high), _mm256_extracti128_si256(high, 1)));
 }
 
+WICK_INLINE Vec load_int8(const int8_t* from) {
+  return to_float(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+}
+
 // One byte for each lane. The values must be below 256.
 WICK_INLINE Bits load_bytes(const uint8_t* from) {
   return _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from)));
