@@ -56,6 +56,11 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
 Tensor packed_attention(const Tensor& query, const Tensor& key, const Tensor& value, const Packing& queries,
                         const Packing& keys, const AttentionOptions& options = {});
 
+/// Rotary positions, paired as in Llama: in each head of [tokens, heads, head size], feature i and feature
+/// i + head size / 2 are turned by the angle whose `cos` and `sin` [tokens, head size / 2] are given. Those two get no
+/// gradient.
+Tensor rotary_embedding(const Tensor& input, const Tensor& cos, const Tensor& sin);
+
 /// attention() with LibTorch's signature.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const Tensor& attn_mask = {}, double dropout_p = 0, bool is_causal = false,

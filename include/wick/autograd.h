@@ -22,6 +22,11 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
                          const std::vector<Tensor>& grad_outputs = {}, std::optional<bool> retain_graph = {},
                          bool create_graph = false, bool allow_unused = false);
 
+/// Activation checkpointing: returns `function(input)`, but keeps none of the values that its gradient needs. Backward
+/// runs it again for them, with the same random numbers and autocast, so it must do the same both times, and all that
+/// it refers to must live until then. Other tensors that it uses, such as parameters, get their gradients as usual.
+Tensor checkpoint(std::function<Tensor(const Tensor&)> function, const Tensor& input);
+
 /// What the two halves of a custom op share.
 class Context {
  public:

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "wick/nn/activations.h"
+#include "wick/nn/compact.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/init.h"
 #include "wick/nn/layers.h"
+#include "wick/nn/lora.h"
 #include "wick/nn/module.h"
 #include "wick/nn/normalization.h"
 #include "wick/nn/spatial.h"

@@ -3,7 +3,9 @@
 
 #include "wick/attention.h"
 #include "wick/autograd.h"
+#include "wick/compact.h"
 #include "wick/cuda.h"
+#include "wick/lru_cache.h"
 #include "wick/modes.h"
 #include "wick/nn.h"
 #include "wick/ops.h"

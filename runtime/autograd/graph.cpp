@@ -55,6 +55,7 @@ std::shared_ptr<Node> make_node(const char* name, std::span<const Tensor> inputs
                                        : Node::Input());
   }
   node->sequence = ++created;  // after gradient_edge(), which may make nodes, so that inputs always come first
+  note_parameters(*node);
   return node;
 }
 
@@ -79,6 +80,8 @@ Saved::Saved(const Tensor& tensor, bool needed) {
   data_ = tensor.impl();
   edge_ = gradient_edge(tensor);
   version_ = data_.storage->version;
+  deferred_ = defer(data_);
+  if (deferred_) data_.storage = nullptr;
 }
 
 Saved Saved::output(const Tensor& tensor, size_t index) {
@@ -91,12 +94,13 @@ Saved Saved::output(const Tensor& tensor, size_t index) {
 Tensor Saved::operator*() const {
   if (!*this) return {};
   Running& running = *Running::current;
-  if (data_.storage->version != version_) {
+  const TensorData* values = deferred_ ? recover(*deferred_) : data_.storage->version == version_ ? &data_ : nullptr;
+  if (values == nullptr) {
     fail("backward", "a ", data_.dtype, " tensor of shape ", data_.layout.sizes, " that the gradient of ",
          running.node->name, " needs was changed in place; change a clone() of it instead");
   }
   running.used_saved = true;
-  Tensor tensor = make_tensor(data_);
+  Tensor tensor = make_tensor(*values);
   tensor.impl().edge = is_output_ ? Edge{running.node, edge_.output} : edge_;
   return tensor;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/autograd/checkpoint.h"
 #include "runtime/tensor_impl.h"
 
 namespace wick {
@@ -67,12 +68,13 @@ class Saved {
   // Saves the op's own result. Its edge would lead back to this object in a cycle, so it is put on when read.
   static Saved output(const Tensor& tensor, size_t index = 0);
 
-  explicit operator bool() const { return data_.storage != nullptr; }
+  explicit operator bool() const { return data_.storage || deferred_; }
   // Only for use during backward. Gives an undefined tensor if nothing was saved.
   Tensor operator*() const;
 
  private:
   TensorData data_;
+  std::shared_ptr<Deferred> deferred_;  // in a checkpoint, it stands in for the storage
   Edge edge_;
   uint64_t version_ = 0;
   bool is_output_ = false;

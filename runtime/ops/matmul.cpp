@@ -3,6 +3,7 @@
 
 #include "kernels/gemm/gemm.h"
 #include "runtime/autograd/views.h"
+#include "runtime/ops/compact.h"
 #include "runtime/ops/map.h"
 #include "runtime/ops/random.h"
 #include "runtime/ops/sparse.h"
@@ -24,8 +25,17 @@ void check_same_dtype(const Op& op, const Tensor& a, const Tensor& b) {
   if (b.defined() && b.dtype() != a.dtype()) op.fail("the dtypes differ: ", a.dtype(), " and ", b.dtype());
 }
 
-// [m, k] by [k, n], or [batch, m, k] by [batch, k, n].
-Tensor product(const Op& op, const Tensor& a, const Tensor& b) {
+// The kernel tells the direction of a quantized matrix's blocks by its strides, which a size of 1 leaves open.
+kernels::Matrix as_factor(const Tensor& b, const Tensor& scales) {
+  if (!scales.defined()) return as_matrix(b);
+  const bool by_rows = b.stride(1) == 1 && b.size(1) > 1;
+  return {input(b), by_rows ? b.size(1) : 1, by_rows ? 1 : b.size(0)};
+}
+
+const float* scales_of(const Tensor& scales) { return scales.defined() ? scales.data_ptr<float>() : nullptr; }
+
+// [m, k] by [k, n], or [batch, m, k] by [batch, k, n]. With `scales`, b is a compact matrix or its transpose.
+Tensor product(const Op& op, const Tensor& a, const Tensor& b, const Tensor& scales = {}) {
   Shape shape = a.sizes();
   shape.back() = b.size(-1);
   const Tensor c = op.empty(shape, a.dtype());
@@ -34,14 +44,15 @@ Tensor product(const Op& op, const Tensor& a, const Tensor& b) {
                          .n = b.size(-1),
                          .k = a.size(-1),
                          .a = as_matrix(a),
-                         .b = as_matrix(b),
-                         .c = output(c)});
-  return op.record(
-      c, {a, b},
-      [op, a = Saved(a, b.requires_grad()), b = Saved(b, a.requires_grad())](const Tensor& dc, const Node& node) {
-        return Grads{node.needs(0) ? product(op, dc, (*b).transpose(-1, -2)) : Tensor(),
-                     node.needs(1) ? product(op, (*a).transpose(-1, -2), dc) : Tensor()};
-      });
+                         .b = as_factor(b, scales),
+                         .c = output(c),
+                         .b_scales = scales_of(scales)});
+  return op.record(c, {a, b},
+                   [op, scales, a = Saved(a, b.requires_grad()), b = Saved(b, a.requires_grad())](const Tensor& dc,
+                                                                                                  const Node& node) {
+                     return Grads{node.needs(0) ? product(op, dc, (*b).transpose(-1, -2), scales) : Tensor(),
+                                  node.needs(1) ? product(op, (*a).transpose(-1, -2), dc) : Tensor()};
+                   });
 }
 
 Tensor batched_product(const Op& op, const Tensor& a, const Tensor& b) {
@@ -73,8 +84,8 @@ bool can_fuse(const Epilogue& epilogue, const Shape& shape, DType dtype, bool re
 }
 
 // The inputs are checked and have their autocast dtype. The result has the shape `shape`.
-Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const Tensor& bias, const Epilogue& epilogue,
-                    const Shape& shape) {
+Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const Tensor& scales, const Tensor& bias,
+                    const Epilogue& epilogue, const Shape& shape) {
   const Tensor& residual = epilogue.residual;
   const auto adjacent = [](const Tensor& t) { return t.defined() ? t.detach().contiguous() : t; };
   const kernels::DropoutMask mask = draw_dropout_mask(op, epilogue.dropout);
@@ -84,23 +95,47 @@ Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const T
                          .n = weight.size(0),
                          .k = weight.size(1),
                          .a = as_matrix(rows),
-                         .b = as_matrix(weight.detach().t()),
+                         .b = as_factor(weight.detach().t(), scales),
                          .c = output(y),
                          .bias = input(adjacent(bias)),
                          .activation = static_cast<kernels::Activation>(epilogue.activation),
                          .dropout = mask,
-                         .residual = input(adjacent(residual))});
+                         .residual = input(adjacent(residual)),
+                         .b_scales = scales_of(scales)});
 
-  const auto backward = [op, mask, x = Saved(x, weight.requires_grad()), weight = Saved(weight, x.requires_grad()),
-                         y = epilogue.activation == Activation::kRelu ? Saved::output(y) : Saved()](const Tensor& dy,
-                                                                                                    const Node& node) {
-    const Node::Input& first = node.inputs[0];
-    const Tensor g = as_rows(y ? relu_backward(dy, *y, mask.scale) : apply_dropout_mask(dy, mask, first.dtype));
-    const Tensor d_bias = node.needs(2) ? sum(g, 0) : Tensor();
-    const Tensor dx = node.needs(0) ? product(op, g, *weight).view(first.sizes) : Tensor();
-    return Grads{dx, node.needs(1) ? product(op, g.t(), as_rows(*x)) : Tensor(), d_bias, dy};
-  };
+  const auto backward =
+      [op, mask, scales, x = Saved(x, weight.requires_grad()), weight = Saved(weight, x.requires_grad()),
+       y = epilogue.activation == Activation::kRelu ? Saved::output(y) : Saved()](const Tensor& dy, const Node& node) {
+        const Node::Input& first = node.inputs[0];
+        const Tensor g = as_rows(y ? relu_backward(dy, *y, mask.scale) : apply_dropout_mask(dy, mask, first.dtype));
+        const Tensor d_bias = node.needs(2) ? sum(g, 0) : Tensor();
+        const Tensor dx = node.needs(0) ? product(op, g, *weight, scales).view(first.sizes) : Tensor();
+        return Grads{dx, node.needs(1) ? product(op, g.t(), as_rows(*x)) : Tensor(), d_bias, dy};
+      };
   return op.record(y, {x, weight, bias, residual}, backward);
+}
+
+void check_layer(const Op& op, const Tensor& input, const Tensor& weight, const Tensor& bias,
+                 const Epilogue& epilogue) {
+  op.check(weight);
+  if (epilogue.residual.defined()) op.check(epilogue.residual);
+  if (weight.dim() != 2 || input.dim() == 0 || input.size(-1) != weight.size(1)) {
+    op.fail("expected an input [..., in] and a weight [out, in], got ", input.sizes(), " and ", weight.sizes());
+  }
+  if (bias.defined() && bias.sizes() != Shape(weight.size(0))) {
+    op.fail("the bias ", bias.sizes(), " does not match the weight ", weight.sizes());
+  }
+}
+
+// Fuses as much as it can.
+Tensor project(const Op& op, const Tensor& x, const Tensor& weight, const Tensor& scales, const Tensor& bias,
+               const Epilogue& epilogue) {
+  Shape shape = x.sizes();
+  shape.back() = weight.size(0);
+  if (can_fuse(epilogue, shape, x.dtype(), should_record(std::array{x, weight, bias, epilogue.residual}))) {
+    return fused_linear(op, x, weight, scales, bias, epilogue, shape);
+  }
+  return apply_epilogue(fused_linear(op, x, weight, scales, bias, {}, shape), epilogue);
 }
 
 }  // namespace
@@ -135,26 +170,24 @@ Tensor apply_epilogue(const Tensor& input, const Epilogue& epilogue) {
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias, const Epilogue& epilogue) {
   const Op op("linear", input, Precision::kLow);
-  op.check(weight);
-  if (epilogue.residual.defined()) op.check(epilogue.residual);
-  if (weight.dim() != 2 || input.dim() == 0 || input.size(-1) != weight.size(1)) {
-    op.fail("expected an input [..., in] and a weight [out, in], got ", input.sizes(), " and ", weight.sizes());
-  }
-  if (bias.defined() && bias.sizes() != Shape(weight.size(0))) {
-    op.fail("the bias ", bias.sizes(), " does not match the weight ", weight.sizes());
-  }
+  check_layer(op, input, weight, bias, epilogue);
   const Tensor x = op.cast(input);
   const Tensor w = op.cast(weight);
   const Tensor b = op.cast(bias);
   check_same_dtype(op, x, w);
   check_same_dtype(op, x, b);
+  return project(op, x, w, {}, b, epilogue);
+}
 
-  Shape shape = x.sizes();
-  shape.back() = w.size(0);
-  if (can_fuse(epilogue, shape, x.dtype(), should_record(std::array{x, w, b, epilogue.residual}))) {
-    return fused_linear(op, x, w, b, epilogue, shape);
+Tensor compact_linear(const Tensor& input, const CompactMatrix& weight, const Tensor& bias, const Epilogue& epilogue) {
+  const Op op("compact_linear", input, Precision::kLow);
+  check_compact(op, weight);
+  check_layer(op, input, weight.values, bias, epilogue);
+  if (bias.defined()) op.check(bias);
+  for (const Tensor& x : {input, bias}) {
+    if (x.defined() && !kernels::fits_float32(x.dtype())) op.fail("expected floats of up to 32 bits, got ", x.dtype());
   }
-  return apply_epilogue(fused_linear(op, x, w, b, {}, shape), epilogue);
+  return project(op, op.cast(input), weight.values, weight.scales, bias, epilogue);
 }
 
 }  // namespace wick

@@ -132,6 +132,29 @@ Sample masked(Sample sample, const Shape& shape) {
   return sample;
 }
 
+// Token t turns its pair i by t + i / 8. The cosines and sines are exact in float32, so that all dtypes get the same.
+double turn(int64_t token, int64_t pair, bool sine) {
+  const double angle = static_cast<double>(token) + static_cast<double>(pair) / 8;
+  return static_cast<float>(sine ? std::sin(angle) : std::cos(angle));
+}
+
+Tensor rotated(In x) {
+  const Shape shape = {x[0].size(0), x[0].size(2) / 2};
+  const auto table = [&](bool sine) {
+    return tensor(generate(shape, [=](const Shape& at) { return turn(at[0], at[1], sine); }).values, x[0].device())
+        .view(shape);
+  };
+  return rotary_embedding(x[0], table(false), table(true));
+}
+
+Array rotated_reference(Ref x) {
+  const int64_t half = x[0].shape[2] / 2;
+  return generate(x[0].shape, [&](const Shape& at) {
+    const double partner = at[2] < half ? -x[0][with(at, 2, at[2] + half)] : x[0][with(at, 2, at[2] - half)];
+    return x[0][at] * turn(at[0], at[2] % half, false) + partner * turn(at[0], at[2] % half, true);
+  });
+}
+
 }  // namespace
 
 Rows attention_rows() {
@@ -169,6 +192,10 @@ Rows attention_rows() {
       attention_row("scaled_dot_product_attention",
                     CALL(scaled_dot_product_attention(x[0], x[1], x[2], x[3], 0.25, true, 0.3)),
                     hiding({.dropout = 0.25, .causal = Causal::kTopLeft, .scale = 0.3}), with_masks),
+      {"rotary_embedding",
+       rotated,
+       rotated_reference,
+       {{any({3, 2, 6})}, {any({0, 2, 4})}, {any({5, 1, 38})}, {any({67, 8, 64})}}},
       packed("", some, others, {}),
       packed(" causal", some, some, {.causal = Causal::kTopLeft}),
       packed(" causal from the end", some, others, {.causal = Causal::kBottomRight}),

@@ -1,0 +1,143 @@
+// Activation checkpointing. A function saves its tensors in the same order each time, so the nth that the second run
+// saves is the nth that the first one left out.
+#include "runtime/autograd/checkpoint.h"
+
+#include <utility>
+
+#include "runtime/autograd/graph.h"
+#include "runtime/fail.h"
+#include "wick/autograd.h"
+#include "wick/modes.h"
+#include "wick/random.h"
+
+namespace wick {
+namespace {
+
+// One call of checkpoint(). It lives as long as any of its saved tensors.
+struct Region : std::enable_shared_from_this<Region> {
+  std::function<Tensor(const Tensor&)> function;
+  Saved input;
+  Generator::State random = default_generator().state();
+  DType autocast = autocast_dtype().value_or(kFloat32);
+  std::vector<std::weak_ptr<Deferred>> saved;
+  uint64_t first_parameters = 0;  // `parameters` after the first run
+  uint64_t first_node = 0;        // the sequence number of the first node that it made
+  uint64_t parameters = 0;        // a hash of the older leaves that the present run has used
+  bool finished = false;          // with its first run
+  size_t replayed = 0;            // how many of `saved` the second run has passed
+};
+
+// Makes a region the thread's innermost one.
+class Inside {
+ public:
+  explicit Inside(Region& region) : outer_(std::exchange(current, &region)) {}
+  ~Inside() { current = outer_; }
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
+
+  static inline thread_local Region* current = nullptr;
+
+ private:
+  Region* outer_;
+};
+
+// Takes the default generator back to an earlier state for a while.
+class Rewound {
+ public:
+  explicit Rewound(const Generator::State& earlier) { default_generator().set_state(earlier); }
+  ~Rewound() { default_generator().set_state(present_); }
+  Rewound(const Rewound&) = delete;
+  Rewound& operator=(const Rewound&) = delete;
+
+ private:
+  Generator::State present_ = default_generator().state();
+};
+
+[[noreturn]] void fail_to_repeat() {
+  fail("checkpoint", "the function did not do the same when backward ran it again");
+}
+
+}  // namespace
+
+struct Deferred {
+  std::shared_ptr<Region> region;
+  TensorData values;  // without a storage until they have been computed again
+  std::weak_ptr<Storage>
+      watched;  // that of the first run, which lives on if it is a parameter's, and then the second's
+  uint64_t version = 0;
+
+  bool was_changed() const {
+    const std::shared_ptr<Storage> storage = watched.lock();
+    return storage && storage->version != version;
+  }
+};
+
+std::shared_ptr<Deferred> defer(const TensorData& values) {
+  Region* region = Inside::current;
+  if (region == nullptr) return nullptr;
+  if (!region->finished) {
+    auto deferred = std::make_shared<Deferred>(
+        Deferred{region->shared_from_this(), values, values.storage, values.storage->version});
+    deferred->values.storage = nullptr;
+    region->saved.push_back(deferred);
+    return deferred;
+  }
+  if (region->replayed == region->saved.size()) fail_to_repeat();
+  if (const std::shared_ptr<Deferred> deferred = region->saved[region->replayed++].lock()) {
+    if (values.layout.sizes != deferred->values.layout.sizes || values.dtype != deferred->values.dtype)
+      fail_to_repeat();
+    if (!deferred->was_changed()) *deferred = {deferred->region, values, values.storage, values.storage->version};
+  }
+  return nullptr;
+}
+
+void note_parameters(const Node& node) {
+  Region* region = Inside::current;
+  if (region == nullptr) return;
+  if (region->first_node == 0) region->first_node = node.sequence;
+  for (const Node::Input& input : node.inputs) {
+    const Node* leaf = input.edge.node.get();
+    if (leaf != nullptr && leaf->is_leaf && leaf->sequence < region->first_node) {
+      region->parameters = region->parameters * 0x100000001b3U + leaf->sequence;
+    }
+  }
+}
+
+const TensorData* recover(Deferred& deferred) {
+  if (!deferred.values.storage && !deferred.was_changed()) {
+    Region& region = *deferred.region;
+    if (!region.finished) fail("checkpoint", "the function cannot run a backward pass itself");
+    const Tensor input = *region.input;
+    const AutoGradMode recording(true);
+    const AutocastGuard autocast(region.autocast);
+    const Rewound random(region.random);
+    const Inside inside(region);
+    region.replayed = region.parameters = 0;
+    try {
+      region.function(input);
+      if (region.replayed != region.saved.size() || region.parameters != region.first_parameters) fail_to_repeat();
+    } catch (...) {
+      // Another backward pass must not find what this run left.
+      for (const std::weak_ptr<Deferred>& one : region.saved) {
+        if (const std::shared_ptr<Deferred> alive = one.lock()) alive->values.storage = nullptr;
+      }
+      throw;
+    }
+  }
+  return deferred.was_changed() ? nullptr : &deferred.values;
+}
+
+Tensor autograd::checkpoint(std::function<Tensor(const Tensor&)> function, const Tensor& input) {
+  if (!function || !input.defined()) fail("checkpoint", "it needs a function and an input");
+  if (!is_grad_enabled()) return function(input);
+  const auto region = std::make_shared<Region>();
+  region->function = std::move(function);
+  region->input = Saved(input);
+  const Inside inside(*region);
+  Tensor result = region->function(input);
+  region->finished = true;
+  region->first_parameters = region->parameters;
+  return result;
+}
+
+}  // namespace wick

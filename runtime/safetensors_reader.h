@@ -1,0 +1,35 @@
+// Reads a safetensors file a piece at a time, for callers that convert what they read and must not hold it all.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "runtime/file.h"
+#include "runtime/safetensors_header.h"
+
+namespace wick::safetensors {
+
+class Reader {
+ public:
+  // Maps the file and checks its header.
+  explicit Reader(const std::string& path);
+
+  const Metadata& metadata() const { return metadata_; }
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+  // Whether read() gives a view of the file. Values that are not aligned have to be copied.
+  bool can_map(const Entry& entry) const;
+
+  Tensor read(const Entry& entry) const;
+  // Some slices of the first dimension, which must exist.
+  Tensor read_rows(Entry entry, int64_t first, int64_t count) const;
+
+ private:
+  std::string where_;
+  std::shared_ptr<const MappedFile> file_;
+  int64_t data_start_ = 0;
+  Metadata metadata_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace wick::safetensors
