@@ -102,6 +102,17 @@ std::string from_utf16(std::string_view bytes, Encoding encoding, const std::str
   return text;
 }
 
+// The bytes themselves, which are not checked yet, or else `converted` once it holds their UTF-16 as UTF-8.
+std::string_view as_utf8(std::string_view bytes, const std::string& path, std::string& converted) {
+  for (const auto& [start, kind] : kNotText) {
+    if (bytes.starts_with(start)) fail(printable(path), "the file is ", kind, "; save it as plain text in UTF-8");
+  }
+  const Encoding encoding = find_encoding(bytes);
+  if (encoding == Encoding::kUtf8) return bytes;
+  converted = from_utf16(bytes, encoding, path);
+  return converted;
+}
+
 }  // namespace
 
 std::string location(const std::string& path, int64_t line) {
@@ -126,15 +137,11 @@ void check_line(std::string_view text, const std::string& path, int64_t line) {
 }
 
 TextFile decode_text(std::string_view bytes, const std::string& path) {
-  for (const auto& [start, kind] : kNotText) {
-    if (bytes.starts_with(start)) fail(printable(path), "the file is ", kind, "; save it as plain text in UTF-8");
-  }
-  const Encoding encoding = find_encoding(bytes);
-  const std::string converted = encoding == Encoding::kUtf8 ? "" : from_utf16(bytes, encoding, path);
+  std::string converted;
   TextFile file{.path = path};
-  for (std::string_view text = encoding == Encoding::kUtf8 ? bytes : converted; !text.empty();) {
+  for (std::string_view text = as_utf8(bytes, path, converted); !text.empty();) {
     std::string_view line = take_line(text);
-    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+    if (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
     check_line(line, path, ++file.line_count);
     if (!trim(line).empty()) file.lines.push_back({file.line_count, std::string(line)});
   }
@@ -142,5 +149,24 @@ TextFile decode_text(std::string_view bytes, const std::string& path) {
 }
 
 TextFile read_text(const std::string& path) { return decode_text(read_file(path, kLargestTextFile), path); }
+
+std::string decode_whole_text(std::string_view bytes, const std::string& path) {
+  std::string converted;
+  std::string_view rest = as_utf8(bytes, path, converted);
+  if (rest.starts_with(kUtf8Mark)) rest.remove_prefix(kUtf8Mark.size());
+  std::string text;
+  text.reserve(rest.size());
+  for (int64_t number = 1; !rest.empty(); ++number) {
+    const size_t size = rest.size();
+    const std::string_view line = take_line(rest);
+    if (const size_t bad = std::min(find_invalid_utf8(line), line.find('\0')); bad != std::string_view::npos) {
+      fail(location(path, number), line[bad] == '\0' ? "not text: " : "not UTF-8: ", printable(line.substr(bad, 1)),
+           " in ", quote(line), "; save the text as UTF-8");
+    }
+    text += line;
+    if (line.size() < size) text += '\n';
+  }
+  return text;
+}
 
 }  // namespace wick::data

@@ -37,6 +37,13 @@ std::string compose(std::string text) {
 
 }  // namespace
 
+size_t find_invalid_utf8(std::string_view bytes) {
+  for (std::string_view rest = bytes; !rest.empty();) {
+    if (take_code_point(rest) < 0) return bytes.size() - rest.size() - 1;
+  }
+  return std::string_view::npos;
+}
+
 void append_character(std::string& text, int code) {
   utf8proc_uint8_t bytes[4];
   text.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(code, bytes));

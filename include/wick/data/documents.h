@@ -1,0 +1,32 @@
+// Reads the text that language models train and are scored on. docs/data.md describes the formats.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace wick::data {
+
+/// One piece of text, in UTF-8.
+struct Document {
+  std::optional<std::string> prompt;
+  std::string text;  ///< Never empty. With a prompt, it is the completion.
+  int64_t line = 0;  ///< Where it stands in its file, from 1; or 0 for plain text.
+};
+
+/// The documents of a file, in order.
+struct Documents {
+  std::string path;    ///< For messages.
+  bool plain = false;  ///< Whether the file is plain text, which makes one document.
+  std::vector<Document> items;
+};
+
+/// Reads plain text, or JSON Lines with {"text": ...} or {"prompt": ..., "completion": ...} on each line. Broken JSON,
+/// JSON of another shape and a file with no text are errors that give the file, the line and the cause.
+Documents read_documents(const std::string& path);
+
+/// A whole file or pipe as UTF-8, without a byte-order mark and with LF for every line end. It may be empty.
+std::string read_plain_text(const std::string& path);
+
+}  // namespace wick::data

@@ -1,0 +1,33 @@
+// Documents as sequences of token ids, for a language model to learn from or be scored on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "wick/data/documents.h"
+#include "wick/data/tokenizer.h"
+
+namespace wick::data {
+
+/// Tokens of which each is predicted from those before it.
+struct TokenSequence {
+  std::vector<int64_t> tokens;
+  int64_t given = 1;  ///< So many at the start, such as a prompt, are not predicted. At least 1.
+
+  int64_t predicted() const { return static_cast<int64_t>(tokens.size()) - given; }
+};
+
+/// The options of tokenize_documents().
+struct SequenceOptions {
+  int64_t window = 128;          ///< Text is cut into sequences that predict at most so many tokens.
+  int64_t context = 1024;        ///< The most tokens that the model takes.
+  std::optional<int64_t> eos{};  ///< Ends each record of JSON Lines, so that the model learns to stop.
+};
+
+/// Each token of a text but its first is predicted once. A prompt and its completion stay together: they are an error
+/// if they do not fit the context. So is data with nothing to predict.
+std::vector<TokenSequence> tokenize_documents(const Documents& documents, const Tokenizer& tokenizer,
+                                              const SequenceOptions& options = {});
+
+}  // namespace wick::data
