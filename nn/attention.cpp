@@ -76,6 +76,16 @@ void KeyValueCache::append(const Tensor& keys, const Tensor& values, int64_t tok
   length_ += added;
 }
 
+std::pair<Tensor, Tensor> KeyValueCache::extend(const Tensor& keys, const Tensor& values) {
+  if (!keys.defined() || !values.defined() || keys.dim() < 2 || values.dim() != keys.dim() ||
+      keys.size(-2) != values.size(-2)) {
+    fail("KeyValueCache", "expected as many keys as values, both [..., tokens, head size]");
+  }
+  if (is_grad_enabled()) fail("KeyValueCache", "a cache can be used only with gradients off");
+  append(keys, values, keys.dim() - 2);
+  return {keys_.narrow(-2, 0, length_), values_.narrow(-2, 0, length_)};
+}
+
 void KeyValueCache::select(const Tensor& indices) {
   if (!keys_.defined()) return;
   if (keys_.dim() != 4) fail("KeyValueCache", "packed sequences cannot be selected");
@@ -95,8 +105,16 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads, con
   check_probability(kWhere, "dropout", options.dropout);
 }
 
+MultiheadAttention::MultiheadAttention(const MultiheadAttention& original, const Tensor& packed_weight)
+    : in_proj_weight(register_parameter("in_proj_weight", packed_weight, packed_weight.requires_grad())),
+      in_proj_bias(register_parameter("in_proj_bias", original.in_proj_bias,
+                                      original.in_proj_bias.defined() && original.in_proj_bias.requires_grad())),
+      out_proj(add("out_proj", std::static_pointer_cast<Layer>(original.get_submodule("out_proj")))),
+      heads_(original.heads_),
+      options_(original.options_) {}
+
 // Projects input i with third i of the weight. Neighbours that are the same tensor share one wider product.
-std::vector<Tensor> MultiheadAttention::project(const std::vector<Tensor>& inputs) const {
+std::vector<Tensor> MultiheadAttention::project(const std::vector<Tensor>& inputs) {
   const int64_t width = in_proj_weight.size(1);
   std::vector<Tensor> distinct;
   std::vector<int64_t> rows;

@@ -46,6 +46,12 @@ std::shared_ptr<detail::Child> Module::add_child(const std::string& name, std::s
   return children_.emplace_back(std::make_shared<detail::Child>(detail::Child{name, std::move(module)}));
 }
 
+void Module::remove(const std::string& name) {
+  if (std::erase_if(children_, [&](const auto& child) { return child->name == name; }) == 0) {
+    fail("Module", "there is no child '", name, "'");
+  }
+}
+
 Tensor Module::register_parameter(const std::string& name, const Tensor& tensor, bool requires_grad) {
   check_new_name(name);
   if (!tensor.defined()) return tensor;

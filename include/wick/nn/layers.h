@@ -46,6 +46,9 @@ class Embedding : public Layer {
 
   Tensor forward(const Tensor& input) override;
 
+  /// The row that gets no gradient, or -1.
+  int64_t padding_idx() const { return padding_idx_; }
+
   const Tensor weight;  ///< [num_embeddings, embedding_dim]
 
  private:

@@ -111,6 +111,8 @@ class Module {
   detail::Added<Actual> add(const std::string& name, std::shared_ptr<Actual> module) {
     return {add_child(name, std::move(module))};
   }
+  /// Takes a child out of the listing.
+  void remove(const std::string& name);
   /// Registers a tensor to train and returns it. An undefined tensor is passed through and not listed.
   Tensor register_parameter(const std::string& name, const Tensor& tensor, bool requires_grad = true);
   /// Registers a tensor to save but not to train, and returns it.

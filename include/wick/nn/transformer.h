@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "wick/attention.h"
@@ -24,6 +25,8 @@ class KeyValueCache {
 
   /// The number of positions held.
   int64_t length() const { return length_; }
+  /// For attention layers of your own: adds keys and values [..., tokens, head size], and gives all that it then holds.
+  std::pair<Tensor, Tensor> extend(const Tensor& keys, const Tensor& values);
   /// Keeps the sequences that the int64 `indices` list, in that order and as often as listed. For unpacked batches.
   void select(const Tensor& indices);
 
@@ -68,8 +71,13 @@ class MultiheadAttention : public Module {
   const Tensor in_proj_bias;
   const Slot<Layer> out_proj;
 
+ protected:
+  /// Shares the parameters and options of `original`, but has this packed weight. Nothing is frozen or unfrozen.
+  MultiheadAttention(const MultiheadAttention& original, const Tensor& packed_weight);
+  /// The queries, keys and values, from the three inputs. It stops at one that is undefined.
+  virtual std::vector<Tensor> project(const std::vector<Tensor>& inputs);
+
  private:
-  std::vector<Tensor> project(const std::vector<Tensor>& inputs) const;
   Tensor split_heads(const Tensor& x, bool packed) const;
   Tensor join_heads(const Tensor& x, const Tensor& query, bool packed) const;
 
