@@ -36,8 +36,23 @@ void check_model_folder(const std::string& folder) {
   if (!fs::is_directory(status))
     fail(printable(folder), "a model is the folder that holds ", kConfigFile, ", not a file");
   if (fs::status(path_in(folder, kConfigFile), error).type() == fs::file_type::not_found) {
+    if (exists(path_in(folder, kAdapterConfigFile))) {
+      fail(printable(folder), "this is an adapter, not a model: name its base, and add the adapter to that");
+    }
     fail(printable(folder), "there is no model in this folder: it has no ", kConfigFile);
   }
+}
+
+std::string safetensors_file(hub::Repository& repository, const std::string& name, const std::string& pickle) {
+  if (!repository.optional_file(name) && exists(path_in(repository.folder(), pickle))) {
+    fail(printable(repository.folder()), "wick reads no pickle such as ", pickle, "; save the weights as ", name);
+  }
+  return repository.file(name);
+}
+
+std::vector<int64_t> one_or_more_integers(const JsonFile& file, const std::string& name) {
+  if (!file.has(name)) return {};
+  return file.has_array(name) ? file.integers(name, 0, INT32_MAX) : std::vector{file.integer(name, 0, INT32_MAX)};
 }
 
 void write_model(const std::string& folder, const nn::Module& network, const Json& config) {

@@ -178,7 +178,7 @@ Repository::Repository(const std::string& model, Options options) : options_(std
     folder_ = model;
     return;
   }
-  if (exists(status)) fail(printable(model), "a model is the folder that holds ", models::kConfigFile, ", not a file");
+  if (exists(status)) fail(printable(model), "name the folder that holds this file, not the file");
   if (model.starts_with("https://") || model.starts_with("http://")) {
     fail("model", "expected a folder or an id such as timm/resnet18.a1_in1k, not a web address");
   }

@@ -45,6 +45,11 @@ int64_t matrix_weights(const TagTransformerOptions& options, const data::Vocabul
 
 void Inflector::save(const std::string& folder) const {
   const TagTransformerOptions& options = network_.options();
+  const NamedTensors weights = network_.state_dict(false);
+  for (const auto& entry : weights) {
+    if (entry.first.find(".lora_") != std::string::npos)
+      fail("save", "the model has adapters: merge() one, or remove() them");
+  }
   const Json config = Json::object({
       {"model_type", kInflectorType},
       {"format_version", kFormatVersion},
@@ -56,7 +61,7 @@ void Inflector::save(const std::string& folder) const {
       {"decoder_layers", options.decoder_layers},
       {"dropout", options.dropout},
       {"label_smoothing", options.label_smoothing},
-      {"tie_target_embedding", options.tie_target_embedding},
+      {"tie_target_embedding", !weights.contains("final_out.weight")},  // merging an adapter may have untied them
       {"source_characters", vocabularies_.source.characters()},
       {"source_tags", vocabularies_.source.tags()},
       {"target_characters", vocabularies_.target.characters()},

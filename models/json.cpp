@@ -21,10 +21,13 @@ std::string dump(const Node& node, int indent, bool ascii) {
   return node.dump(indent, ' ', ascii, Node::error_handler_t::replace);
 }
 
-Node parse(const std::string& where, const std::string& bytes) {
+using Order = std::map<std::string, std::vector<std::string>>;
+
+Node parse(const std::string& where, const std::string& bytes, Order& order) {
   if (bytes.find('\0') != std::string::npos) fail(where, "not JSON in UTF-8: it holds zero bytes, as UTF-16 does");
   // The library would keep the last of two fields with one name, and nest without limit.
   std::vector<std::set<std::string>> names;
+  std::string top_field;
   const auto check = [&](int depth, Node::parse_event_t event, Node& node) {
     if (depth > kDeepest) fail(where, "the JSON is nested more than ", kDeepest, " deep");
     if (event == Node::parse_event_t::object_start) names.emplace_back();
@@ -32,6 +35,8 @@ Node parse(const std::string& where, const std::string& bytes) {
     if (event == Node::parse_event_t::key && !names.back().insert(node.get<std::string>()).second) {
       fail(where, "the field ", quote(node.get<std::string>()), " comes twice");
     }
+    if (event == Node::parse_event_t::key && depth == 1) top_field = node.get<std::string>();
+    if (event == Node::parse_event_t::key && depth == 2) order[top_field].push_back(node.get<std::string>());
     return true;
   };
   try {
@@ -42,12 +47,14 @@ Node parse(const std::string& where, const std::string& bytes) {
   }
 }
 
+std::string shown(const Node& node) {
+  if (node.is_string()) return quote(node.get<std::string>());
+  return node.is_primitive() ? dump(node, -1, true) : concat("an ", node.type_name());
+}
+
 [[noreturn]] void wrong_kind(const std::string& where, const std::string& name, const std::string& wanted,
                              const Node& found) {
-  const std::string shown = found.is_string()      ? quote(found.get<std::string>())
-                            : found.is_primitive() ? dump(found, -1, true)
-                                                   : concat("an ", found.type_name());
-  fail(where, quote(name), " must be ", wanted, ", not ", shown);
+  fail(where, quote(name), " must be ", wanted, ", not ", shown(found));
 }
 
 const Node& field(const std::string& where, const Node& root, const std::string& name) {
@@ -94,15 +101,19 @@ Json Json::object(const std::vector<std::pair<std::string, Json>>& fields) {
   return Json(Value{std::move(node)});
 }
 
-std::string Json::line() const {
+std::string Json::line() const { return compact() + '\n'; }
+
+std::string Json::compact() const {
   const std::string text = dump(value_->node, -1, false);
-  return (printable(text) == text ? text : dump(value_->node, -1, true)) + '\n';
+  return printable(text) == text ? text : dump(value_->node, -1, true);
 }
 
 std::string Json::indented() const { return dump(value_->node, 2, false) + '\n'; }
 
 JsonFile::JsonFile(const std::string& path) : where_(printable(path)) {
-  root_ = Json(Json::Value{parse(where_, read_file(path, kLargestFile))});
+  const auto order = std::make_shared<Order>();
+  root_ = Json(Json::Value{parse(where_, read_file(path, kLargestFile), *order)});
+  order_ = order;
   if (!root_.value_->node.is_object()) fail(where_, "the JSON must be an object, {...}");
 }
 
@@ -119,6 +130,26 @@ bool JsonFile::has(const std::string& name) const {
 }
 
 bool JsonFile::has_object(const std::string& name) const { return has(name) && root_.value_->node[name].is_object(); }
+
+bool JsonFile::has_array(const std::string& name) const { return has(name) && root_.value_->node[name].is_array(); }
+
+bool JsonFile::has_text(const std::string& name) const { return has(name) && root_.value_->node[name].is_string(); }
+
+bool JsonFile::is_set(const std::string& name) const {
+  if (!has(name)) return false;
+  const Node& node = root_.value_->node[name];
+  return !node.empty() && node != Node(false) && node != Node("");
+}
+
+void JsonFile::refuse(const std::string& name, const std::string& advice) const {
+  const Node& node = field(where_, root_.value_->node, name);
+  fail(where_, "wick does not implement ", quote(name), node.is_primitive() ? " = " + shown(node) : "",
+       advice.empty() ? "" : "; ", advice);
+}
+
+std::vector<std::string> JsonFile::names_in(const std::string& object) const {
+  return this->object(object).names().empty() ? std::vector<std::string>() : order_->at(object);
+}
 
 std::vector<std::string> JsonFile::names() const {
   std::vector<std::string> names;

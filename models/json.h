@@ -27,6 +27,8 @@ class Json {
   // One line that is safe to show on a terminal, or indented lines for a file. Both end with a line break.
   std::string line() const;
   std::string indented() const;
+  // line() without the line break.
+  std::string compact() const;
 
  private:
   friend class JsonFile;
@@ -46,8 +48,16 @@ class JsonFile {
   // Whether the field is there and not null.
   bool has(const std::string& name) const;
   bool has_object(const std::string& name) const;
-  // The names of all fields.
+  bool has_array(const std::string& name) const;
+  bool has_text(const std::string& name) const;
+  // Whether it is there and is neither null, false nor empty.
+  bool is_set(const std::string& name) const;
+  // The names of all fields, sorted.
   std::vector<std::string> names() const;
+  // Those of an object at the top of the file, in the order in which they are written.
+  std::vector<std::string> names_in(const std::string& object) const;
+  // Throws an error that shows a field's value, and says that wick does not implement it.
+  [[noreturn]] void refuse(const std::string& name, const std::string& advice = "") const;
 
   JsonFile object(const std::string& name) const;
   bool boolean(const std::string& name) const;
@@ -62,6 +72,7 @@ class JsonFile {
  private:
   std::string where_;
   Json root_ = nullptr;
+  std::shared_ptr<const std::map<std::string, std::vector<std::string>>> order_;  // for names_in()
 };
 
 }  // namespace wick

@@ -28,13 +28,15 @@ constexpr int64_t kFormatVersion = 1;
 struct Record {
   Settings recipe;
   Settings task;
-  friend bool operator==(const Record&, const Record&) = default;
+  Settings preferences{};
+  friend bool operator==(const Record& a, const Record& b) { return a.recipe == b.recipe && a.task == b.task; }
 };
 
 Record read_record(const std::string& path) {
   const JsonFile file(path);
   file.check_version(kFormatVersion);
-  return {file.named_texts("recipe"), file.named_texts("task")};
+  return {file.named_texts("recipe"), file.named_texts("task"),
+          file.has("preferences") ? file.named_texts("preferences") : Settings()};
 }
 
 // Whether the file describes this very run. One that cannot be read does not.
@@ -100,7 +102,9 @@ RunFolder::RunFolder(Task& task, const FitOptions& options)
   const bool continues = options.resume && !options.overwrite && exists(record_path_);
   const Record resumed = continues ? read_record(record_path_) : Record();
   const Recipe resumed_recipe = from_settings(resumed.recipe);
-  plan_ = task.plan(resumed.task);
+  Settings remembered = resumed.task;
+  remembered.insert(resumed.preferences.begin(), resumed.preferences.end());
+  plan_ = task.plan(remembered);
   recipe_ = complete(options.recipe, resumed_recipe, plan_);
 
   if (continues) {
@@ -142,9 +146,11 @@ void RunFolder::begin() const {
   remove_unfinished_files(folder_);
   // Writing comes before removing, so that a folder that takes no new files keeps its old ones.
   AtomicFile record(record_path_);
-  record.write(
-      Json::object({{"format_version", kFormatVersion}, {"recipe", to_settings(recipe_)}, {"task", plan_.settings}})
-          .indented());
+  record.write(Json::object({{"format_version", kFormatVersion},
+                             {"recipe", to_settings(recipe_)},
+                             {"task", plan_.settings},
+                             {"preferences", plan_.preferences}})
+                   .indented());
   if (replaces_) {
     remove_file(checkpoint_path_);
     for (const std::string& name : plan_.model_files) remove_file(path_in(folder_, name));

@@ -22,7 +22,7 @@ std::optional<T> read_setting(const Settings& settings, const std::string& name)
   if constexpr (std::is_same_v<T, std::string>) {
     return text;
   } else if constexpr (std::is_same_v<T, DType>) {
-    for (const DType dtype : {kFloat32, kFloat16, kBFloat16}) {
+    for (const DType dtype : {kFloat32, kFloat16, kBFloat16, kInt8}) {
       if (text == to_string(dtype)) return dtype;
     }
   } else {

@@ -288,7 +288,7 @@ TEST_CASE_FIXTURE(MockHub, "A folder is used as it is") {
   CHECK((model.is_local() && model.folder() == home.path() && model.file("config.json") == config));
   CHECK(!model.optional_file("w.bin"));
   check_fails("this folder has no w.bin", home.path());
-  check_fails("a model is the folder that holds config.json, not a file", config);
+  check_fails("name the folder that holds this file", config);
   CHECK(server.count() == 0);
 }
 

@@ -32,6 +32,8 @@ class Repository {
 
   /// Whether the model is a folder rather than an id.
   bool is_local() const { return id_.empty(); }
+  /// The id without its revision, or nothing for a folder.
+  const std::string& id() const { return id_; }
   /// The local path of a file such as "config.json", which is downloaded if need be. A missing one is an error.
   std::string file(const std::string& name);
   /// The same, but empty if the model has no such file.

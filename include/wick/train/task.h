@@ -41,6 +41,7 @@ struct Plan {
   int64_t min_steps = 0;   ///< The default number of epochs grows until it gives this many steps.
   bool drop_last = false;  ///< Whether an epoch of several steps leaves out the examples that do not fill a last one.
   Settings settings{};     ///< Its own options and a fingerprint of its data.
+  Settings preferences{};  ///< Options that are remembered too, but may change, as they leave the result alone.
   bool higher_is_better = true;            ///< Of the score that evaluate() gives.
   std::vector<std::string> model_files{};  ///< The names of the files that save_model() writes.
 };

@@ -1,0 +1,92 @@
+// Continues prompts with a language model, a token at a time.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wick/models/language_model.h"
+
+namespace wick::models {
+
+/// How to continue one prompt.
+struct GenerateOptions {
+  int64_t max_tokens = 128;              ///< It also ends where the model's context is full.
+  double temperature = 0;                ///< Divides the logits. 0 takes the most likely token.
+  int64_t top_k = 0;                     ///< Draws from so many of the most likely tokens, or with 0 from all.
+  double top_p = 1;                      ///< And of those, from the fewest whose probabilities add up to this.
+  uint64_t seed = 0;                     ///< The draws depend on it alone, and not on the rest of a batch.
+  std::vector<std::string> stop{};       ///< The text ends before the first of these.
+  bool ignore_eos = false;               ///< Whether to go on after the model's end-of-text token.
+  std::optional<std::string> adapter{};  ///< "" is the bare base. By default the one that is active at the start.
+};
+
+/// Throws if the prompt is longer than the model's context or has a token that it lacks, or if an option is out of
+/// range.
+void check_generation(const std::vector<int64_t>& prompt, const GenerateOptions& options,
+                      const LanguageModelConfig& config);
+
+/// Why a sequence ended.
+enum class Finish : uint8_t {
+  kNotYet,
+  kStop,    ///< At an end-of-text token or a stop string.
+  kLength,  ///< At max_tokens, or at the end of the context.
+  kFailed,  ///< The model's scores were not finite, or the sequence's adapter was removed.
+};
+
+/// What one step added to one sequence.
+struct Piece {
+  int64_t sequence = 0;
+  std::optional<int64_t> token{};  ///< Empty only if it failed.
+  /// Whole characters, without special tokens. What may be the start of a stop string is held back until that is clear.
+  std::string text{};
+  Finish finish = Finish::kNotYet;
+};
+
+/// A running batch, which sequences join and leave between any two steps, whatever their adapters. Each has a cache of
+/// its own.
+class TextGenerator {
+ public:
+  explicit TextGenerator(LanguageModel model);
+  ~TextGenerator();
+  TextGenerator(const TextGenerator&) = delete;
+  TextGenerator& operator=(const TextGenerator&) = delete;
+
+  /// Checks a prompt and its options, and gives the sequence's number, from 0 on. An empty prompt starts from the
+  /// model's BOS token. One that is longer than the context is an error.
+  int64_t add(std::vector<int64_t> prompt, const GenerateOptions& options = {});
+  /// Drops a sequence, if it is still running.
+  void cancel(int64_t sequence);
+  /// The number of running sequences.
+  int64_t size() const;
+
+  /// Runs the model once. A sequence gets a piece in each step, once all of its prompt has been read: long ones take
+  /// several steps. Those that end leave the batch. If it throws, all have been dropped.
+  std::vector<Piece> step();
+
+ private:
+  struct Sequence;
+  void advance(std::vector<Piece>& pieces);
+
+  LanguageModel model_;
+  std::vector<std::unique_ptr<Sequence>> running_;
+  int64_t added_ = 0;
+};
+
+/// All that was added to a prompt.
+struct Completion {
+  std::string text;
+  std::vector<int64_t> tokens;  ///< With an end-of-text token or those of a stop string, which `text` lacks.
+  int64_t prompt_tokens = 0;
+  Finish finish = Finish::kNotYet;
+};
+
+/// Continues the prompts side by side. Prompt i draws with `options.seed + i`. `on_piece` sees the text as it comes.
+std::vector<Completion> generate(const LanguageModel& model, const std::vector<std::string>& prompts,
+                                 const GenerateOptions& options = {},
+                                 const std::function<void(const Piece&)>& on_piece = {});
+
+}  // namespace wick::models

@@ -1,0 +1,34 @@
+// Fine-tunes a language model by training a LoRA adapter for it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wick/data/documents.h"
+#include "wick/models/hub.h"
+#include "wick/train/fit.h"
+
+namespace wick::train {
+
+/// The options of fit_lora(). An empty one comes from the run being resumed, or else is as noted.
+struct LoraOptions {
+  std::string model;                ///< The base: a folder or a Hugging Face id.
+  std::optional<DType> weights{};   ///< How its matrices are held, as in LanguageModelOptions.
+  std::optional<int64_t> rank{};    ///< 8.
+  std::optional<double> alpha{};    ///< Twice the rank.
+  std::optional<double> dropout{};  ///< Of the adapter's input: 0. The base has its own.
+  std::optional<bool> rslora{};     ///< False.
+  std::vector<std::string>
+      targets{};  ///< Modules, or "all-linear" alone. PEFT's by default: c_attn, or q_proj and v_proj.
+  std::optional<int64_t> window{};      ///< The tokens in each example that text is cut into: 128.
+  std::optional<bool> checkpointing{};  ///< False. It saves memory, costs time, and does not change what is learned.
+  hub::Options hub{};
+};
+
+/// Runs fit() with the perplexity on `dev` as the score, and leaves PEFT's two files in the folder. With no `dev`, the
+/// end of `train` is held out.
+Progress fit_lora(const data::Documents& train, const std::optional<data::Documents>& dev, const FitOptions& options,
+                  const LoraOptions& lora);
+
+}  // namespace wick::train

@@ -1,0 +1,315 @@
+// Reads, checks and writes the configs of GPT-2 and Llama.
+#include "models/language/config.h"
+
+#include <set>
+
+#include "models/folder.h"
+
+namespace wick::models {
+namespace {
+
+using Config = LanguageModelConfig;
+
+constexpr int64_t kLargest = 1 << 24;
+
+constexpr std::pair<const char*, Activation> kActivations[] = {
+    {"gelu_new", Activation::kGeluTanh},  {"gelu_pytorch_tanh", Activation::kGeluTanh},
+    {"gelu_fast", Activation::kGeluTanh}, {"gelu", Activation::kGelu},
+    {"silu", Activation::kSilu},          {"swish", Activation::kSilu},
+    {"relu", Activation::kRelu}};
+
+// These are for other heads, for other programs, or for generating, and leave the logits alone.
+constexpr std::string_view kHarmless[] = {"attn_implementation",
+                                          "bad_words_ids",
+                                          "chunk_size_feed_forward",
+                                          "diversity_penalty",
+                                          "do_sample",
+                                          "dtype",
+                                          "early_stopping",
+                                          "encoder_no_repeat_ngram_size",
+                                          "finetuning_task",
+                                          "gradient_checkpointing",
+                                          "id2label",
+                                          "initializer_range",
+                                          "is_decoder",
+                                          "is_llama_config",
+                                          "label2id",
+                                          "length_penalty",
+                                          "loss_type",
+                                          "max_length",
+                                          "max_sequence_length",
+                                          "min_length",
+                                          "n_ctx",
+                                          "n_special",
+                                          "name_or_path",
+                                          "no_repeat_ngram_size",
+                                          "num_beam_groups",
+                                          "num_beams",
+                                          "num_labels",
+                                          "num_return_sequences",
+                                          "predict_special_tokens",
+                                          "prefix",
+                                          "pretraining_tp",
+                                          "problem_type",
+                                          "reorder_and_upcast_attn",
+                                          "repetition_penalty",
+                                          "return_dict",
+                                          "task_specific_params",
+                                          "temperature",
+                                          "tokenizer_class",
+                                          "top_k",
+                                          "top_p",
+                                          "torch_dtype",
+                                          "transformers.js_config",
+                                          "typical_p",
+                                          "use_cache",
+                                          "use_bfloat16",
+                                          "torchscript",
+                                          "n_vocab",
+                                          "max_new_tokens",
+                                          "min_new_tokens",
+                                          "suppress_tokens",
+                                          "begin_suppress_tokens",
+                                          "return_dict_in_generate",
+                                          "remove_invalid_values",
+                                          "output_attentions",
+                                          "output_hidden_states",
+                                          "output_past",
+                                          "output_scores"};
+
+// These are known to change the logits, so taking them out of a file is no cure.
+constexpr std::string_view kLacking[] = {
+    "add_cross_attention", "pruned_heads", "quantization_config", "rope_interleaved", "scale_attn_by_inverse_layer_idx",
+    "sliding_window"};
+
+// The same networks, saved without a head or under an older name.
+constexpr std::string_view kOtherArchitectures[] = {"GPT2Model", "LlamaModel", "LLaMAForCausalLM"};
+
+bool is_harmless(std::string_view name) {
+  return is_among(name, kHarmless) || name.starts_with('_') || name.starts_with("summary_") ||
+         name.starts_with("unsloth_") || name.ends_with("_version") || name.ends_with("_token_id");
+}
+
+// Notes which fields have been asked for, so that the others can be refused.
+class Fields {
+ public:
+  explicit Fields(JsonFile json) : file(std::move(json)) {}
+
+  bool has(const std::string& name) { return file.has(*asked_.insert(name).first); }
+  int64_t size(const std::string& name, int64_t otherwise) {
+    return has(name) ? file.integer(name, 1, kLargest) : otherwise;
+  }
+  double real(const std::string& name, double otherwise, double highest = 1) {
+    return has(name) ? file.real(name, 0, highest) : otherwise;
+  }
+  bool flag(const std::string& name, bool otherwise) { return has(name) ? file.boolean(name) : otherwise; }
+
+  Activation activation(const std::string& name, Activation otherwise) {
+    if (!has(name)) return otherwise;
+    for (const auto& [text, activation] : kActivations) {
+      if (file.text(name) == text) return activation;
+    }
+    file.refuse(name);
+  }
+
+  void refuse_the_rest() const {
+    for (const std::string& name : file.names()) {
+      if (file.is_set(name) && is_among(name, kLacking)) file.refuse(name);
+      if (file.is_set(name) && !asked_.contains(name) && !is_harmless(name)) {
+        file.refuse(name, "if the model's results do not depend on it, take it out of the file");
+      }
+    }
+  }
+
+  const JsonFile file;
+
+ private:
+  std::set<std::string> asked_;
+};
+
+void read_gpt2(Fields& fields, Config& config) {
+  config.vocab_size = fields.size("vocab_size", 50257);
+  config.context = fields.size("n_positions", 1024);
+  config.layers = fields.size("n_layer", 12);
+  config.hidden_size = fields.size("n_embd", 768);
+  config.intermediate_size = fields.size("n_inner", 4 * config.hidden_size);
+  config.key_value_heads = config.heads = fields.size("n_head", 12);
+  config.head_size = config.hidden_size / config.heads;
+  config.activation = fields.activation("activation_function", Activation::kGeluTanh);
+  config.norm_eps = fields.real("layer_norm_epsilon", 1e-5);
+  config.attention_dropout = fields.real("attn_pdrop", 0.1);
+  config.embedding_dropout = fields.real("embd_pdrop", 0.1);
+  config.residual_dropout = fields.real("resid_pdrop", 0.1);
+  if (!fields.flag("scale_attn_weights", true)) fields.file.refuse("scale_attn_weights");
+}
+
+// Transformers 4 calls the object rope_scaling, and 5 rope_parameters.
+void read_rope(Fields fields, Config& config) {
+  constexpr double kHighest = 1e15;
+  const std::string type_field = fields.has("type") && !fields.has("rope_type") ? "type" : "rope_type";
+  const std::string type = fields.has(type_field) ? fields.file.text(type_field) : "default";
+  if (type != "default" && type != "linear" && type != "llama3")
+    fields.file.refuse(type_field, "it has default, linear and llama3");
+  config.rope_theta = fields.real("rope_theta", config.rope_theta, kHighest);
+  RopeScaling& scaling = config.rope_scaling;
+  if (type != "default") scaling.factor = fields.real("factor", 0, kHighest);
+  const int64_t original_context = fields.size("original_max_position_embeddings", config.context);
+  if (type == "llama3") {
+    scaling.original_context = original_context;
+    scaling.low_freq_factor = fields.real("low_freq_factor", 0, kHighest);
+    scaling.high_freq_factor = fields.real("high_freq_factor", 0, kHighest);
+  }
+  if (fields.real("partial_rotary_factor", 1) != 1) fields.file.refuse("partial_rotary_factor");
+  fields.refuse_the_rest();
+}
+
+void read_llama(Fields& fields, Config& config) {
+  config.vocab_size = fields.size("vocab_size", 32000);
+  config.context = fields.size("max_position_embeddings", 2048);
+  config.layers = fields.size("num_hidden_layers", 32);
+  config.hidden_size = fields.size("hidden_size", 4096);
+  config.intermediate_size = fields.size("intermediate_size", 11008);
+  config.heads = fields.size("num_attention_heads", 32);
+  config.key_value_heads = fields.size("num_key_value_heads", config.heads);
+  config.head_size = fields.size("head_dim", config.hidden_size / config.heads);
+  config.activation = fields.activation("hidden_act", Activation::kSilu);
+  config.norm_eps = fields.real("rms_norm_eps", 1e-6);
+  config.attention_dropout = fields.real("attention_dropout", 0);
+  config.attention_bias = fields.flag("attention_bias", false);
+  config.mlp_bias = fields.flag("mlp_bias", false);
+  config.rope_theta = fields.real("rope_theta", 10000, 1e15);
+  if (fields.real("partial_rotary_factor", 1) != 1) fields.file.refuse("partial_rotary_factor");
+  if (fields.has("rope_parameters") && fields.has("rope_scaling"))
+    fields.file.refuse("rope_scaling", "put its fields into the rope_parameters beside it");
+  for (const char* name : {"rope_parameters", "rope_scaling"}) {
+    if (fields.has(name)) read_rope(Fields(fields.file.object(name)), config);
+  }
+}
+
+const char* architecture_of(const Config& config) {
+  return config.model_type == "gpt2" ? "GPT2LMHeadModel" : "LlamaForCausalLM";
+}
+
+const char* name_of(Activation activation) {
+  for (const auto& [text, known] : kActivations) {
+    if (known == activation) return text;
+  }
+  fail("LanguageModel", "it needs an activation");
+}
+
+Json rope_json(const RopeScaling& scaling) {
+  if (scaling.original_context > 0) {
+    return Json::object({{"rope_type", "llama3"},
+                         {"factor", scaling.factor},
+                         {"original_max_position_embeddings", scaling.original_context},
+                         {"low_freq_factor", scaling.low_freq_factor},
+                         {"high_freq_factor", scaling.high_freq_factor}});
+  }
+  return scaling.factor == 1 ? Json(nullptr) : Json::object({{"rope_type", "linear"}, {"factor", scaling.factor}});
+}
+
+}  // namespace
+
+bool describes_language_model(const JsonFile& file) {
+  if (file.has_text("model_type") && (file.text("model_type") == "gpt2" || file.text("model_type") == "llama"))
+    return true;
+  const std::vector<std::string> names =
+      file.has_array("architectures") ? file.texts("architectures") : std::vector<std::string>();
+  return !names.empty() && (names[0].ends_with("ForCausalLM") || names[0].ends_with("LMHeadModel"));
+}
+
+Config read_language_config(const JsonFile& file) {
+  Config config{.model_type = file.text("model_type")};
+  const bool is_gpt2 = config.model_type == "gpt2";
+  if (!is_gpt2 && config.model_type != "llama") file.refuse("model_type", "its language models are gpt2 and llama");
+  Fields fields(file);
+  fields.has("model_type");
+  for (const std::string& name :
+       fields.has("architectures") ? file.texts("architectures") : std::vector<std::string>()) {
+    if (name != architecture_of(config) && !is_among(name, kOtherArchitectures))
+      file.refuse("architectures", concat("it has ", architecture_of(config), ", but not ", quote(name)));
+  }
+  is_gpt2 ? read_gpt2(fields, config) : read_llama(fields, config);
+  config.tie_embeddings = fields.flag("tie_word_embeddings", is_gpt2);
+  if (!fields.flag("is_causal", true)) file.refuse("is_causal");
+  if (file.has("bos_token_id")) config.bos = file.integer("bos_token_id", -1, INT32_MAX);
+  config.eos = one_or_more_integers(file, "eos_token_id");
+  fields.refuse_the_rest();
+  return config;
+}
+
+Json to_json(const Config& config, DType dtype) {
+  const std::vector<Json> eos(config.eos.begin(), config.eos.end());
+  std::vector<std::pair<std::string, Json>> fields = {
+      {"model_type", config.model_type},
+      {"architectures", std::vector<std::string>{architecture_of(config)}},
+      {"torch_dtype", to_string(dtype)},
+      {"vocab_size", config.vocab_size},
+      {"tie_word_embeddings", config.tie_embeddings},
+      {"bos_token_id", config.bos ? Json(*config.bos) : nullptr},
+      {"eos_token_id", eos.empty()       ? nullptr
+                       : eos.size() == 1 ? eos[0]
+                                         : Json::array(eos)}};
+  if (config.model_type == "gpt2") {
+    fields.insert(fields.end(), {{"n_positions", config.context},
+                                 {"n_layer", config.layers},
+                                 {"n_embd", config.hidden_size},
+                                 {"n_inner", config.intermediate_size},
+                                 {"n_head", config.heads},
+                                 {"activation_function", name_of(config.activation)},
+                                 {"layer_norm_epsilon", config.norm_eps},
+                                 {"attn_pdrop", config.attention_dropout},
+                                 {"embd_pdrop", config.embedding_dropout},
+                                 {"resid_pdrop", config.residual_dropout}});
+  } else {
+    fields.insert(fields.end(), {{"max_position_embeddings", config.context},
+                                 {"num_hidden_layers", config.layers},
+                                 {"hidden_size", config.hidden_size},
+                                 {"intermediate_size", config.intermediate_size},
+                                 {"num_attention_heads", config.heads},
+                                 {"num_key_value_heads", config.key_value_heads},
+                                 {"head_dim", config.head_size},
+                                 {"hidden_act", name_of(config.activation)},
+                                 {"rms_norm_eps", config.norm_eps},
+                                 {"attention_dropout", config.attention_dropout},
+                                 {"attention_bias", config.attention_bias},
+                                 {"mlp_bias", config.mlp_bias},
+                                 {"rope_theta", config.rope_theta},
+                                 {"rope_scaling", rope_json(config.rope_scaling)}});
+  }
+  return Json::object(fields);
+}
+
+Config completed(Config config) {
+  constexpr const char* kWhere = "LanguageModel";
+  const bool is_gpt2 = config.model_type == "gpt2";
+  if (!is_gpt2 && config.model_type != "llama")
+    fail(kWhere, "the model_type must be gpt2 or llama, not ", quote(config.model_type));
+  if (config.intermediate_size == 0)
+    config.intermediate_size = 4 * std::clamp<int64_t>(config.hidden_size, 0, kLargest);
+  if (config.key_value_heads == 0) config.key_value_heads = config.heads;
+  if (config.head_size == 0 && config.heads > 0) config.head_size = config.hidden_size / config.heads;
+  if (config.activation == Activation::kNone) config.activation = is_gpt2 ? Activation::kGeluTanh : Activation::kSilu;
+  for (const int64_t size : {config.vocab_size, config.context, config.layers, config.hidden_size,
+                             config.intermediate_size, config.heads, config.key_value_heads, config.head_size}) {
+    if (size < 1 || size > kLargest) fail(kWhere, "each size must be from 1 to ", kLargest, ", not ", size);
+  }
+  if (is_gpt2 && (config.heads * config.head_size != config.hidden_size || config.key_value_heads != config.heads)) {
+    fail(kWhere, "GPT-2 needs its width, ", config.hidden_size, ", cut evenly into ", config.heads,
+         " heads with keys of their own");
+  }
+  if (config.heads % config.key_value_heads != 0)
+    fail(kWhere, config.heads, " heads cannot share ", config.key_value_heads, " key heads");
+  if (!is_gpt2 && config.head_size % 2 != 0)
+    fail(kWhere, "rotary positions need an even head size, not ", config.head_size);
+  const RopeScaling& scaling = config.rope_scaling;
+  if (!(config.rope_theta > 0 && scaling.factor > 0 && scaling.low_freq_factor > 0 &&
+        scaling.high_freq_factor > scaling.low_freq_factor)) {
+    fail(kWhere, "rope_theta and its factors must be given and positive, with high_freq_factor above low_freq_factor");
+  }
+  for (const double p : {config.attention_dropout, config.embedding_dropout, config.residual_dropout})
+    check_probability(kWhere, "dropout", p);
+  return config;
+}
+
+}  // namespace wick::models

@@ -1,0 +1,19 @@
+// A language model's config.json, as Transformers reads and writes it.
+#pragma once
+
+#include "models/json.h"
+#include "wick/models/language_model.h"
+
+namespace wick::models {
+
+// Whether the file is that of a model which Transformers would call a causal language model, implemented here or not.
+bool describes_language_model(const JsonFile& file);
+
+// Missing fields have Transformers' defaults. One that is set must be implemented, or known to be harmless.
+LanguageModelConfig read_language_config(const JsonFile& file);
+Json to_json(const LanguageModelConfig& config, DType dtype);
+
+// The config with the fields that stand for others filled in. It fails unless they make a model.
+LanguageModelConfig completed(LanguageModelConfig config);
+
+}  // namespace wick::models

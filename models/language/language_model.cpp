@@ -1,0 +1,195 @@
+// Runs a LanguageModel: logits, the loss and perplexity.
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "models/language/chunked_loss.h"
+#include "models/language/state.h"
+#include "runtime/fail.h"
+#include "wick/autograd.h"
+
+namespace wick::models {
+namespace {
+
+constexpr const char* kWhere = "LanguageModel";
+constexpr int64_t kChunkLogits = 1 << 23;
+constexpr int64_t kEvaluationTokens = 512;  // in a batch, unless one sequence has more
+constexpr int64_t kLongestWindow = 1024;
+
+// A name for each sequence. It is settled now, as a checkpointed layer runs again later.
+std::vector<std::string> adapters_for(const nn::Adapters& adapters, const std::vector<std::string>& names,
+                                      size_t count) {
+  if (count == 0) fail(kWhere, "the batch has no sequence");
+  if (!names.empty() && names.size() != count)
+    fail(kWhere, "there are ", names.size(), " adapters for ", count, " sequences");
+  return names.empty() ? std::vector(count, adapters.active()) : names;
+}
+
+void check_ids(const std::vector<int64_t>& tokens, const LanguageModelConfig& config) {
+  for (const int64_t token : tokens) {
+    if (token < 0 || token >= config.vocab_size)
+      fail(kWhere, "the token ", token, " is not among the model's ", config.vocab_size);
+  }
+}
+
+// Which parts of the sequences lie within `count` tokens from `first`.
+Packing part_of(const Packing& whole, int64_t first, int64_t count) {
+  const auto within = [&](int64_t i) { return std::clamp(whole.offsets()[i], first, first + count); };
+  std::vector<int64_t> lengths(whole.sequences());
+  for (int64_t i = 0; i < whole.sequences(); ++i) lengths[i] = within(i + 1) - within(i);
+  return Packing(lengths);
+}
+
+Packing packing_of(const TokenBatch& batch) {
+  std::vector<int64_t> lengths;
+  lengths.reserve(batch.sequences.size());
+  for (const std::vector<int64_t>& sequence : batch.sequences) lengths.push_back(std::ssize(sequence));
+  return Packing(lengths);
+}
+
+}  // namespace
+
+std::vector<nn::KeyValueCache>& SequenceCache::layers_for(uint64_t owner, int64_t count) {
+  if (layers_.empty() || layers_.front().length() == 0) {
+    layers_.assign(count, nn::KeyValueCache());
+    owner_ = owner;
+  }
+  if (owner != owner_) fail(kWhere, "a cache was filled by another model or with another adapter");
+  if (layers_.front().length() != length()) fail(kWhere, "a cache holds part of a step that failed");
+  return layers_;
+}
+
+double Perplexity::value() const { return std::exp(loss); }
+
+const LanguageModelConfig& LanguageModel::config() const { return state_->config; }
+Device LanguageModel::device() const { return state_->decoder->norm->parameters().at(0).device(); }
+nn::Module& LanguageModel::network() const { return *state_->decoder; }
+nn::Adapters& LanguageModel::adapters() const { return state_->adapters; }
+bool LanguageModel::has_tokenizer() const { return state_->tokenizer.has_value(); }
+void LanguageModel::set_checkpointing(bool enabled) const { state_->checkpointing = enabled; }
+
+const data::Tokenizer& LanguageModel::tokenizer() const {
+  if (!state_->tokenizer) throw Error(state_->why_no_tokenizer);
+  return *state_->tokenizer;
+}
+
+// The output of the last block, before the final norm.
+Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
+  const std::vector<std::string> names = adapters_for(adapters(), batch.adapters, batch.sequences.size());
+  const std::vector<SequenceCache*>& caches = batch.caches;
+  if (!caches.empty() &&
+      (caches.size() != names.size() || std::set(caches.begin(), caches.end()).size() != caches.size())) {
+    fail(kWhere, "each of the ", names.size(), " sequences needs a cache of its own");
+  }
+  Pass pass{packing_of(batch)};
+  const nn::AdapterRows rows(adapters(), names, {.packing = pass.packing});
+  std::vector<int64_t> tokens;
+  std::vector<int64_t> positions;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::vector<int64_t>& sequence = batch.sequences[i];
+    if (!caches.empty()) {
+      if (caches[i] == nullptr) fail(kWhere, "a cache is null");
+      pass.caches.push_back(&caches[i]->layers_for(adapters().identity(names[i]), config().layers));
+    }
+    const int64_t start = caches.empty() ? 0 : caches[i]->length();
+    if (sequence.empty()) fail(kWhere, "sequence ", i, " is empty");
+    if (start + std::ssize(sequence) > config().context) {
+      fail(kWhere, "a sequence of ", start + std::ssize(sequence), " tokens does not fit the model's context of ",
+           config().context);
+    }
+    tokens.insert(tokens.end(), sequence.begin(), sequence.end());
+    positions.resize(tokens.size());
+    std::iota(positions.end() - std::ssize(sequence), positions.end(), start);
+  }
+  check_ids(tokens, config());
+
+  Decoder& decoder = *state_->decoder;
+  Tensor x = decoder.embed(tensor(tokens, device()), tensor(positions), pass);
+  for (size_t i = 0; i < decoder.blocks->size(); ++i) {
+    if (!state_->checkpointing || !is_grad_enabled()) {
+      x = (*decoder.blocks)[i].forward(x, pass);
+      continue;
+    }
+    const auto block = [state = state_, names, pass, i](const Tensor& input) {
+      const nn::AdapterRows again(state->adapters, names, {.packing = pass.packing});
+      return (*state->decoder->blocks)[i].forward(input, pass);
+    };
+    x = autograd::checkpoint(block, x);
+  }
+  return x;
+}
+
+Tensor LanguageModel::logits(const TokenBatch& batch) const {
+  const Tensor x = state_->decoder->norm(hidden_states(batch));
+  const nn::AdapterRows rows(adapters(), adapters_for(adapters(), batch.adapters, batch.sequences.size()),
+                             {.packing = packing_of(batch)});
+  return state_->decoder->head(x);
+}
+
+Tensor LanguageModel::next_logits(const TokenBatch& batch) const {
+  const Tensor all = hidden_states(batch);
+  const Packing packing = packing_of(batch);
+  const Tensor last = tensor(packing.offsets(), device()).slice(0, 1) - 1;
+  const nn::AdapterRows rows(adapters(), adapters_for(adapters(), batch.adapters, batch.sequences.size()));
+  return state_->decoder->head(state_->decoder->norm(index_select(all, 0, last)));
+}
+
+Tensor LanguageModel::loss(const std::vector<data::TokenSequence>& sequences, Reduction reduction,
+                           const std::vector<std::string>& adapters) const {
+  if (reduction == Reduction::kNone) fail(kWhere, "the loss is a sum or a mean; for its terms, use logits()");
+  const std::vector<std::string> names = adapters_for(state_->adapters, adapters, sequences.size());
+  TokenBatch batch;
+  std::vector<int64_t> scored;  // the rows that predict something
+  std::vector<int64_t> targets;
+  std::vector<int64_t> counts;
+  int64_t row = 0;
+  for (size_t i = 0; i < sequences.size(); ++i) {
+    const auto& [tokens, given] = sequences[i];
+    if (given < 1) fail(kWhere, "the first token of a sequence must be given");
+    if (sequences[i].predicted() <= 0) continue;
+    batch.sequences.emplace_back(tokens.begin(), tokens.end() - 1);
+    batch.adapters.push_back(names[i]);
+    counts.push_back(sequences[i].predicted());
+    targets.insert(targets.end(), tokens.begin() + given, tokens.end());
+    for (int64_t j = given; j < std::ssize(tokens); ++j) scored.push_back(row + j - 1);
+    row += std::ssize(tokens) - 1;
+  }
+  if (targets.empty()) return zeros({}, device());
+  check_ids(targets, config());
+
+  Decoder& decoder = *state_->decoder;
+  const Tensor x = decoder.norm(index_select(hidden_states(batch), 0, tensor(scored, device())));
+  const Tensor answers = tensor(targets, device());
+  const Packing packing(counts);
+  const auto of_chunk = [&](const Tensor& chunk, int64_t first) {
+    const nn::AdapterRows rows(state_->adapters, batch.adapters, {.packing = part_of(packing, first, chunk.size(0))});
+    return cross_entropy(decoder.head(chunk), answers.narrow(0, first, chunk.size(0)), {.reduction = Reduction::kSum});
+  };
+  const Tensor total = chunked_loss(x, kChunkLogits / config().vocab_size + 1, decoder.head->parameters(), of_chunk);
+  return reduction == Reduction::kSum ? total : total / static_cast<double>(targets.size());
+}
+
+Perplexity LanguageModel::evaluate(const std::vector<data::TokenSequence>& sequences) const {
+  const Inference inference(network());
+  Perplexity result;
+  for (auto next = sequences.begin(); next != sequences.end();) {
+    std::vector<data::TokenSequence> batch;
+    for (int64_t tokens = 0; next != sequences.end() && tokens < kEvaluationTokens; ++next) {
+      tokens += std::ssize(batch.emplace_back(*next).tokens);
+      result.tokens += std::max<int64_t>(next->predicted(), 0);
+    }
+    result.loss += loss(batch, Reduction::kSum).item<double>();
+  }
+  if (result.tokens == 0) fail(kWhere, "there is no token to predict");
+  result.loss /= static_cast<double>(result.tokens);
+  return result;
+}
+
+std::vector<data::TokenSequence> LanguageModel::tokenize(const data::Documents& documents,
+                                                         std::optional<int64_t> window) const {
+  data::SequenceOptions options{window.value_or(std::min(config().context, kLongestWindow)), config().context};
+  if (!config().eos.empty()) options.eos = config().eos[0];
+  return data::tokenize_documents(documents, tokenizer(), options);
+}
+
+}  // namespace wick::models

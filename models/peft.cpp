@@ -1,0 +1,194 @@
+// PEFT's files. Any field that is set must be known to be harmless or be implemented.
+#include "wick/models/peft.h"
+
+#include <algorithm>
+
+#include "models/folder.h"
+#include "runtime/file.h"
+#include "wick/safetensors.h"
+
+namespace wick::models {
+namespace {
+
+constexpr int64_t kLargest = 1 << 30;
+
+// These leave the function of a saved adapter alone. As in PEFT, each layer knows its own fan_in_fan_out.
+constexpr std::string_view kHarmless[] = {"auto_mapping",      "base_model_name_or_path",
+                                          "eva_config",        "fan_in_fan_out",
+                                          "inference_mode",    "megatron_core",
+                                          "merge_weights",     "peft_version",
+                                          "qalora_group_size", "revision",
+                                          "runtime_config",    "task_type"};
+constexpr std::string_view kRead[] = {"alpha_pattern",
+                                      "bias",
+                                      "ensure_weight_tying",
+                                      "exclude_modules",
+                                      "init_lora_weights",
+                                      "layers_pattern",
+                                      "layers_to_transform",
+                                      "lora_alpha",
+                                      "lora_dropout",
+                                      "peft_type",
+                                      "r",
+                                      "rank_pattern",
+                                      "target_modules",
+                                      "use_rslora"};
+// The other ways to start, such as PiSSA, change the base weights too.
+constexpr std::string_view kPlainStarts[] = {"eva", "gaussian", "Gaussian", "orthogonal"};
+
+void refuse_what_is_lacking(const JsonFile& file) {
+  if (file.text("peft_type") != "LORA") file.refuse("peft_type", "it has LORA");
+  if (file.has("bias") && file.text("bias") != "none") file.refuse("bias");
+  if (file.has_text("init_lora_weights") && !is_among(file.text("init_lora_weights"), kPlainStarts)) {
+    file.refuse("init_lora_weights", "such an adapter needs a changed base; PEFT can convert it to a plain one");
+  }
+  for (const std::string& name : file.names()) {
+    if (file.is_set(name) && !is_among(name, kHarmless) && !is_among(name, kRead)) file.refuse(name);
+  }
+}
+
+void read_names(const JsonFile& file, const std::string& field, std::vector<std::string>& names, std::string& pattern) {
+  if (file.has_text(field)) {
+    pattern = file.text(field);
+  } else if (file.has(field)) {
+    names = file.texts(field);
+  }
+}
+
+nn::LoraConfig read_config(const JsonFile& file) {
+  refuse_what_is_lacking(file);
+  nn::LoraConfig config;
+  if (file.has("r")) config.r = file.integer("r", 1, kLargest);
+  if (file.has("lora_alpha")) config.lora_alpha = file.real("lora_alpha", -kLargest, kLargest);
+  if (file.has("lora_dropout")) config.lora_dropout = file.real("lora_dropout", 0, 1);
+  config.use_rslora = file.has("use_rslora") && file.boolean("use_rslora");
+  if (!file.is_set("target_modules")) file.refuse("target_modules", "name the modules that the adapter covers");
+  read_names(file, "target_modules", config.target_modules, config.target_pattern);
+  read_names(file, "exclude_modules", config.exclude_modules, config.exclude_pattern);
+  config.layers_to_transform = one_or_more_integers(file, "layers_to_transform");
+  std::string layers;
+  read_names(file, "layers_pattern", config.layers_pattern, layers);
+  if (!layers.empty()) config.layers_pattern = {layers};
+  if (file.has("rank_pattern")) {
+    const JsonFile ranks = file.object("rank_pattern");
+    for (const std::string& key : file.names_in("rank_pattern"))
+      config.rank_pattern.emplace_back(key, ranks.integer(key, 1, kLargest));
+  }
+  if (file.has("alpha_pattern")) {
+    const JsonFile alphas = file.object("alpha_pattern");
+    for (const std::string& key : file.names_in("alpha_pattern"))
+      config.alpha_pattern.emplace_back(key, alphas.real(key, -kLargest, kLargest));
+  }
+  return config;
+}
+
+// How far rounding to a dtype can move a value, as a share of the largest in its row.
+double rounding_of(DType dtype) {
+  return dtype == kInt8 || dtype == kBFloat16 ? 0x1.1p-8 : dtype == kFloat16 ? 0x1p-10 : 0;
+}
+
+bool is_copy_of(const CompactMatrix& base, const Tensor& copy) {
+  constexpr int64_t kRows = 1024;
+  const double tolerance =
+      base.values.dtype() == copy.dtype() ? 0 : rounding_of(base.values.dtype()) + rounding_of(copy.dtype());
+  bool same = base.values.sizes() == copy.sizes();
+  for (int64_t row = 0; same && row < copy.size(0); row += kRows) {
+    const auto strip = [row](const Tensor& x) { return x.slice(0, row, row + kRows); };
+    const Tensor ours =
+        base.scales.defined() ? widen({strip(base.values), strip(base.scales)}) : strip(base.values).to(kFloat32);
+    same = all(abs(ours - strip(copy).to(ours.options())) <= tolerance * amax(abs(ours), 1, true)).item<bool>();
+  }
+  return same;
+}
+
+// PEFT saves the embeddings beside an adapter that covers them. They can be dropped if they are the base's own.
+void drop_copies_of_base(const nn::Adapters& adapters, NamedTensors& weights) {
+  constexpr std::string_view kPrefix = "base_model.model.";
+  std::erase_if(weights, [&](const auto& entry) {
+    const std::string& name = entry.first;
+    if (!name.starts_with(kPrefix) || !name.ends_with(".weight") || name.find(".lora_") != std::string::npos)
+      return false;
+    const std::string path = name.substr(kPrefix.size());
+    const CompactMatrix base =
+        adapters.base_weight(path.substr(0, path.rfind(path.ends_with(".base_layer.weight") ? ".base_layer." : ".")));
+    if (!base.values.defined()) return false;
+    if (!is_copy_of(base, entry.second))
+      fail(quote(name), "the adapter changes this weight of its base, which wick does not implement");
+    return true;
+  });
+}
+
+Json names_or_pattern(const std::vector<std::string>& names, const std::string& pattern) {
+  return !pattern.empty() ? Json(pattern) : names.empty() ? Json(nullptr) : Json(names);
+}
+
+// Fields are written sorted, but the first match counts. Empty groups in front keep the patterns in their order.
+template <class Value>
+Json in_order(const std::vector<std::pair<std::string, Value>>& patterns) {
+  const bool sorted =
+      std::is_sorted(patterns.begin(), patterns.end(), [](const auto& a, const auto& b) { return a.first <= b.first; });
+  std::vector<std::pair<std::string, Json>> fields;
+  for (const auto& [pattern, value] : patterns) {
+    const std::string place = concat(1'000'000 + fields.size()).substr(7 - concat(patterns.size()).size());
+    fields.emplace_back(sorted ? pattern : concat("(?:", place, "){0}", pattern), value);
+  }
+  return Json::object(fields);
+}
+
+}  // namespace
+
+void load_adapter(nn::Adapters& adapters, const std::string& name, const std::string& source) {
+  hub::Repository repository(source);
+  load_adapter(adapters, name, repository);
+}
+
+void load_adapter(nn::Adapters& adapters, const std::string& name, hub::Repository& source) {
+  const JsonFile file(source.file(kAdapterConfigFile));
+  const nn::LoraConfig config = read_config(file);
+  const std::string path = safetensors_file(source, kAdapterWeightsFile, "adapter_model.bin");
+  NamedTensors weights = safetensors::load(path).tensors;
+  // Tying changes what such matrices do.
+  const auto is_for_an_end = [](const auto& entry) {
+    return entry.first.find("embed") != std::string::npos || entry.first.find("lm_head") != std::string::npos;
+  };
+  if (file.is_set("ensure_weight_tying") && std::any_of(weights.begin(), weights.end(), is_for_an_end))
+    file.refuse("ensure_weight_tying");
+  const std::string base =
+      file.has_text("base_model_name_or_path") ? ", an adapter for " + file.text("base_model_name_or_path") : "";
+  blaming(source.folder() + base, [&] {
+    drop_copies_of_base(adapters, weights);
+    adapters.add(name, config, weights);
+  });
+}
+
+void save_adapter(const nn::Adapters& adapters, const std::string& name, const std::string& folder,
+                  const AdapterBase& base) {
+  const nn::LoraConfig& config = adapters.config(name);
+  if (!config.exclude_modules.empty() && !config.exclude_pattern.empty()) {
+    fail("save_adapter", "PEFT's file holds either exclude_modules or exclude_pattern, not both");
+  }
+  const std::vector<Json> layers(config.layers_to_transform.begin(), config.layers_to_transform.end());
+  const Json fields = Json::object({
+      {"peft_type", "LORA"},
+      {"task_type", names_or_pattern({}, base.task_type)},
+      {"base_model_name_or_path", names_or_pattern({}, base.name)},
+      {"fan_in_fan_out", base.fan_in_fan_out},
+      {"inference_mode", true},
+      {"bias", "none"},
+      {"r", config.r},
+      {"lora_alpha", config.lora_alpha},
+      {"lora_dropout", config.lora_dropout},
+      {"use_rslora", config.use_rslora},
+      {"target_modules", names_or_pattern(config.target_modules, config.target_pattern)},
+      {"exclude_modules", names_or_pattern(config.exclude_modules, config.exclude_pattern)},
+      {"layers_to_transform", layers.empty() ? Json(nullptr) : Json::array(layers)},
+      {"layers_pattern", layers.empty() ? Json(nullptr) : names_or_pattern(config.layers_pattern, "")},
+      {"rank_pattern", in_order(config.rank_pattern)},
+      {"alpha_pattern", in_order(config.alpha_pattern)},
+  });
+  make_folder(folder);
+  safetensors::save(path_in(folder, kAdapterWeightsFile), adapters.state_dict(name), {{"format", "pt"}});
+  write_file(path_in(folder, kAdapterConfigFile), fields.indented());
+}
+
+}  // namespace wick::models

@@ -1,0 +1,194 @@
+// Training an adapter for a language model, as a task for the training loop.
+#include "wick/train/lora.h"
+
+#include <cmath>
+#include <set>
+
+#include "data/unicode.h"
+#include "models/folder.h"
+#include "train/settings.h"
+#include "wick/models/language_model.h"
+
+namespace wick::train {
+namespace {
+
+using Sequences = std::vector<data::TokenSequence>;
+
+constexpr const char* kAdapter = "default";
+// Of every twenty examples one is held out, up to a limit that keeps an evaluation short.
+constexpr int64_t kHeldOutOneIn = 20;
+constexpr int64_t kMostHeldOut = 32;
+constexpr int64_t kFewestToSplit = 8;
+
+std::string fingerprint(const Sequences& sequences) {
+  Fingerprint hash;
+  for (const data::TokenSequence& sequence : sequences) {
+    hash.add(concat(sequence.given, " given"));
+    for (const int64_t token : sequence.tokens) hash.add(concat(token));
+  }
+  return concat(sequences.size(), " examples with fingerprint ", hash.hex());
+}
+
+// The first row of each weight tells models apart, wherever their files are, without reading them all.
+std::string fingerprint(const nn::Module& network) {
+  Fingerprint hash;
+  for (const auto& [name, values] : network.state_dict(false)) {
+    const Tensor row = (values.dim() > 1 ? values[0] : values).cpu().contiguous();
+    hash.add(concat(name, values.sizes()));
+    hash.add({static_cast<const char*>(row.data_ptr()), static_cast<size_t>(row.nbytes())});
+  }
+  return "weights with fingerprint " + hash.hex();
+}
+
+std::vector<std::string> split_at_commas(const std::string& text) {
+  std::vector<std::string> parts(1);
+  for (const char c : text) {
+    if (c == ',') parts.emplace_back();
+    if (c != ',' && c != ' ') parts.back() += c;
+  }
+  return parts;
+}
+
+class LoraTask final : public Task {
+ public:
+  LoraTask(const data::Documents& train, const std::optional<data::Documents>& dev, const FitOptions& fit,
+           const LoraOptions& options)
+      : documents_(train), dev_documents_(dev), fit_(fit), options_(options) {}
+
+  Plan plan(const Settings& resumed) override {
+    is_resumed_ = !resumed.empty();
+    const std::optional<DType> weights = options_.weights ? options_.weights : read_setting<DType>(resumed, "weights");
+    hub::Repository repository(options_.model, options_.hub);
+    const models::LanguageModel& base = model_.emplace(models::LanguageModel::load(repository, {weights, fit_.device}));
+    const int64_t window =
+        first_of<int64_t>(options_.window, resumed, "window", std::min<int64_t>(128, base.config().context));
+    prepare_data(window);
+
+    const std::string usual = base.config().model_type == "gpt2" ? "c_attn" : "q_proj,v_proj";
+    const std::string targets = options_.targets.empty() ? first_of<std::string>({}, resumed, "targets", usual)
+                                                         : data::join(options_.targets, ",");
+    config_.r = first_of<int64_t>(options_.rank, resumed, "rank", 8);
+    config_.lora_alpha = first_of(options_.alpha, resumed, "alpha", 2 * static_cast<double>(config_.r));
+    config_.lora_dropout = first_of(options_.dropout, resumed, "dropout", 0.0);
+    config_.use_rslora = options_.rslora.value_or(read_setting<std::string>(resumed, "rslora") == "yes");
+    if (targets == "all-linear") {
+      config_.target_pattern = targets;
+    } else {
+      config_.target_modules = split_at_commas(targets);
+    }
+
+    const bool checkpointing =
+        options_.checkpointing.value_or(read_setting<std::string>(resumed, "checkpointing") == "yes");
+    base.set_checkpointing(checkpointing);
+    Settings settings = {{"task", "lora"},
+                         {"base", fingerprint(base.network())},
+                         {"rank", concat(config_.r)},
+                         {"alpha", concat(config_.lora_alpha)},
+                         {"dropout", concat(config_.lora_dropout)},
+                         {"rslora", config_.use_rslora ? "yes" : "no"},
+                         {"targets", targets},
+                         {"window", concat(window)},
+                         {"train_data", fingerprint(train_)},
+                         {"dev_data", fingerprint(dev_)}};
+    if (weights) settings["weights"] = to_string(*weights);
+    return {.examples = std::ssize(train_),
+            .recipe = {.epochs = 1, .batch_size = 4, .optimizer = "adamw", .lr = 1e-3},
+            .min_steps = 50,
+            .settings = settings,
+            .preferences = {{"checkpointing", checkpointing ? "yes" : "no"}},
+            .higher_is_better = false,
+            .model_files = {models::kAdapterConfigFile, models::kAdapterWeightsFile}};
+  }
+
+  nn::Module& build_model(Device /*device*/) override {
+    check_targets();
+    model_->adapters().add(kAdapter, config_);
+
+    if (!is_resumed_ && fit_.on_note) {
+      first_score_ = evaluate();
+      note(concat("before training, the perplexity is ", std::round(100 * first_score_) / 100));
+    }
+    return model_->network();
+  }
+
+  Batch load(const std::vector<int64_t>& examples, uint64_t /*key*/) override {
+    Sequences sequences;
+    int64_t count = 0;
+    for (const int64_t example : examples) count += sequences.emplace_back(train_[example]).predicted();
+    return {count, [this, sequences] { return model_->loss(sequences, Reduction::kSum); }};
+  }
+
+  double evaluate() override { return model_->evaluate(dev_).value(); }
+
+  void save_model(const std::string& folder) override { model_->save_adapter(kAdapter, folder); }
+
+  void warn_if_no_better(const Progress& result) const {
+    if (result.best_score >= first_score_)
+      note("the adapter scores no better than its base; try a lower learning rate, or more data");
+  }
+
+ private:
+  void note(const std::string& message) const {
+    if (fit_.on_note) fit_.on_note(message);
+  }
+
+  void prepare_data(int64_t window) {
+    train_ = model_->tokenize(documents_, window);
+    if (dev_documents_) {
+      dev_ = model_->tokenize(*dev_documents_, window);
+      note(concat("training on ", train_.size(), " examples, and scoring on the ", dev_.size(), " of the dev data"));
+    } else if (std::ssize(train_) < kFewestToSplit) {
+      dev_ = train_;
+      note(concat(train_.size(), " examples are too few to hold any out, so the score is on the training data"));
+    } else {
+      const int64_t held = std::clamp<int64_t>(std::ssize(train_) / kHeldOutOneIn, 1, kMostHeldOut);
+      dev_.assign(train_.end() - held, train_.end());
+      train_.resize(train_.size() - held);
+      note(concat("training on ", train_.size(), " examples, and holding out the last ", held, " to score on"));
+    }
+  }
+
+  // PEFT is content if any of them matches, which would let a misspelt one pass.
+  void check_targets() const {
+    const auto modules = model_->network().named_modules();
+    for (const std::string& target : config_.target_modules) {
+      const auto matches = [&](const auto& entry) {
+        return !target.empty() && ('.' + entry.first).ends_with('.' + target);
+      };
+      if (std::any_of(modules.begin(), modules.end(), matches)) continue;
+      std::set<std::string> known;
+      for (const auto& [name, values] : model_->network().state_dict()) {
+        const std::string module = name.substr(0, name.rfind('.'));
+        if (values.dim() == 2) known.insert(module.substr(module.rfind('.') + 1));
+      }
+      fail("fit_lora", "the model has no module ", quote(target), "; name some of ",
+           data::join({known.begin(), known.end()}, ", "), ", or all-linear alone");
+    }
+  }
+
+  const data::Documents& documents_;
+  const std::optional<data::Documents>& dev_documents_;
+  const FitOptions& fit_;
+  const LoraOptions& options_;
+  bool is_resumed_ = false;
+  double first_score_ = HUGE_VAL;
+  std::optional<models::LanguageModel> model_;
+  nn::LoraConfig config_;
+  Sequences train_;
+  Sequences dev_;
+};
+
+}  // namespace
+
+Progress fit_lora(const data::Documents& train, const std::optional<data::Documents>& dev, const FitOptions& options,
+                  const LoraOptions& lora) {
+  if (!options.out.empty() && models::exists(models::path_in(options.out, models::kConfigFile))) {
+    fail(printable(options.out), "this folder holds a model, and an adapter needs one of its own");
+  }
+  LoraTask task(train, dev, options, lora);
+  const Progress result = fit(task, options);
+  task.warn_if_no_better(result);
+  return result;
+}
+
+}  // namespace wick::train
