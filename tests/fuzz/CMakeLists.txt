@@ -1,14 +1,15 @@
 # The libFuzzer programs, which scripts/fuzz builds and runs.
-if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang" OR NOT WICK_MODELS)
-  message(FATAL_ERROR "WICK_FUZZ needs clang and WICK_MODELS")
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang" OR NOT WICK_MODELS OR NOT WICK_SERVE)
+  message(FATAL_ERROR "WICK_FUZZ needs clang, WICK_MODELS and WICK_SERVE")
 endif()
 
 # Coverage guides the search through the readers alone.
 target_compile_options(wick_data PRIVATE -fsanitize=fuzzer-no-link)
+target_compile_options(wick_serve PRIVATE -fsanitize=fuzzer-no-link)
 file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/safetensors*.cpp ${PROJECT_SOURCE_DIR}/runtime/quote.cpp)
 set_property(SOURCE ${readers} TARGET_DIRECTORY wick_runtime APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
-foreach(reader dataset image safetensors)
+foreach(reader dataset image request safetensors)
   wick_program(fuzz-${reader} ${reader}_fuzzer.cpp)
   target_compile_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)

@@ -1,4 +1,4 @@
-// Writes the fuzzers' first inputs into the subfolders "dataset", "image" and "safetensors" of the given folder.
+// Writes the fuzzers' first inputs into a subfolder of the given folder for each.
 #include <cstdio>
 #include <filesystem>
 #include <numeric>
@@ -51,6 +51,24 @@ void write_images(const std::string& folder) {
   add(gzip(encode_idx({3}, "a")) + gzip("bc"));
 }
 
+void write_requests(const std::string& folder) {
+  using namespace std::string_literals;
+  const std::string seeds[] = {
+      R"({"id":"a","inputs":[{"name":"f","datatype":"FP32","shape":[1,2],"data":[[-1e3,NaN]]},)"
+      R"({"name":"t","datatype":"BYTES","shape":[1],"data":["\u00e9"]}],"outputs":[{"name":"f"},{"name":"t"}]})",
+      R"({"inputs":[{"name":"i","datatype":"INT8","shape":[2,1,1],"data":[1,-2]},{"name":"b","datatype":"BOOL","shape":[],"data":[true]},)"
+      R"({"name":"l","datatype":"INT64","shape":[1],"data":[9]}],"parameters":{"binary_data_output":true}})",
+      R"({"inputs":[{"name":"h","datatype":"FP16","shape":[1],"parameters":{"binary_data_size":2}},)"
+      R"({"name":"t","datatype":"BYTES","shape":[1],"parameters":{"binary_data_size":5}}],)"
+      R"("outputs":[{"name":"h","parameters":{"binary_data":true}},{"name":"t"}]})" +
+          "\0ab\1\0\0\0c"s,
+      R"({"model":"m","prompt":["a",[1]],"max_tokens":3,"temperature":0.5,"top_p":1,"top_k":-1,"seed":7,"n":2,"stop":["x"],)"
+      R"("stream":true,"stream_options":{"include_usage":true},"echo":false,"logprobs":null,"best_of":1})",
+      R"({"lora_name":"a","lora_path":"b","load_inplace":true})"};
+  int count = 0;
+  for (const std::string& seed : seeds) write_file(concat(folder, "/seed-", count++), seed);
+}
+
 void write_safetensors(const std::string& folder) {
   for (const DType dtype : {kBool, kUInt8, kInt8, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
     safetensors::save(concat(folder, "/seed-", dtype), {{"a", ones({2, 1}, dtype)}, {"b", ones({}, kInt8)}});
@@ -69,9 +87,10 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::string folder = argv[1];
-  for (const char* reader : {"/dataset", "/image", "/safetensors"})
+  for (const char* reader : {"/dataset", "/image", "/request", "/safetensors"})
     std::filesystem::create_directories(folder + reader);
   wick::test::write_datasets(folder + "/dataset");
   wick::test::write_images(folder + "/image");
+  wick::test::write_requests(folder + "/request");
   wick::test::write_safetensors(folder + "/safetensors");
 }

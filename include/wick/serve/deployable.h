@@ -1,0 +1,66 @@
+// What a server needs of a model: what it takes, what it gives, and a function between the two.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "wick/tensor.h"
+
+namespace wick::serve {
+
+/// One input or output of a model.
+struct TensorSpec {
+  std::string name;
+  Shape shape;  ///< -1 stands for any size.
+  DType dtype = kFloat32;
+  bool is_text = false;   ///< Its elements are strings, which clients know as BYTES. The dtype then counts for nothing.
+  bool optional = false;  ///< Whether a request may leave this input out.
+};
+
+/// A tensor of numbers, or of strings.
+class Value {
+ public:
+  Value(Tensor numbers);
+  /// In one dimension, or row-major in a shape.
+  Value(std::vector<std::string> strings);
+  Value(std::vector<std::string> strings, const Shape& shape);
+
+  bool is_text() const { return !numbers_.defined(); }
+  const Shape& sizes() const { return is_text() ? shape_ : numbers_.sizes(); }
+  /// Each throws if the value is of the other kind.
+  const Tensor& tensor() const;
+  const std::vector<std::string>& strings() const;
+
+ private:
+  Tensor numbers_;
+  std::vector<std::string> strings_;
+  Shape shape_;
+};
+
+using Values = std::map<std::string, Value>;
+
+/// The request is at fault. The client gets status 400, where any other exception gives 500.
+class InvalidRequest : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A model that can be served.
+class Deployable {
+ public:
+  virtual ~Deployable() = default;
+
+  virtual std::vector<TensorSpec> inputs() const = 0;
+  virtual std::vector<TensorSpec> outputs() const = 0;
+  /// Gives all outputs. A server calls it on one thread, with gradients off and with CPU inputs that fit the specs.
+  virtual Values infer(const Values& inputs) = 0;
+
+  /// Above 0, all shapes start with -1, and a server may join requests along that dimension up to so many rows. Each
+  /// row of the outputs must then depend on its own row of the inputs alone.
+  virtual int64_t max_batch_size() const { return 0; }
+};
+
+}  // namespace wick::serve

@@ -1,0 +1,214 @@
+// Admits sequences between steps, loads their adapters, and posts their pieces.
+#include "serve/engine.h"
+
+#include <algorithm>
+
+#include "wick/models/peft.h"
+
+namespace wick::serve {
+namespace {
+
+using models::Finish;
+using models::Piece;
+
+// Runs slow work without the lock, and has it again afterwards, whatever happens.
+template <class Work>
+auto unlocked(std::unique_lock<std::mutex>& lock, const Work& work) {
+  lock.unlock();
+  const std::unique_ptr<std::unique_lock<std::mutex>, void (*)(std::unique_lock<std::mutex>*)> relock(
+      &lock, [](auto* it) { it->lock(); });
+  return work();
+}
+
+}  // namespace
+
+struct Engine::Mailbox {
+  int64_t unfinished = 0;
+  bool streamed = false;
+  std::vector<Piece> pieces{};
+  bool closed = false;  // by a failure, or because the request has gone
+  Status status = kOk;
+  std::string error{};
+  std::condition_variable filled{};
+
+  bool is_ready() const { return closed || unfinished == 0 || (streamed && !pieces.empty()); }
+};
+
+Engine::Ticket::~Ticket() {
+  const std::lock_guard lock(engine_.mutex_);
+  mailbox_->closed = true;
+  engine_.waiting_.remove_if([this](const Job& job) { return job.mailbox == mailbox_; });
+  engine_.metrics_.pending = std::ssize(engine_.waiting_);
+}
+
+std::vector<Piece> Engine::Ticket::next(const IsGone& is_gone) {
+  std::unique_lock lock(engine_.mutex_);
+  while (!mailbox_->filled.wait_for(lock, kClientCheckInterval, [this] { return mailbox_->is_ready(); })) {
+    if (is_gone()) refuse(kClientGone, "the client left");
+  }
+  if (mailbox_->status != kOk) refuse(mailbox_->status, mailbox_->error);
+  return std::exchange(mailbox_->pieces, {});
+}
+
+Engine::Engine(const models::LanguageModel& model, const LanguageOptions& options, const AdapterFolder& folder,
+               Metrics& metrics)
+    : model_(model),
+      options_(options),
+      folder_(folder),
+      metrics_(metrics),
+      generator_(model),
+      held_(options.max_adapters, [this](const std::string& key, bool /*value*/) { evicted_.push_back(key); }),
+      thread_(&Engine::work, this) {}
+
+Engine::~Engine() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  changed_.notify_one();
+  thread_.join();
+}
+
+std::unique_ptr<Engine::Ticket> Engine::submit(std::vector<Prompt> prompts, const AdapterSource& adapter, bool streamed,
+                                               int64_t max_queue) {
+  const auto mailbox = std::make_shared<Mailbox>();
+  mailbox->unfinished = std::ssize(prompts);
+  mailbox->streamed = streamed;
+  auto ticket = std::make_unique<Ticket>(*this, mailbox);
+  const std::lock_guard lock(mutex_);
+  if (std::ssize(waiting_) + std::ssize(prompts) > max_queue)
+    refuse(kUnavailable, "the model's queue is full: it holds ", max_queue, " sequences");
+  for (int64_t i = 0; i < std::ssize(prompts); ++i) waiting_.push_back({std::move(prompts[i]), adapter, mailbox, i});
+  metrics_.pending = std::ssize(waiting_);
+  changed_.notify_one();
+  return ticket;
+}
+
+bool Engine::release(const AdapterSource& adapter) {
+  const std::lock_guard lock(mutex_);
+  const bool was_held = held_.contains(adapter.key);
+  if (!held_.is_pinned(adapter.key)) held_.erase(adapter.key);
+  changed_.notify_one();
+  return was_held;
+}
+
+void Engine::work() {
+  std::unique_lock lock(mutex_);
+  while (!closing_) {
+    for (auto next = running_.begin(); next != running_.end();) {
+      const auto& [sequence, job] = *next++;
+      if (job.mailbox->closed) retire(sequence);
+    }
+    do {
+      for (const std::string& key : std::exchange(evicted_, {})) model_.adapters().remove(key);
+    } while (admit_one(lock));
+    metrics_.running = std::ssize(running_);
+    metrics_.adapters_held = static_cast<int64_t>(held_.size());
+    if (running_.empty()) {
+      changed_.wait(lock, [this] { return closing_ || !waiting_.empty() || !evicted_.empty(); });
+      continue;
+    }
+    try {
+      for (Piece& piece : unlocked(lock, [this] { return generator_.step(); })) deliver(std::move(piece));
+      ++metrics_.executions;
+    } catch (...) {
+      for (const auto& entry : running_) fail_request(entry.second);
+    }
+  }
+}
+
+bool Engine::has_room_for(const AdapterSource& adapter) const {
+  if (adapter.folder.empty() || held_.contains(adapter.key) || held_.size() < held_.capacity()) return true;
+  const std::vector<std::string> keys = held_.keys();
+  return !std::all_of(keys.begin(), keys.end(), [this](const std::string& key) { return held_.is_pinned(key); });
+}
+
+bool Engine::has_memory_for(const Prompt& prompt) const {
+  const auto longest = [](const Prompt& one) {
+    return one.tokens.empty() ? 0 : std::ssize(one.tokens) + one.options.max_tokens;
+  };
+  int64_t tokens = longest(prompt);
+  for (const auto& entry : running_) tokens += longest(entry.second.prompt);
+  const models::LanguageModelConfig& config = model_.config();
+  const int64_t token_bytes = 2 * config.layers * config.key_value_heads * config.head_size * int64_t{sizeof(float)};
+  return running_.empty() || tokens <= options_.max_cache_bytes / token_bytes;
+}
+
+// Says whether to try another before the next step: reading adapters must not hold the running sequences up for long.
+// First come, first served. Only sequences that pin nothing may pass one that waits for room, or it could starve.
+bool Engine::admit_one(std::unique_lock<std::mutex>& lock) {
+  if (waiting_.empty() || std::ssize(running_) >= options_.max_sequences) return false;
+  const auto next =
+      has_room_for(waiting_.front().adapter)
+          ? waiting_.begin()
+          : std::find_if(waiting_.begin(), waiting_.end(), [](const Job& job) { return job.adapter.folder.empty(); });
+  if (next == waiting_.end() || !has_memory_for(next->prompt)) return false;
+  const bool loads = !next->adapter.folder.empty() && !held_.contains(next->adapter.key);
+  Job job = std::move(*next);
+  waiting_.erase(next);
+  metrics_.pending = std::ssize(waiting_);
+  metrics_.queue_time += microseconds_since(std::exchange(job.since, Clock::now()));
+  try {
+    if (!job.mailbox->closed) start(job, lock);
+  } catch (...) {
+    fail_request(job);
+  }
+  return !loads;
+}
+
+void Engine::start(const Job& job, std::unique_lock<std::mutex>& lock) {
+  const auto& [key, folder] = job.adapter;
+  if (!folder.empty() && held_.get(key) == nullptr) {
+    unlocked(lock, [&] {
+      blaming_request([&] { models::load_adapter(model_.adapters(), job.adapter.key, job.adapter.folder); });
+    });
+    held_.put(key, true);
+    ++metrics_.adapter_loads;
+  }
+  if (job.prompt.tokens.empty()) {
+    --job.mailbox->unfinished;
+    return job.mailbox->filled.notify_one();
+  }
+  models::GenerateOptions options = job.prompt.options;
+  options.adapter = key;
+  running_.emplace(blaming_request([&] { return generator_.add(job.prompt.tokens, options); }), job);
+  if (!folder.empty()) held_.pin(key);
+}
+
+void Engine::deliver(Piece piece) {
+  const int64_t sequence = piece.sequence;
+  const Job& job = running_.at(sequence);
+  Mailbox& mailbox = *job.mailbox;
+  const bool ends = piece.finish != Finish::kNotYet;
+  if (piece.finish == Finish::kFailed) {
+    mailbox.closed = true;
+    mailbox.status = kInternalError;
+    mailbox.error = "the model's scores are not finite, so its weights or its adapter's are damaged";
+  } else {
+    piece.sequence = job.index;
+    mailbox.pieces.push_back(std::move(piece));
+    mailbox.unfinished -= ends ? 1 : 0;
+    ++metrics_.generated_tokens;
+    metrics_.inferences += ends ? 1 : 0;
+  }
+  if (mailbox.is_ready()) mailbox.filled.notify_one();
+  if (ends) retire(sequence);
+}
+
+void Engine::retire(int64_t sequence) {
+  const Job job = std::move(running_.extract(sequence).mapped());
+  generator_.cancel(sequence);
+  if (!job.adapter.folder.empty()) held_.unpin(job.adapter.key);
+  metrics_.infer_time += microseconds_since(job.since);
+}
+
+// In a catch block.
+void Engine::fail_request(const Job& job) {
+  const Refusal refusal = current_refusal();
+  job.mailbox->closed = true;
+  job.mailbox->status = refusal.status;
+  job.mailbox->error = folder_.hide_path(refusal.what());
+  job.mailbox->filled.notify_one();
+}
+
+}  // namespace wick::serve

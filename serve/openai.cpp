@@ -1,0 +1,198 @@
+// The routes of OpenAI's completions API, and vLLM's for adapters.
+#include <ctime>
+#include <random>
+
+#include "models/json.h"
+#include "serve/openai_requests.h"
+#include "serve/routes.h"
+
+namespace wick::serve {
+namespace {
+
+using models::Completion;
+using models::Finish;
+using Fields = std::vector<std::pair<std::string, Json>>;
+
+uint64_t fresh_number() {
+  thread_local std::mt19937_64 engine(std::random_device{}());
+  return engine();
+}
+
+// A language model, and what is left of a name for one of its adapters.
+struct Named {
+  Served& served;
+  std::string adapter;
+};
+
+// "MODEL", "MODEL:ADAPTER", or "ADAPTER" for the first language model.
+Named split_name(Repository& repository, const std::string& name) {
+  const size_t colon = std::min(name.find(':'), name.size());
+  if (Served* served = repository.find(name.substr(0, colon))) {
+    if (served->language == nullptr)
+      reject(quote(served->name), " is not a language model: ask it at /v2/models/", served->name, "/infer");
+    return {*served, name.substr(std::min(colon + 1, name.size()))};
+  }
+  for (Served& served : repository.models) {
+    if (served.language != nullptr) return {served, name};
+  }
+  refuse(kNotFound, "this server has no language model");
+}
+
+std::vector<std::pair<std::string, Json>> list_models(Repository& repository) {
+  static const int64_t created = std::time(nullptr);
+  Fields all;
+  for (const Served& served : repository.models) {
+    if (served.language == nullptr) continue;
+    const std::string prefix = all.empty() ? "" : served.name + ":";
+    const auto add = [&](const std::string& id, const Json& parent) {
+      all.emplace_back(id, Json::object({{"id", id},
+                                         {"object", "model"},
+                                         {"created", created},
+                                         {"owned_by", "wick"},
+                                         {"parent", parent},
+                                         {"max_model_len", served.language->context()}}));
+    };
+    add(served.name, nullptr);
+    for (const std::string& adapter : served.language->adapter_names()) {
+      const bool is_hidden = repository.find(adapter.substr(0, adapter.find(':'))) != nullptr;  // by a model's name
+      add((is_hidden ? served.name + ":" : prefix) + adapter, served.name);
+    }
+  }
+  return all;
+}
+
+// One request for completions, from the queue to its last event.
+class Completing {
+ public:
+  Completing(Repository& repository, const HttpRequest& http)
+      : request_(read_completion_request(http.body(), fresh_number())),
+        named_(split_name(repository, request_.model)),
+        counted_(named_.served.metrics()),
+        is_gone_(http.is_gone) {
+    LanguageService& service = *named_.served.language;
+    const std::optional<AdapterSource> adapter = service.find_adapter(named_.adapter);
+    if (!adapter) refuse(kNotFound, "The model ", quote(request_.model), " does not exist.");
+    running_ = service.start(request_.generate, *adapter, repository.options.max_queue);
+    unsent_.resize(running_.sequences);
+    for (int64_t i = 0; request_.echo && i < running_.sequences; ++i) {
+      const PromptText& prompt = request_.generate.prompts[i / request_.generate.copies];
+      unsent_[i].text = prompt.tokens ? service.tokenizer().decode(*prompt.tokens) : prompt.text;
+    }
+    // Until the first piece is here, a failure can still have its own status.
+    pieces_ = running_.ticket->next(is_gone_);
+  }
+
+  bool is_streamed() const { return request_.generate.streamed; }
+
+  std::string whole() {
+    for (const models::Piece& piece : pieces_) take(piece);
+    std::vector<Json> choices;
+    for (int64_t i = 0; i < running_.sequences; ++i) choices.push_back(choice(i));
+    counted_.succeed();
+    return reply(choices, usage());
+  }
+
+  void stream(const SendEvent& send) {
+    for (; !pieces_.empty(); pieces_ = running_.ticket->next(is_gone_)) {
+      for (const models::Piece& piece : pieces_) {
+        const Completion& unsent = take(piece);
+        if (!unsent.text.empty() || unsent.finish != Finish::kNotYet) send(reply({choice(piece.sequence)}, nullptr));
+      }
+    }
+    if (request_.include_usage) send(reply({}, usage()));
+    counted_.succeed();
+    send("[DONE]");
+  }
+
+ private:
+  const Completion& take(const models::Piece& piece) {
+    Completion& unsent = unsent_[piece.sequence];
+    unsent.text += piece.text;
+    if (piece.token) unsent.tokens.push_back(*piece.token);
+    unsent.finish = piece.finish;
+    ++tokens_;
+    return unsent;
+  }
+
+  // All that a sequence has not sent yet.
+  Json choice(int64_t index) {
+    const Completion unsent = std::exchange(unsent_[index], {});
+    const Json reason = unsent.finish == Finish::kNotYet ? Json(nullptr)
+                        : unsent.finish == Finish::kStop ? "stop"
+                                                         : "length";
+    Fields fields = {{"index", index}, {"text", unsent.text}, {"logprobs", nullptr}, {"finish_reason", reason}};
+    if (request_.return_token_ids)
+      fields.emplace_back("token_ids", Json::array({unsent.tokens.begin(), unsent.tokens.end()}));
+    return Json::object(fields);
+  }
+
+  Json usage() const {
+    return Json::object({{"prompt_tokens", running_.prompt_tokens},
+                         {"completion_tokens", tokens_},
+                         {"total_tokens", running_.prompt_tokens + tokens_}});
+  }
+
+  std::string reply(const std::vector<Json>& choices, const Json& counts) const {
+    return Json::object({{"id", id_},
+                         {"object", "text_completion"},
+                         {"created", created_},
+                         {"model", request_.model.empty() ? named_.served.name : request_.model},
+                         {"choices", Json::array(choices)},
+                         {"usage", counts}})
+        .compact();
+  }
+
+  CompletionRequest request_;
+  Named named_;
+  CountedRequest counted_;
+  IsGone is_gone_;
+  std::string id_ = concat("cmpl-", fresh_number());
+  int64_t created_ = std::time(nullptr);
+  LanguageService::Running running_;
+  std::vector<models::Piece> pieces_;
+  std::vector<Completion> unsent_;
+  int64_t tokens_ = 0;
+};
+
+HttpReply change_adapter(Repository& repository, const HttpRequest& http, bool load) {
+  const AdapterRequest request = read_adapter_request(http.body());
+  const auto [served, name] = split_name(repository, request.name);
+  if (name.empty()) reject(quote(request.name), " is a model's name, not an adapter's");
+  if (load && request.path.empty()) reject("\"lora_path\" is missing");
+  if (load)
+    served.language->load_adapter(name, request.path, request.replace, http.is_gone, repository.options.max_queue);
+  if (!load && !served.language->unload_adapter(name)) refuse(kNotFound, "the adapter ", quote(name), " is not loaded");
+  return {concat("Success: LoRA adapter '", printable(request.name), load ? "' added" : "' removed", " successfully."),
+          "text/plain; charset=utf-8"};
+}
+
+}  // namespace
+
+HttpReply route_openai(Repository& repository, const HttpRequest& request) {
+  const std::string& path = request.path;
+  if (path == "/v1/completions") {
+    require_method(request, "POST");
+    const auto completing = std::make_shared<Completing>(repository, request);
+    if (!completing->is_streamed()) return {completing->whole()};
+    return {.events = [completing](const SendEvent& send) { completing->stream(send); }};
+  }
+  if (path == "/v1/load_lora_adapter" || path == "/v1/unload_lora_adapter") {
+    require_method(request, "POST");
+    return change_adapter(repository, request, path == "/v1/load_lora_adapter");
+  }
+  if (path == "/v1/chat/completions")
+    reject("this server applies no chat template: send the formatted prompt to /v1/completions");
+  if (path != "/v1/models" && !path.starts_with("/v1/models/")) refuse(kNotFound, "there is no route ", quote(path));
+
+  require_method(request, "GET");
+  std::vector<Json> all;
+  for (const auto& [id, model] : list_models(repository)) {
+    if (path == "/v1/models/" + id) return {model.compact()};
+    all.push_back(model);
+  }
+  if (path != "/v1/models")
+    refuse(kNotFound, "The model ", quote(path.substr(path.find('/', 4) + 1)), " does not exist.");
+  return {Json::object({{"object", "list"}, {"data", Json::array(all)}}).compact()};
+}
+
+}  // namespace wick::serve

@@ -1,0 +1,43 @@
+// The models of a server, and the two families of routes that lead to them.
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "serve/batcher.h"
+#include "serve/http.h"
+#include "serve/language_service.h"
+
+namespace wick::serve {
+
+struct Served {
+  Served(std::string model_name, std::shared_ptr<Deployable> deployable, const ServerOptions& options);
+
+  Metrics& metrics() { return language != nullptr ? language->metrics() : own_metrics; }
+
+  std::string name;
+  std::shared_ptr<Deployable> model;
+  Signature signature;
+  LanguageService* language;  // the same model, if it is one
+  Metrics own_metrics;
+  std::unique_ptr<Batcher> batcher;  // if it is not
+};
+
+struct Repository {
+  // Null if there is none.
+  Served* find(std::string_view name);
+
+  ServerOptions options;
+  std::list<Served> models{};
+};
+
+// Fails with 405 unless the request has this method.
+void require_method(const HttpRequest& request, const char* method);
+
+// All that starts with /v2.
+HttpReply route_kserve(Repository& repository, const HttpRequest& request);
+// All that starts with /v1.
+HttpReply route_openai(Repository& repository, const HttpRequest& request);
+HttpReply route_metrics(Repository& repository);
+
+}  // namespace wick::serve

@@ -1,0 +1,148 @@
+// The Server: who may ask, which routes answer, and how errors read.
+#include "wick/serve/server.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "models/json.h"
+#include "serve/routes.h"
+
+namespace wick::serve {
+namespace {
+
+constexpr int64_t kLargestLimit = int64_t{1} << 40;
+
+bool is_under(std::string_view path, std::string_view top) { return path == top || path.starts_with(concat(top, "/")); }
+
+// It takes as long wherever the first difference is.
+bool is_same_secret(std::string_view given, std::string_view secret) {
+  size_t difference = given.size() ^ secret.size();
+  for (size_t i = 0; i < given.size(); ++i)
+    difference |= static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
+  return difference == 0;
+}
+
+void check_access(const ServerOptions& options, const HttpRequest& request) {
+  if (options.api_key.empty()) {
+    // Any web page can have its reader's browser post to a local port. Browsers name the page's origin.
+    if (request.header("Origin")) refuse(kForbidden, "a server with no API key does not answer web pages");
+    return;
+  }
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string given = request.header("Authorization").value_or("");
+  if (strncasecmp(given.c_str(), kScheme.data(), kScheme.size()) != 0 ||
+      !is_same_secret(given.substr(kScheme.size()), options.api_key)) {
+    refuse(kUnauthorized, "the request needs the header \"Authorization: Bearer\" with the server's API key");
+  }
+}
+
+HttpReply route(Repository& repository, const HttpRequest& request) {
+  const std::string& path = request.path;
+  if (path == "/health" || path == "/v2/health/live" || path == "/v2/health/ready") {
+    require_method(request, "GET");
+    return {};
+  }
+  check_access(repository.options, request);
+  request.body();  // now, or an error would have to close the connection
+  if (is_under(path, "/v2")) return route_kserve(repository, request);
+  if (is_under(path, "/v1")) return route_openai(repository, request);
+  if (path != "/metrics") refuse(kNotFound, "there is no route ", quote(path));
+  require_method(request, "GET");
+  return route_metrics(repository);
+}
+
+std::string explain(std::string_view path, const Refusal& refusal) {
+  if (!is_under(path, "/v1")) return Json::object({{"error", refusal.what()}}).compact();
+  const Status status = refusal.status;
+  const char* type = status == kNotFound       ? "NotFoundError"
+                     : status == kUnauthorized ? "AuthenticationError"
+                     : status < kInternalError ? "BadRequestError"
+                                               : "InternalServerError";
+  return Json::object(
+             {{"error",
+               Json::object(
+                   {{"message", refusal.what()}, {"type", type}, {"param", nullptr}, {"code", int64_t{status}}})}})
+      .compact();
+}
+
+}  // namespace
+
+Served::Served(std::string model_name, std::shared_ptr<Deployable> deployable, const ServerOptions& options)
+    : name(std::move(model_name)),
+      model(std::move(deployable)),
+      signature(*model),
+      language(dynamic_cast<LanguageService*>(model.get())) {
+  if (language == nullptr) batcher = std::make_unique<Batcher>(*model, signature, own_metrics, options.max_queue);
+}
+
+Served* Repository::find(std::string_view name) {
+  const auto found =
+      std::find_if(models.begin(), models.end(), [&](const Served& served) { return served.name == name; });
+  return found == models.end() ? nullptr : &*found;
+}
+
+void require_method(const HttpRequest& request, const char* method) {
+  if (request.method != method) refuse(kWrongMethod, "this route takes ", method, ", not ", quote(request.method));
+}
+
+struct Server::State {
+  explicit State(ServerOptions options) : repository{std::move(options)} {}
+
+  Repository repository;
+  bool started = false;
+  std::mutex stopping;
+  std::unique_ptr<HttpServer> http;
+};
+
+Server::Server(ServerOptions options) {
+  if (options.host.empty() || options.port < 0 || options.port > UINT16_MAX)
+    fail("Server", "it needs a host, and a port from 0 to 65535");
+  for (const int64_t limit :
+       {options.max_body_bytes, options.max_elements, options.max_queue, options.max_connections}) {
+    if (limit < 1 || limit > kLargestLimit)
+      fail("Server", "each limit must be from 1 to ", kLargestLimit, ", not ", limit);
+  }
+  if (!(options.timeout_seconds > 0 && options.timeout_seconds <= 1e6))
+    fail("Server", "the timeout cannot be ", options.timeout_seconds, " seconds");
+  // A header is decoded and trimmed on its way, so another key could never match.
+  if (!std::all_of(options.api_key.begin(), options.api_key.end(),
+                   [](char c) { return c > ' ' && c < 0x7F && c != '%'; })) {
+    fail("Server", "the API key must be printable ASCII, without spaces and %");
+  }
+  state_ = std::make_unique<State>(std::move(options));
+}
+
+Server::~Server() = default;
+
+void Server::add(const std::string& name, std::shared_ptr<Deployable> model) {
+  Repository& repository = state_->repository;
+  if (state_->started) fail("Server", "models must be added before start()");
+  if (!model) fail("Server", "the model ", quote(name), " is null");
+  constexpr std::string_view kAllowed = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.";
+  if (name.empty() || name.find_first_not_of(kAllowed) != std::string::npos)
+    fail("Server", "a model's name may hold letters, digits and -_. but is ", quote(name));
+  for (const Served& served : repository.models) {
+    if (served.name == name || served.model == model)
+      fail("Server", "the name or the model ", quote(name), " has been added already");
+  }
+  repository.models.emplace_back(name, std::move(model), repository.options);
+}
+
+int Server::start() {
+  if (state_->started) fail("Server", "it has been started before");
+  Repository& repository = state_->repository;
+  state_->http = std::make_unique<HttpServer>(
+      repository.options, [&repository](const HttpRequest& request) { return route(repository, request); }, explain);
+  state_->started = true;
+  return state_->http->port();
+}
+
+void Server::stop() {
+  if (is_server_thread) fail("Server", "stop() waits for the models and for on_request, so they cannot call it");
+  const std::lock_guard lock(state_->stopping);
+  state_->http.reset();
+}
+
+}  // namespace wick::serve
