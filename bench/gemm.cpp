@@ -9,11 +9,15 @@ namespace {
 enum class Form : uint8_t { kLinear, kReluDropout, kDropoutResidual, kInputGradient, kWeightGradient };
 constexpr const char* kFormNames[] = {"linear", "relu_dropout", "dropout_residual", "dx", "dw"};
 
-void add_product(Form form, int64_t m, int64_t n, int64_t k, DType dtype) {
+// `weights` is the dtype of a compact b.
+void add_product(Form form, int64_t m, int64_t n, int64_t k, DType dtype, std::optional<DType> weights = {}) {
   const auto recipe = [=](Arrays& arrays) {
     kernels::GemmArgs args = {.m = m, .n = n, .k = k};
+    const double largest = weights == kInt8 ? 127 : 1;
     args.a = {arrays.random(m * k, dtype), k, 1};
-    args.b = {arrays.random(k * n, dtype), n, 1};
+    args.b = {arrays.random(k * n, weights.value_or(dtype), -largest, largest), n, 1};
+    if (weights == kInt8)
+      args.b_scales = static_cast<float*>(arrays.random(k * n / kernels::kQuantizedBlock, kFloat32).data);
     if (form == Form::kWeightGradient) args.a = {args.a.values, 1, m};
     if (form < Form::kInputGradient) {
       args.b = {args.b.values, 1, k};
@@ -27,8 +31,10 @@ void add_product(Form form, int64_t m, int64_t n, int64_t k, DType dtype) {
   };
   // With a row or two, the time goes into reading the weights.
   const Work work = {.operations = m <= 2 ? 0 : 2.0 * static_cast<double>(m * n * k)};
-  add(kernels::gemm, concat(kFormNames[static_cast<int>(form)], "/", m, "x", n, "x", k, "/", to_string(dtype)), work,
-      recipe, kernels::reference::element);
+  add(kernels::gemm,
+      concat(kFormNames[static_cast<int>(form)], "/", m, "x", n, "x", k, "/", dtype,
+             weights ? concat("_by_", *weights) : ""),
+      work, recipe, kernels::reference::element);
 }
 
 void add_layer(Form form, int64_t tokens, int64_t outputs, int64_t inputs) {
@@ -48,7 +54,9 @@ void add_gemm_cases(Device device) {
   add_product(Form::kLinear, 2048, 1024, 256, kFloat32);
   add_product(Form::kLinear, 128, 3072, 768, kFloat32);
   add_product(Form::kLinear, 8, 3072, 768, kFloat32);
-  for (const DType dtype : {kFloat32, kFloat16}) add_product(Form::kLinear, 1, 50257, 768, dtype);
+  for (const int64_t rows : {1, 4, 16}) add_product(Form::kLinear, rows, 50257, 768, kFloat32);
+  for (const DType weights : {kFloat16, kBFloat16, kInt8}) add_product(Form::kLinear, 1, 50257, 768, kFloat32, weights);
+  for (const Form form : {Form::kLinear, Form::kInputGradient}) add_product(form, 128, 3072, 768, kFloat32, kInt8);
   add_product(Form::kInputGradient, 1, 3072, 768, kFloat32);
 
   constexpr int64_t kTokens = 1931;  // a packed batch has any length

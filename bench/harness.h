@@ -103,5 +103,6 @@ void add_attention_cases();
 void add_row_cases();
 void add_image_cases();
 void add_streaming_cases();
+void add_decoding_cases();
 
 }  // namespace wick::bench

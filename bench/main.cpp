@@ -68,6 +68,9 @@ int run(const Options& options) {
   add_row_cases();
   add_image_cases();
   add_streaming_cases();
+#if WICK_HAS_MODELS
+  add_decoding_cases();
+#endif
   register_cases(options.device, options.time_references);
 
   if (options.device.is_cuda()) {

@@ -1,7 +1,9 @@
-// The row-wise kernels to time: layer norm, softmax, cross entropy and sorting, on short rows and long ones.
+// The row-wise kernels to time: layer norm, softmax, cross entropy, sorting and rotary positions, on short rows and
+// long ones.
 #include "bench/harness.h"
 #include "kernels/loss/cross_entropy.h"
 #include "kernels/norm/layer_norm.h"
+#include "kernels/rotary/rotary.h"
 #include "kernels/softmax/softmax.h"
 #include "kernels/sort/sort.h"
 
@@ -69,9 +71,23 @@ void add_argsort(int64_t rows, int64_t size) {
   });
 }
 
+void add_rotary(int64_t tokens, int64_t heads, int64_t half) {
+  add(kernels::rotary, concat(tokens, "x", heads, "x", 2 * half, "/float32"), {}, [=](Arrays& arrays) {
+    const int64_t size = tokens * heads * 2 * half;
+    return kernels::RotaryArgs{tokens,
+                               heads,
+                               half,
+                               arrays.random(size, kFloat32),
+                               arrays.random(tokens * half, kFloat32),
+                               arrays.random(tokens * half, kFloat32),
+                               arrays.result(size, kFloat32)};
+  });
+}
+
 }  // namespace
 
 void add_row_cases() {
+  add_rotary(512, 9, 32);
   for (const int64_t size : {128, 256, 768}) add_layer_norm(2048, size, kFloat32);
   add_layer_norm(2048, 256, kFloat16);
   add_softmax(2048, 1024);

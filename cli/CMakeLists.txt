@@ -5,5 +5,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 wick_program(wick-cli ${sources})
 set_target_properties(wick-cli PROPERTIES OUTPUT_NAME wick)
 target_link_libraries(wick-cli PRIVATE CLI11::CLI11)
+set_source_files_properties(serve.cpp PROPERTIES COMPILE_DEFINITIONS WICK_HAS_SERVER=$<BOOL:${WICK_SERVE}>)
 # Nothing here is hot, and CLI11 is slow to optimize.
 target_compile_options(wick-cli PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -5,10 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "wick/models/generation.h"
 #include "wick/models/image_classifier.h"
 #include "wick/models/inflector.h"
+#include "wick/serve/models.h"
+#include "wick/serve/server.h"
 #include "wick/train/images.h"
 #include "wick/train/inflection.h"
+#include "wick/train/lora.h"
 
 namespace wick::cli {
 
@@ -33,6 +37,7 @@ struct Arguments {
   train::FitOptions fit;
   train::InflectionOptions inflection;
   train::ImageOptions images;
+  train::LoraOptions lora;
 
   std::string model;
   std::string data_path;
@@ -40,16 +45,36 @@ struct Arguments {
   models::DecodeOptions decode;
   std::string labels_path;
   std::optional<int64_t> top;
+
+  std::string adapter;
+  std::optional<DType> weights;
+  std::optional<int64_t> window;
+  std::vector<std::string> prompts;
+  models::GenerateOptions generate;
+  std::optional<double> temperature;
+  bool asks_for_sampling = false;
+
+  serve::ServerOptions server;
+  serve::LanguageOptions language;
+  bool verbose = false;
 };
+
+// "-" stands for standard input.
+inline std::string input_path(const std::string& path) { return path == "-" ? "/dev/stdin" : path; }
 
 int run_info(const Arguments& arguments);
 int run_train_inflection(const Arguments& arguments);
 int run_train_images(const Arguments& arguments);
+int run_train_lora(const Arguments& arguments);
+int run_generate(const Arguments& arguments);
+int run_tokenize(const Arguments& arguments);
+int run_serve(const Arguments& arguments);
 int run_eval(const Arguments& arguments);
 int run_predict(const Arguments& arguments);
 
 // What run_predict() does with each kind of model.
 void predict(models::Inflector& model, const Arguments& arguments);
 void predict(models::ImageClassifier& model, const Arguments& arguments);
+void predict(models::LanguageModel& model, const Arguments& arguments);
 
 }  // namespace wick::cli

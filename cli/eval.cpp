@@ -1,4 +1,6 @@
-// `wick eval`: a model's accuracy on examples whose answers are known.
+// `wick eval`: a model's accuracy on examples whose answers are known, or a language model's perplexity on text.
+#include <cmath>
+
 #include "cli/model.h"
 #include "cli/output.h"
 #include "models/json.h"
@@ -9,8 +11,7 @@ namespace wick::cli {
 namespace {
 
 models::Accuracy evaluate(models::Inflector& model, const Arguments& arguments) {
-  const std::string path = arguments.data_path == "-" ? "/dev/stdin" : arguments.data_path;
-  return model.evaluate(data::read_corpus(path), arguments.decode);
+  return model.evaluate(data::read_corpus(input_path(arguments.data_path)), arguments.decode);
 }
 
 // Of a data set in parts, the one that training has had least to do with is scored.
@@ -22,11 +23,20 @@ models::Accuracy evaluate(models::ImageClassifier& model, const Arguments& argum
   return model.evaluate(part);
 }
 
-}  // namespace
+models::Perplexity evaluate(models::LanguageModel& model, const Arguments& arguments) {
+  return model.evaluate(model.tokenize(data::read_documents(input_path(arguments.data_path)), arguments.window));
+}
 
-int run_eval(const Arguments& arguments) {
-  Model any_model = open_model(arguments);
-  const models::Accuracy accuracy = std::visit([&](auto& model) { return evaluate(model, arguments); }, any_model);
+void print_score(const models::Perplexity& score, const Arguments& arguments) {
+  if (!std::isfinite(score.value()))
+    fail(printable(arguments.model), "the perplexity is not finite, so the weights are damaged");
+  print(arguments.json
+            ? Json::object({{"perplexity", score.value()}, {"loss", score.loss}, {"tokens", score.tokens}}).line()
+            : concat("perplexity: ", fixed(score.value(), 3), " (loss ", fixed(score.loss, 4), " on ", score.tokens,
+                     " tokens)\n"));
+}
+
+void print_score(const models::Accuracy& accuracy, const Arguments& arguments) {
   for (const std::string& note : accuracy.notes) print_note(note);
 
   if (arguments.json) {
@@ -35,6 +45,13 @@ int run_eval(const Arguments& arguments) {
   } else {
     print(concat("accuracy: ", percent(accuracy.value()), " (", accuracy.correct, " of ", accuracy.examples, ")\n"));
   }
+}
+
+}  // namespace
+
+int run_eval(const Arguments& arguments) {
+  Model any_model = open_model(arguments);
+  std::visit([&](auto& model) { print_score(evaluate(model, arguments), arguments); }, any_model);
   return kSuccess;
 }
 

@@ -106,6 +106,117 @@ void add_model_flags(CLI::App& command, Arguments& arguments) {
       [&](Text text) { arguments.decode.beam_size = parse_count(text, 1, 256); });
 }
 
+void add_weights_flag(CLI::App& command, Arguments& arguments) {
+  add(command, "--weights", "NAME", "Hold a language model's matrices as f32, f16, bf16 or int8, not as in its file",
+      [&](Text text) {
+        constexpr DType kTypes[] = {kFloat32, kFloat16, kBFloat16, kInt8};
+        arguments.weights = kTypes[parse_choice(text, {"f32", "f16", "bf16", "int8"})];
+      });
+}
+
+void add_adapter_flag(CLI::App& command, Arguments& arguments) {
+  add_optional_path(command, "--adapter", "DIR", "A LoRA adapter in PEFT's format: a folder or a Hugging Face id",
+                    arguments.adapter);
+}
+
+// A flag that may be repeated, and then adds to a list.
+void add_list(CLI::App& command, Text name, Text value_name, Text help, std::vector<std::string>& list) {
+  add(command, name, value_name, help, [&list](Text text) { list.push_back(text); })->take_all();
+}
+
+void add_generate_flags(CLI::App& command, Arguments& arguments) {
+  models::GenerateOptions& options = arguments.generate;
+  add_path(command, "MODEL", "", "A model's folder, or a Hugging Face id such as openai-community/gpt2",
+           arguments.model);
+  add_list(command, "--prompt", "TEXT", "The text to continue; repeat it for a batch", arguments.prompts);
+  add_list(command, "--prompt-file", "FILE", "The same from a file; - is standard input", arguments.inputs);
+  add(command, "--max-tokens", "N", "The most tokens to add: 128",
+      [&](Text text) { options.max_tokens = parse_count(text, 1, kLargestCount); });
+  add(command, "--temperature", "T", "0 is greedy, and is the default; with any of the next three the default is 1",
+      [&](Text text) { arguments.temperature = parse_number(text, 0, 100); });
+  const auto add_for_sampling = [&](Text name, Text value_name, Text help, const std::function<void(Text)>& take) {
+    add(command, name, value_name, help, [&arguments, take](Text text) {
+      take(text);
+      arguments.asks_for_sampling = true;
+    });
+  };
+  add_for_sampling("--top-k", "N", "Draw from the N most likely tokens",
+                   [&](Text text) { options.top_k = parse_count(text, 0, kLargestCount); });
+  add_for_sampling("--top-p", "P", "Draw from the fewest tokens whose probabilities add up to P", [&](Text text) {
+    parse_positive(text);
+    options.top_p = parse_number(text, 0, 1);
+  });
+  add_for_sampling("--seed", "N", "Decides the draws: 0", [&](Text text) { options.seed = parse_seed(text); });
+  add_list(command, "--stop", "TEXT", "End before this text; it may be repeated", options.stop);
+  add_switch(command, "--ignore-eos", "Go on after the model's end-of-text token", options.ignore_eos);
+  add_adapter_flag(command, arguments);
+  add_weights_flag(command, arguments);
+}
+
+void add_lora_flags(CLI::App& command, Arguments& arguments) {
+  train::LoraOptions& options = arguments.lora;
+  add_path(command, "--model", "MODEL", "The base: a folder, or a Hugging Face id such as openai-community/gpt2",
+           options.model);
+  add_path(command, "--data", "FILE", "Plain text, or JSON Lines with \"text\" or with \"prompt\" and \"completion\"",
+           arguments.data_path);
+  add_optional_path(command, "--dev", "FILE",
+                    "Held-out data, which chooses the best adapter; by default the end of --data", arguments.dev_path);
+  add_training_flags(command, arguments.fit);
+  add_count(command, "--window", "Tokens in each example that text is cut into: 128", arguments.window);
+  add_count(command, "--rank", "The adapter's rank: 8", options.rank);
+  add(command, "--alpha", "A", "The adapter counts alpha / rank times; twice the rank by default",
+      [&](Text text) { options.alpha = parse_positive(text); });
+  add(command, "--dropout", "P", "The dropout rate of the adapter's input: 0",
+      [&](Text text) { options.dropout = parse_share(text); });
+  command.add_flag_callback(
+      "--rslora", [&] { options.rslora = true; }, "Divide alpha by the rank's square root");
+  add(command, "--targets", "NAMES", "The modules to adapt, with commas, or all-linear; by default PEFT's",
+      [&](Text text) { options.targets = {text}; });
+  add_weights_flag(command, arguments);
+  command.add_flag_callback(
+      "--checkpointing", [&] { options.checkpointing = true; },
+      "Save memory by running each layer again in the backward pass");
+  command.add_flag_callback(
+      "--no-checkpointing", [&] { options.checkpointing = false; }, "Turn that off in a resumed run");
+}
+
+void add_serve_flags(CLI::App& command, Arguments& arguments) {
+  serve::ServerOptions& options = arguments.server;
+  const auto add_limit = [&](Text name, Text help, int64_t& limit) {
+    add(command, name, "N", help + ": " + std::to_string(limit),
+        [&limit](Text text) { limit = parse_count(text, 1, kLargestCount); });
+  };
+  add(command, "--model", "NAME=MODEL", "One or more models to serve, each under its name",
+      [&](Text text) { arguments.inputs.push_back(text); })
+      ->take_all()
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->required();
+  add_optional_path(command, "--adapters", "DIR", "A folder of LoRA adapters, which requests name as their model",
+                    arguments.language.adapters);
+  add_optional_path(command, "--host", "ADDRESS", "Where to listen: 127.0.0.1; 0.0.0.0 is everywhere", options.host);
+  add(command, "--port", "N", "8000; 0 takes any free port",
+      [&](Text text) { options.port = static_cast<int>(parse_count(text, 0, 65535)); });
+  add(command, "--api-key", "KEY", "What clients must send as their bearer token; by default WICK_API_KEY",
+      [&](Text text) {
+        if (text.empty()) throw UsageError("the key is empty");
+        options.api_key = text;
+      });
+  add_weights_flag(command, arguments);
+  add_limit("--max-adapters", "Adapters that are held at once", arguments.language.max_adapters);
+  add_limit("--max-sequences", "Sequences that a language model runs side by side", arguments.language.max_sequences);
+  add(command, "--max-cache", "SIZE", "Memory for the keys and values of those sequences: 2G",
+      [&](Text text) { arguments.language.max_cache_bytes = parse_bytes(text); });
+  add_limit("--max-queue", "Requests that may wait for each model", options.max_queue);
+  add_limit("--max-connections", "Connections that may be open", options.max_connections);
+  add_limit("--max-elements", "Elements in the tensors of a request", options.max_elements);
+  add(command, "--max-body", "SIZE", "The largest request: 64M",
+      [&](Text text) { options.max_body_bytes = parse_bytes(text); });
+  add(command, "--timeout", "SECONDS", "How long a client may take to send or to read: 30",
+      [&](Text text) { options.timeout_seconds = parse_number(text, 0.001, 1e6); });
+  add_switch(command, "--verbose", "Log every request, and not only those that fail", arguments.verbose);
+}
+
 void add_inflection_flags(CLI::App& command, Arguments& arguments) {
   train::InflectionOptions& options = arguments.inflection;
   add_path(command, "--train", "FILE", "Rows of lemma, form and tags, or a .src file beside its .tgt",
@@ -145,6 +256,7 @@ void add_image_flags(CLI::App& command, Arguments& arguments) {
 
 void add_predict_flags(CLI::App& command, Arguments& arguments) {
   add_model_flags(command, arguments);
+  add_adapter_flag(command, arguments);
   add(command, "INPUT", "", "Image files; or LEMMA TAGS, or a file of them; - is standard input",
       [&](Text text) { arguments.inputs.push_back(text); })
       ->take_all()
@@ -177,15 +289,30 @@ int run(int argc, char** argv) {
   CLI::App& train = *app.add_subcommand("train", "Train a model")->require_subcommand(0, 1);
   CLI::App& inflection = *train.add_subcommand("inflection", "Learn to inflect words: lemma and tags in, form out");
   CLI::App& images = *train.add_subcommand("images", "Learn to sort images into classes");
-  CLI::App& eval = *app.add_subcommand("eval", "Measure a model's accuracy");
+  CLI::App& lora = *train.add_subcommand("lora", "Fine-tune a language model by training an adapter for it");
+  CLI::App& eval = *app.add_subcommand("eval", "Measure a model's accuracy, or a language model's perplexity");
   CLI::App& predict = *app.add_subcommand("predict", "Run a model on new inputs");
+  CLI::App& generate = *app.add_subcommand("generate", "Continue a text with a language model");
+  CLI::App& tokenize = *app.add_subcommand("tokenize", "Print the token ids of a text");
+  CLI::App& serve = *app.add_subcommand("serve", "Serve models over HTTP to Triton's and OpenAI's clients");
 
   add_inflection_flags(inflection, arguments);
   add_image_flags(images, arguments);
   add_model_flags(eval, arguments);
-  add_path(eval, "--data", "PATH", "Examples with their right answers", arguments.data_path);
+  add_path(eval, "--data", "PATH", "Examples with their right answers, or text", arguments.data_path);
+  add_adapter_flag(eval, arguments);
+  add_weights_flag(eval, arguments);
+  add_count(eval, "--window", "For text: tokens in each piece that it is cut into; the context, up to 1024",
+            arguments.window);
   add_predict_flags(predict, arguments);
-  for (CLI::App* command : {&info, &inflection, &images, &eval, &predict}) add_common_flags(*command, arguments);
+  add_lora_flags(lora, arguments);
+  add_generate_flags(generate, arguments);
+  add_serve_flags(serve, arguments);
+  add_path(tokenize, "MODEL", "", "A folder or a Hugging Face id that has a tokenizer.json", arguments.model);
+  add_optional_path(tokenize, "FILE", "", "UTF-8 text, taken byte for byte; standard input by default",
+                    arguments.data_path);
+  for (CLI::App* command : {&info, &inflection, &images, &lora, &eval, &predict, &generate, &tokenize, &serve})
+    add_common_flags(*command, arguments);
 
   std::vector<std::string> reversed;
   for (int i = argc - 1; i > 0; --i) reversed.push_back(shielded(argv[i]));
@@ -203,8 +330,12 @@ int run(int argc, char** argv) {
     if (images.parsed()) return run_train_images(arguments);
     if (eval.parsed()) return run_eval(arguments);
     if (predict.parsed()) return run_predict(arguments);
-    return bad_usage(train.parsed() ? "name the task to train: inflection or images"
-                                    : "name a command: info, train, eval or predict");
+    if (lora.parsed()) return run_train_lora(arguments);
+    if (generate.parsed()) return run_generate(arguments);
+    if (serve.parsed()) return run_serve(arguments);
+    if (tokenize.parsed()) return run_tokenize(arguments);
+    return bad_usage(train.parsed() ? "name the task to train: inflection, images or lora"
+                                    : "name a command: info, train, eval, predict, generate, tokenize or serve");
   } catch (const CLI::CallForHelp&) {
     const CLI::App& command = chosen(app);
     print(command.help(command.get_parent() == nullptr ? "" : full_name(*command.get_parent())));

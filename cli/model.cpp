@@ -5,12 +5,37 @@
 
 #include "cli/progress.h"
 #include "models/folder.h"
+#include "models/language/config.h"
+#include "wick/models/peft.h"
 
 namespace wick::cli {
 namespace {
 
 void refuse_if(bool given, const char* flag, const char* kind) {
   if (given) throw UsageError(concat(flag, " has no meaning for a model that ", kind));
+}
+
+void refuse_language_flags(const Arguments& arguments, const char* kind) {
+  refuse_if(arguments.weights.has_value(), "--weights", kind);
+  refuse_if(arguments.window.has_value(), "--window", kind);
+}
+
+void add_adapter(nn::Adapters& adapters, const Arguments& arguments, ProgressDisplay& display) {
+  hub::Repository source(arguments.adapter, display.hub_options());
+  models::load_adapter(adapters, "default", source);
+}
+
+models::LanguageModel open_language(hub::Repository& repository, const Arguments& arguments, ProgressDisplay& display) {
+  refuse_if(!arguments.labels_path.empty(), "--labels", "continues text");
+  refuse_if(arguments.top.has_value(), "--top", "continues text");
+  refuse_if(arguments.decode.beam_size != 1, "--beam", "continues text");
+  models::LanguageModel model = models::LanguageModel::load(repository, {arguments.weights, arguments.device});
+  if (!arguments.adapter.empty()) {
+    add_adapter(model.adapters(), arguments, display);
+  } else if (models::exists(models::path_in(repository.folder(), models::kAdapterConfigFile))) {
+    display.note("the model's folder holds an adapter too, which only --adapter applies");
+  }
+  return model;
 }
 
 models::Inflector open_inflector(hub::Repository& repository, const Arguments& arguments) {
@@ -45,16 +70,29 @@ std::vector<std::string> read_names(const std::string& path, size_t count) {
   return names;
 }
 
-Model open_model(const Arguments& arguments) {
+Model open_model(const Arguments& arguments, bool is_alone) {
   check_available(arguments.device);
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
   if (repository.is_local()) models::check_model_folder(repository.folder());
   const JsonFile config(repository.file(models::kConfigFile));
-  if (config.has("model_type") && config.text("model_type") == models::kInflectorType) {
-    return open_inflector(repository, arguments);
+  if (models::describes_language_model(config)) return open_language(repository, arguments, display);
+
+  const bool inflects = config.has("model_type") && config.text("model_type") == models::kInflectorType;
+  if (is_alone) refuse_language_flags(arguments, inflects ? "inflects words" : "classifies images");
+  Model model = inflects ? Model(open_inflector(repository, arguments)) : Model(open_classifier(repository, arguments));
+  if (!arguments.adapter.empty()) {
+    nn::Adapters adapters(std::visit([](auto& any) -> nn::Module& { return any.network(); }, model));
+    add_adapter(adapters, arguments, display);
+    adapters.merge("default");
   }
-  return open_classifier(repository, arguments);
+  return model;
+}
+
+models::LanguageModel open_language_model(const Arguments& arguments) {
+  ProgressDisplay display;
+  hub::Repository repository(arguments.model, display.hub_options());
+  return open_language(repository, arguments, display);
 }
 
 }  // namespace wick::cli

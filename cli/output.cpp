@@ -67,6 +67,19 @@ std::string as_text(const std::string& text) {
   return terminal || has_control ? printable(text) : text;
 }
 
+std::string as_lines(const std::string& text) {
+  if (isatty(STDOUT_FILENO) == 0) return text;
+  std::string shown;
+  for (std::string_view rest = text; !rest.empty();) {
+    const char* start = rest.data();
+    const int code = take_code_point(rest);
+    const std::string_view character(start, rest.data());
+    const bool is_control = (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7F && code < 0xA0);
+    shown += is_control ? printable(character) : std::string(character);
+  }
+  return shown;
+}
+
 std::string fixed(double value, int decimals) {
   char text[32];
   std::snprintf(text, sizeof text, std::abs(value) < 1e9 ? "%.*f" : "%.*e", decimals, value);

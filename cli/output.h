@@ -21,7 +21,12 @@ void print_error(std::string_view message);
 // A user's text as it may go to stdout: unchanged, unless it could steer a terminal or break a row.
 std::string as_text(const std::string& text);
 
+// Running text. A file or a pipe gets it as it is, and a terminal with its controls escaped, but for line ends and
+// tabs.
+std::string as_lines(const std::string& text);
+
 std::string fixed(double value, int decimals);
+inline std::string rate(double per_second) { return fixed(per_second, per_second < 100 ? 1 : 0); }
 std::string percent(double share);
 // "4:05" or "1:04:05".
 std::string duration(double seconds);

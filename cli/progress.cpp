@@ -27,13 +27,13 @@ int64_t terminal_width() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-std::string line(const train::Progress& progress) {
+std::string line(const train::Progress& progress, Score kind) {
   std::string text = concat("epoch ", progress.epoch, "/", progress.total_epochs, "  step ", progress.step, "/",
                             progress.total_steps, "  loss ", fixed(progress.loss, 4));
   if (progress.score) {
-    text += concat("  dev ", percent(*progress.score), progress.best_step == progress.step ? " (best)" : "");
+    text += concat("  dev ", score_text(kind, *progress.score), progress.best_step == progress.step ? " (best)" : "");
   }
-  return concat(text, "  ", fixed(progress.examples_per_second, 0), " examples/s  ", duration(progress.seconds_left),
+  return concat(text, "  ", rate(progress.examples_per_second), " examples/s  ", duration(progress.seconds_left),
                 " left\n");
 }
 
@@ -51,10 +51,14 @@ std::string bar(double done, const std::string& details) {
 
 }  // namespace
 
+const char* name_of(Score kind) { return kind == Score::kAccuracy ? "accuracy" : "perplexity"; }
+
+std::string score_text(Score kind, double score) { return kind == Score::kAccuracy ? percent(score) : fixed(score, 2); }
+
 ProgressDisplay::ProgressDisplay() : terminal_(can_redraw()) {}
 
-void ProgressDisplay::show(const train::Progress& progress) {
-  update(progress.score.has_value(), line(progress),
+void ProgressDisplay::show(const train::Progress& progress, Score kind) {
+  update(progress.score.has_value(), line(progress, kind),
          static_cast<double>(progress.step) / static_cast<double>(progress.total_steps),
          concat("epoch ", progress.epoch, "/", progress.total_epochs, "  loss ", fixed(progress.loss, 4), "  ",
                 duration(progress.seconds_left), " left"));

@@ -9,6 +9,11 @@
 
 namespace wick::cli {
 
+// What a task is scored by.
+enum class Score : uint8_t { kAccuracy, kPerplexity };
+const char* name_of(Score kind);
+std::string score_text(Score kind, double score);
+
 class ProgressDisplay {
  public:
   ProgressDisplay();
@@ -16,7 +21,7 @@ class ProgressDisplay {
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
 
-  void show(const train::Progress& progress);
+  void show(const train::Progress& progress, Score kind);
   void note(const std::string& message);
   void erase_bar();
 

@@ -12,7 +12,7 @@
 namespace wick::cli {
 namespace {
 
-void print_result(const train::Progress& result, const Arguments& arguments) {
+void print_result(const train::Progress& result, const Arguments& arguments, Score kind) {
   const MemoryStats memory = memory_stats(arguments.device);
   if (arguments.json) {
     print(Json::object({{"finished", result.step == result.total_steps},
@@ -21,7 +21,7 @@ void print_result(const train::Progress& result, const Arguments& arguments) {
                         {"epochs", result.epoch},
                         {"loss", result.step > 0 ? Json(result.loss) : nullptr},
                         {"examples_per_second", result.examples_per_second},
-                        {"best_accuracy", result.best_score ? Json(*result.best_score) : nullptr},
+                        {concat("best_", name_of(kind)), result.best_score ? Json(*result.best_score) : nullptr},
                         {"best_step", result.best_score ? Json(result.best_step) : nullptr},
                         {"peak_memory_bytes", memory.peak_allocated},
                         {"peak_reserved_bytes", memory.peak_reserved},
@@ -33,19 +33,20 @@ void print_result(const train::Progress& result, const Arguments& arguments) {
   if (result.skipped_steps > 0) text += concat(" (", result.skipped_steps, " skipped while the loss scale adapted)");
   if (result.step > 0) text += concat("\nloss: ", fixed(result.loss, 4));
   if (result.best_score)
-    text += concat("\nbest dev accuracy: ", percent(*result.best_score), " at step ", result.best_step);
-  if (result.examples_per_second > 0) text += concat("\nspeed: ", fixed(result.examples_per_second, 0), " examples/s");
+    text +=
+        concat("\nbest dev ", name_of(kind), ": ", score_text(kind, *result.best_score), " at step ", result.best_step);
+  if (result.examples_per_second > 0) text += concat("\nspeed: ", rate(result.examples_per_second), " examples/s");
   print(concat(text, "\npeak tensor memory: ", mebibytes(memory.peak_allocated), " (", mebibytes(memory.peak_reserved),
                " reserved)\nmodel: ", as_text(arguments.fit.out), "\n"));
 }
 
 // Calls fit(options, display) with the options that all tasks share, and gives the exit code.
 template <class Fit>
-int run_training(const Arguments& arguments, const Fit& fit) {
+int run_training(const Arguments& arguments, const Fit& fit, Score kind = Score::kAccuracy) {
   ProgressDisplay display;
   train::FitOptions options = arguments.fit;
   options.device = arguments.device;
-  options.on_progress = [&display](const train::Progress& progress) { display.show(progress); };
+  options.on_progress = [&](const train::Progress& progress) { display.show(progress, kind); };
   options.on_note = [&display](const std::string& message) { display.note(message); };
   options.should_stop = stop_requested;
   catch_stop_signals();
@@ -53,12 +54,12 @@ int run_training(const Arguments& arguments, const Fit& fit) {
   display.erase_bar();
 
   if (result.step == result.total_steps) {
-    print_result(result, arguments);
+    print_result(result, arguments, kind);
     return kSuccess;
   }
   print_status(concat("Interrupted after step ", result.step, ". A checkpoint is saved: add --resume to continue.\n"));
   try {
-    print_result(result, arguments);
+    print_result(result, arguments, kind);
   } catch (const ReaderGone&) {
     // Ctrl-C ends the rest of a pipeline too, and the exit code must still say that the run is unfinished.
   }
@@ -102,6 +103,20 @@ int run_train_images(const Arguments& arguments) {
     images.hub = display.hub_options();
     return train::fit_images(*splits.train, splits.dev, options, images);
   });
+}
+
+int run_train_lora(const Arguments& arguments) {
+  const data::Documents train = data::read_documents(input_path(arguments.data_path));
+  std::optional<data::Documents> dev;
+  if (!arguments.dev_path.empty()) dev = data::read_documents(arguments.dev_path);
+  const auto fit = [&](const train::FitOptions& options, ProgressDisplay& display) {
+    train::LoraOptions lora = arguments.lora;
+    lora.weights = arguments.weights;
+    lora.window = arguments.window;
+    lora.hub = display.hub_options();
+    return train::fit_lora(train, dev, options, lora);
+  };
+  return run_training(arguments, fit, Score::kPerplexity);
 }
 
 }  // namespace wick::cli

@@ -56,6 +56,12 @@ double parse_positive(const std::string& text) {
   return value;
 }
 
+double parse_number(const std::string& text, double lowest, double highest) {
+  const double value = whole_text_as<double>(text).value_or(NAN);
+  if (!(value >= lowest && value <= highest)) expected(concat("a number from ", lowest, " to ", highest), text);
+  return value;
+}
+
 double parse_share(const std::string& text) {
   const double value = whole_text_as<double>(text).value_or(1);
   if (!(value >= 0 && value < 1)) expected("a number that is at least 0 and below 1", text);

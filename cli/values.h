@@ -10,6 +10,7 @@ namespace wick::cli {
 int64_t parse_count(const std::string& text, int64_t lowest, int64_t highest);
 uint64_t parse_seed(const std::string& text);
 double parse_positive(const std::string& text);
+double parse_number(const std::string& text, double lowest, double highest);
 // From 0 up to but without 1.
 double parse_share(const std::string& text);
 // "512M", "1.5GiB", "2GB" or a plain number of bytes.

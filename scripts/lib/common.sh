@@ -50,7 +50,9 @@ require() {
 require_build_tools() {
   require "g++=${CXX:-c++}" cmake=cmake ninja-build=ninja 'libeigen3-dev=<eigen3/Eigen/Core>' \
     'nlohmann-json3-dev=<nlohmann/json.hpp>' 'libutf8proc-dev=<utf8proc.h>' 'libcli11-dev=<CLI/CLI.hpp>' \
-    'libjpeg-dev=<jpeglib.h>' 'libpng-dev=<png.h>' 'zlib1g-dev=<zlib.h>' 'libcurl4-openssl-dev=<curl/curl.h>'
+    'libjpeg-dev=<jpeglib.h>' 'libpng-dev=<png.h>' 'zlib1g-dev=<zlib.h>' 'libcurl4-openssl-dev=<curl/curl.h>' \
+    'libpcre2-dev=<pcre2.h>' 'libcpp-httplib-dev=<httplib.h>' pkg-config=pkg-config 'libssl-dev=<openssl/ssl.h>' \
+    'libbrotli-dev=<brotli/decode.h>'
 }
 
 # Sets `cuda_options` to what CMake needs for a CUDA build. cuDNN may be only in Python's nvidia-cudnn package.

@@ -29,6 +29,13 @@ use_environment() {
   python=$folder/bin/python
 }
 
+# The clients of the server. They go into an environment of our own, and are left to the owner of any other.
+add_clients() {
+  "$python" -c 'import openai, prometheus_client, tritonclient.http' 2>/dev/null && return
+  [[ -z ${WICK_PYTHON:-} ]] || fail "WICK_PYTHON needs openai, prometheus_client and tritonclient[http]: $python"
+  "$python" -m pip install --quiet openai prometheus_client 'tritonclient[http]' >&2
+}
+
 # Sets `python` to an interpreter with PyTorch: the one that WICK_PYTHON names, or one of our own.
 use_pytorch() {
   if [[ -n ${WICK_PYTHON:-} ]]; then
@@ -36,8 +43,9 @@ use_pytorch() {
     "$python" -c 'import numpy, safetensors, torch' || fail "WICK_PYTHON needs torch, numpy and safetensors: $python"
   elif have micromamba; then
     # PyPI's build for Linux brings gigabytes of CUDA libraries along.
-    use_environment micromamba python=3.12 pytorch-cpu torchvision timm pillow numpy safetensors pytest
+    use_environment micromamba python=3.12 pytorch-cpu torchvision timm transformers peft pillow numpy safetensors pytest \
+      pip
   else
-    use_environment pip torch torchvision timm pillow numpy safetensors pytest
+    use_environment pip torch torchvision timm transformers peft pillow numpy safetensors pytest
   fi
 }

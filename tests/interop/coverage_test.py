@@ -14,6 +14,9 @@ from tests.interop.remote import wick
 
 # Bases, whose subclasses are compared, and the types of arguments.
 NOT_CALLED = {"Module", "Layer", "Conv", "BatchNorm", "Optimizer", "Context", "Slot", "Operand", "NestedList"}
+# PyTorch has none of these, or none like them. language_test.py compares them with Transformers and PEFT, but for the
+# checkpoint, which must only leave the gradients as they are.
+NOT_CALLED |= {"rotary_embedding", "autograd::checkpoint", "nn::parse_adapter_name", "Adapters", "AdapterRows"}
 
 
 def test_every_public_function_and_class_is_compared():

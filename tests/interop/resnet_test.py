@@ -1,8 +1,6 @@
 """Checks wick's ResNets against timm's and torchvision's. The pretrained weights are downloaded once."""
 
 import json
-import os
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,16 +10,10 @@ import torchvision
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from tests.interop.programs import run
+
 PRETRAINED = "timm/resnet18.a1_in1k"
 PHOTOGRAPH = Path("/usr/share/matplotlib/mpl-data/sample_data/grace_hopper.jpg")
-
-
-def run(program, *arguments):
-    result = subprocess.run(
-        [Path(os.environ["WICK_BIN"]) / program, *arguments], capture_output=True, text=True, check=False
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 def trace(model, folder, **inputs):

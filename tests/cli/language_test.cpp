@@ -1,0 +1,58 @@
+// The commands for language models, as a user runs them.
+#include "tests/cli/command.h"
+#include "tests/support/check.h"
+#include "tests/support/tiny_language_model.h"
+#include "wick/models/generation.h"
+
+namespace wick::test {
+namespace {
+
+TEST_CASE("generate and tokenize print what the library computes") {
+  const TempDir folder;
+  const models::LanguageModel model = tiny_model("gpt2");
+  model.save(folder.path());
+  const Words command = {"generate", folder.path(), "--prompt", "[a,b]", "--max-tokens", "12"};
+  const auto expected = [&](const std::vector<std::string>& prompts, models::GenerateOptions options) {
+    options.max_tokens = 12;
+    return models::generate(model, prompts, options);
+  };
+  CHECK(run(command).output == expected({"[a,b]"}, {})[0].text + "\n");
+  const auto two = expected({"[a,b]", "piped"}, {.temperature = 1, .top_k = 5, .seed = 3});
+  CHECK(run(command + Words{"--prompt-file", "-", "--top-k", "5", "--seed", "3"}, {.input = "piped"}).output ==
+        two[0].text + "\n\n---\n\n" + two[1].text + "\n");
+  const Outcome json = run(command + Words{"--json", "--weights", "int8", "--ignore-eos"});
+  CHECK(json.number("tokens_per_second") > 0);
+  CHECK(json.number("prompt_tokens") == 5);
+
+  CHECK(run({"tokenize", folder.path(), "--json"}, {.input = "a\r\n<|endoftext|>"}).output ==
+        "{\"tokens\":[97,13,10,256]}\n");
+  check_outcome(run({"tokenize", folder.path()}, {.input = "\xff"}), 1, "UTF-8");
+  check_outcome(run(command + Words{"--prompt", std::string(49, 'a')}), 1, "context holds 48");
+  check_outcome(run(command + Words{"--max-tokens", "99", "--ignore-eos"}), 0, "context of 48 is full");
+  check_outcome(run(command + Words{"--top-p", "0"}), 2, "--top-p");
+  check_outcome(run({"generate", folder.path()}), 2, "--prompt");
+  check_outcome(run({"predict", folder.path(), "text"}), 2, "wick generate");
+}
+
+TEST_CASE("train lora lowers the perplexity that eval reports") {
+  const TempDir folder;
+  const std::string base = folder.path("base");
+  const std::string out = folder.path("adapter");
+  tiny_model("llama").save(base);
+  std::string text;
+  for (int i = 0; i < 20; ++i) text += "one two three four\n";
+  const std::string data = folder.write("text.txt", text);
+  const Outcome trained =
+      run({"train", "lora", "--model", base, "--data", data, "--dev", data, "--out", out, "--window", "16",
+           "--max-steps", "20", "--lr", "0.02", "--targets", "q_proj,down_proj", "--json"});
+  check_outcome(trained, 0, "before training");
+  const Words eval = {"eval", base, "--data", data, "--window", "16", "--json"};
+  const Outcome adapted = run(eval + Words{"--adapter", out});
+  CHECK(adapted.number("tokens") == 379);
+  CHECK(adapted.number("perplexity") == doctest::Approx(trained.number("best_perplexity")));
+  CHECK(adapted.number("perplexity") < run(eval).number("perplexity") / 2);
+  check_outcome(run({"generate", out, "--prompt", "a"}), 1, "this is an adapter");
+}
+
+}  // namespace
+}  // namespace wick::test
