@@ -16,7 +16,8 @@ namespace {
 
 // "NAME=MODEL", or a MODEL alone, which is then named after the last part of its path.
 std::pair<std::string, std::string> split_name(std::string argument) {
-  if (const size_t equals = argument.find('='); equals != std::string::npos) return {argument.substr(0, equals), argument.substr(equals + 1)};
+  if (const size_t equals = argument.find('='); equals != std::string::npos)
+    return {argument.substr(0, equals), argument.substr(equals + 1)};
   while (argument.size() > 1 && argument.ends_with('/')) argument.pop_back();
   const std::string last = argument.substr(argument.rfind('/') + 1);
   return {last.substr(0, last.find('@')), argument};
@@ -49,13 +50,17 @@ int run_serve(const Arguments& arguments) {
     };
     server.add(names.back(), std::visit(deploy, any_model));
   }
-  if (!has_language_model && (!arguments.language.adapters.empty() || arguments.weights)) throw UsageError("--adapters and --weights need a language model");
-  if (!is_loopback(options.host) && options.api_key.empty()) print_note(concat("whoever can reach ", options.host, " can use the models; --api-key prevents that"));
+  if (!has_language_model && (!arguments.language.adapters.empty() || arguments.weights))
+    throw UsageError("--adapters and --weights need a language model");
+  if (!is_loopback(options.host) && options.api_key.empty())
+    print_note(concat("whoever can reach ", options.host, " can use the models; --api-key prevents that"));
 
   catch_stop_signals();
   const int port = server.start();
-  const std::string url = concat("http://", options.host.find(':') == std::string::npos ? options.host : "[" + options.host + "]", ":", port);
-  print(arguments.json ? Json::object({{"url", url}, {"port", int64_t{port}}, {"models", names}}).line() : concat("serving on ", url, "\n"));
+  const std::string url = concat(
+      "http://", options.host.find(':') == std::string::npos ? options.host : "[" + options.host + "]", ":", port);
+  print(arguments.json ? Json::object({{"url", url}, {"port", int64_t{port}}, {"models", names}}).line()
+                       : concat("serving on ", url, "\n"));
   while (!stop_requested()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   print_status("finishing the running requests\n");
   server.stop();

@@ -1,5 +1,6 @@
 // Serves a model of your own to Triton's clients, until Enter is pressed. Try it with:
-//   curl localhost:8000/v2/models/mean/infer -d '{"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [1, 2, 6]}]}'
+//   curl localhost:8000/v2/models/mean/infer -d '{"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 3], "data":
+//   [1, 2, 6]}]}'
 #include <wick/serve/server.h>
 #include <wick/wick.h>
 

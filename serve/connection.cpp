@@ -21,7 +21,9 @@ bool may_retry() { return errno == EAGAIN || errno == EINTR; }
 }  // namespace
 
 Connection::Connection(int socket, int closing, double timeout_seconds)
-    : socket_(socket), closing_(closing), timeout_(std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(timeout_seconds))) {
+    : socket_(socket),
+      closing_(closing),
+      timeout_(std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(timeout_seconds))) {
   const int on = 1;
   setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
 }
@@ -58,7 +60,8 @@ bool Connection::await_request(int64_t most_bytes) {
   if (consumed_ == in_.size() && !receive(true)) return false;
   deadline_ = Clock::now() + timeout_;
   while (std::string_view(in_).substr(consumed_, kLongestHead).find("\r\n\r\n") == std::string_view::npos) {
-    if (in_.size() - consumed_ >= kLongestHead) refuse(kHeadTooLarge, "the request line and headers are over ", kLongestHead, " bytes long");
+    if (in_.size() - consumed_ >= kLongestHead)
+      refuse(kHeadTooLarge, "the request line and headers are over ", kLongestHead, " bytes long");
     if (receive(false)) continue;
     if (timed_out_) refuse(kTimedOut, "the request did not arrive in time");
     return false;

@@ -24,7 +24,8 @@ class DeployedInflector final : public Deployable {
     const std::vector<std::string>& lemmas = values.at("lemma").strings();
     const std::vector<models::Inflection> results = blaming_request([&] {
       data::Corpus queries{.format = model_.format()};
-      for (size_t i = 0; i < lemmas.size(); ++i) queries.examples.push_back(data::parse_query(lemmas[i], values.at("tags").strings()[i], model_.format()));
+      for (size_t i = 0; i < lemmas.size(); ++i)
+        queries.examples.push_back(data::parse_query(lemmas[i], values.at("tags").strings()[i], model_.format()));
       return model_.predict(queries);
     });
     std::vector<std::string> forms;
@@ -64,8 +65,12 @@ class DeployedClassifier final : public Deployable {
 
 }  // namespace
 
-std::shared_ptr<Deployable> deploy(models::Inflector model) { return std::make_shared<DeployedInflector>(std::move(model)); }
+std::shared_ptr<Deployable> deploy(models::Inflector model) {
+  return std::make_shared<DeployedInflector>(std::move(model));
+}
 
-std::shared_ptr<Deployable> deploy(models::ImageClassifier model) { return std::make_shared<DeployedClassifier>(std::move(model)); }
+std::shared_ptr<Deployable> deploy(models::ImageClassifier model) {
+  return std::make_shared<DeployedClassifier>(std::move(model));
+}
 
 }  // namespace wick::serve

@@ -24,7 +24,8 @@ struct InferRequest {
 };
 
 // Reads and checks a request. It allocates only in proportion to the bytes that are really there.
-InferRequest read_infer_request(std::string_view json, std::string_view binary, const Signature& signature, int64_t most_elements);
+InferRequest read_infer_request(std::string_view json, std::string_view binary, const Signature& signature,
+                                int64_t most_elements);
 
 struct InferReply {
   std::string body;

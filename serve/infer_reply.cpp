@@ -20,7 +20,8 @@ void append_float(std::string& text, double value, DType dtype) {
   }
   char digits[32];
   char* end = std::end(digits);
-  end = (dtype == kFloat32 ? std::to_chars(digits, end, static_cast<float>(value)) : std::to_chars(digits, end, value)).ptr;
+  end = (dtype == kFloat32 ? std::to_chars(digits, end, static_cast<float>(value)) : std::to_chars(digits, end, value))
+            .ptr;
   text.append(digits, end);
   if (std::string_view(digits, end).find_first_of(".e") == std::string_view::npos) text += ".0";
 }
@@ -31,7 +32,8 @@ void append_data(std::string& text, const Value& value, const TensorSpec& spec) 
     if (i > 0) text += ',';
     if (value.is_text()) {
       for (std::string_view rest = value.strings()[i]; !rest.empty();) {
-        if (take_code_point(rest) < 0) reject("the output ", quote(spec.name), " is not UTF-8, so it must be asked for as binary data");
+        if (take_code_point(rest) < 0)
+          reject("the output ", quote(spec.name), " is not UTF-8, so it must be asked for as binary data");
       }
       text += quoted(value.strings()[i]);
     } else if (is_floating_point(spec.dtype)) {
@@ -56,12 +58,14 @@ void append_bytes(std::string& bytes, const Value& value) {
 }  // namespace
 
 InferReply write_infer_reply(const std::string& model, const InferRequest& request, const Values& outputs) {
-  std::string json = concat("{", request.id ? concat("\"id\":", quoted(*request.id), ",") : "", "\"model_name\":", quoted(model), R"(,"model_version":"1","outputs":[)");
+  std::string json = concat("{", request.id ? concat("\"id\":", quoted(*request.id), ",") : "",
+                            "\"model_name\":", quoted(model), R"(,"model_version":"1","outputs":[)");
   std::string binary;
   bool any_binary = false;
   for (const auto& [spec, is_binary] : request.outputs) {
     const Value& value = outputs.at(spec->name);
-    json += concat(json.ends_with('[') ? "" : ",", "{\"name\":", quoted(spec->name), R"(,"datatype":")", datatype_of(*spec), R"(","shape":)", value.sizes());
+    json += concat(json.ends_with('[') ? "" : ",", "{\"name\":", quoted(spec->name), R"(,"datatype":")",
+                   datatype_of(*spec), R"(","shape":)", value.sizes());
     any_binary = any_binary || is_binary;
     if (is_binary) {
       const size_t before = binary.size();

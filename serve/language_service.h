@@ -17,8 +17,8 @@ struct PromptText {
 struct GenerateRequest {
   std::vector<PromptText> prompts;
   models::GenerateOptions options{.max_tokens = 16};  // sequence i draws with seed + i
-  bool exact_length = false;  // whether max_tokens was asked for, and so must fit the context
-  int64_t copies = 1;  // of each prompt
+  bool exact_length = false;                          // whether max_tokens was asked for, and so must fit the context
+  int64_t copies = 1;                                 // of each prompt
   bool streamed = false;
 };
 
@@ -40,7 +40,8 @@ class LanguageService final : public Deployable {
   // With an empty name, the model as it was deployed.
   std::optional<AdapterSource> find_adapter(const std::string& name) const;
   std::vector<std::string> adapter_names() const;
-  void load_adapter(const std::string& name, const std::string& path, bool replace, const IsGone& is_gone, int64_t max_queue);
+  void load_adapter(const std::string& name, const std::string& path, bool replace, const IsGone& is_gone,
+                    int64_t max_queue);
   // Whether there was one to unload.
   bool unload_adapter(const std::string& name);
 

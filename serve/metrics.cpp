@@ -41,7 +41,9 @@ HttpReply route_metrics(Repository& repository) {
       text += concat(name, "{model=\"", served.name, R"(",version="1"} )", (served.metrics().*count).load(), "\n");
     }
   }
-  text += concat("# HELP wick_tensor_bytes The CPU's memory in tensors\n# TYPE wick_tensor_bytes gauge\nwick_tensor_bytes ", memory_stats().allocated, "\n");
+  text +=
+      concat("# HELP wick_tensor_bytes The CPU's memory in tensors\n# TYPE wick_tensor_bytes gauge\nwick_tensor_bytes ",
+             memory_stats().allocated, "\n");
   return {text, "text/plain; version=0.0.4; charset=utf-8"};
 }
 

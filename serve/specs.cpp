@@ -30,7 +30,8 @@ bool has_datatype(const Value& value, const TensorSpec& spec) {
 void check_specs(const std::vector<TensorSpec>& specs, bool batched) {
   std::set<std::string> names;
   for (const TensorSpec& spec : specs) {
-    if (spec.name.empty() || !names.insert(spec.name).second) fail("Deployable", "the name ", quote(spec.name), " is empty or comes twice");
+    if (spec.name.empty() || !names.insert(spec.name).second)
+      fail("Deployable", "the name ", quote(spec.name), " is empty or comes twice");
     if (std::any_of(spec.shape.begin(), spec.shape.end(), [](int64_t size) { return size < -1; })) {
       fail("Deployable", quote(spec.name), " cannot have the shape ", spec.shape);
     }
@@ -62,7 +63,8 @@ const std::vector<std::string>& Value::strings() const {
   return strings_;
 }
 
-Signature::Signature(const Deployable& model) : inputs(model.inputs()), outputs(model.outputs()), max_batch_size(model.max_batch_size()) {
+Signature::Signature(const Deployable& model)
+    : inputs(model.inputs()), outputs(model.outputs()), max_batch_size(model.max_batch_size()) {
   if (outputs.empty() || max_batch_size < 0) fail("Deployable", "it needs an output, and a max_batch_size from 0 on");
   check_specs(inputs, max_batch_size > 0);
   check_specs(outputs, max_batch_size > 0);
@@ -73,7 +75,8 @@ const TensorSpec& Signature::input(const std::string& name) const { return find(
 const TensorSpec& Signature::output(const std::string& name) const { return find(outputs, name, "output"); }
 
 void Signature::check_shape(const TensorSpec& spec, const Shape& shape) const {
-  if (!fits(spec, shape)) reject("unexpected shape for input ", quote(spec.name), ": expected ", spec.shape, ", got ", shape);
+  if (!fits(spec, shape))
+    reject("unexpected shape for input ", quote(spec.name), ": expected ", spec.shape, ", got ", shape);
   if (max_batch_size > 0 && (shape[0] < 1 || shape[0] > max_batch_size)) {
     reject("the batch size must be from 1 to ", max_batch_size, ", but that of ", quote(spec.name), " is ", shape[0]);
   }
@@ -98,8 +101,8 @@ Values Signature::checked_outputs(const Values& values, int64_t rows) const {
     if (found == values.end()) fail("the model", "it gave no output ", quote(spec.name));
     const Value& value = found->second;
     if (!has_datatype(value, spec) || !fits(spec, value.sizes()) || (max_batch_size > 0 && value.sizes()[0] != rows)) {
-      fail("the model", "its output ", quote(spec.name), " of shape ", value.sizes(), " is not the ", datatype_of(spec), " ", spec.shape,
-           " of its spec", max_batch_size > 0 ? concat(" with ", rows, " rows") : "");
+      fail("the model", "its output ", quote(spec.name), " of shape ", value.sizes(), " is not the ", datatype_of(spec),
+           " ", spec.shape, " of its spec", max_batch_size > 0 ? concat(" with ", rows, " rows") : "");
     }
     // A copy, since the model may write to its own tensor again while this one is being sent.
     checked.emplace(spec.name, value.is_text() ? value : value.tensor().detach().cpu().clone(MemoryFormat::Contiguous));
@@ -108,7 +111,9 @@ Values Signature::checked_outputs(const Values& values, int64_t rows) const {
 }
 
 int64_t Signature::rows_of(const Values& values) const {
-  return max_batch_size == 0 || values.empty() || values.begin()->second.sizes().empty() ? 1 : values.begin()->second.sizes()[0];
+  return max_batch_size == 0 || values.empty() || values.begin()->second.sizes().empty()
+             ? 1
+             : values.begin()->second.sizes()[0];
 }
 
 const char* datatype_of(const TensorSpec& spec) {
