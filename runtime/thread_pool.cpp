@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <csignal>
+#include <cstdlib>
 #include <thread>
 
 #include "kernels/kernel.h"
 #include "runtime/cpu_count.h"
 #include "runtime/fail.h"
+#include "runtime/signals.h"
 #include "wick/system.h"
 
 namespace wick {
@@ -98,19 +99,14 @@ class ThreadPool {
     }
   }
 
-  // Helpers block all signals, which belong to the host's own threads.
   void start_helpers(int count) noexcept {
     if (helpers_ >= count) return;
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    const SignalsBlocked blocked;
     try {
       for (; helpers_ < count; ++helpers_) std::thread(&ThreadPool::help, this, helpers_ + 1).detach();
     } catch (const std::exception&) {
       // The system has no more threads. Fewer give the same results.
     }
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   }
 
   std::atomic<bool> busy_ = false;
@@ -132,8 +128,14 @@ ThreadPool& pool() {
   return instance;
 }
 
+int first_thread_count() {
+  const char* text = std::getenv("WICK_NUM_THREADS");
+  const int64_t asked = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  return static_cast<int>(std::min<int64_t>(asked > 0 ? asked : usable_cpus(), kMaxThreads));
+}
+
 std::atomic<int>& thread_count() {
-  static std::atomic<int> count = std::min(usable_cpus(), kMaxThreads);
+  static std::atomic<int> count = first_thread_count();
   return count;
 }
 

@@ -12,5 +12,6 @@
 #include "wick/optim.h"
 #include "wick/random.h"
 #include "wick/safetensors.h"
+#include "wick/shared_memory.h"
 #include "wick/system.h"
 #include "wick/tensor.h"
