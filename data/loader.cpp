@@ -5,34 +5,20 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <numeric>
 #include <system_error>
 #include <thread>
 
 #include "runtime/fail.h"
-#include "wick/random.h"
+#include "wick/data/sampler.h"
 
 namespace wick::data::detail {
 namespace {
 
 constexpr int kMostWorkers = 256;
 constexpr int kLargestPrefetch = 1024;
-// Keeps the order apart from the weights and dropout masks, which draw from the same seed.
-constexpr uint64_t kShuffleStream = 0x73687566666C6521;
 
 void check_range(const char* name, int value, int least, int most) {
   if (value < least || value > most) fail("DataLoader", name, " must be from ", least, " to ", most, ", not ", value);
-}
-
-std::vector<int64_t> epoch_order(int64_t items, int64_t epoch, const LoaderOptions& options) {
-  if (options.shuffle) {
-    Generator generator;
-    generator.set_state({.seed = options.seed ^ kShuffleStream, .counter = static_cast<uint64_t>(epoch)});
-    return generator.permutation(items);
-  }
-  std::vector<int64_t> order(items);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
 }
 
 }  // namespace
@@ -42,11 +28,15 @@ std::vector<int64_t> epoch_order(int64_t items, int64_t epoch, const LoaderOptio
 class LoaderCore::State {
  public:
   State(int64_t items, Load load, const LoaderOptions& options)
-      : items_(items), load_(std::move(load)), options_(options) {
+      : dataset_size_(items), items_(items), load_(std::move(load)), options_(options) {
     if (items < 0) fail("DataLoader", "the dataset's size is ", items);
     if (options.batch_size < 1) fail("DataLoader", "batch_size must be at least 1, not ", options.batch_size);
     check_range("num_workers", options.num_workers, 0, kMostWorkers);
     check_range("prefetch_factor", options.prefetch_factor, 1, kLargestPrefetch);
+    if (options.sampler && options.shuffle) fail("DataLoader", "a sampler decides the order, so shuffle must be off");
+    if (options.sampler) items_ = std::ssize(options.sampler(0));
+    if (!options.sampler)
+      options_.sampler = DistributedSampler(items, {.shuffle = options.shuffle, .seed = options.seed});
     ring_.resize(static_cast<size_t>(options.num_workers) * options.prefetch_factor);
   }
   ~State() { join_workers(); }
@@ -66,7 +56,13 @@ class LoaderCore::State {
   // Gives the number of the new pass.
   int64_t begin_pass() {
     end_pass(pass_);
-    order_ = epoch_order(items_, next_epoch_, options_);
+    order_ = options_.sampler(next_epoch_);
+    if (std::ssize(order_) != items_)
+      fail("DataLoader", "the sampler gave ", items_, " items for one epoch, and ", order_.size(), " for another");
+    for (const int64_t item : order_) {
+      if (item < 0 || item >= dataset_size_)
+        fail("DataLoader", "the sampler gave item ", item, " of a dataset of ", dataset_size_);
+    }
     start_workers();
     const std::lock_guard lock(mutex_);
     claimed_ = taken_ = std::exchange(first_batch_, 0);
@@ -155,9 +151,10 @@ class LoaderCore::State {
     quitting_ = false;
   }
 
-  const int64_t items_;
+  int64_t dataset_size_;
+  int64_t items_;  // in an epoch
   const Load load_;
-  const LoaderOptions options_;
+  LoaderOptions options_;
 
   // These change on the caller's thread alone, and order_ only while no batch is loading.
   int64_t pass_ = 0;

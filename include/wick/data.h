@@ -9,5 +9,6 @@
 #include "wick/data/image_transform.h"
 #include "wick/data/loader.h"
 #include "wick/data/morphological_dataset.h"
+#include "wick/data/sampler.h"
 #include "wick/data/tokenizer.h"
 #include "wick/data/vocabulary.h"

@@ -13,7 +13,7 @@
 
 namespace wick::data {
 
-/// The options of a DataLoader. Only the first four change the batches.
+/// The options of a DataLoader. Only the first four and the sampler change the batches.
 struct LoaderOptions {
   int64_t batch_size = 1;
   bool shuffle = false;
@@ -25,6 +25,8 @@ struct LoaderOptions {
   /// Whether the workers pin each batch, if there is a GPU. A batch is pinned by its pin_memory(), as a Tensor is, or
   /// part by part if it is a pair, a tuple or a vector.
   bool pin_memory = false;
+  /// In place of `shuffle`: gives the items of an epoch in their order, and equally many for each epoch.
+  std::function<std::vector<int64_t>(int64_t epoch)> sampler{};
 };
 
 namespace detail {
