@@ -1,15 +1,17 @@
 # The CUDA back end. Its kernels are compiled by nvcc or, for the tests alone, by the C++ compiler for the emulator.
 find_package(CUDAToolkit 12.5 REQUIRED)
-# cuBLAS and cuDNN are opened on first use, so only their headers are needed here.
+# cuBLAS, cuDNN and NCCL are opened on first use, so only their headers are needed here.
 find_path(WICK_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+find_path(WICK_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+set(WICK_CUDA_INCLUDE_DIRS ${CUDAToolkit_INCLUDE_DIRS} ${WICK_CUDNN_INCLUDE_DIR} ${WICK_NCCL_INCLUDE_DIR})
 
 file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS kernels/*.cu)
-file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS kernels/*.cpp runtime/*.cpp)
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS kernels/*.cpp runtime/*.cpp dist/*.cpp)
 list(FILTER host_sources INCLUDE REGEX ${WICK_CUDA_FILES})
 
 add_library(wick_cuda_host OBJECT ${host_sources})
 wick_configure(wick_cuda_host)
-target_include_directories(wick_cuda_host SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${WICK_CUDNN_INCLUDE_DIR})
+target_include_directories(wick_cuda_host SYSTEM PRIVATE ${WICK_CUDA_INCLUDE_DIRS})
 target_compile_options(wick_cuda_host PRIVATE $<$<CONFIG:Release>:-O2>)
 
 if(WICK_CUDA_EMULATED)

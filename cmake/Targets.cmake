@@ -5,7 +5,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 # The C++ files that need the CUDA toolkit. Cuda.cmake compiles them.
-set(WICK_CUDA_FILES "/(kernels/cuda|runtime/cuda)/[^/]*$|/(cublas|cudnn)\\.cpp$")
+set(WICK_CUDA_FILES "/(kernels/cuda|runtime/cuda)/[^/]*$|/(cublas|cudnn|nccl)\\.cpp$")
 
 if(WICK_SANITIZE)
   add_compile_options(-fsanitize=${WICK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -182,12 +182,38 @@ struct PassModes {
   AutocastGuard no_autocast{kFloat32};
 };
 
+// What after_backward() has been given during a thread's outermost pass.
+struct Callbacks {
+  Callbacks() { current = current != nullptr ? current : this; }
+  ~Callbacks() {
+    if (current == this) current = nullptr;
+    for (const auto& callback : waiting) callback(false);
+  }
+  Callbacks(const Callbacks&) = delete;
+  Callbacks& operator=(const Callbacks&) = delete;
+
+  void succeed() {
+    while (!waiting.empty()) {
+      const std::function<void(bool)> callback = std::move(waiting.front());
+      waiting.erase(waiting.begin());
+      callback(true);
+    }
+  }
+
+  static inline thread_local Callbacks* current = nullptr;
+  std::vector<std::function<void(bool)>> waiting;
+};
+
 }  // namespace
+
+void after_backward(std::function<void(bool)> callback) { Callbacks::current->waiting.push_back(std::move(callback)); }
 
 void autograd::backward(const std::vector<Tensor>& outputs, const std::vector<Tensor>& grad_outputs,
                         std::optional<bool> retain_graph, bool create_graph) {
   const PassModes modes(create_graph);
+  Callbacks callbacks;
   Walk(make_root("backward", outputs, grad_outputs), {}).run(retain_graph.value_or(create_graph));
+  callbacks.succeed();
 }
 
 void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, bool create_graph) const {

@@ -39,9 +39,10 @@ struct Node {
   std::string name;
   std::vector<Input> inputs;
   size_t outputs = 1;
-  Backward backward;      // empty once backward() has freed the tensors that it saved
-  uint64_t sequence = 0;  // the order of creation
-  bool is_leaf = false;   // whether it adds to a leaf's grad
+  Backward backward;                   // empty once backward() has freed the tensors that it saved
+  uint64_t sequence = 0;               // the order of creation
+  bool is_leaf = false;                // whether it adds to a leaf's grad
+  std::function<void()> after_adding;  // a leaf's, when its grad has got all that this pass has for it
   std::vector<Hook> hooks;
   std::vector<std::weak_ptr<TensorImpl>> retainers;  // outputs on which retain_grad() was called
   Node* next_to_die = nullptr;                       // see destroy() in graph.cpp
@@ -82,6 +83,10 @@ class Saved {
 
 // Runs a node's backward function. Unless `retain` is set, it then frees what the function had saved.
 Grads run_node(const std::shared_ptr<Node>& node, Grads& d_outputs, const std::vector<bool>& needed, bool retain);
+
+// During backward(): has `callback` called at the end of this thread's outermost pass, with whether that succeeded. If
+// not, it must not throw.
+void after_backward(std::function<void(bool succeeded)> callback);
 
 // Adds `gradient` to `total`, which may be undefined. It works in place when nobody else can tell.
 void accumulate(Tensor& total, Tensor gradient);

@@ -52,21 +52,24 @@ require_build_tools() {
     'nlohmann-json3-dev=<nlohmann/json.hpp>' 'libutf8proc-dev=<utf8proc.h>' 'libcli11-dev=<CLI/CLI.hpp>' \
     'libjpeg-dev=<jpeglib.h>' 'libpng-dev=<png.h>' 'zlib1g-dev=<zlib.h>' 'libcurl4-openssl-dev=<curl/curl.h>' \
     'libpcre2-dev=<pcre2.h>' 'libcpp-httplib-dev=<httplib.h>' pkg-config=pkg-config 'libssl-dev=<openssl/ssl.h>' \
-    'libbrotli-dev=<brotli/decode.h>'
+    'libbrotli-dev=<brotli/decode.h>' 'libgloo-dev=<gloo/allreduce.h>'
 }
 
-# Sets `cuda_options` to what CMake needs for a CUDA build. cuDNN may be only in Python's nvidia-cudnn package.
+# Sets `cuda_options` to what CMake needs for a CUDA build. cuDNN and NCCL may be only in Python's nvidia packages.
 require_cuda() {
-  local folder
+  local folder library headers=''
   [[ -z ${CUDA_HOME:-} ]] || PATH=$CUDA_HOME/bin:$PATH
   have nvcc || PATH=$PATH:/usr/local/cuda/bin
   have nvcc || fail "this needs the CUDA toolkit: put nvcc on the PATH, or set CUDA_HOME"
   cuda_options=(-DWICK_CUDA=ON "-DCMAKE_CUDA_COMPILER_LAUNCHER=$(command -v ccache || true)")
   folder=$(nvcc --dryrun -x cu -c /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
   export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder/lib64
-  folder=$("${WICK_PYTHON:-python3}" -c 'import nvidia.cudnn as c; print(c.__path__[0])' 2>/dev/null) || return 0
-  cuda_options+=("-DCMAKE_INCLUDE_PATH=$folder/include")
-  LD_LIBRARY_PATH+=:$folder/lib
+  for library in cudnn nccl; do
+    folder=$("${WICK_PYTHON:-python3}" -c "import nvidia.$library as c; print(c.__path__[0])" 2>/dev/null) || continue
+    headers+="$folder/include;"
+    LD_LIBRARY_PATH+=:$folder/lib
+  done
+  cuda_options+=("-DCMAKE_INCLUDE_PATH=$headers")
 }
 
 # Writes train.tsv and dev.tsv, with forms of regular Spanish verbs, into a folder.

@@ -1,10 +1,14 @@
 // What a PyTorch user tries first on a new install: tensors, sparse gradients, convolutions, ResNet and random state.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <string>
 #include <vector>
 
 #include "tests/support/check.h"
+#include "wick/dist.h"
 #include "wick/models/resnet.h"
 #include "wick/wick.h"
 
@@ -98,6 +102,32 @@ TEST_CASE("restoring the generator's state repeats the draws") {
   CHECK_FALSE(equal(randn(10), first));
   default_generator().set_state(state);
   CHECK(equal(randn(10), first));
+}
+
+TEST_CASE("each strategy for sharing tensors shows a child's write to its parent") {
+  const std::vector<std::string> strategies = multiprocessing::get_all_sharing_strategies();
+  CHECK(strategies == std::vector<std::string>{"file_descriptor", "file_system"});
+  for (const std::string& strategy : strategies) {
+    multiprocessing::set_sharing_strategy(strategy);
+    CHECK(multiprocessing::get_sharing_strategy() == strategy);
+    const Tensor x = multiprocessing::share_memory_(zeros(3));
+    const pid_t child = fork();
+    if (child == 0) _exit(x.fill_(7).defined() ? 0 : 1);
+    waitpid(child, nullptr, 0);
+    CHECK(x.to_vector<float>() == std::vector<float>{7, 7, 7});
+  }
+}
+
+TEST_CASE("distributed training and Gloo are available") {
+  if (!WICK_TEST_GLOO) return skip("this build has no Gloo");
+  CHECK(dist::is_available());
+  CHECK(dist::is_gloo_available());
+  CHECK(dist::ProcessGroup().all_gather(ones(2)).sizes() == Shape{1, 2});
+}
+
+TEST_CASE("with a GPU, NCCL is available") {
+  if (!cuda::is_available()) return skip("it needs a GPU");
+  CHECK(dist::is_nccl_available());
 }
 
 TEST_CASE("with a GPU, cuDNN reports its version and a moved tensor is a leaf") {

@@ -118,7 +118,7 @@ TEST_CASE("a steady training step waits once, and asks for no memory") {
                                   .warmup = 0,
                                   .clip_norm = 1,
                                   .precision = kFloat16};
-    train::Stepper stepper(*network.module, recipe, 10);
+    train::Stepper stepper(*network.module, recipe, 10, train::Team({}));
     stepper.step({network.batch});
     const int64_t allocations = memory_stats(kCUDA).system_allocations;
     CHECK(count(&Counts::waits, [&] { stepper.step({network.batch, network.batch}); }) == 1);

@@ -4,7 +4,7 @@ find_package(Boost 1.61 REQUIRED COMPONENTS context)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(wick_emulator_objects OBJECT ${sources})
 wick_configure(wick_emulator_objects)
-target_include_directories(wick_emulator_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${WICK_CUDNN_INCLUDE_DIR})
+target_include_directories(wick_emulator_objects SYSTEM PRIVATE ${WICK_CUDA_INCLUDE_DIRS})
 target_compile_options(wick_emulator_objects PRIVATE -O2)
 # Threads share the scheduler's state without barriers, and the sanitizers are told of its work by hand.
 if(WICK_SANITIZE MATCHES "address|thread")
@@ -13,10 +13,11 @@ if(WICK_SANITIZE MATCHES "address|thread")
     COMPILE_OPTIONS -fno-sanitize=all COMPILE_DEFINITIONS WICK_${sanitizer}_SANITIZER)
 endif()
 
-# wick looks for cuBLAS and cuDNN in the program before it opens them, so the program exports their doubles.
+# wick looks for cuBLAS, cuDNN and NCCL in the program before it opens them, so the program exports their doubles.
 add_library(wick_emulator INTERFACE)
 target_link_libraries(wick_emulator INTERFACE $<TARGET_OBJECTS:wick_emulator_objects> Boost::context)
-target_link_options(wick_emulator INTERFACE LINKER:--export-dynamic-symbol=cublasLt*,--export-dynamic-symbol=cudnn*)
+target_link_options(wick_emulator INTERFACE
+  LINKER:--export-dynamic-symbol=cublasLt*,--export-dynamic-symbol=cudnn*,--export-dynamic-symbol=nccl*)
 add_dependencies(wick_emulator wick_emulator_objects)
 
 # Makes a target's sources, which are written for nvcc, compile for the harness.
