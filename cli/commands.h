@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "dist/launch.h"
 #include "wick/models/generation.h"
 #include "wick/models/image_classifier.h"
 #include "wick/models/inflector.h"
@@ -31,6 +32,8 @@ struct Arguments {
   bool json = false;
   std::optional<int64_t> memory_limit;
   Device device;
+  bool names_gpu = false;  // by its index
+  bool names_threads = false;
 
   std::string train_path;
   std::string dev_path;
@@ -57,11 +60,17 @@ struct Arguments {
   serve::ServerOptions server;
   serve::LanguageOptions language;
   bool verbose = false;
+
+  dist::LaunchOptions launch;
 };
 
 // "-" stands for standard input.
 inline std::string input_path(const std::string& path) { return path == "-" ? "/dev/stdin" : path; }
 
+// Under a launcher: takes this rank's GPU and share of the cores, meets the others, and keeps all but rank 0 quiet.
+void join_job(Arguments& arguments);
+
+int run_launch(const Arguments& arguments);
 int run_info(const Arguments& arguments);
 int run_train_inflection(const Arguments& arguments);
 int run_train_images(const Arguments& arguments);

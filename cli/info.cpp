@@ -32,14 +32,22 @@ int run_info(const Arguments& arguments) {
                       cuda::cublas_version(), ", cuDNN ", cudnn::version(), "\n");
   }
   const std::vector<std::string> kernels = kernel_variants(arguments.device);
+  std::vector<std::string> collectives;
+  if (dist::is_gloo_available()) collectives.emplace_back("gloo");
+  if (arguments.device.is_cuda() && dist::is_nccl_available()) collectives.emplace_back("nccl");
   const int64_t threads = get_num_threads();
 
   if (arguments.json) {
-    print(Json::object({{"version", version()}, {"threads", threads}, {"kernels", kernels}, {"devices", devices}})
+    print(Json::object({{"version", version()},
+                        {"threads", threads},
+                        {"kernels", kernels},
+                        {"devices", devices},
+                        {"collectives", collectives}})
               .line());
   } else {
     print(concat("wick ", version(), "\nthreads: ", threads, "\nkernels: ", listed(kernels),
-                 "\ndevices: ", listed(devices), "\n", details));
+                 "\ndevices: ", listed(devices), "\ncollectives: ", collectives.empty() ? "none" : listed(collectives),
+                 "\n", details));
   }
   return kSuccess;
 }

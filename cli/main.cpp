@@ -55,9 +55,14 @@ void add_switch(CLI::App& command, Text name, Text help, bool& on) {
 }
 
 void add_common_flags(CLI::App& command, Arguments& arguments) {
-  add(command, "--device", "NAME", "cpu (the default), cuda or cuda:N", [&](Text text) { arguments.device = text; });
-  add(command, "--threads", "N", "Threads to compute on; by default, the CPUs that wick may use",
-      [](Text text) { set_num_threads(static_cast<int>(parse_count(text, 1, 1024))); });
+  add(command, "--device", "NAME", "cpu (the default), cuda or cuda:N", [&](Text text) {
+    arguments.device = text;
+    arguments.names_gpu = text.find(':') != std::string::npos;
+  });
+  add(command, "--threads", "N", "Threads to compute on; by default, the CPUs that wick may use", [&](Text text) {
+    set_num_threads(static_cast<int>(parse_count(text, 1, 1024)));
+    arguments.names_threads = true;
+  });
   add(command, "--memory-limit", "SIZE", "Fail rather than hold more memory for tensors, such as 512M", [&](Text text) {
     const int64_t bytes = parse_bytes(text);
     arguments.memory_limit = bytes;
@@ -269,6 +274,24 @@ void add_predict_flags(CLI::App& command, Arguments& arguments) {
       "  wick predict model walk 'V;PST' sing 'V;3;SG;PRS'");
 }
 
+void add_launch_flags(CLI::App& command, dist::LaunchOptions& options) {
+  const auto add_number = [&](Text name, Text help, int64_t lowest, int64_t highest, auto& number) {
+    return add(command, name, "N", help,
+               [=, &number](Text text) { number = static_cast<int>(parse_count(text, lowest, highest)); });
+  };
+  add_number("--nproc", "Ranks to start on this host", 1, 1024, options.processes)->required();
+  add_number("--nnodes", "Hosts, each of which starts that many: 1", 1, 65536, options.nodes);
+  add_number("--node-rank", "This host's number, from 0", 0, 65535, options.node_rank);
+  add_optional_path(command, "--master-addr", "ADDRESS", "That of host 0, where rank 0 listens: 127.0.0.1",
+                    options.master_address);
+  add_number("--master-port", "Its port: a free one, or with several hosts 29500", 1, 65535, options.master_port);
+  add_optional_path(command, "--folder", "DIR",
+                    "A shared folder, in which rank 0 tells the others its address and port", options.folder);
+  add(command, "--timeout", "SECONDS", "How long a rank waits for the others: 1800",
+      [&](Text text) { options.timeout_seconds = parse_number(text, 0.001, 1e6); });
+  command.footer("The command follows --:\n  wick launch --nproc 2 -- wick train images --data photos --out model");
+}
+
 // The innermost command that was named.
 const CLI::App& chosen(const CLI::App& app) {
   return app.get_subcommands().empty() ? app : chosen(*app.get_subcommands().front());
@@ -295,7 +318,9 @@ int run(int argc, char** argv) {
   CLI::App& generate = *app.add_subcommand("generate", "Continue a text with a language model");
   CLI::App& tokenize = *app.add_subcommand("tokenize", "Print the token ids of a text");
   CLI::App& serve = *app.add_subcommand("serve", "Serve models over HTTP to Triton's and OpenAI's clients");
+  CLI::App& launch = *app.add_subcommand("launch", "Run a command as several ranks of one job");
 
+  add_launch_flags(launch, arguments.launch);
   add_inflection_flags(inflection, arguments);
   add_image_flags(images, arguments);
   add_model_flags(eval, arguments);
@@ -314,6 +339,12 @@ int run(int argc, char** argv) {
   for (CLI::App* command : {&info, &inflection, &images, &lora, &eval, &predict, &generate, &tokenize, &serve})
     add_common_flags(*command, arguments);
 
+  // What follows "launch ... --" is another program's.
+  if (argc > 1 && argv[1] == launch.get_name()) {
+    char** dashes = std::find(argv, argv + argc, std::string("--"));
+    arguments.inputs.assign(std::min(dashes + 1, argv + argc), argv + argc);
+    argc = static_cast<int>(dashes - argv);
+  }
   std::vector<std::string> reversed;
   for (int i = argc - 1; i > 0; --i) reversed.push_back(shielded(argv[i]));
   const auto bad_usage = [&app](Text problem) {
@@ -322,6 +353,8 @@ int run(int argc, char** argv) {
   };
   try {
     app.parse(reversed);
+    if (launch.parsed()) return run_launch(arguments);
+    if (inflection.parsed() || images.parsed() || lora.parsed()) join_job(arguments);
     if (arguments.memory_limit) set_memory_limit(*arguments.memory_limit, arguments.device);
     if (arguments.device.is_cuda()) arguments.fit.num_workers = 1;  // the CPU is free to load ahead
     cudnn::set_deterministic(true);  // so that a resumed run ends as an unbroken one does
@@ -334,8 +367,9 @@ int run(int argc, char** argv) {
     if (generate.parsed()) return run_generate(arguments);
     if (serve.parsed()) return run_serve(arguments);
     if (tokenize.parsed()) return run_tokenize(arguments);
-    return bad_usage(train.parsed() ? "name the task to train: inflection, images or lora"
-                                    : "name a command: info, train, eval, predict, generate, tokenize or serve");
+    return bad_usage(train.parsed()
+                         ? "name the task to train: inflection, images or lora"
+                         : "name a command: info, train, eval, predict, generate, tokenize, serve or launch");
   } catch (const CLI::CallForHelp&) {
     const CLI::App& command = chosen(app);
     print(command.help(command.get_parent() == nullptr ? "" : full_name(*command.get_parent())));

@@ -16,6 +16,8 @@
 namespace wick::cli {
 namespace {
 
+int own_rank = -1;
+
 // Gives 0 or the errno.
 int write_all(int descriptor, std::string_view text) {
   while (!text.empty()) {
@@ -39,22 +41,31 @@ void print_message(std::string_view prefix, std::string_view message) {
     text += printable(message.substr(start, end - start)) + '\n';
     start = end + 1;
   }
-  print_status(text);
+  write_all(STDERR_FILENO, text);
 }
 
 }  // namespace
 
 void print(std::string_view text) {
+  if (own_rank > 0) return;
   const int error = write_all(STDOUT_FILENO, text);
   if (error == EPIPE) throw ReaderGone();
   if (error != 0) fail("standard output", "cannot write: ", std::generic_category().message(error));
 }
 
-void print_status(std::string_view text) { write_all(STDERR_FILENO, text); }
+void print_status(std::string_view text) {
+  if (own_rank <= 0) write_all(STDERR_FILENO, text);
+}
 
-void print_note(std::string_view message) { print_message("note: ", message); }
+void print_note(std::string_view message) {
+  if (own_rank <= 0) print_message("note: ", message);
+}
 
-void print_error(std::string_view message) { print_message("wick: error: ", message); }
+void print_error(std::string_view message) {
+  print_message(own_rank < 0 ? "wick: error: " : concat("wick: error on rank ", own_rank, ": "), message);
+}
+
+void print_as_rank(int rank) { own_rank = rank; }
 
 std::string as_text(const std::string& text) {
   // Direction marks and the like belong to the word, so a file or a pipe gets them as they are.

@@ -18,6 +18,9 @@ void print_status(std::string_view text);
 void print_note(std::string_view message);
 void print_error(std::string_view message);
 
+// For a rank of a job. From now on errors name it, and unless it is rank 0 nothing else is printed.
+void print_as_rank(int rank);
+
 // A user's text as it may go to stdout: unchanged, unless it could steer a terminal or break a row.
 std::string as_text(const std::string& text);
 

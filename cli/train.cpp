@@ -1,10 +1,15 @@
 // `wick train`: runs the loop with a progress display and a stop signal, and prints how it ended.
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
 #include "cli/commands.h"
 #include "cli/model.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "models/json.h"
+#include "runtime/cpu_count.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/system.h"
@@ -48,6 +53,7 @@ int run_training(const Arguments& arguments, const Fit& fit, Score kind = Score:
   options.device = arguments.device;
   options.on_progress = [&](const train::Progress& progress) { display.show(progress, kind); };
   options.on_note = [&display](const std::string& message) { display.note(message); };
+  if (options.group && options.group->rank() > 0) options.on_note = nullptr;
   options.should_stop = stop_requested;
   catch_stop_signals();
   const train::Progress result = fit(options, display);
@@ -78,6 +84,22 @@ data::ImageDataset read_dev_images(const std::string& path) {
 }
 
 }  // namespace
+
+void join_job(Arguments& arguments) {
+  dist::GroupOptions options = dist::GroupOptions::from_environment();
+  if (options.world_size == 1 && options.rank == 0) return;
+  print_as_rank(options.rank);
+  if (arguments.device.is_cuda() && !arguments.names_gpu) {
+    // Some launchers show each rank its own GPU alone.
+    arguments.device = {kCUDA, cuda::device_count() == 1 ? 0 : options.local_rank};
+  }
+  if (!arguments.names_threads && std::getenv("WICK_NUM_THREADS") == nullptr) {
+    const int cpus = limit_by_cgroup(static_cast<int>(std::thread::hardware_concurrency()));
+    set_num_threads(std::clamp(cpus / std::max(options.local_world_size, 1), 1, get_num_threads()));
+  }
+  options.device = arguments.device;
+  arguments.fit.group.emplace(options);
+}
 
 int run_train_inflection(const Arguments& arguments) {
   const data::Corpus train = data::read_corpus(arguments.train_path);

@@ -45,15 +45,20 @@ uint64_t epoch_key(uint64_t seed, int64_t epoch) {
   return generator.next();
 }
 
-// `key` may change between passes, as no worker is loading then.
+// Each rank loads its part of each batch, which may be empty. `key` may change between passes, as no worker is loading
+// then.
 data::DataLoader<Window> make_loader(Task& task, const Plan& plan, const Recipe& recipe, const uint64_t& key,
-                                     int num_workers) {
+                                     int num_workers, const Team& team) {
   const int64_t window_size = *recipe.batch_size * *recipe.accumulate;
-  const auto load = [&task, &key, batch_size = *recipe.batch_size](const std::vector<int64_t>& examples) {
+  const auto load = [&task, &key, &team, batch_size = *recipe.batch_size](const std::vector<int64_t>& examples) {
     Window window{.examples = static_cast<int64_t>(examples.size())};
     for (int64_t first = 0; first < window.examples; first += batch_size) {
-      const int64_t end = std::min(first + batch_size, window.examples);
-      window.batches.push_back(task.load(std::vector(examples.begin() + first, examples.begin() + end), key));
+      const int64_t size = std::min(batch_size, window.examples - first);
+      const auto border = [&](int rank) {
+        return examples.begin() + first + kernels::ceil_div(size * rank, int64_t{team.size()});
+      };
+      const std::vector own(border(team.rank()), border(team.rank() + 1));
+      if (!own.empty()) window.batches.push_back(task.load(own, key));
     }
     return window;
   };
@@ -77,10 +82,11 @@ class Loop {
   Loop(Task& task, const FitOptions& options)
       : task_(task),
         options_(options),
+        team_(options.group),
         folder_(task, options),
         length_(length_of(folder_.recipe(), folder_.plan())),
         model_(seeded_model(task, *folder_.recipe().seed, options.device)),
-        stepper_(model_, folder_.recipe(), length_.schedule_steps) {}
+        stepper_(model_, folder_.recipe(), length_.schedule_steps, team_) {}
 
   Progress run() {
     if (folder_.has_checkpoint()) {
@@ -90,7 +96,7 @@ class Loop {
     }
     folder_.begin();
     // The checkpoint commits a new best model, whose own files come second and may not have been written.
-    if (history_.step > 0 && history_.best_step == history_.step) task_.save_model(options_.out);
+    if (history_.step > 0 && history_.best_step == history_.step) save_model();
 
     try {
       train();
@@ -100,12 +106,16 @@ class Loop {
       fail("training diverged", cause.what(), " after ", history_.step, " steps; try a lower learning rate than ",
            *folder_.recipe().lr, *folder_.recipe().precision == kFloat16 ? ", or bf16" : "");
     }
+    if (options_.group) options_.group->barrier();  // no rank says that it is done before all is saved
     return progress();
   }
 
  private:
   bool finished() const { return history_.step == length_.total_steps; }
-  bool should_stop() const { return options_.should_stop && options_.should_stop(); }
+  bool should_stop() const { return team_.any(options_.should_stop && options_.should_stop()); }
+  void save_model() const {
+    if (team_.leads()) task_.save_model(options_.out);
+  }
 
   template <class... Parts>
   void note(const Parts&... parts) const {
@@ -143,7 +153,8 @@ class Loop {
 
   void train() {
     uint64_t key = 0;
-    data::DataLoader<Window> loader = make_loader(task_, folder_.plan(), folder_.recipe(), key, options_.num_workers);
+    data::DataLoader<Window> loader =
+        make_loader(task_, folder_.plan(), folder_.recipe(), key, options_.num_workers, team_);
     model_.train();
     start_time_ = saved_time_ = now();
     while (!finished() && !should_stop()) {
@@ -195,7 +206,7 @@ class Loop {
     model_.eval();
     const double score = [this] {
       const NoGradGuard no_grad;
-      return task_.evaluate();
+      return team_.share(team_.leads() ? task_.evaluate() : 0);
     }();
     model_.train();
     default_generator().set_state(random);
@@ -210,14 +221,16 @@ class Loop {
       history_.best_score = score;
     }
     save_checkpoint();
-    if (history_.best_step == history_.step) task_.save_model(options_.out);
+    if (history_.best_step == history_.step) save_model();
   }
 
   void save_checkpoint() {
     if (history_.evaluated_step != history_.step) stepper_.check_weights();
-    NamedTensors state = stepper_.state_dict();
-    history_.add_to(state);
-    folder_.save_checkpoint(state);
+    if (team_.leads()) {
+      NamedTensors state = stepper_.state_dict();
+      history_.add_to(state);
+      folder_.save_checkpoint(state);
+    }
     saved_step_ = history_.step;
     saved_time_ = now();
   }
@@ -225,7 +238,7 @@ class Loop {
   // Before the first evaluation the present weights stand in for the best model.
   void save_for_later() {
     if (saved_step_ != history_.step) save_checkpoint();
-    if (history_.best_step == 0) task_.save_model(options_.out);
+    if (history_.best_step == 0) save_model();
   }
 
   Progress progress() const {
@@ -248,6 +261,7 @@ class Loop {
 
   Task& task_;
   const FitOptions& options_;
+  Team team_;
   RunFolder folder_;
   Length length_;
   nn::Module& model_;
@@ -267,8 +281,13 @@ class Loop {
 }  // namespace
 
 Progress fit(Task& task, const FitOptions& options) {
-  check_available(options.device);
-  return Loop(task, options).run();
+  try {
+    check_available(options.device);
+    return Loop(task, options).run();
+  } catch (const std::exception& error) {
+    if (options.group) options.group->abort(error.what());
+    throw;
+  }
 }
 
 }  // namespace wick::train

@@ -49,14 +49,15 @@ bool records(const std::string& path, const Record& record) {
 }
 
 // One line for each name whose value has changed.
-std::string differences(const Settings& before, const Settings& now) {
+std::string differences(const Settings& before, const Settings& now, const char* then = " was ",
+                        const char* but = " and is now ") {
   Settings all = before;
   all.insert(now.begin(), now.end());
   std::string lines;
   for (const auto& entry : all) {
     const std::string was = read_setting<std::string>(before, entry.first).value_or("not set");
     const std::string is = read_setting<std::string>(now, entry.first).value_or("not set");
-    if (was != is) lines += "\n  " + printable(concat(entry.first, " was ", was, " and is now ", is));
+    if (was != is) lines += "\n  " + printable(concat(entry.first, then, was, but, is));
   }
   return lines;
 }
@@ -98,9 +99,11 @@ RunFolder::RunFolder(Task& task, const FitOptions& options)
     : folder_(options.out),
       record_path_(path_in(folder_, "checkpoint.json")),
       checkpoint_path_(path_in(folder_, "checkpoint.safetensors")),
-      lock_(folder_) {
-  const bool continues = options.resume && !options.overwrite && exists(record_path_);
-  const Record resumed = continues ? read_record(record_path_) : Record();
+      team_(options.group) {
+  if (team_.leads()) lock_.emplace(folder_);
+  const bool continues = team_.leads() && options.resume && !options.overwrite && exists(record_path_);
+  const Record read = continues ? read_record(record_path_) : Record();
+  const Record resumed = {team_.share(read.recipe), team_.share(read.task), team_.share(read.preferences)};
   const Recipe resumed_recipe = from_settings(resumed.recipe);
   Settings remembered = resumed.task;
   remembered.insert(resumed.preferences.begin(), resumed.preferences.end());
@@ -114,8 +117,21 @@ RunFolder::RunFolder(Task& task, const FitOptions& options)
     schedule_changed_ = length_of(complete({}, resumed_recipe, plan_), plan_).schedule_steps !=
                         length_of(recipe_, plan_).schedule_steps;
     has_checkpoint_ = exists(checkpoint_path_);
-    if (has_checkpoint_) return;
   }
+  if (team_.leads() && !has_checkpoint_) check_folder(options);
+  check_agreement();
+  has_checkpoint_ = team_.any(has_checkpoint_);
+}
+
+void RunFolder::check_agreement() const {
+  Settings own = to_settings(recipe_);
+  own.insert(plan_.settings.begin(), plan_.settings.end());
+  own.emplace("examples", concat(plan_.examples));
+  const std::string changes = differences(team_.share(own), own, " is ", " there, and here ");
+  if (!changes.empty()) fail("fit", "rank 0 has other data or settings than rank ", team_.rank(), ":", changes);
+}
+
+void RunFolder::check_folder(const FitOptions& options) {
   if (options.overwrite) {
     replaces_ = !options.resume || !records(record_path_, {to_settings(recipe_), plan_.settings});
     has_checkpoint_ = !replaces_ && exists(checkpoint_path_);
@@ -138,11 +154,12 @@ RunFolder::RunFolder(Task& task, const FitOptions& options)
 }
 
 bool RunFolder::has_model() const {
-  return std::all_of(plan_.model_files.begin(), plan_.model_files.end(),
-                     [this](const std::string& name) { return exists(path_in(folder_, name)); });
+  const auto is_there = [this](const std::string& name) { return exists(path_in(folder_, name)); };
+  return team_.any(team_.leads() && std::all_of(plan_.model_files.begin(), plan_.model_files.end(), is_there));
 }
 
 void RunFolder::begin() const {
+  if (!team_.leads()) return;
   remove_unfinished_files(folder_);
   // Writing comes before removing, so that a folder that takes no new files keeps its old ones.
   AtomicFile record(record_path_);
@@ -164,6 +181,7 @@ void RunFolder::save_checkpoint(const NamedTensors& state) const {
 }
 
 NamedTensors RunFolder::load_checkpoint() const {
+  if (!team_.leads()) return team_.share(NamedTensors());
   safetensors::Contents contents = safetensors::load(checkpoint_path_);
   if (contents.metadata["format_version"] != concat(kFormatVersion)) {
     fail(printable(checkpoint_path_), "its format version is ", quote(contents.metadata["format_version"]),
@@ -172,7 +190,7 @@ NamedTensors RunFolder::load_checkpoint() const {
   if (contents.metadata["run"] != fingerprint()) {
     fail(printable(checkpoint_path_), "it belongs to another run than the checkpoint.json beside it");
   }
-  return std::move(contents.tensors);
+  return team_.share(contents.tensors);
 }
 
 std::string RunFolder::fingerprint() const {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "train/team.h"
 #include "wick/train/fit.h"
 
 namespace wick::train {
@@ -20,7 +21,8 @@ class FolderLock {
 };
 
 // checkpoint.json says which run this is, and is written before the first step. checkpoint.safetensors holds all that
-// changes, so one rename commits a checkpoint.
+// changes, so one rename commits a checkpoint. All ranks make the same calls, but the folder is the leader's alone, and
+// so need not be on the others' hosts.
 class RunFolder {
  public:
   // Locks the folder and decides whether the run starts or continues. It throws if the options allow neither, and
@@ -41,12 +43,15 @@ class RunFolder {
   NamedTensors load_checkpoint() const;
 
  private:
+  void check_agreement() const;
+  void check_folder(const FitOptions& options);
   std::string fingerprint() const;
 
   std::string folder_;
   std::string record_path_;
   std::string checkpoint_path_;
-  FolderLock lock_;
+  Team team_;
+  std::optional<FolderLock> lock_;
   Plan plan_;
   Recipe recipe_;
   bool schedule_changed_ = false;

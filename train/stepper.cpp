@@ -1,6 +1,7 @@
 // Forward, backward, clipping and the update, in any precision.
 #include "train/stepper.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -68,10 +69,28 @@ NamedTensors part_of(const NamedTensors& state, const std::string& prefix) {
   return part;
 }
 
+// While it lives, each rank draws other dropout masks. The generator then has one state on all of them again, so that
+// one checkpoint serves any number of ranks.
+class OwnDraws {
+ public:
+  explicit OwnDraws(int rank) {
+    const uint64_t key = default_generator().next();
+    shared_ = default_generator().state();
+    manual_seed(key + rank);
+  }
+  ~OwnDraws() { default_generator().set_state(shared_); }
+  OwnDraws(const OwnDraws&) = delete;
+  OwnDraws& operator=(const OwnDraws&) = delete;
+
+ private:
+  Generator::State shared_;
+};
+
 }  // namespace
 
-Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps)
-    : precision_(*recipe.precision),
+Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps, const Team& team)
+    : team_(team),
+      precision_(*recipe.precision),
       clip_norm_(*recipe.clip_norm == 0 ? std::numeric_limits<double>::infinity() : *recipe.clip_norm),
       weights_(changing_state(model)),
       parameters_(trained_parameters(model)),
@@ -79,17 +98,22 @@ Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps
       schedule_(*optimizer_, make_schedule(recipe, schedule_steps)),
       scaler_({.enabled = precision_ == kFloat16}) {
   optimizer_->zero_grad();
+  // The loss is divided by the terms of all ranks. Frozen weights come from the seed or from files that the plan names.
+  if (team.group())
+    parallel_.emplace(model, *team.group(), dist::DataParallelOptions{.average = false, .broadcast_frozen = false});
 }
 
 StepResult Stepper::step(const std::vector<Batch>& batches) {
   StepResult result{.lr = optimizer_->option("lr")};
   for (const Batch& batch : batches) result.count += batch.count;
+  result.count = std::llround(team_.sum(static_cast<double>(result.count)));
   if (result.count > 0) {
     const std::vector<Readback> losses = accumulate_gradients(batches, result.count);
     scaler_.unscale_(*optimizer_);
     // This is the step's one wait for a GPU. The losses and the scaler's flag have arrived by then.
     const double norm = optim::clip_grad_norm_(parameters_, clip_norm_);
     for (const Readback& loss : losses) result.loss_sum += loss.value();
+    result.loss_sum = team_.sum(result.loss_sum);
     // The forward pass does not depend on the loss scale, so lowering that would not help.
     if (!std::isfinite(result.loss_sum)) {
       throw Diverged(concat("the loss is ", std::isnan(result.loss_sum) ? "NaN" : "infinite"));
@@ -105,12 +129,17 @@ StepResult Stepper::step(const std::vector<Batch>& batches) {
 
 std::vector<Readback> Stepper::accumulate_gradients(const std::vector<Batch>& batches, int64_t count) {
   const AutoGradMode with_gradients(true);
+  std::optional<OwnDraws> draws;
+  if (team_.size() > 1) draws.emplace(team_.rank());
   std::vector<Readback> losses;
+  int64_t left = std::count_if(batches.begin(), batches.end(), [](const Batch& batch) { return batch.count > 0; });
+  if (left == 0 && parallel_) parallel_->synchronize();
   for (const Batch& batch : batches) {
     if (batch.count == 0) continue;
     const Tensor loss = autocast(precision_, batch.loss);
     // Dividing by the count of the whole step gives each term the same weight, whichever batch it is in.
-    scaler_.scale(loss / static_cast<double>(count)).backward();
+    const auto backward = [&] { scaler_.scale(loss / static_cast<double>(count)).backward(); };
+    --left > 0 && parallel_ ? parallel_->no_sync(backward) : backward();
     losses.emplace_back(loss);
   }
   return losses;

@@ -6,6 +6,8 @@
 
 #include "runtime/readback.h"
 #include "train/recipe.h"
+#include "train/team.h"
+#include "wick/dist/data_parallel.h"
 #include "wick/optim.h"
 
 namespace wick::train {
@@ -26,9 +28,9 @@ class Diverged : public Error {
 
 class Stepper {
  public:
-  Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps);
+  Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps, const Team& team);
 
-  // Updates the weights once, with the gradient of the mean over all terms of all the batches.
+  // Updates the weights once, with the gradient of the mean over all terms of all the batches of all ranks.
   StepResult step(const std::vector<Batch>& batches);
   double loss_scale() const { return scaler_.get_scale(); }
   // Throws Diverged unless all weights are finite.
@@ -41,6 +43,8 @@ class Stepper {
  private:
   std::vector<Readback> accumulate_gradients(const std::vector<Batch>& batches, int64_t count);
 
+  Team team_;
+  std::optional<dist::DistributedDataParallel> parallel_;
   DType precision_;
   double clip_norm_;
   NamedTensors weights_;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "wick/dist/process_group.h"
 #include "wick/train/task.h"
 
 namespace wick::train {
@@ -36,6 +37,10 @@ struct FitOptions {
   Device device{};
   int num_workers = 0;              ///< Threads that load batches ahead.
   double checkpoint_seconds = 120;  ///< The longest time between checkpoints. Each evaluation also writes one.
+
+  /// The ranks that train together, each of which calls fit() with the same task and recipe. They divide each batch.
+  /// Rank 0 alone evaluates and uses the folder, and all stop if one should.
+  std::optional<dist::ProcessGroup> group{};
 
   std::function<void(const Progress&)> on_progress{};  ///< Called after each step.
   std::function<void(const std::string&)> on_note{};   ///< Told what the user should know.

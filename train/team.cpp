@@ -1,0 +1,43 @@
+// Numbers, settings and checkpoints on their way between ranks.
+#include "train/team.h"
+
+#include "dist/parts.h"
+
+namespace wick::train {
+
+double Team::sum(double own) const {
+  if (!group_) return own;
+  const Tensor total = tensor(std::vector{own});
+  group_->all_reduce(total);
+  return total.item<double>();
+}
+
+Settings Team::share(const Settings& own) const {
+  if (!group_) return own;
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : own) parts.insert(parts.end(), {name, value});
+  parts = dist::split_parts(group_->broadcast_bytes(dist::join_parts(parts)));
+  Settings shared;
+  for (size_t i = 0; i + 1 < parts.size(); i += 2) shared[parts[i]] = parts[i + 1];
+  return shared;
+}
+
+NamedTensors Team::share(const NamedTensors& own) const {
+  if (!group_) return own;
+  Settings forms;  // the dtype and the sizes
+  for (const auto& [name, values] : own) {
+    std::vector<std::string> numbers = {concat(static_cast<int>(values.dtype()))};
+    for (const int64_t size : values.sizes()) numbers.push_back(concat(size));
+    forms[name] = dist::join_parts(numbers);
+  }
+  NamedTensors shared;
+  for (const auto& [name, form] : share(forms)) {
+    std::vector<int64_t> numbers;
+    for (const std::string& number : dist::split_parts(form)) numbers.push_back(std::stoll(number));
+    const Shape shape = std::vector(numbers.begin() + 1, numbers.end());
+    group_->broadcast(shared[name] = leads() ? own.at(name) : empty(shape, static_cast<DType>(numbers[0])));
+  }
+  return shared;
+}
+
+}  // namespace wick::train
