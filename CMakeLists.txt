@@ -44,6 +44,7 @@ if(WICK_CUDA)
 endif()
 wick_layer(nn Eigen3::Eigen)
 wick_layer(optim)
+add_subdirectory(bindings/torch)
 wick_layer(dist)
 set_source_files_properties(dist/gloo.cpp PROPERTIES
   COMPILE_DEFINITIONS WICK_HAS_GLOO=$<BOOL:${WICK_GLOO}> COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

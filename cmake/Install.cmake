@@ -5,6 +5,8 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/wick)
 
 install(TARGETS wick EXPORT wick-targets)
 install(DIRECTORY include/wick TYPE INCLUDE)
+install(TARGETS wick_torch EXPORT wick-targets)
+install(DIRECTORY bindings/torch/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wick/torch-compat)
 install(FILES LICENSE TYPE DOC)
 if(TARGET wick-cli)
   install(TARGETS wick-cli)

@@ -17,8 +17,10 @@ ROWS = [
 ROW_OF = {layer: number for number, row in enumerate(ROWS) for layer in row}
 # These stand beside the layers and may use them all.
 BESIDE = ("tests", "bench", "examples")
+# The public headers: wick's own, and those of wick::torch.
+PUBLIC = ("include/", "bindings/torch/include/")
 # These show what a user can do, so they see what a user sees.
-PUBLIC_ONLY = ("include/", "examples/", "tests/conformance/", "tests/package/")
+PUBLIC_ONLY = (*PUBLIC, "examples/", "tests/conformance/", "tests/package/")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)([>"])')
 
@@ -39,14 +41,14 @@ def objection(source: PurePath, name: str, quoted: bool) -> str | None:
     """Why `source` may not include `name`, if it may not."""
     if ".." in name:
         return "name it from the top of the checkout or of include/"
-    target = next((path for path in (Path("include", name), Path(name)) if path.is_file()), None)
+    target = next((path for top in (*PUBLIC, "") if (path := Path(top, name)).is_file()), None)
     if target is None:
-        if source.parts[0] == "include" and not re.fullmatch(r"[a-z_]+", name):
+        if str(source).startswith(PUBLIC) and not re.fullmatch(r"[a-z_]+", name):
             return "a public header uses only wick's own and the C++ library's"
         return "name it from the top of the checkout or of include/" if quoted else None
 
     user, used = layer_of(source), layer_of(target)
-    if str(source).startswith(PUBLIC_ONLY) and target.parts[0] != "include" and not user == used == "tests":
+    if str(source).startswith(PUBLIC_ONLY) and not str(target).startswith(PUBLIC) and not user == used == "tests":
         return "this folder uses the public API alone"
     if user in BESIDE or user == used or ROW_OF.get(used, len(ROWS)) < ROW_OF[user]:
         return None

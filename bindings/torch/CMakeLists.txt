@@ -1,0 +1,11 @@
+# wick::torch, which supplies <torch/torch.h> to the targets that link it, and to no others.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(wick_torch STATIC ${sources})
+add_library(wick::torch ALIAS wick_torch)
+wick_configure(wick_torch)
+set_target_properties(wick_torch PROPERTIES EXPORT_NAME torch ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_compile_options(wick_torch PRIVATE $<$<CONFIG:Release>:-O2>)
+target_include_directories(wick_torch PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/wick/torch-compat>)
+target_link_libraries(wick_torch PUBLIC wick)

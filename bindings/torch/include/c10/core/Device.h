@@ -1,0 +1,22 @@
+// Devices, which are wick's own.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+
+#include "wick/device.h"
+
+namespace wick {
+std::ostream& operator<<(std::ostream& out, DeviceType type);
+std::ostream& operator<<(std::ostream& out, const Device& device);
+}  // namespace wick
+
+namespace c10 {
+
+using wick::Device;
+using wick::DeviceType;
+using wick::kCPU;
+using wick::kCUDA;
+using DeviceIndex = int8_t;
+
+}  // namespace c10
