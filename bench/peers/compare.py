@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,7 @@ def measure(command: list[str], steps: int, environment: dict[str, str] | None =
     return Run(report, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
-def run_wick(args: argparse.Namespace, precision: str) -> Run:
+def run_wick(args: argparse.Namespace, precision: str, launcher: Sequence[str] = ()) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         # The command needs a dev set. Evaluation is not timed, so a few lines will do.
         dev = Path(folder, "dev.tsv")
@@ -61,7 +62,7 @@ def run_wick(args: argparse.Namespace, precision: str) -> Run:
             "--device": args.device,
         }
         words = [str(word) for option in options.items() for word in option]
-        return measure([args.wick, "train", "inflection", "--json", *words], args.steps)
+        return measure([*launcher, args.wick, "train", "inflection", "--json", *words], args.steps)
 
 
 def run_pytorch(args: argparse.Namespace) -> Run:
