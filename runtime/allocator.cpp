@@ -3,8 +3,10 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "kernels/buffer.h"
 #include "runtime/fail.h"
@@ -19,7 +21,6 @@
 namespace wick {
 namespace {
 
-constexpr int64_t kPage = 4096;
 constexpr int64_t kSmallestSegment = 1 << 20;
 constexpr int64_t kLargestSpareSegment = 64 << 20;
 constexpr int64_t kLargestRequest = int64_t{1} << 56;
@@ -31,6 +32,13 @@ constexpr int64_t kGap = 64;
 constexpr int64_t kGap = 0;
 #endif
 
+int64_t page() {
+  static const int64_t size = sysconf(_SC_PAGESIZE);
+  return size;
+}
+
+int64_t whole_pages(int64_t bytes) { return bytes / page() * page(); }
+
 void* map_pages(int64_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
@@ -40,35 +48,104 @@ void* map_pages(int64_t bytes) {
   return memory;
 }
 
-void unmap_pages(void* memory, int64_t bytes) { munmap(memory, bytes); }
+// A hole makes two mappings of one, and a process may have only so many. Then only the addresses are lost.
+void unmap_pages(void* memory, int64_t bytes) {
+  if (munmap(memory, bytes) != 0) madvise(memory, bytes, MADV_DONTNEED);
+}
 
 }  // namespace
 
 void* CachingAllocator::allocate(int64_t bytes, const void* pool) {
-  if (bytes < 0 || bytes > kLargestRequest) throw OutOfMemory(concat("out of memory: wanted ", bytes, " bytes"));
-  const int64_t size = kernels::round_up(std::max<int64_t>(bytes, 1) + kGap, alignment_);
-  const auto number = reinterpret_cast<uintptr_t>(pool);
+  if (bytes < 0 || bytes > kLargestRequest) throw Shortage(concat("out of memory: wanted ", bytes, " bytes"), bytes);
   const std::lock_guard lock(mutex_);
-  auto best = free_.lower_bound({number, size, nullptr});
-  if (best == free_.end() || std::get<uintptr_t>(*best) != number) {
-    add_segment(size, number);
-    best = free_.lower_bound({number, size, nullptr});
+  const bool borrows = host_.allocate != nullptr;
+  const int64_t size = kernels::round_up(std::max<int64_t>(bytes, 1) + (borrows ? 0 : kGap), alignment_);
+  void* memory = borrows ? borrow(size) : cut_block(size, reinterpret_cast<uintptr_t>(pool));
+  stats_.peak_allocated = std::max(stats_.peak_allocated, stats_.allocated);
+  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+  return memory;
+}
+
+// Segments grow with the total, so that there are few. Pages that are never touched cost nothing. But where a segment
+// can only be given back whole, one small block would keep a large segment within the limit for good. There small
+// blocks share small segments, and a large block has its own.
+CachingAllocator::Policy CachingAllocator::policy_for(int64_t size) const {
+  const int64_t spare = std::clamp(stats_.reserved, kSmallestSegment, kLargestSpareSegment);
+  if (limit_ == 0 || source_.divisible) return {spare, std::numeric_limits<int64_t>::max(), true};
+  const int64_t shared = std::clamp(whole_pages(limit_ / 64), page(), kLargestSpareSegment);
+  return size <= shared / 4 ? Policy{shared, shared, true} : Policy{size, size + size / 8 + page(), false};
+}
+
+void* CachingAllocator::cut_block(int64_t size, uintptr_t pool) {
+  const auto best_fit = [&] {
+    const auto found = free_.lower_bound({pool, size, nullptr});
+    return found != free_.end() && std::get<uintptr_t>(*found) == pool ? found : free_.end();
+  };
+  const Policy policy = policy_for(size);
+  auto best = best_fit();
+  if (best == free_.end() || std::get<int64_t>(*best) > policy.largest_block) {
+    const int64_t exact = kernels::round_up(size, page());
+    add_segment(exact, policy.segment, pool);
+    best = best_fit();
+    if (best == free_.end()) refuse(size, exact);
   }
 
   char* address = std::get<char*>(*best);
   Block& block = blocks_.find(address)->second;
-  if (block.size > size) add_free_block(address + size, block.size - size, block.segment, number);
-  block.size = size;
+  if (block.size > size && (policy.splits || block.size > policy.largest_block)) {
+    add_free_block(address + size, block.size - size, block.segment, pool);
+    block.size = size;
+  }
   block.entry = free_.extract(best);
-
-  stats_.allocated += size;
-  stats_.peak_allocated = std::max(stats_.peak_allocated, stats_.allocated);
-  ASAN_UNPOISON_MEMORY_REGION(address, bytes);
+  stats_.allocated += block.size;
   return address;
+}
+
+void* CachingAllocator::borrow(int64_t size) {
+  if (!make_room(size)) refuse(size, size);
+  std::map<void*, Borrowed> one{{nullptr, {size, host_}}};  // made first, so that nothing fails once the host has given
+  auto entry = one.extract(one.begin());
+  void* memory = entry.key() = host_.allocate(host_.user, size, alignment_);
+  if (memory == nullptr) refuse(size, size);
+  if (reinterpret_cast<uintptr_t>(memory) % alignment_ != 0) {
+    host_.release(host_.user, memory, size);
+    fail("set_allocator", "the allocator gave memory that is not aligned to ", alignment_, " bytes");
+  }
+  borrowed_.insert(std::move(entry));
+  note_reserved(size);
+  stats_.allocated += size;
+  return memory;
+}
+
+void CachingAllocator::refuse(int64_t size, int64_t growth) const {
+  const int64_t needed = stats_.reserved + growth;
+  const std::string cause = limit_ != 0 && needed > limit_ ? concat("the limit is ", limit_)
+                            : host_.allocate != nullptr    ? "the host's allocator refused"
+                                                           : "the system refused";
+  throw Shortage(concat("out of memory: wanted ", size, " bytes with ", stats_.allocated, " in use, and ", cause),
+                 needed);
+}
+
+// Gives back as much of the cache as it takes for `bytes` more to be within the limit, and says whether they are.
+bool CachingAllocator::make_room(int64_t bytes) {
+  if (limit_ != 0) shrink_to(limit_ - bytes);
+  return limit_ == 0 || stats_.reserved + bytes <= limit_;
+}
+
+void CachingAllocator::note_reserved(int64_t bytes) {
+  ++stats_.system_allocations;
+  stats_.reserved += bytes;
+  stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.reserved);
 }
 
 void CachingAllocator::release(void* memory) noexcept {
   const std::lock_guard lock(mutex_);
+  if (const auto entry = borrowed_.extract(memory)) {
+    const auto& [size, from] = entry.mapped();
+    stats_.allocated -= size;
+    stats_.reserved -= size;
+    return from.release(from.user, memory, size);
+  }
   auto block = blocks_.find(static_cast<char*>(memory));
   stats_.allocated -= block->second.size;
   ASAN_POISON_MEMORY_REGION(memory, block->second.size);
@@ -85,8 +162,10 @@ void CachingAllocator::release(void* memory) noexcept {
 // Merges two adjacent blocks into the lower one, which is then missing from free_.
 bool CachingAllocator::absorb_if_free(Blocks::iterator block, Blocks::iterator neighbour) {
   if (!neighbour->second.is_free() || neighbour->second.segment != block->second.segment) return false;
-  free_.erase({neighbour->second.pool, neighbour->second.size, neighbour->first});
+  const FreeSet::key_type entry = {neighbour->second.pool, neighbour->second.size, neighbour->first};
   if (neighbour->first < block->first) std::swap(block, neighbour);
+  if (block->first + block->second.size != neighbour->first) return false;
+  free_.erase(entry);
   block->second.size += neighbour->second.size;
   blocks_.erase(neighbour);
   return true;
@@ -99,59 +178,84 @@ void CachingAllocator::add_free_block(char* address, int64_t size, char* segment
   free_.merge(entry);
 }
 
-// Segments grow with the total, so that there are few. Pages that are never touched cost nothing.
-void CachingAllocator::add_segment(int64_t at_least, uintptr_t pool) {
-  const int64_t exact = kernels::round_up(at_least, kPage);
-  const auto within_limit = [this](int64_t size) { return limit_ == 0 || stats_.reserved + size <= limit_; };
-  const auto acquire = [&](int64_t size) { return within_limit(size) ? source_.acquire(size) : nullptr; };
-
-  int64_t size = std::max(exact, std::clamp(stats_.reserved, kSmallestSegment, kLargestSpareSegment));
-  void* segment = acquire(size);
+// Adds none if the limit or the source refuses.
+void CachingAllocator::add_segment(int64_t at_least, int64_t wished, uintptr_t pool) {
+  if (!make_room(at_least)) return;
+  int64_t size = std::max(at_least, whole_pages(limit_ == 0 ? wished : std::min(wished, limit_ - stats_.reserved)));
+  auto* segment = static_cast<char*>(source_.acquire(size));
   if (segment == nullptr) {
-    give_back_free_segments();
-    size = exact;
-    segment = acquire(size);
-  }
-  if (segment == nullptr) {
-    throw OutOfMemory(concat("out of memory: wanted ", at_least, " bytes with ", stats_.allocated, " in use, and ",
-                             within_limit(size) ? "the system refused" : concat("the limit is ", limit_)));
+    shrink_to(0);
+    size = at_least;
+    segment = static_cast<char*>(source_.acquire(size));
+    if (segment == nullptr) return;
   }
   try {
-    add_free_block(static_cast<char*>(segment), size, static_cast<char*>(segment), pool);
+    add_free_block(segment, size, source_.divisible ? nullptr : segment, pool);
   } catch (...) {
     source_.give_back(segment, size);
     throw;
   }
   ASAN_POISON_MEMORY_REGION(segment, size);
-  ++stats_.system_allocations;
-  stats_.reserved += size;
-  stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.reserved);
+  note_reserved(size);
 }
 
-void CachingAllocator::give_back_free_segments() {
-  for (auto it = blocks_.begin(); it != blocks_.end();) {
-    const auto current = it++;
-    auto& [address, block] = *current;
-    const bool whole = address == block.segment && (it == blocks_.end() || it->second.segment != address);
-    if (!whole || !block.is_free()) continue;
-    ASAN_UNPOISON_MEMORY_REGION(address, block.size);
-    source_.give_back(address, block.size);
-    stats_.reserved -= block.size;
-    free_.erase({block.pool, block.size, address});
-    blocks_.erase(current);
+// The smallest free blocks go first, as they are of the least use. What give_back() leaves of one is smaller still.
+void CachingAllocator::shrink_to(int64_t reserved) {
+  for (auto entry = free_.begin(); entry != free_.end() && stats_.reserved > reserved;) {
+    give_back(blocks_.find(std::get<char*>(*entry++)));
   }
+}
+
+// Gives back what the source takes of a free block: its whole pages, or else all of it if it is a whole segment.
+void CachingAllocator::give_back(Blocks::iterator block) {
+  char* const address = block->first;
+  const int64_t size = block->second.size;
+  const uintptr_t pool = block->second.pool;
+  int64_t head = 0;
+  int64_t given = size;
+  if (source_.divisible) {
+    head = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) % page());
+    given = whole_pages(size - head);
+    if (given <= 0) return;
+  } else if (const auto next = std::next(block);
+             address != block->second.segment || (next != blocks_.end() && next->second.segment == address)) {
+    return;
+  }
+
+  if (head + given < size) add_free_block(address + head + given, size - head - given, nullptr, pool);
+  FreeSet::node_type entry = free_.extract({pool, size, address});
+  if (head > 0) {
+    std::get<int64_t>(entry.value()) = block->second.size = head;
+    free_.insert(std::move(entry));
+  } else {
+    blocks_.erase(block);
+  }
+  ASAN_UNPOISON_MEMORY_REGION(address + head, given);
+  source_.give_back(address + head, given);
+  stats_.reserved -= given;
 }
 
 void CachingAllocator::empty_cache() {
   const std::lock_guard lock(mutex_);
-  give_back_free_segments();
+  shrink_to(0);
 }
 
 void CachingAllocator::set_limit(int64_t bytes) {
   if (bytes < 0) fail("set_memory_limit", "the limit cannot be negative: ", bytes);
   const std::lock_guard lock(mutex_);
   limit_ = bytes;
-  if (limit_ != 0 && stats_.reserved > limit_) give_back_free_segments();
+  make_room(0);
+}
+
+int64_t CachingAllocator::limit() const {
+  const std::lock_guard lock(mutex_);
+  return limit_;
+}
+
+void CachingAllocator::set_host(const Allocator& host) {
+  const std::lock_guard lock(mutex_);
+  if (host.allocate != nullptr) shrink_to(0);
+  host_ = host;
 }
 
 MemoryStats CachingAllocator::stats() const {
@@ -170,7 +274,7 @@ CachingAllocator& cpu_allocator() {
   static CachingAllocator* const allocator = [] {
     const auto unlock = [] { cpu_allocator().mutex().unlock(); };
     pthread_atfork([] { cpu_allocator().mutex().lock(); }, unlock, unlock);
-    return new CachingAllocator({map_pages, unmap_pages});
+    return new CachingAllocator({map_pages, unmap_pages, /*divisible=*/true});
   }();
   return *allocator;
 }

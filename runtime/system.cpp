@@ -58,6 +58,15 @@ void set_memory_limit(int64_t bytes, Device device) {
   allocator_for(device).set_limit(bytes);
 }
 
+int64_t memory_limit(Device device) { return allocator_for(device).limit(); }
+
+void set_allocator(const Allocator& allocator) {
+  if ((allocator.allocate == nullptr) != (allocator.release == nullptr)) {
+    fail("set_allocator", "an allocator needs both of its functions, allocate and release");
+  }
+  cpu_allocator().set_host(allocator);
+}
+
 bool cuda::is_available() { return device_count() > 0; }
 bool cuda::allow_tf32() { return tf32_allowed; }
 void cuda::set_allow_tf32(bool allowed) { tf32_allowed = allowed; }

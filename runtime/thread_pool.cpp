@@ -1,4 +1,5 @@
-// The thread pool: helpers spin briefly between jobs, sleep when idle, and are started anew after a fork.
+// The thread pool, or the host's executor in its place. The pool's helpers spin briefly between jobs, sleep when idle,
+// and are started anew after a fork.
 #include "runtime/thread_pool.h"
 
 #include <pthread.h>
@@ -13,6 +14,7 @@
 #include "runtime/cpu_count.h"
 #include "runtime/fail.h"
 #include "runtime/signals.h"
+#include "wick/host.h"
 #include "wick/system.h"
 
 namespace wick {
@@ -39,41 +41,17 @@ bool spin_until(const Condition& ready) {
   return false;
 }
 
-// The caller publishes a job and works on it too. It waits only for helpers that have joined in, so one that is asleep
-// or descheduled never holds a job up.
-class ThreadPool {
+// The tasks of one job, which any one worker can finish alone.
+class Tasks {
  public:
-  bool try_run(int64_t count, int workers, kernels::Job job) {
-    if (busy_.exchange(true)) return false;
-    start_helpers(workers - 1);
+  void deal(int64_t count, int workers, kernels::Job job) {
     job_ = job;
-    workers_ = workers;
     share_count_ = static_cast<int>(std::min<int64_t>({count, workers, kMaxShares}));
     for (int i = 0; i < share_count_; ++i) {
       shares_[i].next.store(count * i / share_count_, std::memory_order_relaxed);
       shares_[i].end = count * (i + 1) / share_count_;
     }
-    open_ = true;
-    ++generation_;
-    generation_.notify_all();
-
-    work(0);
-
-    open_ = false;
-    while (!spin_until([this] { return inside_ == 0; })) {
-      if (const int inside = inside_; inside != 0) inside_.wait(inside);
-    }
-    busy_ = false;
-    return true;
   }
-
- private:
-  // A run of consecutive tasks.
-  struct alignas(64) Share {
-    std::atomic<int64_t> next = 0;
-    int64_t end = 0;
-  };
-  static constexpr int kMaxShares = 64;
 
   // A worker takes its own share first and then helps with the others. Consecutive tasks tend to use the same data,
   // and so do the same shares of consecutive ops, so that data stays in one core's cache.
@@ -84,6 +62,43 @@ class ThreadPool {
     }
   }
 
+ private:
+  // A run of consecutive tasks.
+  struct alignas(64) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+  static constexpr int kMaxShares = 64;
+
+  kernels::Job job_{};
+  int share_count_ = 0;
+  Share shares_[kMaxShares];
+};
+
+// The caller publishes a job and works on it too. It waits only for helpers that have joined in, so one that is asleep
+// or descheduled never holds a job up.
+class ThreadPool {
+ public:
+  bool try_run(int64_t count, int workers, kernels::Job job) {
+    if (busy_.exchange(true)) return false;
+    start_helpers(workers - 1);
+    tasks_.deal(count, workers, job);
+    workers_ = workers;
+    open_ = true;
+    ++generation_;
+    generation_.notify_all();
+
+    tasks_.work(0);
+
+    open_ = false;
+    while (!spin_until([this] { return inside_ == 0; })) {
+      if (const int inside = inside_; inside != 0) inside_.wait(inside);
+    }
+    busy_ = false;
+    return true;
+  }
+
+ private:
   [[noreturn]] void help(int worker) {
     const kernels::FlushDenormals flush;
     bool wanted = true;  // a helper beyond the present thread count does not spin
@@ -93,7 +108,7 @@ class ThreadPool {
       ++inside_;  // before the look at open_: either the caller sees this helper, or the helper sees the job closed
       if (open_) {
         wanted = worker < workers_;
-        if (wanted) work(worker);
+        if (wanted) tasks_.work(worker);
       }
       if (--inside_ == 0) inside_.notify_one();
     }
@@ -111,13 +126,11 @@ class ThreadPool {
 
   std::atomic<bool> busy_ = false;
   int helpers_ = 0;
-  kernels::Job job_{};
   int workers_ = 0;
-  int share_count_ = 0;
   std::atomic<bool> open_ = false;
   std::atomic<uint32_t> generation_ = 0;
   alignas(64) std::atomic<int> inside_ = 0;
-  Share shares_[kMaxShares];
+  Tasks tasks_;
 };
 
 // The pool has no destructor, so that ops still work while the process exits. A forked child has none of the helper
@@ -126,6 +139,23 @@ ThreadPool& pool() {
   static ThreadPool instance;
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { new (&instance) ThreadPool; });
   return instance;
+}
+
+// An op may be reading one of these while the host sets another, so none is ever freed.
+struct Installed {
+  Executor executor;
+  const Installed* earlier;
+};
+std::atomic<const Installed*> installed = nullptr;
+
+void run_on_host(const Executor& executor, int64_t count, int workers, kernels::Job job) {
+  Tasks tasks;
+  tasks.deal(count, workers, job);
+  const auto work = [](void* shared, int worker) {
+    const kernels::FlushDenormals flush;
+    static_cast<Tasks*>(shared)->work(worker);
+  };
+  executor.run(executor.user, static_cast<int>(std::min<int64_t>(count, workers)), work, &tasks);
 }
 
 int first_thread_count() {
@@ -142,8 +172,17 @@ std::atomic<int>& thread_count() {
 }  // namespace
 
 void run_in_pool(int64_t count, int workers, kernels::Job job) {
-  if (count > 1 && workers > 1 && pool().try_run(count, workers, job)) return;
+  if (count > 1 && workers > 1) {
+    const Installed* host = installed;
+    if (host != nullptr && host->executor.run != nullptr) return run_on_host(host->executor, count, workers, job);
+    if (pool().try_run(count, workers, job)) return;
+  }
   for (int64_t task = 0; task < count; ++task) job.run(job.closure, task, 0);
+}
+
+void set_executor(const Executor& executor) {
+  auto* latest = new Installed{executor, nullptr};
+  latest->earlier = installed.exchange(latest);
 }
 
 int get_num_threads() { return thread_count(); }

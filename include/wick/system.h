@@ -36,6 +36,8 @@ void reset_peak_memory_stats(Device device = {});
 void empty_cache(Device device = {});
 /// Makes allocations throw OutOfMemory rather than take `reserved` past `bytes`. Zero removes the limit.
 void set_memory_limit(int64_t bytes, Device device = {});
+/// That limit, or zero.
+int64_t memory_limit(Device device = {});
 
 /// The names of the kernel variants that a device can run, fastest first. The CPU has "avx2", "eigen" and "reference",
 /// and a GPU "cublas", "cudnn", "cuda_mma", "cuda_registers", "cuda_shared" and "cuda".

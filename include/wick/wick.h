@@ -5,6 +5,7 @@
 #include "wick/autograd.h"
 #include "wick/compact.h"
 #include "wick/cuda.h"
+#include "wick/host.h"
 #include "wick/lru_cache.h"
 #include "wick/modes.h"
 #include "wick/nn.h"

@@ -55,8 +55,8 @@ class SharedCache {
     }
     try {
       return cache.allocate(bytes, stream);
-    } catch (const OutOfMemory& error) {
-      throw OutOfMemory(concat(name_, ": ", error.what()));
+    } catch (const Shortage& error) {
+      throw Shortage(concat(name_, ": ", error.what()), error.needed);
     }
   }
 

@@ -1,6 +1,8 @@
 // The caching allocator.
 #include "runtime/allocator.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <random>
@@ -65,6 +67,70 @@ TEST_CASE("the memory limit gives up the cache first, then fails and leaves ever
   CHECK((kept[5] + 1).item<int64_t>() == 2);
   CHECK(memory_stats().peak_reserved <= limit);
   set_memory_limit(0);
+}
+
+TEST_CASE("small blocks that outlive large ones do not keep the room that those had") {
+  constexpr int64_t kLimit = 32 << 20;
+  const auto check = [](CachingAllocator& allocator) {
+    allocator.empty_cache();
+    const int64_t limit = allocator.stats().reserved + kLimit;
+    allocator.set_limit(limit);
+    allocator.reset_peaks();
+    std::vector<void*> small;
+    std::vector<void*> large;
+    for (int i = 0; i < 28; ++i) {
+      large.push_back(allocator.allocate((1 << 20) + 1000 * i));
+      small.push_back(std::memset(allocator.allocate(3000), i, 3000));
+    }
+    for (void* block : large) allocator.release(block);
+    allocator.release(std::memset(allocator.allocate(kLimit - (1 << 20)), 0xFF, kLimit - (1 << 20)));
+    for (char i = 0; void* block : small) {
+      CHECK(std::string_view(static_cast<char*>(block), 3000) == std::string(3000, i++));
+      allocator.release(block);
+    }
+    CHECK(allocator.stats().peak_reserved <= limit);
+    allocator.set_limit(0);
+  };
+  CachingAllocator whole_segments(kHeap);  // as on a GPU
+  check(whole_segments);
+  check(cpu_allocator());
+}
+
+TEST_CASE("under random requests the limit holds, and refuses only when it is nearly used up") {
+  empty_cache();
+  const MemoryStats before = memory_stats();
+  const int64_t limit = before.reserved + (16 << 20);
+  set_memory_limit(limit);
+  reset_peak_memory_stats();
+  std::mt19937 random(2);
+  std::vector<Tensor> held;
+  int refusals = 0;
+  for (int step = 0; step < 3000; ++step) {
+    const auto bytes = static_cast<int64_t>(1 + random() % (size_t{1} << (random() % 23)));
+    try {
+      held.push_back(empty(bytes, kUInt8));
+      held.back().data_ptr<uint8_t>()[0] = held.back().data_ptr<uint8_t>()[bytes - 1] =
+          static_cast<uint8_t>(bytes % 251);
+    } catch (const OutOfMemory&) {
+      ++refusals;
+      const int64_t page_ends = 2 * (std::ssize(held) + 1) * sysconf(_SC_PAGESIZE);
+      REQUIRE(memory_stats().allocated - before.allocated + bytes + page_ends > 16 << 20);
+    }
+    while (held.size() > 64) {
+      std::swap(held[random() % held.size()], held.back());
+      const auto* data = held.back().data_ptr<uint8_t>();
+      REQUIRE(data[0] == held.back().numel() % 251);
+      REQUIRE(data[held.back().numel() - 1] == data[0]);
+      held.pop_back();
+    }
+  }
+  CHECK(refusals > 10);
+  CHECK(memory_stats().peak_reserved <= limit);
+  CHECK(memory_limit() == limit);
+  set_memory_limit(0);
+  held.clear();
+  empty_cache();
+  CHECK(memory_stats().reserved == before.reserved);
 }
 
 }  // namespace
