@@ -14,6 +14,7 @@ thread_local std::optional<DType> low_precision;
 }  // namespace
 
 bool is_grad_enabled() { return grad_enabled; }
+void set_grad_enabled(bool enabled) { grad_enabled = enabled; }
 
 AutoGradMode::AutoGradMode(bool enabled) : previous_(std::exchange(grad_enabled, enabled)) {}
 

@@ -2,11 +2,17 @@
 #include "wick/random.h"
 
 #include <numeric>
+#include <utility>
 
 #include "kernels/random/threefry.h"
 #include "runtime/fail.h"
 
 namespace wick {
+namespace {
+
+thread_local Generator* chosen = nullptr;
+
+}  // namespace
 
 void Generator::set_state(const State& state) {
   seed_ = state.seed;
@@ -27,8 +33,12 @@ std::vector<int64_t> Generator::permutation(int64_t count) {
 
 Generator& default_generator() {
   static Generator generator;
-  return generator;
+  return chosen != nullptr ? *chosen : generator;
 }
+
+GeneratorGuard::GeneratorGuard(Generator& generator) : previous_(std::exchange(chosen, &generator)) {}
+
+GeneratorGuard::~GeneratorGuard() { chosen = previous_; }
 
 void manual_seed(uint64_t seed) { default_generator().manual_seed(seed); }
 

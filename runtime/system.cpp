@@ -39,11 +39,13 @@ Device::Device(const std::string& name) : Device() {
 
 std::string Device::str() const {
   if (is_cuda()) return concat("cuda:", index_);
-  return index_ == 0 ? "cpu" : concat("cpu:", index_);
+  const char* name = is_cpu() ? "cpu" : type_ == DeviceType::kMPS ? "mps" : "xpu";
+  return index_ == 0 ? name : concat(name, ":", index_);
 }
 
 void check_available(Device device) {
   if (device.is_cuda()) return cuda::check_device(device);
+  if (!device.is_cpu()) fail(device.str(), "wick has no back end for this device");
   if (device.index() != 0) fail(device.str(), "there is only one CPU device");
 }
 

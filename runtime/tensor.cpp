@@ -49,6 +49,9 @@ DType Tensor::dtype() const { return impl().dtype; }
 Device Tensor::device() const { return impl().storage->device; }
 TensorOptions Tensor::options() const { return TensorOptions(dtype()).device(device()); }
 
+int64_t Tensor::storage_offset() const { return impl().layout.offset; }
+bool Tensor::is_alias_of(const Tensor& other) const { return impl().storage == other.impl().storage; }
+
 bool Tensor::is_pinned() const { return impl().storage->pinned; }
 
 bool Tensor::is_sparse() const { return impl().sparse != nullptr; }
@@ -91,6 +94,13 @@ void* Tensor::data_ptr() const {
 
 void* Tensor::checked_data(DType expected) const {
   if (dtype() != expected) fail("data_ptr", "asked for ", expected, " but the tensor holds ", dtype());
+  return data_ptr();
+}
+
+void* Tensor::accessible_data(DType expected, size_t dims) const {
+  if (sizes().size() != dims) fail("accessor", "asked for ", dims, " dimensions, but the shape is ", sizes());
+  if (dtype() != expected) fail("accessor", "asked for ", expected, " but the tensor holds ", dtype());
+  if (!is_cpu()) fail("accessor", "the tensor is on ", device(), "; use cpu() first");
   return data_ptr();
 }
 

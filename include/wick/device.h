@@ -7,8 +7,8 @@
 
 namespace wick {
 
-/// A kind of device.
-enum class DeviceType : uint8_t { kCPU, kCUDA };
+/// A kind of device. wick has no back end for the two after kCUDA, and the rest are LibTorch's spellings.
+enum class DeviceType : uint8_t { kCPU, kCUDA, kMPS, kXPU, CPU = kCPU, CUDA, MPS, XPU };
 
 inline constexpr DeviceType kCPU = DeviceType::kCPU;
 inline constexpr DeviceType kCUDA = DeviceType::kCUDA;

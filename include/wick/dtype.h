@@ -7,7 +7,13 @@
 namespace wick {
 
 /// An element type. The 16-bit floats are storage formats: arithmetic on them runs in float32.
-enum class DType : uint8_t { kBool, kUInt8, kInt8, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64 };
+enum class DType : uint8_t {
+  // clang-format off
+  kBool, kUInt8, kInt8, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64,
+  // The same, as LibTorch's ScalarType spells them.
+  Bool = kBool, Byte, Char, Int, Long, Half, BFloat16, Float, Double,
+  // clang-format on
+};
 
 inline constexpr DType kBool = DType::kBool;
 inline constexpr DType kUInt8 = DType::kUInt8;

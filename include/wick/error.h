@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace wick {
 
@@ -9,6 +10,10 @@ namespace wick {
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  /// what(), by the names that LibTorch's errors have for it.
+  std::string msg() const { return what(); }
+  const char* what_without_backtrace() const noexcept { return what(); }
 };
 
 /// The system or the memory limit refused an allocation. Existing tensors stay usable.

@@ -9,6 +9,7 @@ namespace wick {
 
 /// Whether ops record a graph on this thread.
 bool is_grad_enabled();
+void set_grad_enabled(bool enabled);
 
 /// Turns gradient recording on or off until it is destroyed.
 class AutoGradMode {

@@ -11,6 +11,7 @@ namespace wick {
 /// A bool, an integer or a floating-point number. Integers keep all 64 bits.
 class Scalar {
  public:
+  Scalar() : Scalar(0) {}
   template <class T>
   requires std::is_arithmetic_v<T> Scalar(T value) : real_(static_cast<double>(value)) {
     if constexpr (std::is_integral_v<T>) {
@@ -27,6 +28,13 @@ class Scalar {
   T to() const {
     return dtype_ == kFloat64 ? static_cast<T>(real_) : static_cast<T>(integer_);
   }
+  /// The same, as LibTorch spells it.
+  bool toBool() const { return to<bool>(); }
+  int toInt() const { return to<int>(); }
+  int64_t toLong() const { return to<int64_t>(); }
+  float toFloat() const { return to<float>(); }
+  double toDouble() const { return to<double>(); }
+  bool isFloatingPoint() const { return dtype_ == kFloat64; }
 
  private:
   double real_;

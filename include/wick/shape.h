@@ -1,6 +1,7 @@
 // A short inline list of 64-bit integers: sizes, strides or dimension numbers.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -22,13 +23,21 @@ class Shape {
   Shape(int64_t value) : values_{value}, size_(1) {}
   Shape(std::initializer_list<int64_t> values);
   Shape(const std::vector<int64_t>& values);
+  template <size_t N>
+  Shape(const std::array<int64_t, N>& values) {
+    for (const int64_t value : values) push_back(value);
+  }
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   int64_t operator[](size_t i) const { return values_[i]; }
   int64_t& operator[](size_t i) { return values_[i]; }
+  /// Throws if there is no such entry.
+  int64_t at(size_t i) const { return slice(i, 1)[0]; }
+  int64_t front() const { return values_[0]; }
   int64_t back() const { return values_[size_ - 1]; }
   int64_t& back() { return values_[size_ - 1]; }
+  const int64_t* data() const { return values_; }
   const int64_t* begin() const { return values_; }
   const int64_t* end() const { return values_ + size_; }
   int64_t* begin() { return values_; }
@@ -46,6 +55,7 @@ class Shape {
   int64_t numel() const;
   std::vector<int64_t> vec() const { return {begin(), end()}; }
 
+  bool equals(const Shape& other) const { return *this == other; }
   friend bool operator==(const Shape& a, const Shape& b);
 
  private:

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -39,6 +40,11 @@ class Index {
   Index(Slice range) : kind_(Kind::kSlice), slice_(range) {}
   Index(std::nullopt_t /*none*/) : kind_(Kind::kNone) {}
   Index(EllipsisType /*ellipsis*/) : kind_(Kind::kEllipsis) {}
+  /// "...", the other spelling of Ellipsis.
+  template <size_t N>
+  Index(const char (&text)[N]) : kind_(Kind::kEllipsis) {
+    if (std::string_view(text) != "...") throw Error("Index: the only text that is an index is \"...\"");
+  }
   Index(Tensor positions) : kind_(Kind::kTensor), tensor_(std::move(positions)) {}
 
  private:

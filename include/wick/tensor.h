@@ -1,6 +1,7 @@
 // The Tensor handle. Its methods have LibTorch's names and signatures; ops.h has the free functions.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
@@ -13,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "wick/accessor.h"
 #include "wick/device.h"
 #include "wick/dtype.h"
 #include "wick/error.h"
@@ -21,6 +23,7 @@
 
 namespace wick {
 
+class Tensor;
 struct TensorImpl;
 namespace indexing {
 class Index;
@@ -30,6 +33,9 @@ class Index;
 /// suits convolutions. Preserve stands for the format that a tensor has.
 enum class MemoryFormat : uint8_t { Contiguous, ChannelsLast, Preserve };
 
+/// LibTorch's option for the layout, of which a factory makes only this one.
+enum class TensorLayout : uint8_t { Strided };
+
 /// How a factory makes a tensor: `kFloat16`, `kCUDA`, or `TensorOptions().dtype(kFloat64).requires_grad(true)`.
 class TensorOptions {
  public:
@@ -37,11 +43,16 @@ class TensorOptions {
   TensorOptions(DType dtype) : dtype_(dtype) {}
   TensorOptions(Device device) : device_(device) {}
   TensorOptions(DeviceType device) : device_(device) {}
+  /// A device's name.
+  template <class Name>
+  requires std::is_convertible_v<const Name&, std::string> TensorOptions(const Name& name) : device_(Device(name)) {}
 
   /// Each returns a copy with one field set.
   TensorOptions dtype(DType dtype) const;
   TensorOptions device(Device device) const;
+  TensorOptions device(DeviceType type, int index) const { return device(Device(type, index)); }
   TensorOptions requires_grad(bool requires_grad) const;
+  TensorOptions layout(TensorLayout /*layout*/) const { return *this; }
 
   /// Each reads one field. The defaults are float32, the CPU and no gradient.
   DType dtype() const { return dtype_.value_or(kFloat32); }
@@ -56,12 +67,41 @@ class TensorOptions {
   bool requires_grad_ = false;
 };
 
+/// A tensor or a plain number, as either side of an arithmetic op. A number takes the tensor's dtype where it can.
+class Operand {
+ public:
+  Operand(const Tensor& tensor) : tensor_(&tensor) {}
+  Operand(Scalar number) : number_(number) {}
+  template <class T>
+  requires std::is_arithmetic_v<T> Operand(T number) : number_(number) {}
+
+  /// Null for a number.
+  const Tensor* tensor() const { return tensor_; }
+  Scalar number() const { return number_; }
+
+ private:
+  const Tensor* tensor_ = nullptr;
+  Scalar number_ = 0;
+};
+
+/// The recorded op that made a tensor.
+class GradFunction {
+ public:
+  explicit GradFunction(std::string name) : name_(std::move(name)) {}
+  /// wick's name for the op, such as "mul".
+  std::string name() const { return name_; }
+
+ private:
+  std::string name_;
+};
+
 /// A reference-counted handle to a strided array. Copying the handle shares the data, and `const` applies to the
 /// handle alone. Methods that end in an underscore change the data in place. Negative dimensions count from the end.
 class Tensor {
  public:
   /// An undefined tensor, which stands for "none".
   Tensor() = default;
+  Tensor(std::nullopt_t /*none*/) {}
   explicit Tensor(std::shared_ptr<TensorImpl> impl) : impl_(std::move(impl)) {}
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) noexcept = default;
@@ -310,11 +350,184 @@ class Tensor {
   Tensor flip(const Shape& dims) const;
   Tensor min() const { return amin(); }
 
+  // Further spellings that LibTorch's programs use, each a few lines over what stands above.
+  int64_t ndimension() const { return dim(); }
+  int64_t itemsize() const { return element_size(); }
+  int64_t storage_offset() const;
+  bool is_cpu() const { return device().is_cpu(); }
+  /// The number of the GPU, or -1.
+  int64_t get_device() const { return is_cuda() ? device().index() : -1; }
+  /// Whether both view the same block of memory.
+  bool is_alias_of(const Tensor& other) const;
+  template <class T>
+  const T* const_data_ptr() const {
+    return data_ptr<T>();
+  }
+  template <class T>
+  T* mutable_data_ptr() const {
+    return data_ptr<T>();
+  }
+  /// Throws unless this is a CPU tensor of `T` with `N` dimensions.
+  template <class T, size_t N>
+  TensorAccessor<T, N> accessor() const& {
+    return {static_cast<T*>(accessible_data(dtype_of<T>(), N)), sizes().begin(), strides().begin()};
+  }
+  template <class T, size_t N>
+  TensorAccessor<T, N> accessor() && = delete;
+
+  Tensor data() const { return detach(); }
+  /// Makes this tensor a leaf that needs no gradient.
+  const Tensor& detach_() const;
+  /// Null for a leaf.
+  std::shared_ptr<const GradFunction> grad_fn() const;
+
+  /// With `copy`, the result is a new tensor in any case.
+  Tensor to(const TensorOptions& options, bool non_blocking, bool copy) const;
+  Tensor to(Device device, DType dtype, bool non_blocking = false, bool copy = false) const;
+  Tensor to(const Tensor& other, bool non_blocking = false) const { return to(other.options(), non_blocking); }
+  Tensor to(MemoryFormat format) const { return contiguous(format); }
+  Tensor toType(DType dtype) const { return to(dtype); }
+  Tensor type_as(const Tensor& other) const { return to(other); }
+  /// Factories with this tensor's dtype and device, unless `options` sets them.
+  Tensor new_empty(const Shape& shape, const TensorOptions& options = {}) const;
+  Tensor new_full(const Shape& shape, Scalar value, const TensorOptions& options = {}) const;
+  Tensor new_zeros(const Shape& shape, const TensorOptions& options = {}) const { return new_full(shape, 0, options); }
+  Tensor new_ones(const Shape& shape, const TensorOptions& options = {}) const { return new_full(shape, 1, options); }
+
+  Tensor view_as(const Tensor& other) const { return view(other.sizes()); }
+  Tensor reshape_as(const Tensor& other) const { return reshape(other.sizes()); }
+  Tensor expand_as(const Tensor& other) const { return expand(other.sizes()); }
+  Tensor mT() const { return transpose(-2, -1); }
+  Tensor movedim(int64_t source, int64_t destination) const;
+  std::vector<Tensor> split(const std::vector<int64_t>& sizes, int64_t dim = 0) const {
+    return split_with_sizes(sizes, dim);
+  }
+  /// The slice that an integer tensor with no dimensions names.
+  Tensor operator[](const Tensor& index) const;
+  /// These change the shape for every handle to the tensor.
+  const Tensor& squeeze_() const;
+  const Tensor& squeeze_(int64_t dim) const;
+  const Tensor& unsqueeze_(int64_t dim) const;
+  const Tensor& transpose_(int64_t dim0, int64_t dim1) const;
+  const Tensor& t_() const;
+  /// Each slice `repeats` times in a row. With no `dim`, this and roll() work on the flattened tensor.
+  Tensor repeat_interleave(int64_t repeats, std::optional<int64_t> dim = {}) const;
+  Tensor roll(const Shape& shifts, const Shape& dims = {}) const;
+  /// A copy of a matrix's diagonal, or the matrix whose diagonal is this vector.
+  Tensor diag(int64_t diagonal = 0) const;
+  Tensor trace() const;
+  Tensor index_add(int64_t dim, const Tensor& index, const Tensor& source) const;
+  Tensor index_copy(int64_t dim, const Tensor& index, const Tensor& source) const;
+
+  Tensor eq(const Operand& other) const;
+  Tensor ne(const Operand& other) const;
+  Tensor lt(const Operand& other) const;
+  Tensor le(const Operand& other) const;
+  Tensor gt(const Operand& other) const;
+  Tensor ge(const Operand& other) const;
+  Tensor logical_and(const Tensor& other) const;
+  Tensor logical_or(const Tensor& other) const;
+  bool equal(const Tensor& other) const;
+  bool allclose(const Tensor& other, double rtol = 1e-5, double atol = 1e-8) const;
+
+  Tensor add(Scalar other) const;
+  Tensor sub(Scalar other) const;
+  Tensor mul(Scalar other) const;
+  Tensor div(Scalar other) const;
+  /// One of the two must be floating point.
+  Tensor pow(const Tensor& exponent) const;
+  /// Division that rounds down, and what it leaves, which has the sign of `other`.
+  Tensor floor_divide(const Operand& other) const;
+  Tensor remainder(const Operand& other) const;
+  Tensor trunc() const;
+  Tensor tan() const;
+  Tensor log2() const;
+  Tensor log10() const;
+  Tensor maximum(const Tensor& other) const;
+  Tensor minimum(const Tensor& other) const;
+  Tensor clamp_min(Scalar min) const { return clamp(min); }
+  Tensor clamp_max(Scalar max) const { return clamp({}, max); }
+  /// this + weight (end - this).
+  Tensor lerp(const Tensor& end, const Operand& weight) const;
+  /// this + value a b, and this + value a / b.
+  Tensor addcmul(const Tensor& a, const Tensor& b, Scalar value = 1) const;
+  Tensor addcdiv(const Tensor& a, const Tensor& b, Scalar value = 1) const;
+
+  /// matmul() of two matrices, two batches of them, a matrix and a vector, and two vectors.
+  Tensor mm(const Tensor& other) const;
+  Tensor bmm(const Tensor& other) const;
+  Tensor mv(const Tensor& other) const;
+  Tensor dot(const Tensor& other) const;
+  Tensor outer(const Tensor& other) const;
+  /// beta this + alpha a b, for matrices `a` and `b`.
+  Tensor addmm(const Tensor& a, const Tensor& b, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// These convert to `dtype` first. Those with one argument are templates, so that `{}` stays a list of dimensions.
+  template <std::same_as<DType> D>
+  Tensor sum(D dtype) const {
+    return sum({}, false, dtype);
+  }
+  template <std::same_as<DType> D>
+  Tensor mean(D dtype) const {
+    return mean({}, false, dtype);
+  }
+  Tensor sum(const Shape& dims, bool keepdim, DType dtype) const { return to(dtype).sum(dims, keepdim).to(dtype); }
+  Tensor mean(const Shape& dims, bool keepdim, DType dtype) const { return to(dtype).mean(dims, keepdim); }
+  Tensor softmax(int64_t dim, DType dtype) const { return to(dtype).softmax(dim); }
+  Tensor log_softmax(int64_t dim, DType dtype) const { return to(dtype).log_softmax(dim); }
+  /// A bool alone is no dimension.
+  template <std::same_as<bool> B>
+  Tensor var(B unbiased) const {
+    return var({}, unbiased);
+  }
+  template <std::same_as<bool> B>
+  Tensor std(B unbiased) const {
+    return std({}, unbiased);
+  }
+  /// The result is sorted in any case.
+  std::tuple<Tensor, Tensor> topk(int64_t k, int64_t dim, bool largest, bool /*sorted*/) const {
+    return topk(k, dim, largest);
+  }
+
+  /// 1 with each element's probability, and else 0.
+  Tensor bernoulli() const;
+  /// Draws `count` positions from each row of weights, as int64.
+  Tensor multinomial(int64_t count, bool replacement = false) const;
+  const Tensor& bernoulli_(double p = 0.5) const;
+  /// Uniform integers in [from, to).
+  const Tensor& random_(int64_t from, int64_t to) const;
+  const Tensor& random_(int64_t to) const { return random_(0, to); }
+
+  const Tensor& fill_(const Tensor& value) const;
+  const Tensor& neg_() const;
+  const Tensor& abs_() const;
+  const Tensor& exp_() const;
+  const Tensor& log_() const;
+  const Tensor& sqrt_() const;
+  const Tensor& tanh_() const;
+  const Tensor& sigmoid_() const;
+  const Tensor& floor_() const;
+  const Tensor& round_() const;
+  const Tensor& pow_(Scalar exponent) const;
+  const Tensor& clamp_min_(Scalar min) const { return clamp_(min); }
+  const Tensor& clamp_max_(Scalar max) const { return clamp_({}, max); }
+  const Tensor& lerp_(const Tensor& end, const Operand& weight) const;
+  const Tensor& addcmul_(const Tensor& a, const Tensor& b, Scalar value = 1) const;
+  const Tensor& addcdiv_(const Tensor& a, const Tensor& b, Scalar value = 1) const;
+  const Tensor& tril_(int64_t diagonal = 0) const;
+  const Tensor& triu_(int64_t diagonal = 0) const;
+  const Tensor& scatter_(int64_t dim, const Tensor& index, const Tensor& source) const;
+  const Tensor& scatter_(int64_t dim, const Tensor& index, Scalar value) const;
+  const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
+  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
+  const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const;
+
   /// The private state, for wick's own use. Throws if the tensor is undefined.
   TensorImpl& impl() const;
 
  private:
   void* checked_data(DType expected) const;
+  void* accessible_data(DType expected, size_t dims) const;
   size_t add_hook(std::function<Tensor(const Tensor&)> hook) const;
 
   std::shared_ptr<TensorImpl> impl_;

@@ -82,6 +82,17 @@ void Tensor::remove_hook(size_t number) const {
 
 Tensor Tensor::detach() const { return make_tensor(impl()); }
 
+const Tensor& Tensor::detach_() const {
+  impl().edge = {};
+  impl_->base = {};
+  impl_->retains_grad = false;
+  return *this;
+}
+
+std::shared_ptr<const GradFunction> Tensor::grad_fn() const {
+  return is_leaf() ? nullptr : std::make_shared<const GradFunction>(impl_->edge.node->name);
+}
+
 void Tensor::set_data(const Tensor& other) const {
   if (!is_leaf()) fail("set_data", "only a leaf can take other data");
   if (requires_grad() && !other.is_floating_point()) {

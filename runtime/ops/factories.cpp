@@ -72,6 +72,13 @@ Tensor full_like(const Tensor& other, Scalar value, const TensorOptions& options
 Tensor zeros_like(const Tensor& other, const TensorOptions& options) { return full_like(other, 0, options); }
 Tensor ones_like(const Tensor& other, const TensorOptions& options) { return full_like(other, 1, options); }
 
+Tensor Tensor::new_empty(const Shape& shape, const TensorOptions& options) const {
+  return empty(shape, like(*this, options));
+}
+Tensor Tensor::new_full(const Shape& shape, Scalar value, const TensorOptions& options) const {
+  return full(shape, value, like(*this, options));
+}
+
 Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 1, options); }
 Tensor arange(Scalar start, Scalar end, const TensorOptions& options) { return arange(start, end, 1, options); }
 

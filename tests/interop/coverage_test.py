@@ -13,7 +13,7 @@ from tests.interop.headers import COVERED, DECLARED
 from tests.interop.remote import wick
 
 # Bases, whose subclasses are compared, and the types of arguments.
-NOT_CALLED = {"Module", "Layer", "Conv", "BatchNorm", "Optimizer", "Context", "Slot", "Operand", "NestedList"}
+NOT_CALLED = {"Module", "Layer", "Conv", "BatchNorm", "Optimizer", "Context", "Slot", "NestedList"}
 # PyTorch has none of these, or none like them. language_test.py compares them with Transformers and PEFT, but for the
 # checkpoint, which must only leave the gradients as they are.
 NOT_CALLED |= {"rotary_embedding", "autograd::checkpoint", "nn::parse_adapter_name", "Adapters", "AdapterRows"}

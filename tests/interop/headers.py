@@ -25,7 +25,7 @@ def declared():
         for path in HEADERS.glob(pattern):
             names.update(declared_in(path.read_text()))
     methods = re.search(
-        r"^  // Autograd\.$(.*)^  /// The private state", (HEADERS / "tensor.h").read_text(), re.M | re.S
+        r"^  // Autograd\.$(.*)^  // Further spellings", (HEADERS / "tensor.h").read_text(), re.M | re.S
     )[1]
     names.update(f"Tensor.{name}" for name in re.findall("^  " + FUNCTION, methods, re.MULTILINE))
     return names

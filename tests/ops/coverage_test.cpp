@@ -42,7 +42,7 @@ TEST_CASE("every declared op has a row, or one for each of its overloads") {
   for (const auto& file : std::filesystem::directory_iterator("include/wick/ops")) headers.push_back(file.path());
   for (const std::string& path : headers)
     count_declarations(declared, path, "", "namespace wick {", "}  // namespace wick");
-  count_declarations(declared, "include/wick/tensor.h", "Tensor::", "  // Views", "  /// The private state");
+  count_declarations(declared, "include/wick/tensor.h", "Tensor::", "  // Views", "  // Further spellings");
 
   Counts tested;
   const auto count = [&](const std::string& name) { ++tested[name.substr(0, name.find(' '))]; };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <type_traits>
 
 #include "wick/tensor.h"
 
@@ -44,23 +43,6 @@ Tensor isfinite(const Tensor& input);
 Tensor logical_not(const Tensor& input);
 Tensor logical_and(const Tensor& a, const Tensor& b);
 Tensor logical_or(const Tensor& a, const Tensor& b);
-
-/// A tensor or a plain number, as either side of an arithmetic op. A number takes the tensor's dtype where it can.
-class Operand {
- public:
-  Operand(const Tensor& tensor) : tensor_(&tensor) {}
-  Operand(Scalar number) : number_(number) {}
-  template <class T>
-  requires std::is_arithmetic_v<T> Operand(T number) : number_(number) {}
-
-  /// Null for a number.
-  const Tensor* tensor() const { return tensor_; }
-  Scalar number() const { return number_; }
-
- private:
-  const Tensor* tensor_ = nullptr;
-  Scalar number_ = 0;
-};
 
 /// a + alpha * b.
 Tensor add(const Operand& a, const Operand& b, Scalar alpha = 1);

@@ -42,16 +42,20 @@ Values download(const Tensor& x) {
   METHOD_OF(Tensor, name, Scalar)
 
 void define_views_and_copies() {
-  EACH(TENSOR, view, reshape, flatten, unflatten, unsqueeze, permute, transpose, t, expand, narrow, slice,
-       select, operator[], split, split_with_sizes, chunk, unbind, index, clone, contiguous, to, repeat, cpu);
+  EACH(TENSOR, view, reshape, flatten, unflatten, unsqueeze, permute, transpose, t, expand, narrow, slice, select,
+       split_with_sizes, chunk, unbind, index, clone, contiguous, repeat, cpu);
+  METHOD_OF(Tensor, operator[], int64_t);
+  METHOD_OF(Tensor, split, int64_t, int64_t);
+  METHOD_OF(Tensor, to, TensorOptions, bool);
   METHOD_OF(Tensor, squeeze);
   METHOD_OF(Tensor, squeeze, int64_t);
   EACH(TENSOR, is_sparse, to_sparse, to_dense, coalesce, is_coalesced, indices, values, nnz);
 }
 
 void define_in_place() {
-  EACH(TENSOR, copy_, fill_, zero_, relu_, masked_fill_, clamp_, uniform_, normal_);
+  EACH(TENSOR, copy_, zero_, relu_, masked_fill_, clamp_, uniform_, normal_);
   EACH(BY_TENSOR_OR_NUMBER, mul_, div_, operator+=, operator-=, operator*=, operator/=);
+  METHOD_OF(Tensor, fill_, Scalar);
   METHOD_OF(Tensor, add_, Tensor, Scalar);
   METHOD_OF(Tensor, add_, Scalar);
   METHOD_OF(Tensor, sub_, Tensor, Scalar);
@@ -62,9 +66,21 @@ void define_in_place() {
 
 void define_functions() {
   EACH(TENSOR, neg, abs, sign, floor, ceil, round, exp, expm1, log, log1p, sqrt, rsqrt, reciprocal, sin, cos, tanh,
-       sigmoid, erf, relu, pow, square, clamp, isnan, isinf, isfinite, logical_not, add, sub, mul, div, masked_fill);
-  EACH(TENSOR, sum, mean, amax, argmax, amin, argmin, prod, all, any, var, std, norm, logsumexp, cumsum, argsort, sort,
-       topk, matmul, softmax, log_softmax, index_select, gather, scatter_add, nonzero, masked_select, tril, triu, flip);
+       sigmoid, erf, relu, square, clamp, isnan, isinf, isfinite, logical_not, masked_fill);
+  EACH(TENSOR, amax, argmax, amin, argmin, prod, all, any, norm, logsumexp, cumsum, argsort, sort, matmul, index_select,
+       gather, scatter_add, nonzero, masked_select, tril, triu, flip);
+  METHOD_OF(Tensor, pow, Scalar);
+  METHOD_OF(Tensor, add, Tensor, Scalar);
+  METHOD_OF(Tensor, sub, Tensor, Scalar);
+  METHOD_OF(Tensor, mul, Tensor);
+  METHOD_OF(Tensor, div, Tensor);
+  METHOD_OF(Tensor, sum, Shape, bool);
+  METHOD_OF(Tensor, mean, Shape, bool);
+  METHOD_OF(Tensor, var, Shape, bool, bool);
+  METHOD_OF(Tensor, std, Shape, bool, bool);
+  METHOD_OF(Tensor, topk, int64_t, int64_t, bool);
+  METHOD_OF(Tensor, softmax, int64_t);
+  METHOD_OF(Tensor, log_softmax, int64_t);
   METHOD_OF(Tensor, max);
   METHOD_OF(Tensor, max, int64_t, bool);
   METHOD_OF(Tensor, min);
