@@ -10,6 +10,17 @@
 #include "wick/factories.h"
 
 namespace wick::bench {
+namespace {
+
+const kernels::CeilingLoops* best_loops() {
+#define WICK_TRY(set, backend, name) \
+  if (is_supported(kernels::Backend::backend)) return &kernels::set::name;
+  WICK_EACH_SET(WICK_TRY, ceiling_loops)
+#undef WICK_TRY
+  return nullptr;
+}
+
+}  // namespace
 
 Ceiling copy_ceiling(double bytes, Device device) {
   const Tensor halves = empty({2, std::llround(bytes / 2)}, TensorOptions(device).dtype(kUInt8));
@@ -22,21 +33,22 @@ Ceiling copy_ceiling(double bytes, Device device) {
   };
 }
 
-#if WICK_HAS_AVX2
 Ceiling fma_ceiling() {
-  if (!is_supported(kernels::Backend::kAvx2)) return {};
+  const kernels::CeilingLoops* loops = best_loops();
+  if (loops == nullptr) return {};
   constexpr int64_t kRounds = 8192;
-  return [operations = kernels::avx2::run_fmas(kRounds)] {
+  return [loops, operations = loops->run_fmas(kRounds)] {
     // Many short tasks, so that a slow core does not hold a fast one up.
     const CpuContext context;
     const int tasks = 64 * context.workers();
-    const auto task = [](int64_t /*task*/, int /*worker*/) { kernels::avx2::run_fmas(kRounds); };
+    const auto task = [loops](int64_t /*task*/, int /*worker*/) { loops->run_fmas(kRounds); };
     return tasks * operations / seconds([&] { context.parallel_for(tasks, task); });
   };
 }
 
 Ceiling read_ceiling(double bytes) {
-  if (!is_supported(kernels::Backend::kAvx2)) return {};
+  const kernels::CeilingLoops* loops = best_loops();
+  if (loops == nullptr) return {};
   static const CpuContext context;
   const int64_t share = kernels::round_up(std::llround(bytes / sizeof(float) / context.workers()) + 1, 1024);
   const auto values = std::make_shared<kernels::Scratch<float>>(context, context.workers() * share);
@@ -44,15 +56,11 @@ Ceiling read_ceiling(double bytes) {
   return [=] {
     const int64_t passes = kernels::ceil_div(1 << 23, share);
     const auto task = [&](int64_t part, int /*worker*/) {
-      for (int64_t pass = 0; pass < passes; ++pass) kernels::avx2::read_floats(values->data() + part * share, share);
+      for (int64_t pass = 0; pass < passes; ++pass) loops->read_floats(values->data() + part * share, share);
     };
     return static_cast<double>(passes * context.workers() * share * sizeof(float)) /
            seconds([&] { context.parallel_for(context.workers(), task); });
   };
 }
-#else
-Ceiling fma_ceiling() { return {}; }
-Ceiling read_ceiling(double /*bytes*/) { return {}; }
-#endif
 
 }  // namespace wick::bench

@@ -9,8 +9,6 @@ namespace {
 // The optimizer can neither know what is read from a volatile nor drop what is written to it.
 thread_local volatile float opaque = 0;
 
-}  // namespace
-
 double run_fmas(int64_t rounds) {
   constexpr int kChains = 12;
   const Vec factor(opaque);
@@ -36,5 +34,9 @@ void read_floats(const float* values, int64_t count) {
   }
   opaque = sum_lanes(sums[0] + sums[1] + sums[2] + sums[3]);
 }
+
+}  // namespace
+
+constinit const CeilingLoops ceiling_loops = {run_fmas, read_floats};
 
 }  // namespace wick::kernels::WICK_ISA

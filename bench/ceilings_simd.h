@@ -3,12 +3,17 @@
 
 #include <cstdint>
 
-namespace wick::kernels::avx2 {
+#include "kernels/simd/sets.h"
 
-// Runs independent chains of FMAs and returns the number of operations.
-double run_fmas(int64_t rounds);
+namespace wick::kernels {
 
-// Reads `count` floats, a multiple of 1024.
-void read_floats(const float* values, int64_t count);
+struct CeilingLoops {
+  // Runs independent chains of FMAs and returns the number of operations.
+  double (*run_fmas)(int64_t rounds);
+  // Reads `count` floats, a multiple of 1024.
+  void (*read_floats)(const float* values, int64_t count);
+};
 
-}  // namespace wick::kernels::avx2
+WICK_SIMD_DECLARE(extern const CeilingLoops ceiling_loops;)
+
+}  // namespace wick::kernels

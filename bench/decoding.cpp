@@ -47,7 +47,7 @@ struct Decoding {
 
 void add_model(const std::string& name, const LanguageModelConfig& config, DType dtype, int64_t sequences = 1) {
   Case& added = cases().emplace_back(Case{concat("decode/", name, "/", dtype, "/x", sequences),
-                                          {Backend::kCuda, Backend::kAvx2, Backend::kEigen, Backend::kReference},
+                                          {Backend::kCuda, kernels::best_cpu_backend(), Backend::kReference},
                                           {.bytes = weight_bytes(config, dtype)}});
   added.rivals = false;
   added.prepare = [config, dtype, sequences, name, reference = added.backends.size() - 1](Arrays& arrays) {

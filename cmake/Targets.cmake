@@ -1,7 +1,13 @@
 # Compiler settings and the helpers that declare layers and programs.
 
+# The instruction sets that each *simd.cpp file is compiled for. GCC's first scheduler would spill NEON's register tile.
+set(WICK_FLAGS_avx2 -mavx2 -mfma -mf16c)
+set(WICK_FLAGS_neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+set(WICK_SIMD_SETS "")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(WICK_AVX2 ON)
+  set(WICK_SIMD_SETS avx2)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(WICK_SIMD_SETS neon)
 endif()
 
 # The C++ files that need the CUDA toolkit. Cuda.cmake compiles them.
@@ -17,7 +23,10 @@ function(wick_configure target)
   target_compile_features(${target} PRIVATE cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(${target} PRIVATE WICK_HAS_AVX2=$<BOOL:${WICK_AVX2}>)
+  foreach(set IN LISTS WICK_SIMD_SETS)
+    string(TOUPPER ${set} set)
+    target_compile_definitions(${target} PRIVATE WICK_HAS_${set}=1)
+  endforeach()
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
     $<$<BOOL:${WICK_WERROR}>:-Werror>
@@ -26,14 +35,15 @@ function(wick_configure target)
     -ffp-contract=off)                  # an FMA is always written out, so the bits do not depend on the optimizer
 endfunction()
 
-# Compiles `sources`, which are written over simd::Vec, for one instruction set.
-function(wick_simd name)
-  if(WICK_AVX2)
-    add_library(${name}_avx2 OBJECT ${ARGN})
-    wick_configure(${name}_avx2)
-    target_compile_definitions(${name}_avx2 PRIVATE WICK_ISA=avx2)
-    target_compile_options(${name}_avx2 PRIVATE -mavx2 -mfma -mf16c)
-  endif()
+# Adds sources that are written over Vec to `target`, compiled once for each instruction set as <name>_<set>.
+function(wick_simd target name)
+  foreach(set IN LISTS WICK_SIMD_SETS)
+    add_library(${name}_${set} OBJECT ${ARGN})
+    wick_configure(${name}_${set})
+    target_compile_definitions(${name}_${set} PRIVATE WICK_ISA=${set})
+    target_compile_options(${name}_${set} PRIVATE ${WICK_FLAGS_${set}})
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${name}_${set}>)
+  endforeach()
 endfunction()
 
 # Adds the folder `name` to libwick.a as the target wick_<name>. Further arguments are header-only dependencies.
@@ -54,9 +64,8 @@ function(wick_layer name)
   wick_configure(wick_${name})
   target_link_libraries(wick_${name} PRIVATE ${ARGN})
   target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_${name}>)
-  if(simd_sources AND WICK_AVX2)
-    wick_simd(wick_${name} ${simd_sources})
-    target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_${name}_avx2>)
+  if(simd_sources)
+    wick_simd(wick wick_${name} ${simd_sources})
   endif()
   # Only the lists of variants differ in a CUDA build, so a compiler cache has all other objects from a CPU build.
   if(WICK_CUDA AND name STREQUAL "kernels")

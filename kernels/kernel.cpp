@@ -31,6 +31,13 @@ uint64_t float_mode() { return 0; }
 void set_float_mode(uint64_t /*mode*/) {}
 #endif
 
+// Every AArch64 CPU that runs Linux has it.
+#if WICK_HAS_NEON
+constexpr bool kHasNeon = true;
+#else
+constexpr bool kHasNeon = false;
+#endif
+
 bool has_avx2() {
 #if WICK_HAS_AVX2
   unsigned eax = 0;
@@ -49,14 +56,21 @@ bool has_avx2() {
 }  // namespace
 
 const char* to_string(Backend backend) {
-  constexpr const char* kNames[] = {"avx2",     "eigen",          "reference",   "cublas", "cudnn",
-                                    "cuda_mma", "cuda_registers", "cuda_shared", "cuda",   "automatic"};
+  constexpr const char* kNames[] = {"avx2",     "neon",           "eigen",       "reference", "cublas",   "cudnn",
+                                    "cuda_mma", "cuda_registers", "cuda_shared", "cuda",      "automatic"};
   return kNames[static_cast<int>(backend)];
 }
 
 bool is_supported(Backend backend) {
   static const bool avx2 = has_avx2();
+  if (backend == Backend::kNeon) return kHasNeon;
   return backend == Backend::kAvx2 ? avx2 : backend <= Backend::kReference;
+}
+
+Backend best_cpu_backend() {
+  int first = 0;
+  while (!is_supported(static_cast<Backend>(first))) ++first;
+  return static_cast<Backend>(first);
 }
 
 void throw_no_variant(const char* kernel) { throw Error(std::string(kernel) + ": no variant runs on this device"); }

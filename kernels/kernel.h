@@ -5,13 +5,9 @@
 #include <span>
 
 #include "kernels/context.h"
+#include "kernels/simd/sets.h"
 
 // Lists a variant only in builds that compile it.
-#if WICK_HAS_AVX2
-#define WICK_AVX2_VARIANT(...) {::wick::kernels::Backend::kAvx2, __VA_ARGS__},
-#else
-#define WICK_AVX2_VARIANT(...)
-#endif
 #if WICK_HAS_CUDA
 #define WICK_GPU_VARIANT(backend, ...) {::wick::kernels::Backend::backend, __VA_ARGS__},
 #else
@@ -24,6 +20,9 @@ const char* to_string(Backend backend);
 
 // Whether the backend is for a CPU, and this build, this CPU and the operating system can all run it.
 bool is_supported(Backend backend);
+
+// The fastest instruction set that is supported, or else kEigen.
+Backend best_cpu_backend();
 
 [[noreturn]] void throw_no_variant(const char* kernel);
 

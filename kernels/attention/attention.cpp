@@ -13,14 +13,14 @@ bool in_float32(const Args& args) {
 constexpr Variant<AttentionArgs> kForward[] = {
     WICK_GPU_VARIANT(kCudaMma, cuda::attention_mma, cuda::attention_suits_mma)  //
     WICK_GPU_VARIANT(kCuda, cuda::attention)                                    //
-    WICK_AVX2_VARIANT(avx2::attention, in_float32<AttentionArgs>)               //
+    WICK_SIMD_VARIANT(attention, in_float32<AttentionArgs>)                     //
     {Backend::kReference, reference::attention},
 };
 
 constexpr Variant<AttentionBackwardArgs> kBackward[] = {
     WICK_GPU_VARIANT(kCudaMma, cuda::attention_backward_mma, cuda::attention_backward_suits_mma)  //
     WICK_GPU_VARIANT(kCuda, cuda::attention_backward)                                             //
-    WICK_AVX2_VARIANT(avx2::attention_backward, in_float32<AttentionBackwardArgs>)                //
+    WICK_SIMD_VARIANT(attention_backward, in_float32<AttentionBackwardArgs>)                      //
     {Backend::kReference, reference::attention_backward},
 };
 

@@ -5,10 +5,12 @@
 
 namespace wick::kernels {
 
-namespace avx2 {
-void attention(const Context& context, const AttentionArgs& args);
-void attention_backward(const Context& context, const AttentionBackwardArgs& args);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  void attention(const Context& context, const AttentionArgs& args);
+  void attention_backward(const Context& context, const AttentionBackwardArgs& args);
+)
+// clang-format on
 
 namespace cuda {
 void attention(const Context& context, const AttentionArgs& args);

@@ -10,10 +10,13 @@ bool in_float32(const ConvArgs& args) {
   return !empty && fits(args.x) && fits(args.weight) && fits(args.y) && fits(args.bias) && fits(args.result);
 }
 
-template <auto Algorithm, const direct::Primitives& Set>
-void run_direct(const Context& context, const ConvArgs& args) {
-  Algorithm(context, args, Set);
-}
+template <auto Algorithm>
+struct Direct {
+  template <const direct::Primitives& Set>
+  static void on(const Context& context, const ConvArgs& args) {
+    Algorithm(context, args, Set);
+  }
+};
 
 template <auto Element, auto Size>
 void run_reference(const Context& context, const ConvArgs& args) {
@@ -31,12 +34,12 @@ using cuda::ConvResult;
 
 template <ConvResult Result, auto Algorithm, auto Element, auto Size>
 constexpr Variant<ConvArgs> kVariants[] = {
-    WICK_GPU_VARIANT(kCudnn, cuda::conv_cudnn<Result>, cuda::conv_suits_cudnn)   //
-    WICK_GPU_VARIANT(kCudaMma, cuda::conv_mma<Result>, cuda::conv_suits_mma)     //
-    WICK_GPU_VARIANT(kCudaRegisters, cuda::conv_registers<Result>, fills_tiles)  //
-    WICK_GPU_VARIANT(kCuda, cuda::conv<Result>)                                  //
-    WICK_AVX2_VARIANT(run_direct<Algorithm, avx2::conv_primitives>, in_float32)  //
-    {Backend::kEigen, run_direct<Algorithm, eigen::conv_primitives>, in_float32},
+    WICK_GPU_VARIANT(kCudnn, cuda::conv_cudnn<Result>, cuda::conv_suits_cudnn)         //
+    WICK_GPU_VARIANT(kCudaMma, cuda::conv_mma<Result>, cuda::conv_suits_mma)           //
+    WICK_GPU_VARIANT(kCudaRegisters, cuda::conv_registers<Result>, fills_tiles)        //
+    WICK_GPU_VARIANT(kCuda, cuda::conv<Result>)                                        //
+    WICK_SIMD_VARIANT_OF(Direct<Algorithm>::template on, conv_primitives, in_float32)  //
+    {Backend::kEigen, Direct<Algorithm>::template on<eigen::conv_primitives>, in_float32},
     {Backend::kReference, run_reference<Element, Size>},
 };
 

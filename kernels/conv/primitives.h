@@ -47,7 +47,7 @@ struct Primitives {
 }  // namespace direct
 
 // clang-format off
-namespace avx2  { extern const direct::Primitives conv_primitives; }
+WICK_SIMD_DECLARE(extern const direct::Primitives conv_primitives;)
 namespace eigen { extern const direct::Primitives conv_primitives; }
 // clang-format on
 

@@ -11,7 +11,7 @@ void reference(const Context& /*context*/, const DropoutArgs& args) {
 // clang-format off
 constexpr Variant<DropoutArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::dropout)
-    WICK_AVX2_VARIANT(avx2::dropout, [](const DropoutArgs& args) { return fits_float32(args.in.dtype); })
+    WICK_SIMD_VARIANT(dropout, [](const DropoutArgs& args) { return fits_float32(args.in.dtype); })
     {Backend::kReference, reference}};
 // clang-format on
 

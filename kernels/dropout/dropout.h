@@ -18,9 +18,7 @@ struct DropoutArgs {
 
 extern const Kernel<DropoutArgs> dropout;
 
-namespace avx2 {
-void dropout(const Context& context, const DropoutArgs& args);
-}  // namespace avx2
+WICK_SIMD_DECLARE(void dropout(const Context& context, const DropoutArgs& args);)
 
 namespace cuda {
 void dropout(const Context& context, const DropoutArgs& args);

@@ -44,12 +44,12 @@ void walk(const Context& context, const MapArgs& args) {
 template <class Functor, bool kIntegers>
 constexpr Variant<MapArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::map<Functor, kIntegers>)
-    WICK_AVX2_VARIANT(walk<avx2::map_run<Functor>>, computes_in_float32)
+    WICK_SIMD_VARIANT_OF(walk, map_run<Functor>, computes_in_float32)
     {Backend::kReference, walk<reference_run<Functor, kIntegers>>}};
 
 constexpr Variant<MapArgs> kCopyVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::copy)
-    WICK_AVX2_VARIANT(walk<avx2::copy_run>)
+    WICK_SIMD_VARIANT_OF(walk, copy_run, nullptr)
     {Backend::kReference, walk<reference_copy_run>}};
 // clang-format on
 

@@ -39,11 +39,13 @@ WICK_INLINE auto evaluate(const Operand& operand) {
   if constexpr (kArity<Functor> == 3) return Functor()(operand(0), operand(1), operand(2));
 }
 
-namespace avx2 {
-template <class Functor>
-void map_run(const MapArgs& args, const Run& run);
-void copy_run(const MapArgs& args, const Run& run);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  template <class Functor>
+  void map_run(const MapArgs& args, const Run& run);
+  void copy_run(const MapArgs& args, const Run& run);
+)
+// clang-format on
 
 namespace cuda {
 template <class Functor, bool kIntegers>

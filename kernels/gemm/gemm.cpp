@@ -22,7 +22,7 @@ constexpr Variant<GemmArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCudaRegisters, cuda::gemm_registers, in_float32)     //
     WICK_GPU_VARIANT(kCudaShared, cuda::gemm_shared, in_float32)           //
     WICK_GPU_VARIANT(kCuda, cuda::gemm)                                    //
-    WICK_AVX2_VARIANT(avx2::gemm, in_float32)                              //
+    WICK_SIMD_VARIANT(gemm, in_float32)                                    //
     {Backend::kEigen, eigen::gemm, all_floating},
     {Backend::kReference, reference::gemm},
 };

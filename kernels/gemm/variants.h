@@ -7,7 +7,7 @@
 namespace wick::kernels {
 
 // clang-format off
-namespace avx2      { void gemm(const Context& context, const GemmArgs& args); }
+WICK_SIMD_DECLARE(void gemm(const Context& context, const GemmArgs& args);)
 namespace eigen     { void gemm(const Context& context, const GemmArgs& args); }
 namespace reference { void gemm(const Context& context, const GemmArgs& args); }
 // clang-format on

@@ -43,17 +43,17 @@ void reference_copy(const Context& /*context*/, const IndexArgs& args) {
 // clang-format off
 constexpr Variant<IndexArgs> kSelectVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::index_select)
-    WICK_AVX2_VARIANT(avx2::index_select)
+    WICK_SIMD_VARIANT(index_select)
     {Backend::kReference, reference_select}};
 
 constexpr Variant<IndexArgs> kAddVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::index_add)
-    WICK_AVX2_VARIANT(avx2::index_add, [](const IndexArgs& args) { return fits_float32(args.in.dtype); })
+    WICK_SIMD_VARIANT(index_add, [](const IndexArgs& args) { return fits_float32(args.in.dtype); })
     {Backend::kReference, reference_add}};
 
 constexpr Variant<IndexArgs> kCopyVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::index_copy)
-    WICK_AVX2_VARIANT(avx2::index_copy)
+    WICK_SIMD_VARIANT(index_copy)
     {Backend::kReference, reference_copy}};
 // clang-format on
 

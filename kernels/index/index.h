@@ -25,11 +25,13 @@ extern const Kernel<IndexArgs> index_add;
 // out[o, indices[i]] = in[o, i], in the order of i, for any one dtype.
 extern const Kernel<IndexArgs> index_copy;
 
-namespace avx2 {
-void index_select(const Context& context, const IndexArgs& args);
-void index_add(const Context& context, const IndexArgs& args);
-void index_copy(const Context& context, const IndexArgs& args);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  void index_select(const Context& context, const IndexArgs& args);
+  void index_add(const Context& context, const IndexArgs& args);
+  void index_copy(const Context& context, const IndexArgs& args);
+)
+// clang-format on
 
 namespace cuda {
 

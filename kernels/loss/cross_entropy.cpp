@@ -39,12 +39,12 @@ bool has_float32_logits(const Args& args) {
 // clang-format off
 constexpr Variant<CrossEntropyArgs> kForwardVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::cross_entropy)
-    WICK_AVX2_VARIANT(avx2::cross_entropy, has_float32_logits)
+    WICK_SIMD_VARIANT(cross_entropy, has_float32_logits)
     {Backend::kReference, reference_forward}};
 
 constexpr Variant<CrossEntropyBackwardArgs> kBackwardVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::cross_entropy_backward)
-    WICK_AVX2_VARIANT(avx2::cross_entropy_backward, has_float32_logits)
+    WICK_SIMD_VARIANT(cross_entropy_backward, has_float32_logits)
     {Backend::kReference, reference_backward}};
 // clang-format on
 

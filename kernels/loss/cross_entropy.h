@@ -38,10 +38,12 @@ extern const Kernel<CrossEntropyBackwardArgs> cross_entropy_backward;
 // Writes the loss and statistics of row r. `mean_logit` is read only with smoothing.
 void finish_cross_entropy_row(const CrossEntropyArgs& args, int64_t r, double shift, double log_sum, double mean_logit);
 
-namespace avx2 {
-void cross_entropy(const Context& context, const CrossEntropyArgs& args);
-void cross_entropy_backward(const Context& context, const CrossEntropyBackwardArgs& args);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  void cross_entropy(const Context& context, const CrossEntropyArgs& args);
+  void cross_entropy_backward(const Context& context, const CrossEntropyBackwardArgs& args);
+)
+// clang-format on
 
 namespace cuda {
 void cross_entropy(const Context& context, const CrossEntropyArgs& args);

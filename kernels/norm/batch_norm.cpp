@@ -71,12 +71,12 @@ bool has_float32_values(const Args& args) {
 // clang-format off
 constexpr Variant<BatchNormArgs> kForwardVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::batch_norm)
-    WICK_AVX2_VARIANT(avx2::batch_norm, has_float32_values)
+    WICK_SIMD_VARIANT(batch_norm, has_float32_values)
     {Backend::kReference, reference_forward}};
 
 constexpr Variant<BatchNormBackwardArgs> kBackwardVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::batch_norm_backward)
-    WICK_AVX2_VARIANT(avx2::batch_norm_backward, has_float32_values)
+    WICK_SIMD_VARIANT(batch_norm_backward, has_float32_values)
     {Backend::kReference, reference_backward}};
 // clang-format on
 

@@ -54,10 +54,12 @@ extern const Kernel<BatchNormBackwardArgs> batch_norm_backward;
 // those of x, and count only in training.
 void settle_channel(const BatchNormArgs& args, int64_t c, double mean, double variance);
 
-namespace avx2 {
-void batch_norm(const Context& context, const BatchNormArgs& args);
-void batch_norm_backward(const Context& context, const BatchNormBackwardArgs& args);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  void batch_norm(const Context& context, const BatchNormArgs& args);
+  void batch_norm_backward(const Context& context, const BatchNormBackwardArgs& args);
+)
+// clang-format on
 
 namespace cuda {
 void batch_norm(const Context& context, const BatchNormArgs& args);

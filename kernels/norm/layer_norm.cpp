@@ -63,12 +63,12 @@ bool has_float32_input(const Args& args) {
 // clang-format off
 constexpr Variant<LayerNormArgs> kForwardVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::layer_norm)
-    WICK_AVX2_VARIANT(avx2::layer_norm, has_float32_input)
+    WICK_SIMD_VARIANT(layer_norm, has_float32_input)
     {Backend::kReference, reference_forward}};
 
 constexpr Variant<LayerNormBackwardArgs> kBackwardVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::layer_norm_backward)
-    WICK_AVX2_VARIANT(avx2::layer_norm_backward, has_float32_input)
+    WICK_SIMD_VARIANT(layer_norm_backward, has_float32_input)
     {Backend::kReference, reference_backward}};
 // clang-format on
 

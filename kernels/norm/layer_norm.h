@@ -36,10 +36,12 @@ struct LayerNormBackwardArgs {
 extern const Kernel<LayerNormArgs> layer_norm;
 extern const Kernel<LayerNormBackwardArgs> layer_norm_backward;
 
-namespace avx2 {
-void layer_norm(const Context& context, const LayerNormArgs& args);
-void layer_norm_backward(const Context& context, const LayerNormBackwardArgs& args);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  void layer_norm(const Context& context, const LayerNormArgs& args);
+  void layer_norm_backward(const Context& context, const LayerNormBackwardArgs& args);
+)
+// clang-format on
 
 namespace cuda {
 void layer_norm(const Context& context, const LayerNormArgs& args);

@@ -12,12 +12,14 @@ void unscale(const Context& context, const UnscaleArgs& args);
 void sum_of_squares(const Context& context, const SumOfSquaresArgs& args);
 }  // namespace reference
 
-namespace avx2 {
-void adam(const Context& context, const AdamArgs& args);
-void sgd(const Context& context, const SgdArgs& args);
-void unscale(const Context& context, const UnscaleArgs& args);
-void sum_of_squares(const Context& context, const SumOfSquaresArgs& args);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  void adam(const Context& context, const AdamArgs& args);
+  void sgd(const Context& context, const SgdArgs& args);
+  void unscale(const Context& context, const UnscaleArgs& args);
+  void sum_of_squares(const Context& context, const SumOfSquaresArgs& args);
+)
+// clang-format on
 
 namespace cuda {
 void adam(const Context& context, const AdamArgs& args);

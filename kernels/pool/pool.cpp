@@ -107,22 +107,22 @@ bool has_float32(const Args& args) {
 // clang-format off
 constexpr Variant<MaxPoolArgs> kMaxVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::max_pool)
-    WICK_AVX2_VARIANT(avx2::max_pool, has_float32<&MaxPoolArgs::x>)
+    WICK_SIMD_VARIANT(max_pool, has_float32<&MaxPoolArgs::x>)
     {Backend::kReference, reference_max}};
 
 constexpr Variant<MaxPoolBackwardArgs> kMaxBackwardVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::max_pool_backward)
-    WICK_AVX2_VARIANT(avx2::max_pool_backward, has_float32<&MaxPoolBackwardArgs::dy>)
+    WICK_SIMD_VARIANT(max_pool_backward, has_float32<&MaxPoolBackwardArgs::dy>)
     {Backend::kReference, reference_max_backward}};
 
 constexpr Variant<AveragePoolArgs> kAverageVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::average_pool)
-    WICK_AVX2_VARIANT(avx2::average_pool, has_float32<&AveragePoolArgs::in>)
+    WICK_SIMD_VARIANT(average_pool, has_float32<&AveragePoolArgs::in>)
     {Backend::kReference, reference_average}};
 
 constexpr Variant<AveragePoolArgs> kAverageBackwardVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::average_pool_backward)
-    WICK_AVX2_VARIANT(avx2::average_pool_backward, has_float32<&AveragePoolArgs::in>)
+    WICK_SIMD_VARIANT(average_pool_backward, has_float32<&AveragePoolArgs::in>)
     {Backend::kReference, reference_average_backward}};
 // clang-format on
 

@@ -99,12 +99,14 @@ extern const Kernel<MaxPoolBackwardArgs> max_pool_backward;
 extern const Kernel<AveragePoolArgs> average_pool;
 extern const Kernel<AveragePoolArgs> average_pool_backward;
 
-namespace avx2 {
-void max_pool(const Context& context, const MaxPoolArgs& args);
-void max_pool_backward(const Context& context, const MaxPoolBackwardArgs& args);
-void average_pool(const Context& context, const AveragePoolArgs& args);
-void average_pool_backward(const Context& context, const AveragePoolArgs& args);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  void max_pool(const Context& context, const MaxPoolArgs& args);
+  void max_pool_backward(const Context& context, const MaxPoolBackwardArgs& args);
+  void average_pool(const Context& context, const AveragePoolArgs& args);
+  void average_pool_backward(const Context& context, const AveragePoolArgs& args);
+)
+// clang-format on
 
 namespace cuda {
 void max_pool(const Context& context, const MaxPoolArgs& args);

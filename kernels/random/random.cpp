@@ -42,7 +42,7 @@ void reference(const Context& context, const RandomArgs& args) {
 // clang-format off
 constexpr Variant<RandomArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::random_fill)
-    WICK_AVX2_VARIANT(avx2::random_fill, draws_floats)
+    WICK_SIMD_VARIANT(random_fill, draws_floats)
     {Backend::kReference, reference}};
 // clang-format on
 

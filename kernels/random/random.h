@@ -33,9 +33,7 @@ WICK_INLINE unsigned uniform_bits(DType dtype) {
 
 inline constexpr double kTwoPi = 6.283185307179586;
 
-namespace avx2 {
-void random_fill(const Context& context, const RandomArgs& args);
-}  // namespace avx2
+WICK_SIMD_DECLARE(void random_fill(const Context& context, const RandomArgs& args);)
 
 namespace cuda {
 void random_fill(const Context& context, const RandomArgs& args);

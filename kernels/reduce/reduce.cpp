@@ -63,17 +63,17 @@ void reference_running_sum(const Context& context, const ScanArgs& args) {
 // clang-format off
 constexpr Variant<ScanArgs> kScanVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::running_sum)
-    WICK_AVX2_VARIANT(avx2::running_sum, [](const ScanArgs& args) { return fits_float32(args.in.dtype); })
+    WICK_SIMD_VARIANT(running_sum, [](const ScanArgs& args) { return fits_float32(args.in.dtype); })
     {Backend::kReference, reference_running_sum}};
 
 constexpr Variant<SumArgs> kSumVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::reduce_sum)
-    WICK_AVX2_VARIANT(avx2::reduce_sum, [](const SumArgs& args) { return fits_float32(args.in.dtype); })
+    WICK_SIMD_VARIANT(reduce_sum, [](const SumArgs& args) { return fits_float32(args.in.dtype); })
     {Backend::kReference, reference_sum}};
 
 constexpr Variant<MaxArgs> kMaxVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::reduce_max)
-    WICK_AVX2_VARIANT(avx2::reduce_max, [](const MaxArgs& a) { return fits_float32(a.in.dtype) && a.inner == 1; })
+    WICK_SIMD_VARIANT(reduce_max, [](const MaxArgs& a) { return fits_float32(a.in.dtype) && a.inner == 1; })
     {Backend::kReference, reference_max}};
 // clang-format on
 

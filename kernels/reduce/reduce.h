@@ -41,11 +41,13 @@ extern const Kernel<ScanArgs> running_sum;
 extern const Kernel<SumArgs> reduce_sum;
 extern const Kernel<MaxArgs> reduce_max;
 
-namespace avx2 {
-void running_sum(const Context& context, const ScanArgs& args);
-void reduce_sum(const Context& context, const SumArgs& args);
-void reduce_max(const Context& context, const MaxArgs& args);
-}  // namespace avx2
+// clang-format off
+WICK_SIMD_DECLARE(
+  void running_sum(const Context& context, const ScanArgs& args);
+  void reduce_sum(const Context& context, const SumArgs& args);
+  void reduce_max(const Context& context, const MaxArgs& args);
+)
+// clang-format on
 
 namespace cuda {
 void running_sum(const Context& context, const ScanArgs& args);

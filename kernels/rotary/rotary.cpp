@@ -20,7 +20,7 @@ void reference(const Context& /*context*/, const RotaryArgs& args) {
 // clang-format off
 constexpr Variant<RotaryArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::rotary)
-    WICK_AVX2_VARIANT(avx2::rotary, [](const RotaryArgs& args) { return fits_float32(args.x.dtype); })
+    WICK_SIMD_VARIANT(rotary, [](const RotaryArgs& args) { return fits_float32(args.x.dtype); })
     {Backend::kReference, reference}};
 // clang-format on
 

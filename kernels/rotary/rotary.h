@@ -21,9 +21,7 @@ struct RotaryArgs {
 
 extern const Kernel<RotaryArgs> rotary;
 
-namespace avx2 {
-void rotary(const Context& context, const RotaryArgs& args);
-}  // namespace avx2
+WICK_SIMD_DECLARE(void rotary(const Context& context, const RotaryArgs& args);)
 
 namespace cuda {
 void rotary(const Context& context, const RotaryArgs& args);

@@ -8,7 +8,11 @@
 #include <cstring>
 
 #include "kernels/buffer.h"
+#if defined(__aarch64__)
+#include "kernels/simd/neon.h"
+#else
 #include "kernels/simd/avx2.h"
+#endif
 
 namespace wick::kernels::WICK_ISA {
 

@@ -20,7 +20,7 @@ void reference(const Context& /*context*/, const SoftmaxArgs& args) {
 // clang-format off
 constexpr Variant<SoftmaxArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::softmax)
-    WICK_AVX2_VARIANT(avx2::softmax, [](const SoftmaxArgs& args) { return fits_float32(args.in.dtype); })
+    WICK_SIMD_VARIANT(softmax, [](const SoftmaxArgs& args) { return fits_float32(args.in.dtype); })
     {Backend::kReference, reference}};
 // clang-format on
 

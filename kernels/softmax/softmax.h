@@ -24,9 +24,7 @@ struct SoftmaxRow {
 };
 SoftmaxRow reference_softmax_row(Input row, int64_t size);
 
-namespace avx2 {
-void softmax(const Context& context, const SoftmaxArgs& args);
-}  // namespace avx2
+WICK_SIMD_DECLARE(void softmax(const Context& context, const SoftmaxArgs& args);)
 
 namespace cuda {
 void softmax(const Context& context, const SoftmaxArgs& args);

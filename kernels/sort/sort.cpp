@@ -25,7 +25,7 @@ void reference(const Context& /*context*/, const SortArgs& args) {
 // clang-format off
 constexpr Variant<SortArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::argsort)
-    WICK_AVX2_VARIANT(avx2::argsort, [](const SortArgs& a) { return fits_float32(a.in.dtype) && a.size <= UINT32_MAX; })
+    WICK_SIMD_VARIANT(argsort, [](const SortArgs& a) { return fits_float32(a.in.dtype) && a.size <= UINT32_MAX; })
     {Backend::kReference, reference}};
 // clang-format on
 

@@ -18,9 +18,7 @@ struct SortArgs {
 
 extern const Kernel<SortArgs> argsort;
 
-namespace avx2 {
-void argsort(const Context& context, const SortArgs& args);
-}  // namespace avx2
+WICK_SIMD_DECLARE(void argsort(const Context& context, const SortArgs& args);)
 
 namespace cuda {
 void argsort(const Context& context, const SortArgs& args);

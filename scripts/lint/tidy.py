@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # For the files that the build does not compile: fuzz targets and the package's consumer.
-DEFAULT_COMMAND = ["c++", "-std=c++20", "-I.", "-Iinclude", "-DWICK_HAS_AVX2=0"]
+DEFAULT_COMMAND = ["c++", "-std=c++20", "-I.", "-Iinclude"]
 
 
 def output_of(command: list[str]) -> str:

@@ -64,7 +64,7 @@ void check_batch_norm(Dice& dice, kernels::BatchNormProblem p) {
 }
 
 TEST_CASE("batch norm matches its reference for any number of channels, on any number of threads") {
-  if (!is_supported(kernels::Backend::kAvx2)) return skip("this CPU runs only the reference");
+  if (kernels::best_cpu_backend() == kernels::Backend::kEigen) return skip("this CPU runs only the reference");
   Dice dice(1);
   for (int i = 0; i < 40; ++i) {
     check_batch_norm(dice, {dice.between(2, 40), dice.between(1, 20), dice.one_in(2) ? 1 : dice.between(2, 24)});
@@ -110,7 +110,7 @@ void check_pooling(Dice& dice, int64_t channels, int64_t height, int64_t width) 
 }
 
 TEST_CASE("pooling matches its reference for any windows and channels, on any number of threads") {
-  if (!is_supported(kernels::Backend::kAvx2)) return skip("this CPU runs only the reference");
+  if (kernels::best_cpu_backend() == kernels::Backend::kEigen) return skip("this CPU runs only the reference");
   Dice dice(2);
   for (int i = 0; i < 60; ++i) check_pooling(dice, dice.between(1, 26), dice.between(1, 9), dice.between(1, 9));
   for (const int64_t channels : {16, 21}) check_pooling(dice, channels, 33, 34);
