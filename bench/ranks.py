@@ -1,4 +1,4 @@
-"""Trains the `base` TagTransformer on one rank and on several in turn, each with one thread, and prints the speed-up."""
+"""Trains the `base` TagTransformer on one rank and on several in turn, a thread each, and prints the speed-up."""
 
 import argparse
 import sys
