@@ -6,6 +6,7 @@
 
 #include "kernels/random/threefry.h"
 #include "runtime/fail.h"
+#include "runtime/generator_guard.h"
 
 namespace wick {
 namespace {

@@ -36,19 +36,6 @@ class Generator {
 
 /// The generator of rand(), dropout() and weight initialization. It starts with seed 0.
 Generator& default_generator();
-
-/// Until it is destroyed, makes `generator` the default one of this thread.
-class GeneratorGuard {
- public:
-  explicit GeneratorGuard(Generator& generator);
-  ~GeneratorGuard();
-  GeneratorGuard(const GeneratorGuard&) = delete;
-  GeneratorGuard& operator=(const GeneratorGuard&) = delete;
-
- private:
-  Generator* previous_;
-};
-
 /// Restarts the default generator.
 void manual_seed(uint64_t seed);
 

@@ -1,14 +1,201 @@
-// The free functions of tensors. Those that wick has with LibTorch's signature are wick's own.
+// The free functions of tensors. Those that wick has with LibTorch's signature are wick's own, and the others call a
+// method or one of those.
 #pragma once
 
+#include <concepts>
+#include <optional>
+#include <tuple>
+#include <vector>
+
 #include "ATen/Tensor.h"
+#include "wick/attention.h"
 #include "wick/ops.h"
 
 namespace at {
 
-using wick::cos;
-using wick::relu;
-using wick::sin;
-using wick::zeros;
+// Factories.
+using wick::arange, wick::empty, wick::empty_like, wick::eye, wick::from_blob, wick::full, wick::full_like,
+    wick::linspace, wick::ones, wick::ones_like, wick::rand, wick::rand_like, wick::randint, wick::randn,
+    wick::randn_like, wick::randperm, wick::sparse_coo_tensor, wick::tensor, wick::zeros, wick::zeros_like;
+
+/// As in LibTorch, a list of int gives int64 and one of double gives float32, unless `options` has a dtype.
+template <class T>
+Tensor tensor(ArrayRef<T> values, const TensorOptions& options = {}) {
+  constexpr ScalarType kOwn = wick::dtype_of<T>();
+  constexpr ScalarType kUsual = kOwn == kInt ? kLong : kOwn == kDouble ? kFloat : kOwn;
+  return wick::tensor(values.vec(), options.has_dtype() ? options : options.dtype(kUsual));
+}
+/// The constraint makes this a better match than wick's own, which keeps the type.
+template <class T>
+requires std::is_arithmetic_v<T> Tensor tensor(const std::vector<T>& values, const TensorOptions& options = {}) {
+  return tensor(ArrayRef<T>(values), options);
+}
+inline Tensor scalar_tensor(Scalar value, const TensorOptions& options = {}) {
+  return full({}, value, options.dtype(options.dtype()));
+}
+
+// Views and copies.
+using wick::cat, wick::embedding, wick::flip, wick::gather, wick::index_add, wick::index_copy, wick::index_select,
+    wick::masked_fill, wick::masked_select, wick::nonzero, wick::one_hot, wick::pad, wick::scatter, wick::scatter_add,
+    wick::stack, wick::tril, wick::triu;
+inline int64_t numel(const Tensor& input) { return input.numel(); }
+inline Tensor clone(const Tensor& input) { return input.clone(); }
+inline Tensor detach(const Tensor& input) { return input.detach(); }
+inline Tensor reshape(const Tensor& input, const wick::Shape& shape) { return input.reshape(shape); }
+inline Tensor flatten(const Tensor& input, int64_t start_dim = 0, int64_t end_dim = -1) {
+  return input.flatten(start_dim, end_dim);
+}
+inline Tensor unflatten(const Tensor& input, int64_t dim, const wick::Shape& sizes) {
+  return input.unflatten(dim, sizes);
+}
+inline Tensor squeeze(const Tensor& input) { return input.squeeze(); }
+inline Tensor squeeze(const Tensor& input, int64_t dim) { return input.squeeze(dim); }
+inline Tensor unsqueeze(const Tensor& input, int64_t dim) { return input.unsqueeze(dim); }
+inline Tensor permute(const Tensor& input, const wick::Shape& dims) { return input.permute(dims); }
+inline Tensor transpose(const Tensor& input, int64_t dim0, int64_t dim1) { return input.transpose(dim0, dim1); }
+inline Tensor t(const Tensor& input) { return input.t(); }
+inline Tensor movedim(const Tensor& input, int64_t source, int64_t destination) {
+  return input.movedim(source, destination);
+}
+inline Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length) {
+  return input.narrow(dim, start, length);
+}
+inline Tensor select(const Tensor& input, int64_t dim, int64_t index) { return input.select(dim, index); }
+inline Tensor slice(const Tensor& input, int64_t dim = 0, std::optional<int64_t> start = {},
+                    std::optional<int64_t> end = {}, int64_t step = 1) {
+  return input.slice(dim, start, end, step);
+}
+inline std::vector<Tensor> split(const Tensor& input, int64_t size, int64_t dim = 0) { return input.split(size, dim); }
+inline std::vector<Tensor> split(const Tensor& input, const std::vector<int64_t>& sizes, int64_t dim = 0) {
+  return input.split(sizes, dim);
+}
+inline std::vector<Tensor> split_with_sizes(const Tensor& input, const std::vector<int64_t>& sizes, int64_t dim = 0) {
+  return input.split_with_sizes(sizes, dim);
+}
+inline std::vector<Tensor> chunk(const Tensor& input, int64_t chunks, int64_t dim = 0) {
+  return input.chunk(chunks, dim);
+}
+inline std::vector<Tensor> unbind(const Tensor& input, int64_t dim = 0) { return input.unbind(dim); }
+inline Tensor repeat_interleave(const Tensor& input, int64_t repeats, std::optional<int64_t> dim = {}) {
+  return input.repeat_interleave(repeats, dim);
+}
+inline Tensor roll(const Tensor& input, const wick::Shape& shifts, const wick::Shape& dims = {}) {
+  return input.roll(shifts, dims);
+}
+inline Tensor diag(const Tensor& input, int64_t diagonal = 0) { return input.diag(diagonal); }
+inline Tensor concat(const std::vector<Tensor>& tensors, int64_t dim = 0) { return cat(tensors, dim); }
+Tensor hstack(std::vector<Tensor> tensors);
+Tensor vstack(std::vector<Tensor> tensors);
+inline Tensor constant_pad_nd(const Tensor& input, const std::vector<int64_t>& counts, Scalar value = 0) {
+  return pad(input, counts, "constant", value);
+}
+
+// Element by element.
+using wick::abs, wick::add, wick::allclose, wick::ceil, wick::clamp, wick::cos, wick::div, wick::eq, wick::equal,
+    wick::erf, wick::exp, wick::expm1, wick::floor, wick::ge, wick::gt, wick::isfinite, wick::isinf, wick::isnan,
+    wick::le, wick::log, wick::log1p, wick::logical_and, wick::logical_not, wick::logical_or, wick::lt, wick::maximum,
+    wick::minimum, wick::mul, wick::ne, wick::neg, wick::pow, wick::reciprocal, wick::round, wick::rsqrt, wick::sigmoid,
+    wick::sign, wick::sin, wick::sqrt, wick::square, wick::sub, wick::tanh, wick::where;
+inline Tensor trunc(const Tensor& input) { return input.trunc(); }
+inline Tensor tan(const Tensor& input) { return input.tan(); }
+inline Tensor log2(const Tensor& input) { return input.log2(); }
+inline Tensor log10(const Tensor& input) { return input.log10(); }
+inline Tensor pow(const Tensor& input, const Tensor& exponent) { return input.pow(exponent); }
+inline Tensor floor_divide(const Tensor& input, const wick::Operand& other) { return input.floor_divide(other); }
+inline Tensor remainder(const Tensor& input, const wick::Operand& other) { return input.remainder(other); }
+inline Tensor clip(const Tensor& input, std::optional<Scalar> min, std::optional<Scalar> max = {}) {
+  return input.clamp(min, max);
+}
+inline Tensor clamp_min(const Tensor& input, Scalar min) { return input.clamp_min(min); }
+inline Tensor clamp_max(const Tensor& input, Scalar max) { return input.clamp_max(max); }
+inline Tensor max(const Tensor& input, const Tensor& other) { return input.maximum(other); }
+inline Tensor min(const Tensor& input, const Tensor& other) { return input.minimum(other); }
+inline Tensor lerp(const Tensor& input, const Tensor& end, const wick::Operand& weight) {
+  return input.lerp(end, weight);
+}
+inline Tensor addcmul(const Tensor& input, const Tensor& a, const Tensor& b, Scalar value = 1) {
+  return input.addcmul(a, b, value);
+}
+inline Tensor addcdiv(const Tensor& input, const Tensor& a, const Tensor& b, Scalar value = 1) {
+  return input.addcdiv(a, b, value);
+}
+Tensor pow(Scalar base, const Tensor& exponent);
+Tensor isclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
+
+// Reductions.
+using wick::all, wick::amax, wick::amin, wick::any, wick::argmax, wick::argmin, wick::argsort, wick::cumsum,
+    wick::logsumexp, wick::max, wick::mean, wick::min, wick::norm, wick::prod, wick::sort, wick::std, wick::sum,
+    wick::topk, wick::var;
+inline Tensor max(const Tensor& input) { return input.max(); }
+inline Tensor min(const Tensor& input) { return input.min(); }
+inline Tensor trace(const Tensor& input) { return input.trace(); }
+inline Tensor sum(const Tensor& input, const wick::Shape& dims, bool keepdim, ScalarType dtype) {
+  return input.sum(dims, keepdim, dtype);
+}
+inline Tensor mean(const Tensor& input, const wick::Shape& dims, bool keepdim, ScalarType dtype) {
+  return input.mean(dims, keepdim, dtype);
+}
+inline std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim, bool largest, bool sorted) {
+  return input.topk(k, dim, largest, sorted);
+}
+template <std::same_as<ScalarType> D>
+Tensor sum(const Tensor& input, D dtype) {
+  return input.sum(dtype);
+}
+template <std::same_as<ScalarType> D>
+Tensor mean(const Tensor& input, D dtype) {
+  return input.mean(dtype);
+}
+template <std::same_as<bool> B>
+Tensor var(const Tensor& input, B unbiased) {
+  return input.var(unbiased);
+}
+template <std::same_as<bool> B>
+Tensor std(const Tensor& input, B unbiased) {
+  return input.std(unbiased);
+}
+inline Tensor count_nonzero(const Tensor& input, const wick::Shape& dims = {}) { return sum(input != 0, dims); }
+
+// Products.
+using wick::linear, wick::matmul;
+inline Tensor mm(const Tensor& input, const Tensor& other) { return input.mm(other); }
+inline Tensor bmm(const Tensor& input, const Tensor& other) { return input.bmm(other); }
+inline Tensor mv(const Tensor& input, const Tensor& other) { return input.mv(other); }
+inline Tensor dot(const Tensor& input, const Tensor& other) { return input.dot(other); }
+inline Tensor outer(const Tensor& input, const Tensor& other) { return input.outer(other); }
+inline Tensor addmm(const Tensor& input, const Tensor& a, const Tensor& b, Scalar beta = 1, Scalar alpha = 1) {
+  return input.addmm(a, b, beta, alpha);
+}
+
+// The steps of networks.
+using wick::adaptive_avg_pool1d, wick::adaptive_avg_pool2d, wick::avg_pool1d, wick::avg_pool2d, wick::conv1d,
+    wick::conv2d, wick::conv_transpose2d, wick::dropout, wick::elu, wick::gelu, wick::glu, wick::group_norm,
+    wick::hardsigmoid, wick::hardswish, wick::hardtanh, wick::layer_norm, wick::leaky_relu, wick::log_sigmoid,
+    wick::log_softmax, wick::max_pool1d, wick::max_pool2d, wick::mish, wick::relu, wick::relu6, wick::rms_norm,
+    wick::scaled_dot_product_attention, wick::selu, wick::silu, wick::softmax, wick::softplus;
+inline const Tensor& relu_(const Tensor& input) { return input.relu_(); }
+inline Tensor softmax(const Tensor& input, int64_t dim, ScalarType dtype) { return input.softmax(dim, dtype); }
+inline Tensor log_softmax(const Tensor& input, int64_t dim, ScalarType dtype) { return input.log_softmax(dim, dtype); }
+inline Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
+                         const Tensor& running_var, bool training, double momentum, double eps,
+                         bool /*cudnn_enabled*/) {
+  return wick::batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps);
+}
+
+// Losses. `reduction` is one of Reduction's.
+using wick::binary_cross_entropy, wick::binary_cross_entropy_with_logits, wick::huber_loss, wick::kl_div, wick::l1_loss,
+    wick::mse_loss, wick::nll_loss, wick::smooth_l1_loss;
+Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction);
+Tensor l1_loss(const Tensor& input, const Tensor& target, int64_t reduction);
+Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, double delta = 1);
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reduction, double beta = 1);
+Tensor kl_div(const Tensor& input, const Tensor& target, int64_t reduction, bool log_target = false);
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, int64_t reduction);
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight,
+                                        const Tensor& pos_weight, int64_t reduction);
+Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight, int64_t reduction = Reduction::Mean,
+                int64_t ignore_index = -100);
+Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const Tensor& weight = {},
+                          int64_t reduction = Reduction::Mean, int64_t ignore_index = -100, double label_smoothing = 0);
 
 }  // namespace at

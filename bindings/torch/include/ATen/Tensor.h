@@ -1,25 +1,18 @@
 // at::Tensor, which is wick's own, and the types around it.
 #pragma once
 
-#include "c10/core/Device.h"
-#include "c10/core/ScalarType.h"
+#include "c10/core/TensorOptions.h"
 #include "c10/util/ArrayRef.h"
 #include "c10/util/Exception.h"
 #include "c10/util/Optional.h"
 #include "wick/tensor.h"
-
-namespace c10 {
-
-using wick::MemoryFormat;
-using wick::TensorOptions;
-
-}  // namespace c10
 
 // Names come from wick one by one, since a using-directive would make nn, optim and data ambiguous.
 namespace at {
 
 using namespace c10;
 using wick::Tensor;
+using wick::TensorAccessor;
 using TensorList = ArrayRef<Tensor>;
 
 namespace Reduction {

@@ -1,9 +1,7 @@
 // Makes tensors, their functions and all else of at:: and c10:: part of torch::, and adds the sized names of dtypes.
 #pragma once
 
-#include "ATen/Functions.h"
-#include "ATen/Tensor.h"
-#include "wick/modes.h"
+#include "ATen/ATen.h"
 
 namespace torch {
 
@@ -24,7 +22,5 @@ inline constexpr Dtype kI64 = kInt64;
 inline constexpr Dtype kF16 = kFloat16;
 inline constexpr Dtype kF32 = kFloat32;
 inline constexpr Dtype kF64 = kFloat64;
-
-using wick::NoGradGuard;
 
 }  // namespace torch

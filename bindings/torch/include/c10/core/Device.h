@@ -17,6 +17,8 @@ using wick::Device;
 using wick::DeviceType;
 using wick::kCPU;
 using wick::kCUDA;
+inline constexpr DeviceType kMPS = DeviceType::kMPS;
+inline constexpr DeviceType kXPU = DeviceType::kXPU;
 using DeviceIndex = int8_t;
 
 }  // namespace c10
