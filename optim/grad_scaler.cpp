@@ -46,13 +46,29 @@ GradScaler::GradScaler(const GradScalerOptions& options)
 }
 
 Tensor GradScaler::scale(const Tensor& loss) const {
+  for (const auto& entry : checks_) entry.second.scaled_since = true;
   return options_.enabled ? loss.to(promote_types(loss.dtype(), kFloat32)) * scale_ : loss;
+}
+
+// An iteration that an error ended early has left its check behind. That says nothing of the gradients of a later
+// backward pass, which would reach the optimizer still scaled.
+GradScaler::Check* GradScaler::find_check(const Optimizer& optimizer) {
+  const auto found = checks_.find(&optimizer);
+  if (found == checks_.end()) return nullptr;
+  Check& check = found->second;
+  if (check.stepped || !check.scaled_since) return &check;
+  const std::shared_ptr<const void> first = check.first_gradient.lock();
+  for (const Tensor& parameter : optimizer.parameters()) {
+    if (parameter.grad().defined() && &parameter.grad().impl() == first.get()) return &check;
+  }
+  checks_.erase(found);
+  return nullptr;
 }
 
 void GradScaler::unscale_(Optimizer& optimizer) {
   if (!options_.enabled) return;
-  if (const auto found = checks_.find(&optimizer); found != checks_.end()) {
-    fail("GradScaler::unscale_", found->second.stepped ? "step()" : "it",
+  if (const Check* check = find_check(optimizer)) {
+    fail("GradScaler::unscale_", check->stepped ? "step()" : "it",
          " has already been called for this optimizer since the last update()");
   }
   const std::vector<Tensor> gradients = dense_gradients(optimizer.parameters());
@@ -68,7 +84,8 @@ void GradScaler::unscale_(Optimizer& optimizer) {
   for (const Tensor& gradient : gradients) {
     run_kernel(device, kernels::unscale, {gradient.numel(), output(gradient), 1.0 / scale_, output(overflow)});
   }
-  checks_[&optimizer] = {.overflowed = [flag = Readback(overflow)] { return flag.value() != 0; }};
+  checks_[&optimizer] = {.overflowed = [flag = Readback(overflow)] { return flag.value() != 0; },
+                         .first_gradient = gradients.front().impl().weak_from_this()};
 }
 
 bool GradScaler::step(Optimizer& optimizer) {
@@ -76,7 +93,7 @@ bool GradScaler::step(Optimizer& optimizer) {
     optimizer.step();
     return true;
   }
-  if (!checks_.contains(&optimizer)) unscale_(optimizer);
+  if (find_check(optimizer) == nullptr) unscale_(optimizer);
   Check& check = checks_.at(&optimizer);
   if (check.stepped) fail("GradScaler::step", "it has already been called for this optimizer since the last update()");
   const bool overflow = check.overflowed();

@@ -107,12 +107,18 @@ double Optimizer::option(const std::string& name, size_t group) const {
 }
 
 void Optimizer::set_option(const std::string& name, double value, size_t group) {
-  if (option(name, group) == value) return;
-  Options options = groups_[group].options;
+  const double before = option(name, group);
+  if (before == value) return;
+  // In place, as a schedule must not run out of memory after the weights have taken their step.
+  Options& options = groups_[group].options;
   options[name] = value;
-  check_numbers(name_, options);
-  check_(name_, options);
-  groups_[group].options = std::move(options);
+  try {
+    check_numbers(name_, options);
+    check_(name_, options);
+  } catch (...) {
+    options[name] = before;
+    throw;
+  }
 }
 
 NamedTensors Optimizer::state_dict() const {

@@ -39,7 +39,7 @@ else()
 endif()
 # The other suites would only repeat what they do in a CPU build.
 if(WICK_CUDA)
-  list(FILTER suites INCLUDE REGEX "^(conformance|emulation|gpu|ops)$")
+  list(FILTER suites INCLUDE REGEX "^(allocation|conformance|emulation|gpu|ops)$")
 endif()
 
 foreach(suite ${suites})

@@ -154,5 +154,26 @@ TEST_CASE("a disabled scaler passes everything through") {
   CHECK(model.weight.item<double>() == -kInfinity);
 }
 
+TEST_CASE("GradScaler: an iteration that was given up after unscale_ does not count for the next") {
+  OneWeight one;
+  GradScaler scaler;
+  one.backward(scaler, 2);
+  scaler.unscale_(one.optimizer);
+  CHECK(one.iterate(scaler, 1));
+  CHECK(one.weight.item<double>() == 0.75);
+
+  // Neither another loss nor a replaced gradient alone begins a new iteration.
+  for (const bool replaces : {false, true}) {
+    OneWeight other;
+    other.backward(scaler, 1);
+    scaler.unscale_(other.optimizer);
+    if (replaces) other.weight.mutable_grad() = ones(1);
+    if (!replaces) one.backward(scaler, 1);
+    scaler.step(other.optimizer);
+    scaler.update();
+    CHECK(other.weight.item<double>() == 0.75);
+  }
+}
+
 }  // namespace
 }  // namespace wick::test

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "wick/optim/optimizer.h"
@@ -21,7 +22,8 @@ struct GradScalerOptions {
 };
 
 /// Multiplies the loss by a scale, divides the gradients by it again, and skips the steps in which they overflow.
-/// Each iteration calls scale(loss).backward(), step() for each optimizer, and then update().
+/// Each iteration calls scale(loss).backward(), step() for each optimizer, and then update(). After an error
+/// before its step(), such as OutOfMemory, an iteration can begin again from zero_grad().
 class GradScaler {
  public:
   explicit GradScaler(const GradScalerOptions& options = {});
@@ -48,7 +50,11 @@ class GradScaler {
   struct Check {
     bool stepped = false;
     std::function<bool()> overflowed;  // it may wait for the device
+    std::weak_ptr<const void> first_gradient;
+    mutable bool scaled_since = false;
   };
+
+  Check* find_check(const Optimizer& optimizer);
 
   GradScalerOptions options_;
   float scale_;
