@@ -63,11 +63,8 @@ void add_common_flags(CLI::App& command, Arguments& arguments) {
     set_num_threads(static_cast<int>(parse_count(text, 1, 1024)));
     arguments.names_threads = true;
   });
-  add(command, "--memory-limit", "SIZE", "Fail rather than hold more memory for tensors, such as 512M", [&](Text text) {
-    const int64_t bytes = parse_bytes(text);
-    arguments.memory_limit = bytes;
-    arguments.images.cache_bytes = std::min(train::ImageOptions().cache_bytes, bytes / 4);
-  });
+  add(command, "--memory-limit", "SIZE", "The most memory for tensors, such as 512M; training adapts to it",
+      [&](Text text) { arguments.memory_limit = parse_bytes(text); });
   add(command, "--kernels", "VARIANT", "Prefer one of the kernel variants that `wick info` lists", [](Text text) {
     std::vector<std::string> names = kernel_variants();
     if (std::find(names.begin(), names.end(), text) == names.end() && cuda::is_available()) {

@@ -2,17 +2,21 @@
 #include "data/bitmap.h"
 
 #include <cstring>
-#include <new>
 
+#include "runtime/allocator.h"
 #include "runtime/fail.h"
 #include "wick/factories.h"
 
 namespace wick::data {
 
 Bitmap Bitmap::make(int64_t height, int64_t width, int64_t channels) {
-  auto* pixels = new (std::nothrow) uint8_t[height * width * channels];
-  if (pixels == nullptr) throw OutOfMemory(concat("out of memory for an image of ", width, " x ", height, " pixels"));
-  return {std::shared_ptr<uint8_t[]>(pixels), height, width, channels, width * channels};
+  try {
+    auto* pixels = static_cast<uint8_t*>(cpu_allocator().allocate(height * width * channels));
+    return {
+        {pixels, [](uint8_t* memory) { cpu_allocator().release(memory); }}, height, width, channels, width * channels};
+  } catch (const Shortage& error) {
+    throw Shortage(concat("an image of ", width, " x ", height, " pixels: ", error.what()), error.needed);
+  }
 }
 
 Bitmap Bitmap::from_tensor(const Tensor& image, const char* where) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "data/decoders.h"
+#include "runtime/allocator.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "runtime/quote.h"
@@ -48,6 +49,8 @@ Bitmap decode(std::string_view bytes, const std::string& name, int64_t max_pixel
     fail(printable(name), "the image is in the ", format, " format; convert it to JPEG or PNG");
   try {
     return (format == "JPEG" ? decode_jpeg : decode_png)(bytes, name, max_pixels);
+  } catch (const Shortage& error) {
+    throw Shortage(concat(printable(name), ": ", error.what()), error.needed);
   } catch (const OutOfMemory& error) {
     throw OutOfMemory(concat(printable(name), ": ", error.what()));
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "models/batches.h"
 #include "models/folder.h"
 #include "models/image_config.h"
 #include "wick/models/resnet.h"
@@ -140,13 +141,13 @@ Accuracy ImageClassifier::evaluate(const data::ImageDataset& dataset) {
   const std::vector<int64_t> expected = answers(dataset, config_, accuracy.notes);
   const data::ImageTransform& transform = config_.transform;
   const int64_t batch_size = std::clamp<int64_t>(kBatchPixels / (transform.height * transform.width), 1, kLargestBatch);
-  for (int64_t first = 0; first < dataset.size(); first += batch_size) {
-    std::vector<int64_t> indices(std::min(batch_size, dataset.size() - first));
+  in_batches(dataset.size(), batch_size, [&](int64_t first, int64_t size) {
+    std::vector<int64_t> indices(size);
     std::iota(indices.begin(), indices.end(), first);
     const std::vector<int64_t> predicted =
         infer(dataset.batch(indices, transform).images).argmax(1).to_vector<int64_t>();
     for (size_t i = 0; i < indices.size(); ++i) accuracy.correct += predicted[i] == expected[indices[i]] ? 1 : 0;
-  }
+  });
   return accuracy;
 }
 

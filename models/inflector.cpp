@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "models/batches.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/data/morphological_dataset.h"
@@ -40,18 +41,18 @@ std::vector<Hypothesis> decode_all(TagTransformer& network, const std::vector<da
   const auto length = [&](size_t i) { return (only_to_compare ? pairs[i].target : pairs[i].source).size(); };
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return length(a) < length(b); });
 
-  const size_t batch_size = kHypothesesPerBatch / std::clamp<int64_t>(options.beam_size, 1, kHypothesesPerBatch);
+  const int64_t batch_size = kHypothesesPerBatch / std::clamp<int64_t>(options.beam_size, 1, kHypothesesPerBatch);
   std::vector<Hypothesis> results(pairs.size());
-  for (size_t first = 0; first < pairs.size(); first += batch_size) {
+  in_batches(std::ssize(pairs), batch_size, [&](int64_t first, int64_t size) {
     std::vector<data::SequencePair> batch;
-    for (size_t i = first; i < std::min(first + batch_size, pairs.size()); ++i) batch.push_back(pairs[order[i]]);
+    for (int64_t i = first; i < first + size; ++i) batch.push_back(pairs[order[i]]);
     DecodeOptions limited = options;
     if (only_to_compare && options.beam_size == 1) {
       limited.max_length = std::min(options.max_length, static_cast<int64_t>(batch.back().target.size()) - 1);
     }
     std::vector<Hypothesis> decoded = network.decode(data::collate_packed(batch).source, limited);
     for (size_t i = 0; i < decoded.size(); ++i) results[order[first + i]] = std::move(decoded[i]);
-  }
+  });
   return results;
 }
 

@@ -3,7 +3,9 @@
 
 #include <vector>
 
+#include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
+#include "wick/autograd.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/init.h"
 #include "wick/nn/layers.h"
@@ -74,6 +76,7 @@ class Block : public nn::Layer {
   }
 
   Tensor forward(const Tensor& input) override {
+    if (checkpoints_blocks()) return autograd::checkpoint([this](const Tensor& x) { return forward(x); }, input);
     Tensor x = input;
     for (size_t i = 0; i + 1 < branch_.size(); ++i) x = branch_[i](x, {.activation = Activation::kRelu});
     return relu(branch_.back()(x, {.residual = downsample_ ? downsample_(input) : input}));
@@ -114,9 +117,12 @@ ResNet::ResNet(const ResNetOptions& options) {
 
 Tensor ResNet::features(const Tensor& images) {
   if (images.dim() != 4) fail("ResNet", "expected images [N, C, H, W], got ", images.sizes());
-  Tensor x = conv1_(images.contiguous(MemoryFormat::ChannelsLast));
-  x = bn1_->forward_with(x, {.activation = Activation::kRelu});
-  x = maxpool_(x);
+  const auto stem = [this](const Tensor& input) {
+    Tensor x = conv1_(input.contiguous(MemoryFormat::ChannelsLast));
+    x = bn1_->forward_with(x, {.activation = Activation::kRelu});
+    return maxpool_(x);
+  };
+  Tensor x = checkpoints_blocks() ? autograd::checkpoint(stem, images) : stem(images);
   for (const nn::Slot<nn::Layer>& stage : stages_) x = stage(x);
   return avgpool_(x).flatten(1);
 }

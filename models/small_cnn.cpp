@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "kernels/buffer.h"
+#include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
+#include "wick/autograd.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/layers.h"
 #include "wick/nn/normalization.h"
@@ -29,6 +31,7 @@ class Unit : public nn::Layer {
   }
 
   Tensor forward(const Tensor& input) override {
+    if (checkpoints_blocks()) return autograd::checkpoint([this](const Tensor& x) { return forward(x); }, input);
     const Tensor x = pool_ ? pool_(conv_(input)) : conv_(input);
     return norm_->forward_with(x, {.activation = Activation::kRelu});
   }

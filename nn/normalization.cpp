@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <typeinfo>
 
+#include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "runtime/tensor_impl.h"
 
@@ -57,7 +58,7 @@ Tensor BatchNorm::forward_with(const Tensor& input, const Epilogue& epilogue) {
     fail(concat("BatchNorm", dims_, "d"), "expected an input ", dims_ == 1 ? "[N, C] or [N, C, L]" : "[N, C, H, W]",
          ", got ", input.sizes());
   }
-  const bool tracks = is_training() && options_.track_running_stats;
+  const bool tracks = is_training() && options_.track_running_stats && !is_recomputing();
   double momentum = options_.momentum.value_or(0);
   const bool averages = tracks && (!options_.momentum || options_.average_first);
   if (averages) {

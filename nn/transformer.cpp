@@ -1,7 +1,9 @@
 // Transformer layers and stacks. Activations, dropout and residual sums ride on the projections as epilogues.
 #include "wick/nn/transformer.h"
 
+#include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
+#include "wick/autograd.h"
 
 namespace wick::nn {
 namespace {
@@ -105,7 +107,10 @@ Tensor TransformerEncoder::forward(const Tensor& src, AttentionContext context, 
   Tensor x = src;
   for (size_t i = 0; i < layers->size(); ++i) {
     context.cache = cache_of(caches, i, KeyValueCache::Mode::kAppend);
-    x = (*layers)[i].forward(x, context);
+    TransformerEncoderLayer& layer = (*layers)[i];
+    x = checkpoints_blocks()
+            ? autograd::checkpoint([&layer, context](const Tensor& input) { return layer.forward(input, context); }, x)
+            : layer.forward(x, context);
   }
   return norm ? norm(x) : x;
 }
@@ -122,7 +127,10 @@ Tensor TransformerDecoder::forward(const Tensor& tgt, const Tensor& memory, Atte
   for (size_t i = 0; i < layers->size(); ++i) {
     self.cache = cache_of(cache != nullptr ? &cache->self : nullptr, i, KeyValueCache::Mode::kAppend);
     cross.cache = cache_of(cache != nullptr ? &cache->cross : nullptr, i, KeyValueCache::Mode::kFixed);
-    x = (*layers)[i].forward(x, memory, self, cross);
+    TransformerDecoderLayer& layer = (*layers)[i];
+    x = checkpoints_blocks()
+            ? autograd::checkpoint([=, &layer](const Tensor& y) { return layer.forward(y, memory, self, cross); }, x)
+            : layer.forward(x, memory, self, cross);
   }
   return norm ? norm(x) : x;
 }

@@ -14,6 +14,7 @@
 #include "wick/data/loader.h"
 #include "wick/modes.h"
 #include "wick/random.h"
+#include "wick/system.h"
 
 namespace wick::train {
 namespace {
@@ -33,33 +34,21 @@ struct ExampleNumbers {
   static int64_t get(int64_t index) { return index; }
 };
 
-// All that one step learns from.
-struct Window {
-  std::vector<Batch> batches;
-  int64_t examples = 0;
-};
-
 uint64_t epoch_key(uint64_t seed, int64_t epoch) {
   Generator generator;
   generator.set_state({.seed = seed ^ kLoadStream, .counter = static_cast<uint64_t>(epoch)});
   return generator.next();
 }
 
-// Each rank loads its part of each batch, which may be empty. `key` may change between passes, as no worker is loading
-// then.
+// `key` may change between passes, as no worker is loading then.
 data::DataLoader<Window> make_loader(Task& task, const Plan& plan, const Recipe& recipe, const uint64_t& key,
-                                     int num_workers, const Team& team) {
+                                     int num_workers, const Team& team, const Budget& budget) {
+  // Workers would take memory at moments of their own, and so make it a matter of chance whether a step fits.
+  if (memory_limit() != 0 || (budget.is_set() && !budget.device().is_cuda())) num_workers = 0;
   const int64_t window_size = *recipe.batch_size * *recipe.accumulate;
-  const auto load = [&task, &key, &team, batch_size = *recipe.batch_size](const std::vector<int64_t>& examples) {
-    Window window{.examples = static_cast<int64_t>(examples.size())};
-    for (int64_t first = 0; first < window.examples; first += batch_size) {
-      const int64_t size = std::min(batch_size, window.examples - first);
-      const auto border = [&](int rank) {
-        return examples.begin() + first + kernels::ceil_div(size * rank, int64_t{team.size()});
-      };
-      const std::vector own(border(team.rank()), border(team.rank() + 1));
-      if (!own.empty()) window.batches.push_back(task.load(own, key));
-    }
+  const auto load = [&, num_workers, batch_size = *recipe.batch_size](const std::vector<int64_t>& examples) {
+    Window window(task, examples, batch_size, key, team);
+    if (num_workers > 0) window.load(budget.piece());
     return window;
   };
   return {ExampleNumbers{plan.examples},
@@ -86,7 +75,8 @@ class Loop {
         folder_(task, options),
         length_(length_of(folder_.recipe(), folder_.plan())),
         model_(seeded_model(task, *folder_.recipe().seed, options.device)),
-        stepper_(model_, folder_.recipe(), length_.schedule_steps, team_) {}
+        budget_(task, model_, std::min(*folder_.recipe().batch_size, folder_.plan().examples), options.device, team_),
+        stepper_(model_, folder_.recipe(), length_.schedule_steps, team_, budget_) {}
 
   Progress run() {
     if (folder_.has_checkpoint()) {
@@ -123,10 +113,11 @@ class Loop {
   }
 
   void restore() {
-    const NamedTensors state = folder_.load_checkpoint();
+    NamedTensors state = folder_.load_checkpoint();
     try {
       history_ = History::read(state);
-      stepper_.load_state_dict(state);
+      budget_.restore(state);
+      stepper_.load_state_dict(std::move(state));
     } catch (const OutOfMemory&) {
       throw;
     } catch (const Error& error) {
@@ -154,7 +145,7 @@ class Loop {
   void train() {
     uint64_t key = 0;
     data::DataLoader<Window> loader =
-        make_loader(task_, folder_.plan(), folder_.recipe(), key, options_.num_workers, team_);
+        make_loader(task_, folder_.plan(), folder_.recipe(), key, options_.num_workers, team_, budget_);
     model_.train();
     start_time_ = saved_time_ = now();
     while (!finished() && !should_stop()) {
@@ -162,9 +153,10 @@ class Loop {
       const int64_t epoch = history_.step / length_.epoch_steps;
       key = epoch_key(*folder_.recipe().seed, epoch);
       loader.seek(epoch, history_.step % length_.epoch_steps);
-      for (const Window& window : loader) {
-        record(stepper_.step(window.batches));
-        examples_ += window.examples;
+      for (Window& window : loader) {
+        record(stepper_.step(window));
+        if (const std::string news = budget_.news(); !news.empty()) note(news);
+        examples_ += window.examples();
         step_seconds_ += now() - step_start;
         after_step();
         if (finished() || should_stop()) return;
@@ -229,6 +221,7 @@ class Loop {
     if (team_.leads()) {
       NamedTensors state = stepper_.state_dict();
       history_.add_to(state);
+      budget_.add_to(state);
       folder_.save_checkpoint(state);
     }
     saved_step_ = history_.step;
@@ -265,6 +258,7 @@ class Loop {
   RunFolder folder_;
   Length length_;
   nn::Module& model_;
+  Budget budget_;
   Stepper stepper_;
   History history_;
   std::optional<double> score_;

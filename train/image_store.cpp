@@ -96,8 +96,18 @@ TrainAndDev hold_out(const data::ImageDataset& dataset, double share) {
 ImageStore::ImageStore(data::ImageDataset dataset, const Options& options)
     : dataset_(std::move(dataset)), short_side_(options.short_side) {
   if (dataset_.size() == 0) fail(printable(dataset_.path()), "there are no images");
+  try {
+    read_all(options, std::min(get_num_threads(), kMostDecoders));
+  } catch (const OutOfMemory&) {
+    // There may still be room for one large photograph at a time.
+    forget();
+    read_all({short_side_, 0, options.should_stop}, 0);
+  }
+}
+
+void ImageStore::read_all(const Options& options, int decoders) {
   data::DataLoader jobs(Decoder{dataset_, short_side_}, [](std::vector<Decoded> images) { return images; },
-                        {.batch_size = kImagesPerJob, .num_workers = std::min(get_num_threads(), kMostDecoders)});
+                        {.batch_size = kImagesPerJob, .num_workers = decoders});
   std::vector<std::string> errors;
   std::vector<int64_t> heights;
   std::vector<int64_t> widths;

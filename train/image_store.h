@@ -35,11 +35,16 @@ class ImageStore {
   int64_t median_width() const { return median_width_; }
   bool has_colour() const { return has_colour_; }
 
+  // Frees the images that were kept. No batch may be loading.
+  void forget() { kept_.clear(); }
+
   // Like ImageDataset::batch(), but from the shrunk images, whether or not they were kept.
   data::ImageBatch batch(const std::vector<int64_t>& indices, const data::ImageTransform& transform,
                          const data::Augmentation& augmentation, uint64_t key) const;
 
  private:
+  void read_all(const Options& options, int decoders);
+
   data::ImageDataset dataset_;
   int64_t short_side_;
   std::vector<data::Bitmap> kept_;  // the first so many, for which there was room

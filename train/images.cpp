@@ -3,12 +3,16 @@
 
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "data/image_source.h"
 #include "models/folder.h"
 #include "models/image_config.h"
+#include "runtime/autograd/recomputation.h"
+#include "train/budget.h"
 #include "train/image_defaults.h"
 #include "train/settings.h"
+#include "wick/system.h"
 
 namespace wick::train {
 namespace {
@@ -77,6 +81,14 @@ class ImageTask final : public Task {
 
   void save_model(const std::string& folder) override { model_->save(folder); }
 
+  // The decoded images are in the CPU's memory, so they are no use to a GPU that is short of its own.
+  std::string economize() override {
+    if (!std::exchange(checkpointing_, true)) return kCheckpointing;
+    if (fit_.device.is_cuda() || std::exchange(forgot_images_, true)) return {};
+    images_->forget();
+    return "images are decoded again for each batch";
+  }
+
  private:
   template <class... Parts>
   void note(const Parts&... parts) const {
@@ -119,7 +131,8 @@ class ImageTask final : public Task {
       settings["image_size"] = concat(*size);
     }
     const int64_t side = side_to_keep(base_config(), size);
-    images_.emplace(train_, ImageStore::Options{side, options_.cache_bytes, fit_.should_stop});
+    const int64_t cache_bytes = std::min(options_.cache_bytes, memory_limit() == 0 ? INT64_MAX : memory_limit() / 4);
+    images_.emplace(train_, ImageStore::Options{side, cache_bytes, fit_.should_stop});
     // The dev images are only checked. Each evaluation reads their files, and so scores them just as `wick eval` does.
     const ImageStore checked(*dev_, {side, 0, fit_.should_stop});
     config_ = {.architecture = base_ ? base_->config().architecture : models::kSmallCnn,
@@ -139,6 +152,7 @@ class ImageTask final : public Task {
   }
 
   Tensor loss(const data::ImageBatch& batch) {
+    const CheckpointedBlocks blocks(checkpointing_);
     nn::Layer& network = model_->network();
     // One image has no batch statistics to speak of, so it is normalized with the running ones.
     network.train(batch.labels.numel() > 1);
@@ -155,6 +169,8 @@ class ImageTask final : public Task {
   models::ImageClassifierConfig config_;
   std::optional<models::ImageClassifier> base_;  // until its weights have been copied
   std::optional<models::ImageClassifier> model_;
+  bool checkpointing_ = false;
+  bool forgot_images_ = false;
 };
 
 }  // namespace

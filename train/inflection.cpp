@@ -1,7 +1,11 @@
 // Inflection as a task for the training loop.
 #include "wick/train/inflection.h"
 
+#include <utility>
+
 #include "models/folder.h"
+#include "runtime/autograd/recomputation.h"
+#include "train/budget.h"
 #include "train/settings.h"
 #include "wick/data/morphological_dataset.h"
 #include "wick/models/inflector.h"
@@ -72,12 +76,17 @@ class InflectionTask final : public Task {
     for (const int64_t example : examples) pairs.push_back(dataset_.get(example));
     const data::PackedBatch batch = data::collate_packed(pairs);
     return {.count = batch.target.packing.tokens() - batch.target.packing.sequences(),  // BOS is never predicted
-            .loss = [this, batch] { return model_->network().loss(batch, Reduction::kSum); }};
+            .loss = [this, batch] {
+              const CheckpointedBlocks blocks(checkpointing_);
+              return model_->network().loss(batch, Reduction::kSum);
+            }};
   }
 
   double evaluate() override { return model_->evaluate(dev_).value(); }
 
   void save_model(const std::string& folder) override { model_->save(folder); }
+
+  std::string economize() override { return std::exchange(checkpointing_, true) ? "" : kCheckpointing; }
 
  private:
   const data::Corpus& train_;
@@ -87,6 +96,7 @@ class InflectionTask final : public Task {
   data::MorphologicalDataset dataset_;
   models::TagTransformerOptions shape_;
   std::optional<models::Inflector> model_;
+  bool checkpointing_ = false;
 };
 
 }  // namespace

@@ -3,9 +3,11 @@
 
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "data/unicode.h"
 #include "models/folder.h"
+#include "train/budget.h"
 #include "train/settings.h"
 #include "wick/models/language_model.h"
 
@@ -77,9 +79,8 @@ class LoraTask final : public Task {
       config_.target_modules = split_at_commas(targets);
     }
 
-    const bool checkpointing =
-        options_.checkpointing.value_or(read_setting<std::string>(resumed, "checkpointing") == "yes");
-    base.set_checkpointing(checkpointing);
+    checkpointing_ = options_.checkpointing.value_or(read_setting<std::string>(resumed, "checkpointing") == "yes");
+    base.set_checkpointing(checkpointing_);
     Settings settings = {{"task", "lora"},
                          {"base", fingerprint(base.network())},
                          {"rank", concat(config_.r)},
@@ -95,7 +96,7 @@ class LoraTask final : public Task {
             .recipe = {.epochs = 1, .batch_size = 4, .optimizer = "adamw", .lr = 1e-3},
             .min_steps = 50,
             .settings = settings,
-            .preferences = {{"checkpointing", checkpointing ? "yes" : "no"}},
+            .preferences = {{"checkpointing", checkpointing_ ? "yes" : "no"}},
             .higher_is_better = false,
             .model_files = {models::kAdapterConfigFile, models::kAdapterWeightsFile}};
   }
@@ -121,6 +122,11 @@ class LoraTask final : public Task {
   double evaluate() override { return model_->evaluate(dev_).value(); }
 
   void save_model(const std::string& folder) override { model_->save_adapter(kAdapter, folder); }
+
+  std::string economize() override {
+    model_->set_checkpointing(true);
+    return std::exchange(checkpointing_, true) ? "" : kCheckpointing;
+  }
 
   void warn_if_no_better(const Progress& result) const {
     if (result.best_score >= first_score_)
@@ -171,6 +177,7 @@ class LoraTask final : public Task {
   const FitOptions& fit_;
   const LoraOptions& options_;
   bool is_resumed_ = false;
+  bool checkpointing_ = false;
   double first_score_ = HUGE_VAL;
   std::optional<models::LanguageModel> model_;
   nn::LoraConfig config_;

@@ -29,6 +29,20 @@ NamedTensors changing_state(const nn::Module& model) {
   return state;
 }
 
+std::vector<Tensor> buffers_of(const nn::Module& model) {
+  std::vector<Tensor> buffers;
+  for (const auto& [name, buffer] : model.named_buffers()) buffers.push_back(buffer);
+  return buffers;
+}
+
+int64_t optimizer_bytes(const std::vector<Tensor>& parameters, const Recipe& recipe) {
+  const int64_t moments = *recipe.optimizer != "sgd" ? 2 : *recipe.beta1 != 0 ? 1 : 0;
+  int64_t bytes = 0;
+  for (const Tensor& parameter : parameters)
+    bytes += moments * parameter.numel() * element_size(promote_types(parameter.dtype(), kFloat32));
+  return bytes;
+}
+
 std::unique_ptr<optim::Optimizer> make_optimizer(const std::vector<Tensor>& parameters, const Recipe& recipe) {
   const double lr = *recipe.lr;
   const double decay = *recipe.weight_decay;
@@ -88,12 +102,15 @@ class OwnDraws {
 
 }  // namespace
 
-Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps, const Team& team)
+Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps, const Team& team, Budget& budget)
     : team_(team),
+      budget_(budget),
       precision_(*recipe.precision),
       clip_norm_(*recipe.clip_norm == 0 ? std::numeric_limits<double>::infinity() : *recipe.clip_norm),
       weights_(changing_state(model)),
       parameters_(trained_parameters(model)),
+      buffers_(buffers_of(model)),
+      coming_bytes_(optimizer_bytes(parameters_, recipe)),
       optimizer_(make_optimizer(parameters_, recipe)),
       schedule_(*optimizer_, make_schedule(recipe, schedule_steps)),
       scaler_({.enabled = precision_ == kFloat16}) {
@@ -103,12 +120,16 @@ Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps
     parallel_.emplace(model, *team.group(), dist::DataParallelOptions{.average = false, .broadcast_frozen = false});
 }
 
-StepResult Stepper::step(const std::vector<Batch>& batches) {
+StepResult Stepper::step(Window& window) {
   StepResult result{.lr = optimizer_->option("lr")};
-  for (const Batch& batch : batches) result.count += batch.count;
+  const auto nothing_to_undo = [] { return int64_t{0}; };
+  budget_.attempt([&] { window.load(budget_.piece()); }, nothing_to_undo);
+  for (const Batch& batch : window.load(budget_.piece())) result.count += batch.count;
   result.count = std::llround(team_.sum(static_cast<double>(result.count)));
   if (result.count > 0) {
-    const std::vector<Readback> losses = accumulate_gradients(batches, result.count);
+    const std::vector<Readback> losses = budget_.is_set()
+                                             ? accumulate_within_budget(window, result.count)
+                                             : accumulate_gradients(window.load(budget_.piece()), result.count);
     scaler_.unscale_(*optimizer_);
     // This is the step's one wait for a GPU. The losses and the scaler's flag have arrived by then.
     const double norm = optim::clip_grad_norm_(parameters_, clip_norm_);
@@ -119,12 +140,50 @@ StepResult Stepper::step(const std::vector<Batch>& batches) {
       throw Diverged(concat("the loss is ", std::isnan(result.loss_sum) ? "NaN" : "infinite"));
     }
     if (!std::isfinite(norm) && !scaler_.is_enabled()) throw Diverged("the gradients are not finite");
-    result.skipped = !scaler_.step(*optimizer_);
+    budget_.attempt([&] { result.skipped = !scaler_.step(*optimizer_); }, nothing_to_undo);
+    if (!result.skipped) coming_bytes_ = 0;
     scaler_.update();
     optimizer_->zero_grad();
   }
   schedule_.step();
+  budget_.agree();
   return result;
+}
+
+// A pass that fails must not have begun a collective, or this rank would be out of step with the others. So the
+// gradients are reduced only once they are all there.
+std::vector<Readback> Stepper::accumulate_within_budget(Window& window, int64_t count) {
+  const Generator::State random = default_generator().state();
+  std::vector<Tensor> buffers;
+  for (const Tensor& buffer : buffers_) buffers.push_back(buffer.detach().clone());
+  std::vector<Readback> losses;
+  size_t passes = 0;
+  bool has_room_for_state = false;
+  const auto work = [&] {
+    const std::vector<Batch>& batches = window.load(budget_.piece());
+    passes = batches.size();
+    // With this stand-in, what fits in the first step fits in the second.
+    const Tensor state = empty(coming_bytes_, TensorOptions(kUInt8).device(budget_.device()));
+    has_room_for_state = true;
+    const auto accumulate = [&] { return accumulate_gradients(batches, count); };
+    losses = parallel_ ? parallel_->no_sync(accumulate) : accumulate();
+  };
+  const auto undo = [&] {
+    // Every pass but the first finds all the gradients in place.
+    const bool began = std::exchange(has_room_for_state, false);
+    int64_t missing = 0;
+    for (const Tensor& parameter : parameters_) {
+      if ((passes > 1 || !began) && !parameter.grad().defined()) missing += parameter.nbytes();
+    }
+    optimizer_->zero_grad();
+    default_generator().set_state(random);
+    const NoGradGuard no_grad;
+    for (size_t i = 0; i < buffers.size(); ++i) buffers_[i].copy_(buffers[i]);
+    return missing;
+  };
+  budget_.attempt(work, undo);
+  if (parallel_) parallel_->synchronize();
+  return losses;
 }
 
 std::vector<Readback> Stepper::accumulate_gradients(const std::vector<Batch>& batches, int64_t count) {
@@ -162,7 +221,7 @@ NamedTensors Stepper::state_dict() const {
   return state;
 }
 
-void Stepper::load_state_dict(const NamedTensors& state) {
+void Stepper::load_state_dict(NamedTensors state) {
   const NoGradGuard no_grad;
   const auto find = [&state](const std::string& name, const Shape& shape, DType dtype) -> const Tensor& {
     const Tensor& saved = optim::find_entry("resume", state, name);
@@ -171,7 +230,11 @@ void Stepper::load_state_dict(const NamedTensors& state) {
     }
     return saved;
   };
-  for (const auto& [name, values] : weights_) values.copy_(find("model." + name, values.sizes(), values.dtype()));
+  for (const auto& [name, values] : weights_) {
+    values.copy_(find("model." + name, values.sizes(), values.dtype()));
+    state.erase("model." + name);  // a rank that was sent the state needs this room for its optimizer's
+  }
+  if (!part_of(state, "optimizer.state.").empty()) coming_bytes_ = 0;
   optimizer_->load_state_dict(part_of(state, "optimizer."));
   schedule_.load_state_dict(part_of(state, "schedule."));
   scaler_.load_state_dict(part_of(state, "scaler."));

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "runtime/readback.h"
+#include "train/budget.h"
 #include "train/recipe.h"
 #include "train/team.h"
+#include "train/window.h"
 #include "wick/dist/data_parallel.h"
 #include "wick/optim.h"
 
@@ -28,27 +30,31 @@ class Diverged : public Error {
 
 class Stepper {
  public:
-  Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps, const Team& team);
+  Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps, const Team& team, Budget& budget);
 
   // Updates the weights once, with the gradient of the mean over all terms of all the batches of all ranks.
-  StepResult step(const std::vector<Batch>& batches);
+  StepResult step(Window& window);
   double loss_scale() const { return scaler_.get_scale(); }
   // Throws Diverged unless all weights are finite.
   void check_weights() const;
 
   // Trained weights, buffers, moments, schedule, scaler and the default generator. Frozen weights are left out.
   NamedTensors state_dict() const;
-  void load_state_dict(const NamedTensors& state);
+  void load_state_dict(NamedTensors state);
 
  private:
   std::vector<Readback> accumulate_gradients(const std::vector<Batch>& batches, int64_t count);
+  std::vector<Readback> accumulate_within_budget(Window& window, int64_t count);
 
   Team team_;
+  Budget& budget_;
   std::optional<dist::DistributedDataParallel> parallel_;
   DType precision_;
   double clip_norm_;
   NamedTensors weights_;
   std::vector<Tensor> parameters_;
+  std::vector<Tensor> buffers_;
+  int64_t coming_bytes_;  // of the optimizer's state, until its first update has made that
   std::unique_ptr<optim::Optimizer> optimizer_;
   optim::LambdaLR schedule_;
   optim::GradScaler scaler_;

@@ -12,6 +12,13 @@ double Team::sum(double own) const {
   return total.item<double>();
 }
 
+int64_t Team::highest(int64_t own) const {
+  if (!group_) return own;
+  const Tensor all = tensor(std::vector{own});
+  group_->all_reduce(all, dist::ReduceOp::kMax);
+  return all.item<int64_t>();
+}
+
 Settings Team::share(const Settings& own) const {
   if (!group_) return own;
   std::vector<std::string> parts;

@@ -20,6 +20,7 @@ class Team {
 
   double sum(double own) const;
   bool any(bool own) const { return sum(own ? 1 : 0) > 0; }
+  int64_t highest(int64_t own) const;
   // Each gives the leader's value.
   double share(double own) const { return sum(leads() ? own : 0); }
   Settings share(const Settings& own) const;

@@ -3,16 +3,19 @@
 #include <numeric>
 #include <set>
 
+#include "models/batches.h"
 #include "models/language/chunked_loss.h"
 #include "models/language/state.h"
 #include "runtime/fail.h"
 #include "wick/autograd.h"
+#include "wick/system.h"
 
 namespace wick::models {
 namespace {
 
 constexpr const char* kWhere = "LanguageModel";
 constexpr int64_t kChunkLogits = 1 << 23;
+constexpr int64_t kFewestChunkRows = 16;
 constexpr int64_t kEvaluationTokens = 512;  // in a batch, unless one sequence has more
 constexpr int64_t kLongestWindow = 1024;
 
@@ -38,6 +41,14 @@ Packing part_of(const Packing& whole, int64_t first, int64_t count) {
   std::vector<int64_t> lengths(whole.sequences());
   for (int64_t i = 0; i < whole.sequences(); ++i) lengths[i] = within(i + 1) - within(i);
   return Packing(lengths);
+}
+
+// Under a memory limit, the logits of a chunk take a sixteenth of it. Each chunk reads the whole head, so none is tiny.
+int64_t chunk_rows(int64_t vocab_size, Device device) {
+  const int64_t most = kChunkLogits / vocab_size + 1;
+  const int64_t limit = memory_limit(device);
+  return limit == 0 ? most
+                    : std::min(most, std::max(limit / 16 / element_size(kFloat32) / vocab_size + 1, kFewestChunkRows));
 }
 
 Packing packing_of(const TokenBatch& batch) {
@@ -165,7 +176,7 @@ Tensor LanguageModel::loss(const std::vector<data::TokenSequence>& sequences, Re
     const nn::AdapterRows rows(state_->adapters, batch.adapters, {.packing = part_of(packing, first, chunk.size(0))});
     return cross_entropy(decoder.head(chunk), answers.narrow(0, first, chunk.size(0)), {.reduction = Reduction::kSum});
   };
-  const Tensor total = chunked_loss(x, kChunkLogits / config().vocab_size + 1, decoder.head->parameters(), of_chunk);
+  const Tensor total = chunked_loss(x, chunk_rows(config().vocab_size, device()), decoder.head->parameters(), of_chunk);
   return reduction == Reduction::kSum ? total : total / static_cast<double>(targets.size());
 }
 
@@ -178,7 +189,9 @@ Perplexity LanguageModel::evaluate(const std::vector<data::TokenSequence>& seque
       tokens += std::ssize(batch.emplace_back(*next).tokens);
       result.tokens += std::max<int64_t>(next->predicted(), 0);
     }
-    result.loss += loss(batch, Reduction::kSum).item<double>();
+    in_batches(std::ssize(batch), std::ssize(batch), [&](int64_t first, int64_t size) {
+      result.loss += loss({batch.begin() + first, batch.begin() + first + size}, Reduction::kSum).item<double>();
+    });
   }
   if (result.tokens == 0) fail(kWhere, "there is no token to predict");
   result.loss /= static_cast<double>(result.tokens);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/autograd/graph.h"
+#include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "wick/autograd.h"
 #include "wick/modes.h"
@@ -30,16 +31,24 @@ struct Region : std::enable_shared_from_this<Region> {
 // Makes a region the thread's innermost one.
 class Inside {
  public:
-  explicit Inside(Region& region) : outer_(std::exchange(current, &region)) {}
-  ~Inside() { current = outer_; }
+  explicit Inside(Region& region)
+      : outer_(std::exchange(current, &region)), was_again_(std::exchange(again, again || region.finished)) {}
+  ~Inside() {
+    current = outer_;
+    again = was_again_;
+  }
   Inside(const Inside&) = delete;
   Inside& operator=(const Inside&) = delete;
 
   static inline thread_local Region* current = nullptr;
+  static inline thread_local bool again = false;  // whether it or one around it is in its second run
 
  private:
   Region* outer_;
+  bool was_again_;
 };
+
+thread_local bool blocks_wanted = false;
 
 // Takes the default generator back to an earlier state for a while.
 class Rewound {
@@ -58,6 +67,14 @@ class Rewound {
 }
 
 }  // namespace
+
+CheckpointedBlocks::CheckpointedBlocks(bool enabled) : before_(std::exchange(blocks_wanted, enabled)) {}
+
+CheckpointedBlocks::~CheckpointedBlocks() { blocks_wanted = before_; }
+
+bool checkpoints_blocks() { return blocks_wanted && Inside::current == nullptr && is_grad_enabled(); }
+
+bool is_recomputing() { return Inside::again; }
 
 struct Deferred {
   std::shared_ptr<Region> region;

@@ -1,6 +1,7 @@
 // Batch normalization, with ReLU and a residual fused into it.
 #include "kernels/norm/batch_norm.h"
 
+#include "runtime/autograd/recomputation.h"
 #include "runtime/autograd/views.h"
 #include "runtime/ops/norm.h"
 #include "wick/ops.h"
@@ -77,8 +78,9 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
   const Tensor w = checked_parameter(op, "weight", weight, x, channels);
   const Tensor b = checked_parameter(op, "bias", bias, x, channels);
   const Tensor residual = epilogue.residual.defined() ? epilogue.residual.contiguous(format) : Tensor();
-  const RunningStatistic mean(op, "running mean", running_mean, x, training);
-  const RunningStatistic variance(op, "running variance", running_var, x, training);
+  const bool counted = training && is_recomputing();  // by the first run of a checkpointed function
+  const RunningStatistic mean(op, "running mean", counted ? Tensor() : running_mean, x, training);
+  const RunningStatistic variance(op, "running variance", counted ? Tensor() : running_var, x, training);
 
   const Tensor y = op.empty(x.sizes(), x.dtype(), format);
   const Tensor statistics = op.empty({kernels::kBatchNormRows, channels}, accumulator_dtype(x.dtype()));

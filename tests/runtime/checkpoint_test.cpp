@@ -79,5 +79,17 @@ TEST_CASE("checkpoint: a changed input, weight or function is an error") {
   check_throws([&] { autograd::checkpoint(inward, ones(2).requires_grad_()); }, "cannot run a backward pass");
 }
 
+TEST_CASE("checkpoint: batch norm counts its batch once, however deeply it is nested") {
+  const Tensor x = randn({6, 3}).requires_grad_();
+  const auto state_after = [&](const Runner& run) {
+    nn::BatchNorm1d norm(3);
+    const Function inner = [&](const Tensor& y) { return sin(norm.forward(y)); };
+    sum(run([&](const Tensor& y) { return sin(run(inner, y)); }, x)).backward();
+    return norm.state_dict();
+  };
+  const NamedTensors expected = state_after(plainly);
+  for (const auto& [name, values] : state_after(autograd::checkpoint)) CHECK(equal(values, expected.at(name)));
+}
+
 }  // namespace
 }  // namespace wick::test

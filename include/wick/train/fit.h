@@ -35,7 +35,7 @@ struct FitOptions {
   bool resume = false;     ///< Continues the run in the folder, or starts one if there is none.
   bool overwrite = false;  ///< Replaces what the folder holds. With `resume`, only if it is another run.
   Device device{};
-  int num_workers = 0;              ///< Threads that load batches ahead.
+  int num_workers = 0;              ///< Threads that load batches ahead, unless the CPU has a memory limit.
   double checkpoint_seconds = 120;  ///< The longest time between checkpoints. Each evaluation also writes one.
 
   /// The ranks that train together, each of which calls fit() with the same task and recipe. They divide each batch.
@@ -50,7 +50,8 @@ struct FitOptions {
 
 /// Trains, keeps the best model in `options.out`, and returns the last progress. A run that is killed at any moment and
 /// resumed ends with the same bits as an unbroken one. Dropout draws from the default generator, which this seeds, so
-/// nothing else may use it meanwhile. Divergence is an error.
+/// nothing else may use it meanwhile. Divergence is an error. Under the device's memory limit it splits batches and
+/// has the task economize until a step fits, and says so in a note.
 Progress fit(Task& task, const FitOptions& options);
 
 }  // namespace wick::train

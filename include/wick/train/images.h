@@ -19,8 +19,9 @@ struct ImageOptions {
   std::optional<std::string> augment{};  ///< "none", "crop" or "crop-flip": "crop" for fewer than 10,000 images.
   std::optional<double> holdout{};       ///< The share of each class that stands in for a missing dev set: 0.1.
 
-  int64_t cache_bytes = int64_t{1} << 30;  ///< The most memory for decoded images. It changes only the speed.
-  hub::Options hub{};                      ///< For downloading `model`.
+  /// The most memory for decoded images, up to a quarter of the CPU's memory limit. It changes only the speed.
+  int64_t cache_bytes = int64_t{1} << 30;
+  hub::Options hub{};  ///< For downloading `model`.
 };
 
 /// Runs fit() with the accuracy on `dev` as the score. Without `dev`, a part of `train` is held out, the same one for

@@ -68,6 +68,9 @@ class Task {
   virtual double evaluate() = 0;
   /// Writes the model's files into a folder, each atomically.
   virtual void save_model(const std::string& folder) = 0;
+  /// Called when a step does not fit in the memory limit. From now on the task should spend time to save memory in one
+  /// more way that changes no result. It says how, as in "activations are checkpointed", or nothing if it has no more.
+  virtual std::string economize() { return {}; }
 };
 
 }  // namespace wick::train
