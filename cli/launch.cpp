@@ -1,10 +1,13 @@
-// `wick launch`: starts the ranks, passes signals on to them, and reports the first that fails.
+// `wick launch`: starts the ranks, passes signals on to them, and reports those that fail.
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <map>
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "dist/rendezvous.h"
 #include "runtime/fail.h"
 
 namespace wick::cli {
@@ -14,10 +17,30 @@ std::atomic<const dist::LocalRanks*> running = nullptr;
 
 void pass_on(int number) {
   const int error = errno;
-  // In sessions of their own the ranks would ignore Ctrl-Z's signal.
-  if (const dist::LocalRanks* ranks = running) ranks->send(number == SIGTSTP ? SIGSTOP : number);
+  if (const dist::LocalRanks* ranks = running) {
+    const bool stops = number == SIGINT || number == SIGTERM || number == SIGHUP;
+    // In sessions of their own the ranks would ignore Ctrl-Z's signal.
+    stops ? ranks->ask_to_stop(number) : ranks->send(number == SIGTSTP ? SIGSTOP : number);
+  }
   if (number == SIGTSTP) std::raise(SIGSTOP);
   errno = error;
+}
+
+// The order in which ranks end does not tell which was the cause, so all are named.
+std::string describe(const std::vector<dist::RankExit>& failed) {
+  std::map<std::string, std::vector<int>> fates;
+  for (const dist::RankExit& exit : failed) {
+    fates[exit.was_stopped   ? "had to be stopped"
+          : exit.signal == 0 ? concat("exited with status ", exit.code)
+                             : concat("ended by signal ", exit.signal, " (", strsignal(exit.signal), ")")]
+        .push_back(exit.rank);
+  }
+  std::string text;
+  for (auto& [fate, ranks] : fates) {
+    std::sort(ranks.begin(), ranks.end());
+    text += concat(text.empty() ? "" : "; ", dist::name_ranks(ranks), " ", fate);
+  }
+  return text;
 }
 
 }  // namespace
@@ -34,13 +57,12 @@ int run_launch(const Arguments& arguments) {
     if (std::signal(number, pass_on) == SIG_IGN && number == SIGHUP)
       std::signal(number, SIG_IGN);  // nohup keeps its meaning
   }
-  const std::optional<dist::RankExit> failed = ranks.wait();
+  const std::vector<dist::RankExit> failed = ranks.wait();
   running = nullptr;
-  if (!failed) return kSuccess;
-  print_error(failed->signal == 0 ? concat("rank ", failed->rank, " exited with status ", failed->code)
-                                  : concat("rank ", failed->rank, " was ended by signal ", failed->signal, " (",
-                                           strsignal(failed->signal), ")"));
-  return failed->code == kBadUsage ? kBadUsage : kFailure;
+  if (failed.empty()) return kSuccess;
+  ranks.were_asked_to_stop() ? print_note("interrupted: " + describe(failed)) : print_error(describe(failed));
+  const auto was_misused = [](const dist::RankExit& exit) { return exit.code == kBadUsage; };
+  return std::any_of(failed.begin(), failed.end(), was_misused) ? kBadUsage : kFailure;
 }
 
 }  // namespace wick::cli

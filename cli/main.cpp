@@ -373,6 +373,8 @@ int run(int argc, char** argv) {
   } catch (const CLI::CallForVersion& text) {
     print(std::string(text.what()) + '\n');
   } catch (const CLI::ParseError& error) {
+    if (launch.parsed() && arguments.inputs.empty() && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr)
+      return bad_usage("name the command to run after --");
     return bad_usage(printable(error.what()));
   } catch (const UsageError& error) {
     return bad_usage(error.what());

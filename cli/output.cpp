@@ -35,13 +35,7 @@ int write_all(int descriptor, std::string_view text) {
 }
 
 void print_message(std::string_view prefix, std::string_view message) {
-  std::string text(prefix);
-  for (size_t start = 0; start <= message.size();) {
-    const size_t end = std::min(message.find('\n', start), message.size());
-    text += printable(message.substr(start, end - start)) + '\n';
-    start = end + 1;
-  }
-  write_all(STDERR_FILENO, text);
+  write_all(STDERR_FILENO, concat(prefix, printable_lines(message), "\n"));
 }
 
 }  // namespace
@@ -57,8 +51,10 @@ void print_status(std::string_view text) {
   if (own_rank <= 0) write_all(STDERR_FILENO, text);
 }
 
+void print_own_note(std::string_view message) { print_message("note: ", message); }
+
 void print_note(std::string_view message) {
-  if (own_rank <= 0) print_message("note: ", message);
+  if (own_rank <= 0) print_own_note(message);
 }
 
 void print_error(std::string_view message) {

@@ -20,6 +20,8 @@ void print_error(std::string_view message);
 
 // For a rank of a job. From now on errors name it, and unless it is rank 0 nothing else is printed.
 void print_as_rank(int rank);
+// A note that any rank prints.
+void print_own_note(std::string_view message);
 
 // A user's text as it may go to stdout: unchanged, unless it could steer a terminal or break a row.
 std::string as_text(const std::string& text);

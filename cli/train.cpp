@@ -89,6 +89,9 @@ void join_job(Arguments& arguments) {
   dist::GroupOptions options = dist::GroupOptions::from_environment();
   if (options.world_size == 1 && options.rank == 0) return;
   print_as_rank(options.rank);
+  if (arguments.data_path == "-")
+    throw UsageError("each rank reads the data itself, so --data cannot be standard input");
+  options.on_note = print_own_note;
   if (arguments.device.is_cuda() && !arguments.names_gpu) {
     // Some launchers show each rank its own GPU alone.
     arguments.device = {kCUDA, cuda::device_count() == 1 ? 0 : options.local_rank};

@@ -101,7 +101,7 @@ Courier::Job Courier::next_job() {
 }
 
 void Courier::run(const Job& job) {
-  if (job.type == Job::kAbort) roll_.announce(concat("rank ", options_.rank, " failed: ", printable(job.text)));
+  if (job.type == Job::kAbort) roll_.announce(concat("rank ", options_.rank, " failed: ", printable_lines(job.text)));
   if (job.type == Job::kLeave) roll_.leave();
   if (job.type != Job::kRun) return;
   roll_.agree(job.text);

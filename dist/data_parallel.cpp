@@ -19,11 +19,24 @@ constexpr int64_t kSmallTensorBytes = 64 << 10;
 
 using Entries = std::vector<std::pair<std::string, Tensor>>;
 
+// Writing equal values would spoil a graph that has saved the tensor, on all ranks but 0.
+void update(const Tensor& target, const Tensor& values) {
+  if (!equal(target, values.to(target.device()))) target.copy_(values);
+}
+
 // Small tensors travel together, one collective for each dtype.
 void broadcast_all(const ProcessGroup& group, const Entries& entries) {
   std::map<DType, std::vector<Tensor>> small;
   for (const auto& [name, values] : entries) {
-    values.nbytes() > kSmallTensorBytes ? group.broadcast(values) : small[values.dtype()].push_back(values.detach());
+    if (values.nbytes() <= kSmallTensorBytes) {
+      small[values.dtype()].push_back(values.detach());
+    } else if (group.rank() == 0 || values.requires_grad()) {
+      group.broadcast(values);
+    } else {
+      const Tensor received = empty_like(values);
+      group.broadcast(received);
+      update(values, received);
+    }
   }
   for (const auto& [dtype, tensors] : small) {
     std::vector<Tensor> rows;
@@ -31,7 +44,7 @@ void broadcast_all(const ProcessGroup& group, const Entries& entries) {
     const Tensor flat = cat(rows);
     group.broadcast(flat);
     for (int64_t i = 0, at = 0; group.rank() != 0 && i < std::ssize(tensors); at += tensors[i++].numel()) {
-      tensors[i].copy_(flat.narrow(0, at, tensors[i].numel()).view(tensors[i].sizes()));
+      update(tensors[i], flat.narrow(0, at, tensors[i].numel()).view(tensors[i].sizes()));
     }
   }
 }
@@ -55,6 +68,10 @@ void check_same_model(const ProcessGroup& group, const Entries& parameters, cons
   group.barrier();
 }
 
+[[noreturn]] void refuse(const std::string& name) {
+  fail(kWhere, quote(name), " was not being trained at the start; make a new one for the changed model");
+}
+
 }  // namespace
 
 class DistributedDataParallel::Reducer {
@@ -66,10 +83,8 @@ class DistributedDataParallel::Reducer {
     for (const auto& [name, values] : module.named_parameters()) {
       if (values.is_sparse()) fail(kWhere, quote(name), " is sparse");
       if (values.requires_grad() || options.broadcast_frozen) copied.emplace_back(name, values);
-      if (!values.requires_grad()) continue;
-      const std::shared_ptr<Node>& leaf = gradient_edge(values).node;
-      if (leaf->after_adding) fail(kWhere, quote(name), " belongs to another one already");
-      trained_.push_back({name, values, leaf});
+      if (values.impl().after_adding) fail(kWhere, quote(name), " belongs to another one already");
+      (values.requires_grad() ? trained_ : frozen_).push_back({name, values});
     }
     check_same_model(group_, module.named_parameters(), module.named_buffers());
     broadcast_all(group_, copied);
@@ -78,10 +93,14 @@ class DistributedDataParallel::Reducer {
     std::vector<int64_t> order;
     for (int64_t i = std::ssize(trained_); i-- > 0;) order.push_back(i);
     make_buckets(order);
-    for (const int64_t i : order) trained_[i].leaf->after_adding = [this, i] { arrive(i); };
+    for (const int64_t i : order) trained_[i].values.impl().after_adding = [this, i] { arrive(i); };
+    for (const Trained& parameter : frozen_)
+      parameter.values.impl().after_adding = [&parameter] { refuse(parameter.name); };
   }
   ~Reducer() {
-    for (const Trained& parameter : trained_) parameter.leaf->after_adding = nullptr;
+    for (const std::vector<Trained>* list : {&trained_, &frozen_}) {
+      for (const Trained& parameter : *list) parameter.values.impl().after_adding = nullptr;
+    }
   }
   Reducer(const Reducer&) = delete;
   Reducer& operator=(const Reducer&) = delete;
@@ -91,10 +110,11 @@ class DistributedDataParallel::Reducer {
     const NoGradGuard no_grad;
     const std::shared_ptr<void> at_the_end(nullptr, [this](void*) { reset(); });
     check_parameters();
-    while (started_ < buckets_.size()) start(buckets_[started_++]);
+    while (started_ < buckets_.size()) start_next();
     for (Bucket& bucket : buckets_) unpack(bucket);
     if (options_.broadcast_buffers) broadcast_all(group_, module_.named_buffers());
     if (!std::exchange(has_learned_order_, true)) learn_order();
+    started_ = 0;
   }
 
   int pauses = 0;
@@ -103,7 +123,6 @@ class DistributedDataParallel::Reducer {
   struct Trained {
     std::string name;
     Tensor values;
-    std::shared_ptr<Node> leaf;
     size_t bucket = 0;
     bool has_arrived = false;
   };
@@ -146,8 +165,7 @@ class DistributedDataParallel::Reducer {
     arrivals_.push_back(i);
     ++buckets_[parameter.bucket].arrived;
     const NoGradGuard no_grad;
-    while (started_ < buckets_.size() && buckets_[started_].arrived == buckets_[started_].members.size())
-      start(buckets_[started_++]);
+    while (started_ < buckets_.size() && buckets_[started_].arrived == buckets_[started_].members.size()) start_next();
   }
 
   // Calls visit(parameter, its part of the bucket, its flag).
@@ -162,7 +180,8 @@ class DistributedDataParallel::Reducer {
     }
   }
 
-  void start(Bucket& bucket) {
+  void start_next() {
+    Bucket& bucket = buckets_[started_];
     bucket.flat = empty(bucket.elements + std::ssize(bucket.members), TensorOptions(bucket.device).dtype(bucket.dtype));
     bucket.flat.narrow(0, bucket.elements, std::ssize(bucket.members)).fill_(1);
     for_members(bucket, [](const Tensor& parameter, const Tensor& part, const Tensor& flag) {
@@ -174,6 +193,7 @@ class DistributedDataParallel::Reducer {
       }
     });
     bucket.work = group_.all_reduce_async(bucket.flat, options_.average ? ReduceOp::kAvg : ReduceOp::kSum);
+    ++started_;
   }
 
   void unpack(Bucket& bucket) const {
@@ -192,8 +212,7 @@ class DistributedDataParallel::Reducer {
       if (!values.requires_grad()) continue;
       const TensorImpl* impl = &values.impl();
       known = std::find_if(known, trained_.end(), [impl](const Trained& one) { return &one.values.impl() == impl; });
-      if (known == trained_.end())
-        fail(kWhere, quote(name), " was not being trained at the start; make a new one for the changed model");
+      if (known == trained_.end()) refuse(name);
     }
   }
 
@@ -208,7 +227,13 @@ class DistributedDataParallel::Reducer {
     make_buckets(shared.to_vector<int64_t>());
   }
 
+  // If this rank tried again after sending some buckets, the others would take its first ones for the rest.
   void reset() noexcept {
+    try {
+      if (started_ > 0) group_.abort("its backward pass failed after some gradients had been sent");
+    } catch (const std::exception&) {
+      // With no memory even for that, the failure that is on its way has to do.
+    }
     for (const int64_t i : arrivals_) trained_[i].has_arrived = false;
     for (Bucket& bucket : buckets_) {
       bucket.arrived = 0;
@@ -223,6 +248,7 @@ class DistributedDataParallel::Reducer {
   ProcessGroup group_;
   DataParallelOptions options_;
   std::vector<Trained> trained_;
+  std::vector<Trained> frozen_;
   std::vector<Bucket> buckets_;
   bool has_learned_order_ = false;
   std::vector<int64_t> arrivals_;  // of this pass

@@ -14,14 +14,16 @@ struct Launcher {
   const char* world_size;
   const char* local_rank;
   const char* local_world_size;
+  const char* job_id;
 };
 
 // The first whose rank and size are set counts, so a launcher that runs inside another comes before it.
 constexpr Launcher kLaunchers[] = {
-    {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_NTASKS_PER_NODE"},
-    {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", "SLURM_NTASKS_PER_NODE"}};
+    {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE",
+     "PMIX_NAMESPACE"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_NTASKS_PER_NODE", "SLURM_JOB_ID"},
+    {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", "SLURM_NTASKS_PER_NODE", "SLURM_JOB_ID"}};
 
 std::string_view text_of(const char* name) {
   const char* text = std::getenv(name);
@@ -56,8 +58,12 @@ GroupOptions GroupOptions::from_environment() {
   if (launcher == nullptr) return options;
   read(launcher->rank, options.rank);
   read(launcher->world_size, options.world_size);
+  if (options.world_size == 1) return options;
+  options.job_id = text_of(launcher->job_id);
   read(launcher->local_rank, options.local_rank);
-  read(launcher->local_world_size, options.local_world_size);
+  // Slurm can give a list, such as "2(x3),1", which does not say how many this host has.
+  if (text_of(launcher->local_world_size).find_first_of("(,") == std::string_view::npos)
+    read(launcher->local_world_size, options.local_world_size);
   read("MASTER_PORT", options.master_port);
   read("WICK_DIST_TIMEOUT", options.timeout_seconds);
   options.folder = text_of("WICK_DIST_FOLDER");

@@ -8,20 +8,21 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <numeric>
 #include <thread>
 
 #include "dist/link.h"
 #include "runtime/cpu_count.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
-
 #include "wick/dist/process_group.h"
 
 namespace wick::dist {
 namespace {
 
 constexpr double kSecondsToTerm = 1;
-constexpr double kSecondsToKill = 4;
+constexpr double kSecondsToSave = 60;
+constexpr double kSecondsFromTermToKill = 3;
 
 using Variables = std::map<std::string, std::string>;
 
@@ -93,6 +94,11 @@ LocalRanks::LocalRanks(const std::vector<std::string>& command, const LaunchOpti
   if (command.empty()) fail("launch", "there is no command");
   Variables variables = shared_variables(options);
   children_.reserve(options.processes);
+  int ends[2];
+  if (pipe(ends) != 0) fail("launch", system_error_text());
+  descendants_ = Descriptor(ends[0]);
+  fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+  const Descriptor inherited(ends[1]);
   try {
     for (int i = 0; i < options.processes; ++i) {
       variables["RANK"] = concat(first_rank_ + i);
@@ -116,29 +122,36 @@ void LocalRanks::send(int signal) const {
   for (const pid_t child : children_) kill(-child, signal);
 }
 
-std::optional<RankExit> LocalRanks::wait() const {
-  std::optional<RankExit> failed;
-  Deadline term = Deadline::max();
-  Deadline kill = Deadline::max();
-  for (bool any_runs = true; any_runs && Clock::now() < kill;) {
+void LocalRanks::ask_to_stop(int signal) const {
+  asked_ = true;
+  send(signal);
+}
+
+std::vector<RankExit> LocalRanks::wait() const {
+  std::vector<RankExit> failed;
+  std::vector<int> running(children_.size());
+  std::iota(running.begin(), running.end(), 0);
+  Deadline deadline = Deadline::max();
+  bool has_sent_term = false;
+  const auto has_ended = [&](int i) {
+    siginfo_t end{};
+    if (waitid(P_PID, children_[i], &end, WEXITED | WNOHANG | WNOWAIT) != 0)
+      fail("launch", "cannot wait for a rank: ", system_error_text());
+    const bool exited = end.si_code == CLD_EXITED;
+    if (end.si_pid != 0 && end.si_status != 0 && !has_sent_term)
+      failed.push_back({first_rank_ + i, exited ? end.si_status : 0, exited ? 0 : end.si_status, false});
+    return end.si_pid != 0;
+  };
+  // A script around the trainer may end at the signal, while the trainer is still saving.
+  while (!running.empty() || (asked_ && !await_any({descendants_.get()}, Clock::now()))) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    any_runs = false;
-    const bool had_failed = failed.has_value();
-    for (int i = 0; i < std::ssize(children_); ++i) {
-      siginfo_t end{};
-      if (waitid(P_PID, children_[i], &end, WEXITED | WNOHANG | WNOWAIT) != 0)
-        fail("launch", "cannot wait for a rank: ", system_error_text());
-      any_runs |= end.si_pid == 0;
-      if (end.si_pid == 0 || end.si_status == 0 || had_failed) continue;
-      // Of those that end together, one that was killed is the cause of the others' errors.
-      const bool exited = end.si_code == CLD_EXITED;
-      if (!failed || (!exited && failed->signal == 0))
-        failed = {first_rank_ + i, exited ? end.si_status : 0, exited ? 0 : end.si_status};
-      term = in_seconds(kSecondsToTerm);
-      kill = in_seconds(kSecondsToKill);
-    }
-    if (Clock::now() < term) continue;
-    term = Deadline::max();
+    std::erase_if(running, has_ended);
+    if (deadline == Deadline::max() && (!failed.empty() || running.empty()))
+      deadline = in_seconds(asked_ ? kSecondsToSave : kSecondsToTerm);
+    if (Clock::now() < deadline) continue;
+    if (std::exchange(has_sent_term, true)) break;
+    for (const int i : running) failed.push_back({first_rank_ + i, 0, SIGTERM, true});
+    deadline = in_seconds(kSecondsFromTermToKill);
     send(SIGTERM);
     send(SIGCONT);
   }

@@ -3,9 +3,12 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "runtime/descriptor.h"
 
 namespace wick::dist {
 
@@ -23,6 +26,7 @@ struct RankExit {
   int rank;
   int code;  // or 0, if a signal ended it
   int signal;
+  bool was_stopped;  // by the launcher, after another had failed
 };
 
 // Each rank leads a session, so that it gets a terminal's signals once, and its own children end with it. A rank is
@@ -37,13 +41,20 @@ class LocalRanks {
 
   // A signal handler may call it.
   void send(int signal) const;
-  // Gives the first rank that failed. The others get a moment to end by themselves, then SIGTERM, then SIGKILL.
-  std::optional<RankExit> wait() const;
+  // The same, for a signal that asks them to stop. From then on they and their children have a minute to save their
+  // work.
+  void ask_to_stop(int signal) const;
+  bool were_asked_to_stop() const { return asked_; }
+  // Gives the ranks that failed or had to be stopped. After a failure the others get a moment to end by themselves,
+  // then SIGTERM, then SIGKILL.
+  std::vector<RankExit> wait() const;
 
  private:
   void kill_all();
 
   int first_rank_;
+  Descriptor descendants_;  // a pipe whose other end they all inherit, so that it closes with the last
+  mutable std::atomic<bool> asked_ = false;
   std::vector<pid_t> children_;  // not reaped before the end, so that their numbers stay theirs
 };
 

@@ -59,7 +59,8 @@ ncclRedOp_t op_of(ReduceOp op) {
 class Nccl final : public Transport {
  public:
   Nccl(const GroupOptions& options, RollCall& roll)
-      : timeout_(options.timeout_seconds),
+      : roll_(roll),
+        timeout_(options.timeout_seconds),
         on_device_(options.device),
         stream_(cuda::current_stream(options.device)),
         token_(zeros(1, options.device)) {
@@ -80,11 +81,13 @@ class Nccl final : public Transport {
                                                   : enqueue(collective));
     // Waiting for the stream would never end if a rank were lost.
     const cuda::Event done = stream_.record_event();
-    for (const Deadline deadline = in_seconds(timeout_); !done.query();
-         std::this_thread::sleep_for(std::chrono::microseconds(10))) {
+    for (const Deadline deadline = in_seconds(timeout_);; std::this_thread::sleep_for(std::chrono::microseconds(10))) {
+      const bool is_done = done.query();
       ncclResult_t status = ncclSuccess;
       check(api().ncclCommGetAsyncError(communicator_, &status));
       check(status);
+      if (is_done) return;
+      roll_.check();
       if (Clock::now() > deadline) fail("NCCL", "it did not finish within ", timeout_, " s");
     }
   }
@@ -109,6 +112,7 @@ class Nccl final : public Transport {
     }
   }
 
+  RollCall& roll_;
   double timeout_;
   cuda::DeviceGuard on_device_;
   cuda::Stream stream_;

@@ -19,6 +19,7 @@ namespace {
 constexpr const char* kWhere = "ProcessGroup";
 constexpr const char* kProtocol = "wick-group-1";
 constexpr double kAttemptSeconds = 5;
+constexpr double kQuietSeconds = 5;
 constexpr size_t kMostStrangers = 512;
 
 // Where rank 0 is. The token keeps a file that an earlier job has left from leading into another job.
@@ -34,10 +35,31 @@ Notice read_notice(const GroupOptions& options) {
   Notice notice;
   std::istringstream(read_file(notice_path(options), 1024)) >> notice.endpoint.host >> notice.endpoint.port >>
       notice.token;
+  if (notice.endpoint.port == 0) fail(printable(notice_path(options)), "it names no address and port");
   return notice;
 }
 
+// Says once whom a rank is waiting for, since a wrong address or size would look like a hang until the timeout.
+class Reminder {
+ public:
+  explicit Reminder(const GroupOptions& options) : options_(options) {}
+
+  Deadline due() const { return due_; }
+  void remind(const std::string& whom) {
+    if (Clock::now() < due_) return;
+    due_ = Deadline::max();
+    if (options_.on_note)
+      options_.on_note(
+          concat("rank ", options_.rank, " is waiting for ", whom, ", for up to ", options_.timeout_seconds, " s"));
+  }
+
+ private:
+  const GroupOptions& options_;
+  Deadline due_ = in_seconds(kQuietSeconds);
+};
+
 Rendezvous join(const GroupOptions& options, Deadline deadline) {
+  Reminder reminder(options);
   for (std::string cause;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     Notice notice;
     try {
@@ -48,7 +70,8 @@ Rendezvous join(const GroupOptions& options, Deadline deadline) {
     const Deadline attempt = in_seconds(std::min(kAttemptSeconds, options.timeout_seconds));
     Link link = notice.endpoint.port == 0 ? Link() : Link::connect(notice.endpoint, attempt, cause);
     if (link.is_open()) {
-      link.send({Kind::kHello, concat(kProtocol, " ", notice.token, " ", options.rank, " ", options.world_size)},
+      link.send({Kind::kHello,
+                 concat(kProtocol, " ", notice.token, " ", options.rank, " ", options.world_size, " ", options.job_id)},
                 attempt);
       const std::optional<Message> answer = link.receive(options.folder.empty() ? deadline : attempt);
       if (answer && answer->kind == Kind::kFailed) fail(kWhere, printable(answer->text));
@@ -59,11 +82,10 @@ Rendezvous join(const GroupOptions& options, Deadline deadline) {
       }
       cause = "what listens there does not answer as this job's rank 0";
     }
-    if (Clock::now() >= deadline) {
-      fail(kWhere, "rank 0 was not found at ",
-           options.folder.empty() ? notice.endpoint.text() : printable(options.folder), " within ",
-           options.timeout_seconds, " s: ", cause);
-    }
+    const std::string place = options.folder.empty() ? notice.endpoint.text() : printable(options.folder);
+    if (Clock::now() >= deadline)
+      fail(kWhere, "rank 0 was not found at ", place, " within ", options.timeout_seconds, " s: ", cause);
+    reminder.remind(concat("rank 0 at ", place, " (", cause, ")"));
   }
 }
 
@@ -84,16 +106,23 @@ class Host {
                concat(notice_.endpoint.host, " ", notice_.endpoint.port, " ", notice_.token, "\n"));
   }
   ~Host() {
-    if (!options_.folder.empty()) unlink(notice_path(options_).c_str());
+    try {
+      if (!options_.folder.empty() && read_notice(options_).token == notice_.token)
+        unlink(notice_path(options_).c_str());
+    } catch (const std::exception&) {
+      // Another job has replaced or removed it.
+    }
   }
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
 
   Rendezvous gather(Deadline deadline) {
-    while (!missing().empty()) {
+    for (Reminder reminder(options_); !missing().empty();) {
+      reminder.remind(concat(name_ranks(missing()), " at ", notice_.endpoint.text()));
       std::vector<int> watched = {socket_.get()};
       for (const Link& link : strangers_) watched.push_back(link.socket().get());
-      if (Clock::now() >= deadline || !await_any(watched, deadline)) {
+      await_any(watched, std::min(deadline, reminder.due()));
+      if (Clock::now() >= deadline) {
         give_up(concat(name_ranks(missing()), " did not connect to ", notice_.endpoint.text(), " within ",
                        options_.timeout_seconds, " s"));
       }
@@ -129,8 +158,17 @@ class Host {
     uint64_t token = 0;
     int rank = 0;
     int size = 0;
-    std::istringstream(hello->text) >> protocol >> token >> rank >> size;
+    std::string job_id;
+    std::istringstream words(hello->text);
+    std::getline((words >> protocol >> token >> rank >> size).ignore(), job_id, '\0');
     if (hello->kind != Kind::kHello || protocol != kProtocol || token != notice_.token || rank < 1 || rank >= size) {
+      link = {};
+      return;
+    }
+    if (job_id != options_.job_id) {
+      link.send({Kind::kFailed,
+                 "another job is meeting at " + notice_.endpoint.text() + "; give each its own port or folder"},
+                Clock::now());
       link = {};
       return;
     }

@@ -31,7 +31,7 @@ void RollCall::listen_to_all() {
   for (size_t rank = 1; rank < links_.size(); ++rank) {
     std::optional<Message>& heard = heard_[rank];
     while (std::optional<Message> message = links_[rank].take()) {
-      if (message->kind == Kind::kFailed) announce(printable(message->text));
+      if (message->kind == Kind::kFailed) announce(printable_lines(message->text));
       heard = std::move(message);
     }
     if (!links_[rank].is_open() && !(heard && heard->kind == Kind::kLeaving))
@@ -56,9 +56,9 @@ std::vector<int> RollCall::await_all(double seconds) {
 
 // Gives nothing if rank 0 is silent. Once it says that it is waiting too, its own timeout is the one that counts.
 std::optional<Message> RollCall::await_answer(double seconds) {
-  std::optional<Message> answer = links_[0].receive(in_seconds(seconds));
+  std::optional<Message> answer = heard_[0] ? std::exchange(heard_[0], {}) : links_[0].receive(in_seconds(seconds));
   if (answer && answer->kind == Kind::kWaiting) answer = links_[0].receive(in_seconds(timeout_ + kGraceSeconds));
-  if (answer && answer->kind == Kind::kFailed) throw GroupFailure{printable(answer->text)};
+  if (answer && answer->kind == Kind::kFailed) throw GroupFailure{printable_lines(answer->text)};
   if (answer && answer->kind == Kind::kLeaving) throw GroupFailure{"rank 0 has left the group"};
   if (!links_[0].is_open()) throw GroupFailure{"rank 0 has ended, or its host is cut off"};
   return answer;
@@ -67,7 +67,7 @@ std::optional<Message> RollCall::await_answer(double seconds) {
 std::vector<std::string> RollCall::gather(const std::string& call, const std::string& bytes) {
   const Deadline deadline = in_seconds(timeout_);
   const auto late = [&](const std::vector<int>& ranks) {
-    return concat(name_ranks(ranks), " did not come to ", call, " within ", timeout_, " s");
+    return concat(name_ranks(ranks), " did not come to ", call, " within ", timeout_, " s, which is the timeout");
   };
   if (rank_ != 0) {
     links_[0].send({Kind::kHere, join_parts({call, bytes})}, deadline);
@@ -96,6 +96,13 @@ std::vector<std::string> RollCall::gather(const std::string& call, const std::st
   const Message answer{Kind::kGo, join_parts(all)};
   for (const Link& link : links_) link.send(answer, in_seconds(timeout_));
   return all;
+}
+
+void RollCall::check() {
+  if (rank_ == 0) return listen_to_all();
+  std::optional<Message>& heard = heard_[0];
+  while (std::optional<Message> message = links_[0].take()) heard = std::move(message);
+  if (heard ? heard->kind == Kind::kFailed : !links_[0].is_open()) await_answer(0);
 }
 
 void RollCall::watch_until(int descriptor) {

@@ -22,6 +22,8 @@ class RollCall {
   void agree(const std::string& call) { gather(call, ""); }
   // The same, giving each rank's bytes.
   std::vector<std::string> gather(const std::string& call, const std::string& bytes);
+  // During a collective: throws if a rank is known to have failed. It does not wait.
+  void check();
   // Returns once `descriptor` is readable, and passes failures on meanwhile.
   void watch_until(int descriptor);
   // After a collective has broken off: finds out who is at fault.
@@ -41,7 +43,7 @@ class RollCall {
   double timeout_;
   std::string address_;
   std::vector<Link> links_;
-  std::vector<std::optional<Message>> heard_;  // by rank 0, and not yet answered
+  std::vector<std::optional<Message>> heard_;  // and not yet acted on
 };
 
 }  // namespace wick::dist

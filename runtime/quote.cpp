@@ -56,6 +56,15 @@ int take_code_point(std::string_view& text) {
 
 std::string printable(std::string_view text) { return take_printable(text, std::string::npos); }
 
+std::string printable_lines(std::string_view text) {
+  std::string lines;
+  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+    lines += printable(text.substr(0, end)) + '\n';
+    text.remove_prefix(end + 1);
+  }
+  return lines + printable(text);
+}
+
 std::string quote(std::string_view text) {
   const std::string shown = take_printable(text, kLongestQuote);
   return '"' + shown + (text.empty() ? "\"" : "...\"");

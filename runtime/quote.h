@@ -9,7 +9,10 @@ namespace wick {
 // `text` with control characters, invisible format characters and bytes that are not UTF-8 written as escapes.
 std::string printable(std::string_view text);
 
-// The same between double quotes, and shortened if it is long.
+// The same, but it keeps line breaks.
+std::string printable_lines(std::string_view text);
+
+// printable() between double quotes, and shortened if it is long.
 std::string quote(std::string_view text);
 
 // Takes one character off the front of `text`, which must not be empty. If it is not valid UTF-8, the result is -1 and

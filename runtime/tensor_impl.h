@@ -68,6 +68,8 @@ struct TensorImpl : TensorData, std::enable_shared_from_this<TensorImpl> {
   Edge edge;  // empty if no gradient is needed; read it through gradient_edge()
   Tensor grad;
   bool retains_grad = false;  // whether it gets a grad though it is no leaf
+  // Called when a leaf's grad has got all that a pass has for it. Unlike a hook, it outlasts freezing.
+  std::function<void()> after_adding;
 
   // An in-place op on a view rewrites the history of its base. Each view catches up when it is next used.
   Tensor base;                  // the tensor that this one is a view of, which is no view itself

@@ -39,10 +39,9 @@ struct Node {
   std::string name;
   std::vector<Input> inputs;
   size_t outputs = 1;
-  Backward backward;                   // empty once backward() has freed the tensors that it saved
-  uint64_t sequence = 0;               // the order of creation
-  bool is_leaf = false;                // whether it adds to a leaf's grad
-  std::function<void()> after_adding;  // a leaf's, when its grad has got all that this pass has for it
+  Backward backward;      // empty once backward() has freed the tensors that it saved
+  uint64_t sequence = 0;  // the order of creation
+  bool is_leaf = false;   // whether it adds to a leaf's grad
   std::vector<Hook> hooks;
   std::vector<std::weak_ptr<TensorImpl>> retainers;  // outputs on which retain_grad() was called
   Node* next_to_die = nullptr;                       // see destroy() in graph.cpp

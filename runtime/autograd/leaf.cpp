@@ -12,10 +12,11 @@ namespace {
 
 // The leaf owns this node, so the node must not own the leaf.
 Edge make_leaf_edge(TensorImpl& leaf) {
-  auto node = make_node("leaf", {}, [weak = leaf.weak_from_this()](const Node& self, Grads& d_outputs) {
+  auto node = make_node("leaf", {}, [weak = leaf.weak_from_this()](const Node& /*self*/, Grads& d_outputs) {
     const std::shared_ptr<TensorImpl> alive = weak.lock();
-    if (alive && alive->edge.node && alive->edge.node->is_leaf) add_to_grad(*alive, std::move(d_outputs[0]));
-    if (self.after_adding) self.after_adding();
+    if (!alive || !alive->edge.node || !alive->edge.node->is_leaf) return Grads();
+    add_to_grad(*alive, std::move(d_outputs[0]));
+    if (alive->after_adding) alive->after_adding();
     return Grads();
   });
   node->is_leaf = true;

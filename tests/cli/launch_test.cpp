@@ -39,6 +39,7 @@ TEST_CASE("launch: ranks get their places and their arguments as they are") {
   CHECK(run(launch(2) + Words{WICK_COMMAND, "info", "--json"}).number("threads") ==
         std::max(std::floor(threads / 2), 1.0));
   check_outcome(run(launch(2)), 2, "name the command");
+  check_outcome(run({"launch", "--nproc", "2", "wick", "info"}), 2, "after --");
   check_outcome(run(launch(2, {"--node-rank", "1"}) + Words{"true"}), 2, "below --nnodes");
   check_outcome(run(launch(2) + Words{"/no/such"}), 1, "/no/such: cannot run it: No such file");
   check_outcome(run(launch(2) + Words{WICK_COMMAND, "--wrong"}), 2, "exited with status 2");
@@ -50,10 +51,20 @@ TEST_CASE("launch: one failure ends even ranks that ignore signals, and their ch
   const Descriptor output(ends[0]);
   check_outcome(run(launch(3) + Words{"sh", "-c", "trap '' TERM; [ $RANK = 1 ] && exit 7; sleep 1000 & wait"},
                     {.output = ends[1]}),
-                1, "rank 1 exited with status 7");
+                1, "rank 1 exited with status 7; ranks 0 and 2 had to be stopped");
   close(ends[1]);
   char byte = 0;
   CHECK(read(output.get(), &byte, 1) == 0);
+}
+
+TEST_CASE("launch: after a signal it waits for what a script has started") {
+  const TempDir folder;
+  const std::string saver = R"(trap 'sleep 1.5; echo >"$0$RANK"; exit' TERM; echo ready$RANK >&2; sleep 1000 & wait)";
+  Command job(launch(1) + Words{"sh", "-c", R"(sh -c "$0" "$1"; true)", saver, folder.path("saved")});
+  job.await("ready0");
+  job.send(SIGTERM);
+  check_outcome(job.wait(), 1, "interrupted");
+  CHECK(folder.names().size() == 1);
 }
 
 TEST_CASE("launch: training gives one process's loss, and rank 0 alone prints") {
@@ -64,6 +75,7 @@ TEST_CASE("launch: training gives one process's loss, and rank 0 alone prints") 
   check_outcome(outcome, 0);
   CHECK(outcome.number("loss") == doctest::Approx(loss).epsilon(1e-4));
   CHECK(std::count(outcome.output.begin(), outcome.output.end(), '\n') == 1);
+  CHECK(contains(outcome.errors, "step 4/4"));
   CHECK(outcome.errors.find("step 4/4") == outcome.errors.rfind("step 4/4"));
   check_outcome(run(launch(2) + training(folder.path("3"))), 1, "error on rank 1: ProcessGroup: rank 0 failed: ");
 }
@@ -120,7 +132,7 @@ TEST_CASE("launch: a killed or frozen rank is named, and the run resumes with ot
     check_outcome(outcome, 1,
                   victim < 0 ? "A checkpoint is saved"
                              : concat("ProcessGroup: rank ", victim, signal == SIGKILL ? " has ended" : " d"));
-    if (signal == SIGKILL) check_outcome(outcome, 1, concat("rank ", victim, " was ended by signal 9"));
+    if (signal == SIGKILL) check_outcome(outcome, 1, concat("rank ", victim, " ended by signal 9"));
 
     const auto step =
         safetensors::load(folder.path("out/checkpoint.safetensors")).tensors.at("history.step").item<int64_t>();

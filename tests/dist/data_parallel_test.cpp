@@ -113,6 +113,39 @@ TEST_CASE("parallel: all ranks skip the step in which one overflows") {
   });
 }
 
+TEST_CASE("parallel: it outlasts freezing, and leaves alone a buffer that two graphs have saved") {
+  on_ranks({2}, [](const GroupOptions& options, const std::string& /*folder*/) {
+    const ProcessGroup group(options);
+    for (const int64_t size : {2, 1 << 15}) {
+      struct Masked : nn::Module {
+        explicit Masked(int64_t n) : mask(register_buffer("mask", ones(n))) {}
+        Tensor weight = register_parameter("weight", ones(1));
+        Tensor mask;
+      } model(size);
+      const DistributedDataParallel parallel(model, group);
+      model.weight.requires_grad_(false).requires_grad_(true);
+      const auto loss = [&] { return mean(model.weight * model.mask) * group.rank(); };
+      for (const Tensor& one : {loss(), loss()}) one.backward();
+      check_close(model.weight.grad(), ones(1), 0, 0);
+    }
+  });
+}
+
+TEST_CASE("parallel: a pass that fails on one rank after its first bucket fails the group") {
+  on_ranks({2}, [](const GroupOptions& options, const std::string& /*folder*/) {
+    const ProcessGroup group(options);
+    nn::Sequential model(nn::Linear(2, 2), nn::Identity());
+    const DistributedDataParallel parallel(model, group, {.bucket_bytes = 1});
+    const Tensor hidden = model.parameters()[0] * 2;
+    hidden.register_hook([&](const Tensor& /*gradient*/) {
+      if (group.rank() == 1) throw Error("broken");
+    });
+    const std::string failure = "rank 1 failed: its backward pass";
+    check_throws([&] { sum(hidden + model.parameters()[1]).backward(); }, group.rank() == 1 ? "broken" : failure);
+    check_throws([&] { group.barrier(); }, failure);
+  });
+}
+
 TEST_CASE("parallel: models that differ or change are refused, and a failed pass is forgotten") {
   on_ranks({2}, [](const GroupOptions& options, const std::string& /*folder*/) {
     const ProcessGroup group(options);
@@ -130,7 +163,7 @@ TEST_CASE("parallel: models that differ or change are refused, and a failed pass
       alone.loss(0).backward();
       check_gradients(group, model, alone);
       model.frozen.requires_grad_();
-      check_throws([&] { model.loss(0).backward(); }, "\"frozen\" was not being trained");
+      check_throws([&] { sum(model.frozen).backward(); }, "\"frozen\" was not being trained");
     }
     if (group.rank() == 1) model.loss(0).backward();
     nn::Linear other(2 + group.rank(), 3 - group.rank());

@@ -117,6 +117,20 @@ TEST_CASE("group: a start that goes wrong says why") {
   check_all_say(errors_of({ranks[0], job_of(2)[1]}, barrier), "rank 1 has a world size of 2");
 }
 
+TEST_CASE("group: a rank of another job is turned away, and a long wait is explained") {
+  const TempDir folder;
+  std::promise<std::string> note;
+  std::vector<GroupOptions> ranks = job_of(2, {.folder = folder.path(), .job_id = "a b", .timeout_seconds = 60});
+  ranks[0].on_note = [&](const std::string& text) { note.set_value(text); };
+  auto first = std::async(std::launch::async, [&] { return errors_of({ranks[0]}, barrier); });
+  GroupOptions stranger = ranks[1];
+  stranger.job_id = "a c";
+  check_all_say(errors_of({stranger}, barrier), "another job is meeting at");
+  check_all_say({note.get_future().get()}, "rank 0 is waiting for rank 1 at 127.0.0.1:");
+  check_all_say(errors_of({ranks[1]}, barrier), "");
+  check_all_say(first.get(), "");
+}
+
 TEST_CASE("group: calls that do not match, and a rank that leaves or gives up, are named to all") {
   check_all_say(errors_of(job_of(3),
                           [](const ProcessGroup& group) {
@@ -154,20 +168,7 @@ TEST_CASE("group: a late rank is named at the timeout") {
 
 TEST_CASE("group: a rank that ends in the middle of a collective is named, and raises no SIGPIPE") {
   on_ranks({3}, [](const GroupOptions& options, const std::string& /*folder*/) {
-    const ProcessGroup group(options);
-    const Tensor x = zeros(4 << 20);
-    group.barrier();
-    if (group.rank() == 1) {
-      std::thread([] {
-        std::this_thread::sleep_for(std::chrono::milliseconds(100));
-        _exit(0);
-      }).detach();
-    }
-    check_throws(
-        [&] {
-          while (true) group.all_reduce(x);
-        },
-        "rank 1 has ended");
+    check_lost_rank(ProcessGroup(options), zeros(4 << 20));
   });
 }
 
@@ -195,6 +196,9 @@ TEST_CASE("group: the launchers' variables") {
   CHECK(read({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "8"}, {"ENVIRONMENT", "BATCH"}}) == "0/1 0 127.0.0.1:29500");
   CHECK(read({{"SLURM_PROCID", "1"}, {"SLURM_STEP_NUM_TASKS", "2"}, {"SLURM_NTASKS", "8"}, {"ENVIRONMENT", "BATCH"}}) ==
         "1/2 0 127.0.0.1:29500");
+  CHECK(read({{"RANK", "0"}, {"WORLD_SIZE", "1"}, {"MASTER_PORT", "x"}}) == "0/1 0 127.0.0.1:29500");
+  CHECK(read({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "6"}, {"SLURM_NTASKS_PER_NODE", "2(x3)"}}) ==
+        "0/6 0 127.0.0.1:29500");
   check_throws([&] { read({{"RANK", "one"}, {"WORLD_SIZE", "2"}}); }, "RANK: expected a number");
   check_throws([&] { read({{"WORLD_SIZE", "2"}}); }, "RANK is not");
 }

@@ -1,6 +1,8 @@
 // A strict double of the calls that wick makes to NCCL, written from its header. Ranks are processes, which hand each
 // other their bytes in files. A collective is queued on its stream, and so runs late.
+#include <fcntl.h>
 #include <nccl.h>
+#include <sys/file.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,6 +11,7 @@
 #include <set>
 #include <thread>
 
+#include "runtime/descriptor.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "tests/emulator/devices.h"
@@ -18,6 +21,7 @@ struct ncclComm {
   int rank;
   int size;
   int device;
+  wick::Descriptor presence{};  // a file that this rank keeps locked
   int64_t calls = 0;
   std::atomic<ncclResult_t> error = ncclSuccess;
 };
@@ -26,6 +30,10 @@ namespace wick::emulator {
 namespace {
 
 using Parts = std::vector<std::string>;
+
+Descriptor open_presence(const ncclComm& group, int rank) {
+  return Descriptor(open(concat(group.folder, "/here ", rank).c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600));
+}
 
 // Each rank's bytes, or none if one does not come. They must all make the same call.
 Parts exchange(ncclComm& group, const std::string& call, const std::string& own) {
@@ -36,7 +44,9 @@ Parts exchange(ncclComm& group, const std::string& call, const std::string& own)
   Parts parts;
   for (int tries = 0; std::ssize(parts) < group.size; ++tries) {
     const std::string next = path(static_cast<int>(parts.size()));
-    if (tries == 60'000) return group.error = ncclRemoteError, Parts();
+    const bool is_lost =
+        group.calls > 1 && flock(open_presence(group, static_cast<int>(parts.size())).get(), LOCK_SH | LOCK_NB) == 0;
+    if (tries == 60'000 || (is_lost && !std::filesystem::exists(next))) return group.error = ncclRemoteError, Parts();
     std::filesystem::exists(next) ? parts.push_back(read_file(next))
                                   : std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
@@ -113,6 +123,8 @@ ncclResult_t ncclCommInitRank(ncclComm_t* made, int size, ncclUniqueId id, int r
   if (current_device() < 0 || rank < 0 || rank >= size || !std::filesystem::exists(id.internal))
     return ncclInvalidArgument;
   std::unique_ptr<ncclComm> group(new ncclComm{id.internal, rank, size, current_device()});
+  group->presence = open_presence(*group, rank);
+  flock(group->presence.get(), LOCK_EX);
   const char* host = std::getenv("NCCL_HOSTID");
   const Parts places = exchange(*group, "init", wick::concat(host != nullptr ? host : "", " ", group->device));
   if (std::ssize(std::set(places.begin(), places.end())) != size) return ncclInvalidUsage;

@@ -24,6 +24,14 @@ TEST_CASE("nccl: every collective, dtype and reduction, for tensors on the GPU a
   });
 }
 
+TEST_CASE("nccl: a rank that ends among the collectives is named") {
+  NEEDS_GPUS(1);
+  on_ranks({3}, [](const dist::GroupOptions& place, const std::string& /*folder*/) {
+    const dist::GroupOptions options = on_gpu(place);
+    check_lost_rank(dist::ProcessGroup(options), zeros(1 << 16, options.device));
+  });
+}
+
 TEST_CASE("nccl: Gloo takes tensors from a GPU too") {
   NEEDS_GPUS(1);
   NEEDS_GLOO;

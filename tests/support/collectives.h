@@ -1,6 +1,10 @@
 // What every back end must get right. Each rank works out all ranks' values, and so the results, by itself.
 #pragma once
 
+#include <unistd.h>
+
+#include <thread>
+
 #include "tests/support/ranks.h"
 #include "wick/wick.h"
 
@@ -58,6 +62,22 @@ inline void check_collectives(const dist::ProcessGroup& group, Device device) {
   CHECK(group.broadcast_bytes(std::string(group.rank(), 'a'), size - 1) == std::string(size - 1, 'a'));
   CHECK(group.broadcast_bytes(std::string(group.rank(), 'a')).empty());
   group.barrier();
+}
+
+// Rank 1 ends while all reduce `x` again and again.
+inline void check_lost_rank(const dist::ProcessGroup& group, const Tensor& x) {
+  group.barrier();
+  if (group.rank() == 1) {
+    std::thread([] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      _exit(0);
+    }).detach();
+  }
+  check_throws(
+      [&] {
+        while (true) group.all_reduce(x);
+      },
+      "rank 1 has ended");
 }
 
 }  // namespace wick::test

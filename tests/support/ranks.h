@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "dist/launch.h"
+#include "runtime/file.h"
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
 #include "wick/dist.h"
@@ -19,7 +20,12 @@ namespace wick::test {
 // The test program starts itself again for this one case, and there runs `body`. All ranks get the same new folder.
 inline void on_ranks(const std::vector<int>& sizes,
                      const std::function<void(dist::GroupOptions, const std::string& folder)>& body) {
-  if (const char* folder = std::getenv("WICK_TEST_FOLDER")) return body(dist::GroupOptions::from_environment(), folder);
+  const auto mark = [](const std::string& folder, int rank) { return folder + "/ran" + std::to_string(rank); };
+  if (const char* folder = std::getenv("WICK_TEST_FOLDER")) {
+    const dist::GroupOptions options = dist::GroupOptions::from_environment();
+    write_file(mark(folder, options.rank), "");
+    return body(options, folder);
+  }
   std::string name = doctest::getContextOptions()->currentTest->m_name;
   std::replace(name.begin(), name.end(), ',', '?');
   for (const int size : sizes) {
@@ -28,7 +34,8 @@ inline void on_ranks(const std::vector<int>& sizes,
     const dist::LocalRanks ranks({"env", "WICK_TEST_FOLDER=" + folder.path(),
                                   std::filesystem::read_symlink("/proc/self/exe"), "--test-case=" + name},
                                  {.processes = size, .folder = folder.path(), .timeout_seconds = 120});
-    CHECK_FALSE(ranks.wait().has_value());
+    CHECK(ranks.wait().empty());
+    for (int rank = 0; rank < size; ++rank) CHECK(std::filesystem::exists(mark(folder.path(), rank)));
   }
 }
 

@@ -12,14 +12,15 @@ namespace wick::dist {
 /// The options of DistributedDataParallel.
 struct DataParallelOptions {
   int64_t bucket_bytes = int64_t{25} << 20;  ///< Of the gradients in one collective. The first has at most 1 MiB.
-  bool average = true;                       ///< Whether gradients are averaged over the ranks, or summed.
-  bool broadcast_buffers = true;             ///< Whether rank 0's buffers replace the others' along with the gradients.
-  bool broadcast_frozen = true;              ///< Whether frozen parameters are copied at the start too.
+  bool average = true;            ///< Or else they are summed. Each reduction then sums what grad() held before, too.
+  bool broadcast_buffers = true;  ///< Whether rank 0's buffers replace the others' along with the gradients.
+  bool broadcast_frozen = true;   ///< Whether frozen parameters are copied at the start too.
 };
 
 /// While it lives, each backward() that reaches the module's parameters leaves the same gradients on all ranks. They
 /// are reduced in buckets while the pass still runs. Call the module itself as usual: a forward pass needs no other
 /// rank. A parameter that some ranks did not use counts as zero there, and one that none used keeps no gradient.
+/// A pass that throws after it has sent a bucket fails the group.
 class DistributedDataParallel {
  public:
   /// Copies rank 0's parameters and buffers to the others. The module must outlive it, and keep its parameters.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -25,8 +26,11 @@ struct GroupOptions {
   int master_port = 29500;
   /// If set, rank 0 takes any free port and names it in this folder, where the others look in place of the two above.
   std::string folder{};
+  std::string job_id{};           ///< Ranks with another one are turned away.
   double timeout_seconds = 1800;  ///< How long a rank waits for the others, at the start and in each collective.
   Device device{};                ///< The CPU stands for Gloo, and a GPU for NCCL. Each rank needs a GPU of its own.
+  /// Told once whom this rank is waiting for, if the meeting takes more than a few seconds.
+  std::function<void(const std::string&)> on_note{};
 
   /// From the variables of `wick launch`, torchrun, Open MPI or Slurm. With none of them it is a job of one.
   static GroupOptions from_environment();
