@@ -14,6 +14,10 @@ bool needs_gradient(const Operand& x) { return x.tensor() != nullptr && x.tensor
 
 bool is_sparse(const Operand& x) { return x.tensor() != nullptr && x.tensor()->defined() && x.tensor()->is_sparse(); }
 
+const SparseOps& sparse_ops(const Operand& a, const Operand& b) {
+  return wick::sparse_ops(*(is_sparse(a) ? a : b).tensor());
+}
+
 bool is_on_gpu(const Operand& x) { return x.tensor() != nullptr && x.tensor()->defined() && x.tensor()->is_cuda(); }
 
 // An op on two operands, of which at least one is a tensor.
@@ -103,14 +107,14 @@ Tensor scaled_sum(const Op& op, const Operand& a, const Operand& b, Scalar alpha
 }  // namespace
 
 Tensor add(const Operand& a, const Operand& b, Scalar alpha) {
-  if (is_sparse(a) || is_sparse(b)) return add_sparse("add", a, b, alpha);
+  if (is_sparse(a) || is_sparse(b)) return sparse_ops(a, b).add("add", a, b, alpha);
   return scaled_sum(binary_op("add", a, b), a, b, alpha);
 }
 
 Tensor sub(const Operand& a, const Operand& b, Scalar alpha) {
   const Scalar negated =
       alpha.dtype() == kFloat64 ? Scalar(-alpha.to<double>()) : Scalar(static_cast<int64_t>(0 - alpha.to<uint64_t>()));
-  if (is_sparse(a) || is_sparse(b)) return add_sparse("sub", a, b, negated);
+  if (is_sparse(a) || is_sparse(b)) return sparse_ops(a, b).add("sub", a, b, negated);
   const Op op = binary_op("sub", a, b);
   for (const Tensor* tensor : {a.tensor(), b.tensor()}) {
     if (tensor != nullptr && tensor->dtype() == kBool) op.fail("expected numbers, got bool");
@@ -119,8 +123,8 @@ Tensor sub(const Operand& a, const Operand& b, Scalar alpha) {
 }
 
 Tensor mul(const Operand& a, const Operand& b) {
-  if (is_sparse(a) && b.tensor() == nullptr) return scale_sparse(*a.tensor(), b.number());
-  if (is_sparse(b) && a.tensor() == nullptr) return scale_sparse(*b.tensor(), a.number());
+  if (is_sparse(a) && b.tensor() == nullptr) return sparse_ops(a, b).scale(*a.tensor(), b.number());
+  if (is_sparse(b) && a.tensor() == nullptr) return sparse_ops(a, b).scale(*b.tensor(), a.number());
   const Op op = binary_op("mul", a, b);
   const auto backward = [sa = SavedOperand(a, needs_gradient(b)), sb = SavedOperand(b, needs_gradient(a))](
                             const Tensor& dy, const Node& node) {

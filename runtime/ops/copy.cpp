@@ -10,7 +10,7 @@ namespace {
 
 Tensor copy_as(const char* name, const Tensor& x, const TensorOptions& options, MemoryFormat format,
                bool non_blocking = false) {
-  if (x.defined() && x.is_sparse()) return copy_sparse(x, options);
+  if (x.defined() && x.is_sparse()) return sparse_ops(x).copy(x, options);
   const Op op(name, x);
   if (format == MemoryFormat::ChannelsLast && x.dim() != 4) op.fail("ChannelsLast needs 4 dimensions, got ", x.sizes());
   if (format == MemoryFormat::Preserve) format = x.suggest_memory_format();

@@ -4,6 +4,7 @@
 
 #include "runtime/autograd/views.h"
 #include "runtime/ops/map.h"
+#include "runtime/ops/sparse.h"
 
 namespace wick {
 namespace {
@@ -26,7 +27,7 @@ bool prepare(const Op& op, const Tensor& target, const Operand& other, DType dty
 const Tensor& add_in_place(const Tensor& target, const Operand& other, Scalar alpha, bool subtract) {
   const Op op(subtract ? "sub_" : "add_", target);
   if (const Tensor* x = other.tensor(); x != nullptr && x->defined() && x->is_sparse()) {
-    return add_in_place(target, x->to_dense(), alpha, subtract);
+    return add_in_place(target, sparse_ops(*x).to_dense(*x), alpha, subtract);
   }
   const DType dtype = result_dtype(target, other);
   const bool flags = other.tensor() != nullptr && other.tensor()->dtype() == kBool;  // which sub() refuses

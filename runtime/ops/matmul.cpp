@@ -141,7 +141,7 @@ Tensor project(const Op& op, const Tensor& x, const Tensor& weight, const Tensor
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  if (a.defined() && a.is_sparse()) return matmul_sparse(a, b);
+  if (a.defined() && a.is_sparse()) return sparse_ops(a).matmul(a, b);
   const Op op("matmul", a, Precision::kLow);
   op.check(b);
   if (a.dim() == 0 || b.dim() == 0) op.fail("both need at least one dimension: ", a.sizes(), " and ", b.sizes());

@@ -14,10 +14,7 @@ namespace {
 
 using Pattern = std::shared_ptr<const SparsePattern>;
 
-Pattern make_pattern(Tensor indices, bool coalesced) {
-  coalesced = coalesced || indices.size(1) < 2;
-  return std::make_shared<SparsePattern>(SparsePattern{std::move(indices), coalesced});
-}
+Pattern make_pattern(Tensor indices, bool coalesced);
 
 const Pattern& pattern_of(const char* where, const Tensor& x) {
   if (!x.is_sparse()) fail(where, "expected a sparse tensor; use to_sparse()");
@@ -160,6 +157,8 @@ Tensor Tensor::values() const {
   });
 }
 
+namespace {
+
 Tensor copy_sparse(const Tensor& sparse, const TensorOptions& options) {
   const SparsePattern& pattern = *sparse.impl().sparse;
   const Pattern moved = make_pattern(pattern.indices.to(options.device()), pattern.coalesced);
@@ -206,4 +205,12 @@ Tensor matmul_sparse(const Tensor& sparse, const Tensor& dense) {
   return sum_into(sparse.size(0), places[0], terms).to(op.dtype(dense));
 }
 
+Pattern make_pattern(Tensor indices, bool coalesced) {
+  static constexpr SparseOps kOps = {[](const Tensor& x) { return x.to_dense(); }, copy_sparse, scale_sparse,
+                                     add_sparse, matmul_sparse};
+  coalesced = coalesced || indices.size(1) < 2;
+  return std::make_shared<SparsePattern>(SparsePattern{std::move(indices), coalesced, kOps});
+}
+
+}  // namespace
 }  // namespace wick

@@ -1,23 +1,31 @@
 // What the dense ops need to hand a sparse tensor on.
 #pragma once
 
+#include "runtime/tensor_impl.h"
 #include "wick/ops.h"
 
 namespace wick {
 
+// Dense ops reach these through the tensor and not by name, so a program that makes no sparse tensor links none of
+// them.
+struct SparseOps {
+  Tensor (*to_dense)(const Tensor& sparse);
+  Tensor (*copy)(const Tensor& sparse, const TensorOptions& options);
+  Tensor (*scale)(const Tensor& sparse, Scalar factor);
+  Tensor (*add)(const char* name, const Operand& a, const Operand& b, Scalar alpha);  // one or both are sparse
+  Tensor (*matmul)(const Tensor& sparse, const Tensor& dense);
+};
+
 // Where a sparse tensor's entries are. It never changes, so tensors share it.
 struct SparsePattern {
   Tensor indices;  // int64 [sparse dimensions, entries], in range
-  bool coalesced = false;
+  bool coalesced;
+  const SparseOps& ops;
 };
 
 // The values [entries, dense sizes...] as they are stored, outside the graph.
 Tensor stored_values(const Tensor& sparse);
 
-Tensor copy_sparse(const Tensor& sparse, const TensorOptions& options);
-Tensor scale_sparse(const Tensor& sparse, Scalar factor);
-// a + alpha * b, of which one or both are sparse.
-Tensor add_sparse(const char* name, const Operand& a, const Operand& b, Scalar alpha);
-Tensor matmul_sparse(const Tensor& sparse, const Tensor& dense);
+inline const SparseOps& sparse_ops(const Tensor& sparse) { return sparse.impl().sparse->ops; }
 
 }  // namespace wick
