@@ -57,7 +57,7 @@ std::vector<int> RollCall::await_all(double seconds) {
 // Gives nothing if rank 0 is silent. Once it says that it is waiting too, its own timeout is the one that counts.
 std::optional<Message> RollCall::await_answer(double seconds) {
   std::optional<Message> answer = heard_[0] ? std::exchange(heard_[0], {}) : links_[0].receive(in_seconds(seconds));
-  if (answer && answer->kind == Kind::kWaiting) answer = links_[0].receive(in_seconds(timeout_ + kGraceSeconds));
+  if (answer && answer->kind == Kind::kWaiting) answer = links_[0].receive(in_seconds(timeout_ + 2 * kGraceSeconds));
   if (answer && answer->kind == Kind::kFailed) throw GroupFailure{printable_lines(answer->text)};
   if (answer && answer->kind == Kind::kLeaving) throw GroupFailure{"rank 0 has left the group"};
   if (!links_[0].is_open()) throw GroupFailure{"rank 0 has ended, or its host is cut off"};
@@ -79,7 +79,11 @@ std::vector<std::string> RollCall::gather(const std::string& call, const std::st
   const double moment = std::min(timeout_ / 10, 0.1);
   if (!await_all(moment).empty()) {
     for (const Link& link : links_) link.send({Kind::kWaiting}, deadline);
-    if (const std::vector<int> silent = await_all(timeout_ - moment); !silent.empty()) announce(late(silent));
+    if (const std::vector<int> silent = await_all(timeout_ - moment); !silent.empty()) {
+      // One that is only waiting for another in the last collective gives that up about now.
+      const std::vector<int> still = silent.size() > 1 ? await_all(kGraceSeconds) : silent;
+      announce(late(still.empty() ? silent : still));
+    }
   }
   std::vector<std::string> all = {bytes};
   for (size_t rank = 1; rank < links_.size(); ++rank) {

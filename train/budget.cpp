@@ -36,7 +36,7 @@ Budget::Budget(Task& task, nn::Module& model, int64_t batch_size, Device device,
       device_(device),
       limit_(team_.highest(memory_limit(device))),
       has_batch_norm_(has_batch_norm(model)),
-      whole_(kernels::ceil_div(batch_size, int64_t{team_.size()})),
+      whole_(std::max(kernels::ceil_div(batch_size, int64_t{team_.size()}), std::min(batch_size, 2 * fewest() - 1))),
       piece_(whole_) {}
 
 void Budget::attempt(const std::function<void()>& work, const std::function<int64_t()>& undo) {

@@ -20,6 +20,8 @@ class Budget {
   // Whether any rank has a limit.
   bool is_set() const { return limit_ != 0; }
   Device device() const { return device_; }
+  // The fewest examples that are worth giving to a rank: batch norm learns nothing from one.
+  int64_t fewest() const { return has_batch_norm_ ? 2 : 1; }
   // The most examples that this rank may put through one forward pass. Any thread may ask.
   int64_t piece() const { return piece_; }
 

@@ -47,7 +47,7 @@ data::DataLoader<Window> make_loader(Task& task, const Plan& plan, const Recipe&
   if (memory_limit() != 0 || (budget.is_set() && !budget.device().is_cuda())) num_workers = 0;
   const int64_t window_size = *recipe.batch_size * *recipe.accumulate;
   const auto load = [&, num_workers, batch_size = *recipe.batch_size](const std::vector<int64_t>& examples) {
-    Window window(task, examples, batch_size, key, team);
+    Window window(task, examples, batch_size, key, team, budget.fewest());
     if (num_workers > 0) window.load(budget.piece());
     return window;
   };

@@ -17,11 +17,13 @@ std::vector<int64_t> part_of(std::span<const int64_t> examples, int64_t part, in
 
 }  // namespace
 
-Window::Window(Task& task, const std::vector<int64_t>& examples, int64_t batch_size, uint64_t key, const Team& team)
+Window::Window(Task& task, const std::vector<int64_t>& examples, int64_t batch_size, uint64_t key, const Team& team,
+               int64_t fewest)
     : task_(&task), key_(key), examples_(std::ssize(examples)) {
   for (int64_t first = 0; first < examples_; first += batch_size) {
     const std::span batch = std::span(examples).subspan(first, std::min(batch_size, examples_ - first));
-    own_.push_back(part_of(batch, team.rank(), team.size()));
+    const int64_t busy = std::clamp<int64_t>(std::ssize(batch) / fewest, 1, team.size());
+    if (team.rank() < busy) own_.push_back(part_of(batch, team.rank(), busy));
   }
 }
 

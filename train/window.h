@@ -9,8 +9,9 @@ namespace wick::train {
 
 class Window {
  public:
-  // Each rank takes its part of each `batch_size` examples, which may be empty.
-  Window(Task& task, const std::vector<int64_t>& examples, int64_t batch_size, uint64_t key, const Team& team);
+  // Each rank takes its part of each `batch_size` examples, which is empty or has at least `fewest` if it can.
+  Window(Task& task, const std::vector<int64_t>& examples, int64_t batch_size, uint64_t key, const Team& team,
+         int64_t fewest);
 
   // Those of all ranks.
   int64_t examples() const { return examples_; }

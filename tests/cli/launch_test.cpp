@@ -8,6 +8,8 @@
 #include "runtime/fail.h"
 #include "tests/cli/command.h"
 #include "tests/support/ranks.h"
+#include "tests/support/tiny_language_model.h"
+#include "tests/train/stripes.h"
 #include "wick/safetensors.h"
 
 namespace wick::test {
@@ -78,6 +80,31 @@ TEST_CASE("launch: training gives one process's loss, and rank 0 alone prints") 
   CHECK(contains(outcome.errors, "step 4/4"));
   CHECK(outcome.errors.find("step 4/4") == outcome.errors.rfind("step 4/4"));
   check_outcome(run(launch(2) + training(folder.path("3"))), 1, "error on rank 1: ProcessGroup: rank 0 failed: ");
+}
+
+TEST_CASE("launch: images and LoRA train as in one process") {
+  NEEDS_GLOO;
+  const TempDir folder;
+  const auto check_weights = [&](const Words& task, const std::string& file, double tolerance) {
+    const Words job = Words{WICK_COMMAND, "train"} + task + Words{"--max-steps", "3", "--out"};
+    check_outcome(run(launch(1) + job + Words{folder.path(task[0] + "1")}), 0);
+    check_outcome(run(launch(2) + job + Words{folder.path(task[0] + "2")}), 0);
+    const NamedTensors together = safetensors::load(folder.path(task[0] + "2/" + file)).tensors;
+    for (const auto& [name, values] : safetensors::load(folder.path(task[0] + "1/" + file)).tensors)
+      check_close(together.at(name), values, 0, tolerance);
+  };
+  // Batch norm needs two images, so rank 0 gets all three.
+  const TempDir images;
+  Stripes().write_folder(images.path(), 10);
+  check_weights({"images", "--data", images.path(), "--batch-size", "3"}, "model.safetensors", 0);
+
+  tiny_model("llama").save(folder.path("base"));
+  std::string text;
+  for (int i = 0; i < 20; ++i) text += concat("one two ", i * i, "\n");
+  const Words lora = {"lora", "--model", folder.path("base"), "--window", "16", "--batch-size", "3", "--data"};
+  check_weights(lora + Words{folder.write("text.txt", text)}, "adapter_model.safetensors", 1e-5);
+  check_outcome(run(launch(2) + Words{WICK_COMMAND, "train"} + lora + Words{"-", "--out", folder.path("3")}), 2,
+                "cannot be standard input");
 }
 
 // Fails unless the job leaves the very model that `wick launch` does.
