@@ -68,6 +68,10 @@ Tensor randint(int64_t high, const Shape& shape, const TensorOptions& options = 
 Tensor from_blob(void* data, const Shape& shape, const TensorOptions& options = {});
 /// The same, calling `deleter` when the last view is gone. If it throws, the memory is still the caller's.
 Tensor from_blob(void* data, const Shape& shape, std::function<void(void*)> deleter, const TensorOptions& options = {});
+/// The same two with strides, which count elements and must not be negative.
+Tensor from_blob(void* data, const Shape& shape, const Shape& strides, const TensorOptions& options = {});
+Tensor from_blob(void* data, const Shape& shape, const Shape& strides, std::function<void(void*)> deleter,
+                 const TensorOptions& options = {});
 
 /// A tensor of the listed values: `tensor({{1, -1}, {1, -1}})`. The dtype defaults to bool, int64 or float32.
 Tensor tensor(const NestedList& list, const TensorOptions& options = {});

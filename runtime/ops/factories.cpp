@@ -156,6 +156,29 @@ Tensor from_blob(void* data, const Shape& shape, std::function<void(void*)> dele
   return result;
 }
 
+Tensor from_blob(void* data, const Shape& shape, const Shape& strides, const TensorOptions& options) {
+  if (strides.size() != shape.size()) fail("from_blob", "the strides ", strides, " do not match the sizes ", shape);
+  Tensor result = from_blob(data, shape, options);
+  int64_t room = INT64_MAX / result.element_size() - 1;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    if (strides[d] < 0) fail("from_blob", "a stride is negative: ", strides);
+    if (shape[d] < 2) continue;
+    if (strides[d] > room / (shape[d] - 1)) fail("from_blob", "the strides ", strides, " are too large for ", shape);
+    room -= strides[d] * (shape[d] - 1);
+  }
+  TensorImpl& impl = result.impl();
+  impl.layout.strides = strides;
+  impl.storage->bytes = impl.layout.extent() * result.element_size();
+  return result;
+}
+
+Tensor from_blob(void* data, const Shape& shape, const Shape& strides, std::function<void(void*)> deleter,
+                 const TensorOptions& options) {
+  Tensor result = from_blob(data, shape, strides, options);
+  if (data != nullptr) result.impl().storage->deleter = std::move(deleter);
+  return result;
+}
+
 NestedList::NestedList(std::initializer_list<NestedList> rows) {
   if (rows.size() > 0) shape_ = rows.begin()->shape_;
   for (const NestedList& row : rows) {

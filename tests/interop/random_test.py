@@ -1,6 +1,7 @@
 """Compares the random factories, dropout and nn::init with PyTorch's: by their statistics, where they are random."""
 
 import functools
+import math
 
 import pytest
 import torch
@@ -205,7 +206,15 @@ def test_the_factories_that_set_no_values():
                 wick.from_blob(flat, x.shape, freed.append) if side.is_wick else flat.view(x.shape),
                 EXACT,
             )
-            assert freed == [True] * side.is_wick
+            backwards = [math.prod(x.shape[:d]) for d in range(x.dim())]
+            for deleter in [], [freed.append]:
+                view = (
+                    wick.from_blob(flat, x.shape, backwards, *deleter)
+                    if side.is_wick
+                    else flat.as_strided(x.shape, backwards)
+                )
+                yield "with strides", view, EXACT
+            assert freed == [True, True] * side.is_wick
             yield "empty_like", traits(side.get(function(side, "empty_like")(side.put(x), **options)))
             made = (
                 wick.empty(x.shape, options, format)

@@ -132,6 +132,18 @@ TEST_CASE("from_blob shares the caller's memory and calls the deleter once, at t
   check_throws([&] { from_blob(reinterpret_cast<char*>(values.data()) + 1, 2); }, "not aligned for float32");
 }
 
+TEST_CASE("from_blob takes strides, even such that rows overlap") {
+  std::vector<float> values{1, 2, 3, 4, 5};
+  int deleted = 0;
+  check_close(from_blob(values.data(), {2, 2}, {1, 3}, [&](void* /*data*/) { ++deleted; }), tensor({{1, 4}, {2, 5}}));
+  CHECK(deleted == 1);
+  const Tensor windows = from_blob(values.data(), {3, 3}, {1, 1});
+  check_close(matmul(windows, tensor({{1.0, 0.0}, {10.0, 0.0}, {100.0, 1.0}})), tensor({{321, 3}, {432, 4}, {543, 5}}));
+  check_throws([&] { from_blob(values.data(), {2, 2}, Shape{1}); }, "the strides [1] do not match the sizes [2, 2]");
+  check_throws([&] { from_blob(values.data(), {2, 2}, {-1, 1}); }, "a stride is negative");
+  check_throws([&] { from_blob(values.data(), {2, 2}, {INT64_MAX / 4, 1}); }, "too large");
+}
+
 TEST_CASE("offsets beyond 32 bits reach the right element") {
   const int64_t count = (int64_t{1} << 31) + 8;
   const Tensor bytes = empty(count, kUInt8);  // only the pages that are touched become real

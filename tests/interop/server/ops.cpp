@@ -27,6 +27,13 @@ void define_factories() {
     return tensor({{rows[0][0], rows[0][1], rows[0][2]}, {rows[1][0], rows[1][1], rows[1][2]}}, options);
   });
   bind("from_blob", [](const Tensor& x, const Shape& shape) { return from_blob(x.data_ptr(), shape, x.options()); });
+  bind("from_blob", [](const Tensor& x, const Shape& shape, const Shape& strides) {
+    return from_blob(x.data_ptr(), shape, strides, x.options());
+  });
+  bind("from_blob", [](const Tensor& x, const Shape& shape, const Shape& strides, const Value& deleter) {
+    const auto release = [&](void* data) { call_back(deleter, {pack(data == x.data_ptr())}); };
+    return from_blob(x.data_ptr(), shape, strides, release, x.options()).clone();
+  });
   bind("from_blob", [](const Tensor& x, const Shape& shape, const Value& deleter) {
     const auto release = [&](void* data) { call_back(deleter, {pack(data == x.data_ptr())}); };
     return from_blob(x.data_ptr(), shape, release, x.options()).clone();
