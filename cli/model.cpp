@@ -1,11 +1,10 @@
-// Tells the kind of a model from its config.json, and loads it.
+// Loads a model, and applies the flags that suit its kind.
 #include "cli/model.h"
 
 #include <algorithm>
 
 #include "cli/progress.h"
 #include "models/folder.h"
-#include "models/language/config.h"
 #include "wick/models/peft.h"
 
 namespace wick::cli {
@@ -38,11 +37,10 @@ models::LanguageModel open_language(hub::Repository& repository, const Arguments
   return model;
 }
 
-models::Inflector open_inflector(hub::Repository& repository, const Arguments& arguments) {
+Model open_inflector(hub::Repository& repository, const Arguments& arguments) {
   refuse_if(!arguments.labels_path.empty(), "--labels", "inflects words");
   refuse_if(arguments.top.has_value(), "--top", "inflects words");
-  if (!repository.is_local()) repository.file(models::kWeightsFile);
-  return models::Inflector::load(repository.folder(), arguments.device);
+  return models::load_any(repository, {.device = arguments.device});
 }
 
 models::ImageClassifier open_classifier(hub::Repository& repository, const Arguments& arguments) {
@@ -74,15 +72,14 @@ Model open_model(const Arguments& arguments, bool is_alone) {
   check_available(arguments.device);
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
-  if (repository.is_local()) models::check_model_folder(repository.folder());
-  const JsonFile config(repository.file(models::kConfigFile));
-  if (models::describes_language_model(config)) return open_language(repository, arguments, display);
+  const models::Kind kind = models::kind_of(repository);
+  if (kind == models::Kind::kLanguageModel) return open_language(repository, arguments, display);
 
-  const bool inflects = config.has("model_type") && config.text("model_type") == models::kInflectorType;
+  const bool inflects = kind == models::Kind::kInflector;
   if (is_alone) refuse_language_flags(arguments, inflects ? "inflects words" : "classifies images");
-  Model model = inflects ? Model(open_inflector(repository, arguments)) : Model(open_classifier(repository, arguments));
+  Model model = inflects ? open_inflector(repository, arguments) : Model(open_classifier(repository, arguments));
   if (!arguments.adapter.empty()) {
-    nn::Adapters adapters(std::visit([](auto& any) -> nn::Module& { return any.network(); }, model));
+    nn::Adapters adapters(models::network_of(model));
     add_adapter(adapters, arguments, display);
     adapters.merge("default");
   }

@@ -1,13 +1,12 @@
 // Opens the MODEL of `wick eval` and `wick predict`, whichever kind it is.
 #pragma once
 
-#include <variant>
-
 #include "cli/commands.h"
+#include "models/any_model.h"
 
 namespace wick::cli {
 
-using Model = std::variant<models::Inflector, models::ImageClassifier, models::LanguageModel>;
+using Model = models::AnyModel;
 
 // Downloads it if need be, and applies --labels. A flag that is meant for another kind of model is a UsageError,
 // unless there are others beside this one.

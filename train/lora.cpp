@@ -2,12 +2,12 @@
 #include "wick/train/lora.h"
 
 #include <cmath>
-#include <set>
 #include <utility>
 
 #include "data/unicode.h"
 #include "models/folder.h"
 #include "train/budget.h"
+#include "train/lora_targets.h"
 #include "train/settings.h"
 #include "wick/models/language_model.h"
 
@@ -42,15 +42,6 @@ std::string fingerprint(const nn::Module& network) {
   return "weights with fingerprint " + hash.hex();
 }
 
-std::vector<std::string> split_at_commas(const std::string& text) {
-  std::vector<std::string> parts(1);
-  for (const char c : text) {
-    if (c == ',') parts.emplace_back();
-    if (c != ',' && c != ' ') parts.back() += c;
-  }
-  return parts;
-}
-
 class LoraTask final : public Task {
  public:
   LoraTask(const data::Documents& train, const std::optional<data::Documents>& dev, const FitOptions& fit,
@@ -73,11 +64,7 @@ class LoraTask final : public Task {
     config_.lora_alpha = first_of(options_.alpha, resumed, "alpha", 2 * static_cast<double>(config_.r));
     config_.lora_dropout = first_of(options_.dropout, resumed, "dropout", 0.0);
     config_.use_rslora = options_.rslora.value_or(read_setting<std::string>(resumed, "rslora") == "yes");
-    if (targets == "all-linear") {
-      config_.target_pattern = targets;
-    } else {
-      config_.target_modules = split_at_commas(targets);
-    }
+    set_targets(config_, targets);
 
     checkpointing_ = options_.checkpointing.value_or(read_setting<std::string>(resumed, "checkpointing") == "yes");
     base.set_checkpointing(checkpointing_);
@@ -102,7 +89,7 @@ class LoraTask final : public Task {
   }
 
   nn::Module& build_model(Device /*device*/) override {
-    check_targets();
+    check_targets("fit_lora", config_, model_->network());
     model_->adapters().add(kAdapter, config_);
 
     if (!is_resumed_ && fit_.on_note) {
@@ -151,24 +138,6 @@ class LoraTask final : public Task {
       dev_.assign(train_.end() - held, train_.end());
       train_.resize(train_.size() - held);
       note(concat("training on ", train_.size(), " examples, and holding out the last ", held, " to score on"));
-    }
-  }
-
-  // PEFT is content if any of them matches, which would let a misspelt one pass.
-  void check_targets() const {
-    const auto modules = model_->network().named_modules();
-    for (const std::string& target : config_.target_modules) {
-      const auto matches = [&](const auto& entry) {
-        return !target.empty() && ('.' + entry.first).ends_with('.' + target);
-      };
-      if (std::any_of(modules.begin(), modules.end(), matches)) continue;
-      std::set<std::string> known;
-      for (const auto& [name, values] : model_->network().state_dict()) {
-        const std::string module = name.substr(0, name.rfind('.'));
-        if (values.dim() == 2) known.insert(module.substr(module.rfind('.') + 1));
-      }
-      fail("fit_lora", "the model has no module ", quote(target), "; name some of ",
-           data::join({known.begin(), known.end()}, ", "), ", or all-linear alone");
     }
   }
 

@@ -1,0 +1,31 @@
+// Tells the kind of a model from its config.json, and loads it.
+#include "models/any_model.h"
+
+#include "models/folder.h"
+#include "models/language/config.h"
+
+namespace wick::models {
+
+Kind kind_of(hub::Repository& repository) {
+  if (repository.is_local()) check_model_folder(repository.folder());
+  const JsonFile config(repository.file(kConfigFile));
+  if (describes_language_model(config)) return Kind::kLanguageModel;
+  const bool inflects = config.has("model_type") && config.text("model_type") == kInflectorType;
+  return inflects ? Kind::kInflector : Kind::kImageClassifier;
+}
+
+AnyModel load_any(hub::Repository& repository, const LanguageModelOptions& options) {
+  const Kind kind = kind_of(repository);
+  if (kind == Kind::kLanguageModel) return LanguageModel::load(repository, options);
+  if (options.weights.value_or(kFloat32) != kFloat32)
+    fail(printable(repository.folder()), "only a language model can hold its weights as ", *options.weights);
+  if (kind == Kind::kImageClassifier) return ImageClassifier::load(repository, options.device);
+  if (!repository.is_local()) repository.file(kWeightsFile);
+  return Inflector::load(repository.folder(), options.device);
+}
+
+nn::Module& network_of(AnyModel& model) {
+  return std::visit([](auto& any) -> nn::Module& { return any.network(); }, model);
+}
+
+}  // namespace wick::models
