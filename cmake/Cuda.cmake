@@ -12,7 +12,7 @@ list(FILTER host_sources INCLUDE REGEX ${WICK_CUDA_FILES})
 add_library(wick_cuda_host OBJECT ${host_sources})
 wick_configure(wick_cuda_host)
 target_include_directories(wick_cuda_host SYSTEM PRIVATE ${WICK_CUDA_INCLUDE_DIRS})
-target_compile_options(wick_cuda_host PRIVATE $<$<CONFIG:Release>:-O2>)
+target_compile_options(wick_cuda_host PRIVATE $<${WICK_RELEASE}:-O2>)
 
 if(WICK_CUDA_EMULATED)
   add_subdirectory(tests/emulator)

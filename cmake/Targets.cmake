@@ -13,6 +13,13 @@ endif()
 # The C++ files that need the CUDA toolkit. Cuda.cmake compiles them.
 set(WICK_CUDA_FILES "/(kernels/cuda|runtime/cuda)/[^/]*$|/(cublas|cudnn|nccl)\\.cpp$")
 
+# The linker's option that leaves out what a program does not call.
+if(APPLE)
+  set(WICK_DROP_UNUSED -dead_strip)
+else()
+  set(WICK_DROP_UNUSED --gc-sections)
+endif()
+
 if(WICK_SANITIZE)
   add_compile_options(-fsanitize=${WICK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WICK_SANITIZE})
@@ -73,7 +80,31 @@ function(wick_layer name)
   endif()
   # Only the kernels are hot. -O2 elsewhere keeps the library small and the build short.
   if(NOT name STREQUAL "kernels")
-    target_compile_options(wick_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
+    target_compile_options(wick_${name} PRIVATE $<${WICK_RELEASE}:-O2>)
+  endif()
+endfunction()
+
+# Declares an optional part of libwick.a. NAMES are the libraries that it calls, as -l takes them, and LINK is how this
+# build links them.
+macro(wick_needs part)
+  cmake_parse_arguments(needs "" "" "NAMES;LINK" ${ARGN})
+  list(APPEND WICK_PARTS ${part})
+  set(WICK_NAMES_${part} ${needs_NAMES})
+  list(APPEND WICK_NEEDED ${needs_LINK})
+endmacro()
+
+# Between these two, a library counts only if a program calls it. Not every compiler links like that by itself.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  set(WICK_AS_NEEDED -Wl,--push-state,--as-needed)
+  set(WICK_END_AS_NEEDED -Wl,--pop-state)
+endif()
+
+# Links what all calls of wick_needs() have named. An installed package looks for those libraries anew.
+function(wick_link_needed)
+  if(WICK_NEEDED)
+    foreach(item ${WICK_AS_NEEDED} ${WICK_NEEDED} ${WICK_END_AS_NEEDED})
+      target_link_libraries(wick PRIVATE $<BUILD_INTERFACE:${item}>)
+    endforeach()
   endif()
 endfunction()
 

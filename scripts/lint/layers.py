@@ -21,6 +21,8 @@ BESIDE = ("tests", "bench", "examples")
 PUBLIC = ("include/", "bindings/torch/include/")
 # These show what a user can do, so they see what a user sees.
 PUBLIC_ONLY = (*PUBLIC, "examples/", "tests/conformance/", "tests/package/")
+# What these two may include beside the C++ library.
+EXCEPTIONS = {"include/wick/c.h": ("stddef.h", "stdint.h"), "include/wick/eigen.h": ("Eigen/Core",)}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)([>"])')
 
@@ -32,6 +34,8 @@ def layer_of(path: PurePath) -> str:
     name = path.parts[2].removesuffix(".h")
     if name in ("dtype", "error"):  # the public headers that kernels need, which know no Tensor
         return "kernels"
+    if name in ("c", "eigen"):  # nothing else in the library may depend on these
+        return "bindings"
     if name == "wick":  # gathers the whole core
         return "models"
     return name if name in ROW_OF else "runtime"
@@ -43,6 +47,8 @@ def objection(source: PurePath, name: str, quoted: bool) -> str | None:
         return "name it from the top of the checkout or of include/"
     target = next((path for top in (*PUBLIC, "") if (path := Path(top, name)).is_file()), None)
     if target is None:
+        if name in EXCEPTIONS.get(str(source), ()):
+            return None
         if str(source).startswith(PUBLIC) and not re.fullmatch(r"[a-z_]+", name):
             return "a public header uses only wick's own and the C++ library's"
         return "name it from the top of the checkout or of include/" if quoted else None

@@ -1,0 +1,66 @@
+// What a wick_model holds, and the turn that each call on it takes.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "bindings/c/call.h"
+#include "models/any_model.h"
+
+namespace wick::c {
+
+class Model {
+ public:
+  explicit Model(models::AnyModel model);
+
+  wick_model_kind kind() const;
+  nn::Module& network();
+  nn::Adapters& adapters();
+  Device device() const { return device_; }
+
+  // Each is a Misuse if the model is of another kind.
+  models::Inflector& inflector();
+  models::ImageClassifier& classifier();
+  models::LanguageModel& language();
+
+  void save(const std::string& folder);
+  // A copy of a class's label that lasts as long as the model.
+  const char* keep_label(const models::ClassProbability& found);
+
+ private:
+  friend class Turn;
+  void expect(wick_model_kind needed) const;
+
+  models::AnyModel model_;
+  Device device_;
+  std::optional<nn::Adapters> adapters_;  // a language model has its own
+  std::map<int64_t, std::string> labels_;
+  std::mutex mutex_;
+  std::atomic<std::thread::id> user_;
+};
+
+// Waits until no other thread uses the model, and keeps it alive even if a callback frees its handle.
+class Turn {
+ public:
+  explicit Turn(const wick_model* handle);
+  explicit Turn(std::shared_ptr<Model> model);
+  ~Turn();
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  Model& operator*() const { return *model_; }
+  Model* operator->() const { return model_.get(); }
+
+ private:
+  std::shared_ptr<Model> model_;
+};
+
+}  // namespace wick::c
+
+struct wick_model {
+  std::shared_ptr<wick::c::Model> model;
+};

@@ -1,0 +1,129 @@
+// Runs the C API's models: logits, classes, forms and text.
+#include "bindings/c/model.h"
+#include "wick/factories.h"
+#include "wick/models/generation.h"
+#include "wick/modes.h"
+
+using namespace wick;
+using namespace wick::c;
+
+namespace {
+
+// Thrown through generate() when the callback says stop.
+struct Cancelled : std::exception {};
+
+void check_tokens(const char* where, const Tensor& tokens, int64_t most_dims) {
+  if ((tokens.dtype() != kInt32 && tokens.dtype() != kInt64) || tokens.dim() < 1 || tokens.dim() > most_dims) {
+    fail(where, "expected int32 or int64 tokens [length]", most_dims == 2 ? " or [batch, length]" : "", ", not ",
+         tokens.dtype(), " ", tokens.sizes());
+  }
+}
+
+Tensor token_logits(const models::LanguageModel& model, const Tensor& tokens) {
+  check_tokens("predict", tokens, 2);
+  models::TokenBatch batch;
+  for (const Tensor& row : tokens.dim() == 1 ? std::vector{tokens} : tokens.unbind())
+    batch.sequences.push_back(row.to_vector<int64_t>());
+  return model.logits(batch).unflatten(0, tokens.sizes());
+}
+
+Tensor image_logits(models::ImageClassifier& model, const Tensor& images, Device device) {
+  const data::ImageTransform& input = model.config().transform;
+  if (!images.is_floating_point() || images.dim() != 4 ||
+      images.sizes().slice(1) != Shape{input.channels, input.height, input.width}) {
+    fail("predict", "expected floating-point images [batch, ", input.channels, ", ", input.height, ", ", input.width,
+         "], not ", images.dtype(), " ", images.sizes());
+  }
+  return model.network()(images.to(TensorOptions(device).dtype(kFloat32)).contiguous(MemoryFormat::ChannelsLast));
+}
+
+}  // namespace
+
+wick_status wick_predict(wick_model* model, const wick_tensor* input, wick_tensor** logits) {
+  return call([&] {
+    wick_tensor*& made = result(logits, "logits");
+    const Turn turn(model);
+    const Tensor& values = given(input, "input")->values;
+    if (turn->kind() == WICK_INFLECTOR) misuse("an inflector takes no tensor: call wick_inflect");
+    const NoGradGuard no_grad;
+    const Tensor scores = turn->kind() == WICK_LANGUAGE_MODEL
+                              ? token_logits(turn->language(), values)
+                              : image_logits(turn->classifier(), values, turn->device());
+    made = new wick_tensor{scores.to(TensorOptions(kCPU).dtype(kFloat32)).contiguous()};
+  });
+}
+
+wick_status wick_classify(wick_model* model, const wick_tensor* image, int64_t count, wick_class* classes) {
+  return call([&] {
+    const Turn turn(model);
+    const int64_t all = turn->classifier().config().num_classes;
+    if (count < 1 || count > all) fail("classify", "the count must be from 1 to the ", all, " classes, not ", count);
+    wick_class* next = given(classes, "classes");
+    for (const models::ClassProbability& found : turn->classifier().predict(given(image, "image")->values, count))
+      *next++ = {found.index, found.probability, turn->keep_label(found)};
+  });
+}
+
+wick_status wick_inflect(wick_model* model, const char* lemma, const char* tags, const wick_inflect_options* options,
+                         char** form, double* log_probability) {
+  return call([&] {
+    char*& made = result(form, "form");
+    const Turn turn(model);
+    given(lemma, "lemma");
+    const models::Inflection found = turn->inflector().predict(
+        lemma, given(tags, "tags"), {.beam_size = or_default(read_sized(options).beam_size, 1)});
+    made = new_text(found.form);
+    if (log_probability != nullptr) *log_probability = found.log_probability;
+  });
+}
+
+wick_status wick_tokenize(wick_model* model, const char* text, wick_tensor** tokens) {
+  return call([&] {
+    wick_tensor*& made = result(tokens, "tokens");
+    made = new wick_tensor{tensor(given(model, "model")->model->language().tokenizer().encode(given(text, "text")))};
+  });
+}
+
+wick_status wick_detokenize(wick_model* model, const wick_tensor* tokens, char** text) {
+  return call([&] {
+    char*& made = result(text, "text");
+    const data::Tokenizer& tokenizer = given(model, "model")->model->language().tokenizer();
+    check_tokens("detokenize", given(tokens, "tokens")->values, 1);
+    made = new_text(tokenizer.decode(tokens->values.to_vector<int64_t>()));
+  });
+}
+
+wick_status wick_generate(wick_model* model, const char* prompt, const wick_generate_options* options, char** text,
+                          wick_finish* finish) {
+  return call([&] {
+    if (text != nullptr) *text = nullptr;
+    const Turn turn(model);
+    const wick_generate_options own = read_sized(options);
+    models::GenerateOptions settings{.temperature = own.temperature,
+                                     .top_k = own.top_k,
+                                     .seed = own.seed,
+                                     .stop = read_texts(own.stop, own.stop_count, "options->stop"),
+                                     .ignore_eos = own.ignore_eos != 0};
+    settings.max_tokens = or_default(own.max_tokens, settings.max_tokens);
+    settings.top_p = or_default(own.top_p, settings.top_p);
+
+    std::string all;
+    wick_finish why = WICK_FINISH_CANCELLED;
+    const auto on_piece = [&](const models::Piece& piece) {
+      all += piece.text;
+      const bool stops =
+          own.on_token != nullptr && own.on_token(own.user, *piece.token, piece.text.c_str(), piece.text.size()) != 0;
+      if (piece.finish != models::Finish::kNotYet) {
+        why = piece.finish == models::Finish::kStop ? WICK_FINISH_STOP : WICK_FINISH_LENGTH;
+      } else if (stops) {
+        throw Cancelled();
+      }
+    };
+    try {
+      models::generate(turn->language(), {given(prompt, "prompt")}, settings, on_piece);
+    } catch (const Cancelled&) {  // `why` says so
+    }
+    if (text != nullptr) *text = new_text(all);
+    if (finish != nullptr) *finish = why;
+  });
+}

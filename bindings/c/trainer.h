@@ -1,0 +1,54 @@
+// Training steps on one adapter, with examples that the host brings for each step.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "bindings/c/model.h"
+#include "train/stepper.h"
+
+namespace wick::c {
+
+// Prepares some of a step's examples, by their numbers.
+using Loader = std::function<train::Batch(const std::vector<int64_t>&)>;
+
+// To the stepper and the budget it is a task, of which they only load examples and ask for economies.
+class Trainer : train::Task {
+ public:
+  // The schedule spans `recipe.max_steps`.
+  Trainer(Model& model, const std::string& adapter, const train::Recipe& recipe);
+
+  // Gives the mean loss of the `count` examples.
+  double step(int64_t count, const Loader& loader);
+
+ private:
+  // The adapter's matrices without the rest of the model, which may hold other adapters.
+  struct Matrices : nn::Module {
+    explicit Matrices(const std::vector<Tensor>& matrices);
+  };
+
+  train::Plan plan(const train::Settings& /*resumed*/) override { return {.examples = 1}; }
+  nn::Module& build_model(Device /*device*/) override { return matrices_; }
+  train::Batch load(const std::vector<int64_t>& examples, uint64_t /*key*/) override { return (*loader_)(examples); }
+  double evaluate() override { fail("Trainer", "it has no data to score on"); }
+  void save_model(const std::string& /*folder*/) override { fail("Trainer", "the host saves the adapter"); }
+  std::string economize() override;
+
+  train::Budget& plan_memory(int64_t count);
+
+  Model& model_;
+  std::string adapter_;
+  uint64_t identity_;
+  Matrices matrices_;
+  train::Recipe recipe_;
+  train::Team team_{std::nullopt};
+  int64_t planned_count_ = 0;
+  int64_t planned_limit_ = 0;
+  bool checkpointing_ = false;
+  std::optional<train::Budget> budget_;
+  train::Stepper stepper_;
+  int64_t steps_ = 0;
+  const Loader* loader_ = nullptr;
+};
+
+}  // namespace wick::c

@@ -1,0 +1,287 @@
+// The C API, in C99, which the shared library libwick_c implements. docs/embedding.md describes it.
+//
+// A call that can fail returns a status. After a failure it has made nothing, a handle or text that it should have
+// given is null, and wick_last_error() says why. Text is UTF-8. A pointer may be null only where its comment says so.
+//
+// A struct that starts with `size` may grow. Set that to its sizeof, and all that you do not need to zero, which stands
+// for the default. A null pointer to options gives all the defaults.
+#ifndef WICK_C_H
+#define WICK_C_H
+
+// NOLINTBEGIN(modernize-deprecated-headers, modernize-use-using)
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Errors.
+
+/// What a call returns. Later versions may add failures, so compare it with WICK_OK.
+typedef int32_t wick_status;
+enum {
+  WICK_OK = 0,
+  WICK_FAILED = 1,        ///< Any cause but the two below, such as a damaged file or a value out of range.
+  WICK_MISUSE = 2,        ///< A null pointer, an unknown constant, a wrong `size`, or the wrong kind of model.
+  WICK_OUT_OF_MEMORY = 3  ///< The limit, the allocator or the system refused. All handles stay usable.
+};
+
+/// Why this thread's last failed call failed, or "" before any has. The next failure on this thread replaces the text.
+const char* wick_last_error(void);
+
+// Settings of the whole process. A `device` is "cpu", "cuda" or "cuda:N", and null is the CPU.
+
+/// The library's version, as "major.minor.patch".
+const char* wick_version(void);
+/// Restarts the random numbers of new adapters and of dropout.
+void wick_manual_seed(uint64_t seed);
+
+/// The number of threads that a call uses, the caller included. Results do not depend on it.
+wick_status wick_get_num_threads(int32_t* count);
+wick_status wick_set_num_threads(int32_t count);
+
+/// The bytes of tensors and kernel scratch.
+typedef struct wick_memory_stats {
+  size_t size;
+  int64_t allocated;  ///< In use now.
+  int64_t peak_allocated;
+  int64_t reserved;  ///< Held from the system: in use or cached.
+  int64_t peak_reserved;
+  int64_t limit;  ///< Or 0 for none.
+} wick_memory_stats;
+
+/// Makes calls fail with WICK_OUT_OF_MEMORY rather than take `reserved` past `bytes`. Zero removes the limit.
+wick_status wick_set_memory_limit(const char* device, int64_t bytes);
+wick_status wick_get_memory_stats(const char* device, wick_memory_stats* stats);
+/// Restarts both peaks from the present values.
+wick_status wick_reset_peak_memory_stats(const char* device);
+/// Gives cached memory back to the system.
+wick_status wick_empty_cache(const char* device);
+
+/// The host's source of the CPU's memory. It is called from any thread, one call at a time, and must not call wick.
+typedef struct wick_allocator {
+  size_t size;
+  void* (*allocate)(void* user, size_t bytes, size_t alignment);  ///< Returns null to refuse.
+  void (*release)(void* user, void* memory, size_t bytes);
+  void* user;
+} wick_allocator;
+
+/// Sends later requests to `allocator`, which must work until it has had all back. Null restores wick's own.
+wick_status wick_set_allocator(const wick_allocator* allocator);
+
+/// The host's threads.
+typedef struct wick_executor {
+  size_t size;
+  /// Calls `work(job, i)` once for each i from 0 to `count` - 1, on any threads and in any order, and waits for all.
+  void (*run)(void* user, int count, void (*work)(void* job, int i), void* job);
+  void* user;
+} wick_executor;
+
+/// Makes later calls use `executor` in place of wick's thread pool. Null restores the pool.
+wick_status wick_set_executor(const wick_executor* executor);
+
+// Tensors.
+
+/// A strided array in the CPU's memory.
+typedef struct wick_tensor wick_tensor;
+
+/// An element type.
+typedef int32_t wick_dtype;
+enum {
+  WICK_BOOL = 1,
+  WICK_UINT8 = 2,
+  WICK_INT8 = 3,
+  WICK_INT32 = 4,
+  WICK_INT64 = 5,
+  WICK_FLOAT16 = 6,
+  WICK_BFLOAT16 = 7,
+  WICK_FLOAT32 = 8,
+  WICK_FLOAT64 = 9
+};
+
+/// Element (i, j, ...) lies `i * strides[0] + j * strides[1] + ...` elements after `data`.
+typedef struct wick_tensor_info {
+  size_t size;
+  void* data;
+  wick_dtype dtype;
+  int32_t dims;
+  const int64_t* sizes;    ///< `dims` of them. They last as long as the tensor.
+  const int64_t* strides;  ///< Likewise.
+} wick_tensor_info;
+
+/// A tensor over the caller's memory, with no copy. That must be aligned for the dtype and outlive the tensor; no other
+/// call holds on to it. Null `strides` mean row-major order. `sizes` may be null if `dims` is 0.
+wick_status wick_tensor_wrap(void* data, wick_dtype dtype, int32_t dims, const int64_t* sizes, const int64_t* strides,
+                             wick_tensor** tensor);
+wick_status wick_tensor_get_info(const wick_tensor* tensor, wick_tensor_info* info);
+/// Copies the values of a tensor of the same sizes, and converts their dtype.
+wick_status wick_tensor_copy(wick_tensor* destination, const wick_tensor* source);
+/// Each function that frees takes null too.
+void wick_tensor_free(wick_tensor* tensor);
+
+/// Reads a JPEG or PNG file, or its bytes, as uint8 [1 or 3 channels, height, width].
+wick_status wick_image_read(const char* path, wick_tensor** image);
+wick_status wick_image_decode(const void* bytes, size_t count, wick_tensor** image);
+
+// Models.
+
+/// A model with its adapters. Calls from several threads take turns.
+typedef struct wick_model wick_model;
+
+/// What a model does.
+typedef int32_t wick_model_kind;
+enum { WICK_INFLECTOR = 1, WICK_IMAGE_CLASSIFIER = 2, WICK_LANGUAGE_MODEL = 3 };
+
+/// The options of wick_model_load().
+typedef struct wick_model_options {
+  size_t size;
+  wick_dtype
+      weights;  ///< How a language model holds its matrices: 32 or 16 bits, or int8. By default as its file does.
+  const char* device;
+} wick_model_options;
+
+/// Facts about a model. Those of another kind of model are 0.
+typedef struct wick_model_info {
+  size_t size;
+  wick_model_kind kind;
+  int64_t vocab_size;  ///< A language model's, as is the next.
+  int64_t context;     ///< The most tokens in a sequence.
+  int64_t classes;     ///< An image classifier's, as is the size of its input below.
+  int64_t channels;
+  int64_t height;
+  int64_t width;
+} wick_model_info;
+
+/// Opens a folder, or downloads a Hugging Face id. Its config.json tells the kind.
+wick_status wick_model_load(const char* source, const wick_model_options* options, wick_model** model);
+wick_status wick_model_get_info(const wick_model* model, wick_model_info* info);
+/// Writes a folder that wick_model_load() opens. If the model has adapters, the active one is merged into what is
+/// saved.
+wick_status wick_model_save(wick_model* model, const char* folder);
+/// Its trainers stay usable, and keep its memory until they are freed.
+void wick_model_free(wick_model* model);
+
+/// Frees a text that a call gave.
+void wick_text_free(char* text);
+
+/// Gives float32 logits, row-major. An image classifier maps preprocessed images [batch, channels, height, width] to
+/// [batch, classes]. A language model maps int32 or int64 tokens [length] or [batch, length] to [..., vocab_size].
+wick_status wick_predict(wick_model* model, const wick_tensor* input, wick_tensor** logits);
+
+/// One class that an image may belong to.
+typedef struct wick_class {
+  int64_t index;
+  double probability;
+  const char* label;  ///< "" if the model has none. It lasts as long as the model.
+} wick_class;
+
+/// Preprocesses a uint8 image [1 or 3, height, width], and writes the `count` likeliest classes, the likeliest first.
+wick_status wick_classify(wick_model* model, const wick_tensor* image, int64_t count, wick_class* classes);
+
+/// The options of wick_inflect().
+typedef struct wick_inflect_options {
+  size_t size;
+  int64_t beam_size;  ///< 1, which is greedy.
+} wick_inflect_options;
+
+/// The form of a lemma with tags, such as "walk" and "V;PST". `log_probability` may be null.
+wick_status wick_inflect(wick_model* model, const char* lemma, const char* tags, const wick_inflect_options* options,
+                         char** form, double* log_probability);
+
+/// A language model's int64 tokens [length] for a text, and the text for such tokens.
+wick_status wick_tokenize(wick_model* model, const char* text, wick_tensor** tokens);
+wick_status wick_detokenize(wick_model* model, const wick_tensor* tokens, char** text);
+
+/// The options of wick_generate().
+typedef struct wick_generate_options {
+  size_t size;
+  /// Sees each token with the whole characters that it completes, which may be none. It returns 0 to go on. It must not
+  /// use the model.
+  int (*on_token)(void* user, int64_t token, const char* text, size_t length);
+  void* user;
+  int64_t max_tokens;  ///< 128. It also ends where the context is full.
+  double temperature;  ///< 0, which takes the likeliest token.
+  int64_t top_k;       ///< All tokens.
+  double top_p;        ///< 1.
+  uint64_t seed;
+  const char* const* stop;  ///< The text ends before the first of these `stop_count` strings.
+  int64_t stop_count;
+  int64_t ignore_eos;  ///< Other than 0, it goes on after the end-of-text token.
+} wick_generate_options;
+
+/// Why a text ended.
+typedef int32_t wick_finish;
+enum {
+  WICK_FINISH_STOP = 1,      ///< At the end-of-text token or a stop string.
+  WICK_FINISH_LENGTH = 2,    ///< At `max_tokens`, or at the end of the context.
+  WICK_FINISH_CANCELLED = 3  ///< `on_token` said so.
+};
+
+/// Continues a prompt, and gives the new text. `text` and `finish` may be null.
+wick_status wick_generate(wick_model* model, const char* prompt, const wick_generate_options* options, char** text,
+                          wick_finish* finish);
+
+// LoRA adapters. A model's first becomes the active one, with which all the calls above run.
+
+/// The options of wick_adapter_add().
+typedef struct wick_adapter_options {
+  size_t size;
+  int64_t rank;  ///< 8.
+  double alpha;  ///< Twice the rank.
+  double dropout;
+  const char* targets;  ///< Names of modules with commas between them, such as "q_proj,v_proj": "all-linear".
+} wick_adapter_options;
+
+/// Adds an adapter that changes nothing yet.
+wick_status wick_adapter_add(wick_model* model, const char* name, const wick_adapter_options* options);
+/// Adds one from PEFT's files, in a folder or under a Hugging Face id.
+wick_status wick_adapter_load(wick_model* model, const char* name, const char* source);
+/// Writes those files.
+wick_status wick_adapter_save(wick_model* model, const char* name, const char* folder);
+/// Chooses the active one. "" is the bare base.
+wick_status wick_adapter_activate(wick_model* model, const char* name);
+wick_status wick_adapter_remove(wick_model* model, const char* name);
+
+// Training.
+
+/// The optimizer of one adapter.
+typedef struct wick_trainer wick_trainer;
+
+/// The options of wick_trainer_create().
+typedef struct wick_trainer_options {
+  size_t size;
+  const char* optimizer;  ///< "adamw", the default, "adam" or "sgd".
+  double lr;              ///< 0.001.
+  double weight_decay;
+  double clip_norm;      ///< The limit on the norm of the gradients: 1. INFINITY is none.
+  wick_dtype precision;  ///< WICK_FLOAT32, or autocast to one of the 16-bit types.
+  int64_t steps;         ///< How many the schedule spans. By default there is no end, and the rate is constant.
+  const char* schedule;  ///< With `steps`: "linear", the default, "cosine", "inverse_sqrt" or "constant".
+  double warmup;         ///< With `steps`: the share of them in which the rate rises.
+} wick_trainer_options;
+
+/// Prepares to train the named adapter, which need not be the active one.
+wick_status wick_trainer_create(wick_model* model, const char* adapter, const wick_trainer_options* options,
+                                wick_trainer** trainer);
+void wick_trainer_free(wick_trainer* trainer);
+
+// Each of these three takes one step on `count` examples. `loss`, which may be null, gets their mean loss from before
+// the step. After a failure the adapter is as it was.
+
+/// A language model learns each text as the answer to its prompt, and to stop after it. `prompts` may be null.
+wick_status wick_train_texts(wick_trainer* trainer, const char* const* prompts, const char* const* texts, int64_t count,
+                             double* loss);
+/// An image classifier learns the class of each image, which is as for wick_classify().
+wick_status wick_train_images(wick_trainer* trainer, wick_tensor* const* images, const int64_t* classes, int64_t count,
+                              double* loss);
+/// An inflector learns the form of each lemma with its tags.
+wick_status wick_train_forms(wick_trainer* trainer, const char* const* lemmas, const char* const* tags,
+                             const char* const* forms, int64_t count, double* loss);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-deprecated-headers, modernize-use-using)
+
+#endif
