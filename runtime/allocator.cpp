@@ -28,6 +28,8 @@ constexpr int64_t kLargestRequest = int64_t{1} << 56;
 // AddressSanitizer sees an overrun only if a poisoned gap follows each block.
 #if defined(__SANITIZE_ADDRESS__)
 constexpr int64_t kGap = 64;
+#elif defined(__has_feature)
+constexpr int64_t kGap = __has_feature(address_sanitizer) ? 64 : 0;
 #else
 constexpr int64_t kGap = 0;
 #endif
