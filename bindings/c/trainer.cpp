@@ -72,7 +72,7 @@ double Trainer::step(int64_t count, const Loader& loader) {
   std::iota(examples.begin(), examples.end(), 0);
   loader_ = &loader;
   const Training training(model_, adapter_);
-  train::Window window(*this, examples, count, 0, team_);
+  train::Window window(*this, examples, count, 0, team_, budget_->fewest());
   try {
     const train::StepResult result = stepper_.step(window);
     ++steps_;

@@ -10,8 +10,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# For the files that the build does not compile: fuzz targets and the package's consumer.
-DEFAULT_COMMAND = ["c++", "-std=c++20", "-I.", "-Iinclude"]
+# For the files that the build does not compile: fuzz targets and the programs of the package stage.
+DEFAULT_COMMAND = ["c++", "-std=c++20", "-I.", "-Iinclude", "-Ibindings/torch/include"]
 
 
 def output_of(command: list[str]) -> str:
