@@ -15,6 +15,10 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/wick)
 install(EXPORT wick-targets NAMESPACE wick:: DESTINATION ${package_folder})
+set(has_cuda 0)
+if(WICK_CUDA)
+  set(has_cuda 1)
+endif()
 configure_package_config_file(cmake/wick-config.cmake.in wick-config.cmake INSTALL_DESTINATION ${package_folder})
 write_basic_package_version_file(wick-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/wick-config.cmake ${PROJECT_BINARY_DIR}/wick-config-version.cmake

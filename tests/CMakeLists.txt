@@ -66,6 +66,11 @@ if(TARGET test-c)
 endif()
 if(TARGET test-eigen)
   target_link_libraries(test-eigen PRIVATE Eigen3::Eigen)
+  set(name "eigen: const memory and expressions do not compile")
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+    -Iinclude -I${EIGEN3_INCLUDE_DIR} -DWICK_TEST_REFUSED tests/eigen/refused/views.cpp)
+  set_tests_properties(${name} PROPERTIES
+    PASS_REGULAR_EXPRESSION "error:[^\n]*const memory.*error:[^\n]*const memory.*error:[^\n]*no memory to view")
 endif()
 if(TARGET test-torch)
   target_link_libraries(test-torch PRIVATE wick::torch)
