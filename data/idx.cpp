@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <new>
 
 #include "data/decoders.h"
 #include "data/image_source.h"
@@ -16,8 +15,6 @@
 namespace wick::data {
 namespace {
 
-constexpr uint8_t kUnsignedByteType = 0x08;
-constexpr int kMostDimensions = 4;
 constexpr int64_t kBlockBytes = 1 << 20;
 constexpr int64_t kHighestCompression = 1032;  // deflate's
 
@@ -26,7 +23,9 @@ class ByteStream {
  public:
   ByteStream(std::string_view bytes, const std::string& where)
       : rest_(bytes), where_(where), gzipped_(bytes.starts_with("\x1F\x8B")) {
-    if (gzipped_ && inflateInit2(&zlib_, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();
+    if (gzipped_ && inflateInit2(&zlib_, 16 + MAX_WBITS) != Z_OK) {
+      throw OutOfMemory(concat(where, ": out of memory for inflating the file"));
+    }
   }
   ~ByteStream() { inflateEnd(&zlib_); }
   ByteStream(const ByteStream&) = delete;
@@ -80,30 +79,6 @@ class ByteStream {
   z_stream zlib_{};
 };
 
-std::vector<int64_t> read_sizes(ByteStream& stream, const std::string& where) {
-  const std::vector<uint8_t> magic = stream.read(4);
-  if (magic.empty()) fail(where, "the file is empty");
-  if (magic.size() < 4 || magic[0] != 0 || magic[1] != 0 || magic[3] < 1 || magic[3] > kMostDimensions) {
-    fail(where, "not an IDX file: it starts with ", quote(std::string(magic.begin(), magic.end())));
-  }
-  if (magic[2] != kUnsignedByteType) {
-    fail(where, "the IDX type is ", magic[2], ", but only unsigned bytes (", kUnsignedByteType, ") are supported");
-  }
-  std::vector<int64_t> sizes(magic[3]);
-  for (int64_t& size : sizes) {
-    const std::vector<uint8_t> digits = stream.read(4);
-    if (digits.size() < 4) fail(where, "the file is cut short inside its header");
-    for (const uint8_t digit : digits) size = size << 8 | digit;
-  }
-  return sizes;
-}
-
-std::string sizes_text(const std::vector<int64_t>& sizes) {
-  std::string text;
-  for (const int64_t size : sizes) text += concat(text.empty() ? "" : " x ", size);
-  return text;
-}
-
 class IdxSource final : public ImageSource {
  public:
   explicit IdxSource(IdxArray array) {
@@ -143,24 +118,10 @@ void check_pair(const std::vector<int64_t>& images, const std::string& images_pa
 
 }  // namespace
 
-IdxArray parse_idx(std::string_view bytes, const std::string& path) try {
+IdxArray parse_idx(std::string_view bytes, const std::string& path) {
   const std::string where = printable(path);
   ByteStream stream(bytes, where);
-  IdxArray array{.sizes = read_sizes(stream, where)};
-  const std::string promise = concat("the header announces ", sizes_text(array.sizes), " values");
-  int64_t count = 1;
-  for (const int64_t size : array.sizes) {
-    if (count > 0 && size > kLargestIdxFile / count) fail(where, promise, ", and the limit is ", kLargestIdxFile);
-    count *= size;
-  }
-  array.values = stream.read(count);
-  if (std::ssize(array.values) < count) {
-    fail(where, "the file is cut short: ", promise, ", but only ", array.values.size(), " follow");
-  }
-  if (!stream.read(1).empty()) fail(where, promise, ", but more follow");
-  return array;
-} catch (const std::bad_alloc&) {
-  throw OutOfMemory(concat(printable(path), ": out of memory for the values of the file"));
+  return read_idx([&](int64_t count) { return stream.read(count); }, path);
 }
 
 ImageDataset ImageDataset::from_idx(const std::string& images_path, const std::string& labels_path) {

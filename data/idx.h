@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,15 @@ struct IdxArray {
   std::vector<uint8_t> values;
 };
 
-// The bytes may be gzipped. The values must be unsigned bytes, and exactly as many as the sizes say.
+// Gives the next `count` bytes of a file, or all that are left.
+using ReadBytes = std::function<std::vector<uint8_t>(int64_t count)>;
+
+// The values must be unsigned bytes, and exactly as many as the sizes say.
+IdxArray read_idx(const ReadBytes& read, const std::string& path);
+// The same from bytes that may be gzipped.
 IdxArray parse_idx(std::string_view bytes, const std::string& path);
+
+// The sizes as "60000 x 28 x 28".
+std::string sizes_text(const std::vector<int64_t>& sizes);
 
 }  // namespace wick::data

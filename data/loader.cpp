@@ -8,14 +8,12 @@
 #include <system_error>
 #include <thread>
 
+#include "data/loader_limits.h"
 #include "runtime/fail.h"
 #include "wick/data/sampler.h"
 
 namespace wick::data::detail {
 namespace {
-
-constexpr int kMostWorkers = 256;
-constexpr int kLargestPrefetch = 1024;
 
 void check_range(const char* name, int value, int least, int most) {
   if (value < least || value > most) fail("DataLoader", name, " must be from ", least, " to ", most, ", not ", value);

@@ -1,6 +1,7 @@
 // MultiheadAttention: projections, heads, masks and the cache around the fused attention op.
 #include <cmath>
 
+#include "nn/attention_mask.h"
 #include "runtime/fail.h"
 #include "runtime/tensor_impl.h"
 #include "wick/modes.h"
@@ -25,7 +26,8 @@ Linear output_projection(int64_t embed_dim, bool bias) {
   return layer;
 }
 
-// Both masks as one that is added to scores of the shape [batch, heads, queries, keys].
+}  // namespace
+
 Tensor combined_mask(const AttentionContext& context, const Shape& scores) {
   const auto additive = [](const Tensor& mask) {
     if (mask.is_floating_point()) return mask;
@@ -48,8 +50,6 @@ Tensor combined_mask(const AttentionContext& context, const Shape& scores) {
   }
   return result;
 }
-
-}  // namespace
 
 // Room doubles, so that a step copies only its own keys on average. Copies of a cache share their memory until one of
 // them adds to it.

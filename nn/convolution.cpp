@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "nn/convolve.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/factories.h"
@@ -35,9 +36,14 @@ Tensor drawn_for(const Shape& weight, const Shape& shape) {
   return empty(shape).uniform_(-bound, bound);
 }
 
-// The weight [first, second / groups, kernel sizes...].
-Tensor new_weight(const char* layer, int64_t first, int64_t second, const Shape& kernel_size, size_t dims,
-                  int64_t groups) {
+const char* layer_name(int64_t dims) { return dims == 1 ? "Conv1d" : "Conv2d"; }
+
+Tensor new_weight(const Shape& shape) { return drawn_for(shape, shape); }
+
+}  // namespace
+
+Shape conv_weight_shape(const char* layer, int64_t first, int64_t second, const Shape& kernel_size, size_t dims,
+                        int64_t groups) {
   if (groups < 1) fail(layer, "there must be at least one group, got ", groups);
   for (const int64_t channels : {first, second}) {
     if (channels < 0) fail(layer, "a number of channels is negative: ", channels);
@@ -46,12 +52,10 @@ Tensor new_weight(const char* layer, int64_t first, int64_t second, const Shape&
   Shape shape = for_each_dim(layer, "kernel size", kernel_size, dims, 1);
   shape.insert(0, second / groups);
   shape.insert(0, first);
-  return drawn_for(shape, shape);
+  return shape;
 }
 
-const char* layer_name(int64_t dims) { return dims == 1 ? "Conv1d" : "Conv2d"; }
-
-ConvOptions checked(ConvOptions options, int dims) {
+ConvOptions checked_conv_options(ConvOptions options, int dims) {
   const char* layer = layer_name(dims);
   options.stride = for_each_dim(layer, "stride", options.stride, dims, 1);
   options.padding = for_each_dim(layer, "padding", options.padding, dims, 0);
@@ -67,35 +71,35 @@ ConvOptions checked(ConvOptions options, int dims) {
   return options;
 }
 
-}  // namespace
-
-Conv::Conv(int dims, int64_t in_channels, int64_t out_channels, const Shape& kernel_size, ConvOptions options)
-    : weight(register_parameter(
-          "weight", new_weight(layer_name(dims), out_channels, in_channels, kernel_size, dims, options.groups))),
-      bias(register_parameter("bias", options.bias ? drawn_for(weight.sizes(), out_channels) : Tensor())),
-      options_(checked(std::move(options), dims)) {}
-
-Tensor Conv::forward(const Tensor& input) {
+Tensor convolve(const Tensor& input, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
   // The op adds zeros for free, but only equally many on both sides. The rest is added here, last dimension first.
-  const bool zeros = options_.padding_mode == "zeros";
-  Shape padding = options_.padding;
+  const bool zeros = options.padding_mode == "zeros";
+  Shape padding = options.padding;
   std::vector<int64_t> rest;
   for (auto d = static_cast<int64_t>(padding.size()) - 1; d >= 0; --d) {
-    const int64_t both = options_.same_padding ? (weight.size(2 + d) - 1) * options_.dilation[d] : 2 * padding[d];
+    const int64_t both = options.same_padding ? (weight.size(2 + d) - 1) * options.dilation[d] : 2 * padding[d];
     padding[d] = zeros ? both / 2 : 0;
     rest.insert(rest.end(), {both / 2 - padding[d], both - both / 2 - padding[d]});
   }
   const bool pads = std::any_of(rest.begin(), rest.end(), [](int64_t count) { return count > 0; });
-  Tensor x = pads ? pad(input, rest, zeros ? "constant" : options_.padding_mode) : input;
+  Tensor x = pads ? pad(input, rest, zeros ? "constant" : options.padding_mode) : input;
   if (pads) x = x.contiguous(input.suggest_memory_format());
-  return (padding.size() == 1 ? conv1d : conv2d)(x, weight, bias, options_.stride, padding, options_.dilation,
-                                                 options_.groups);
+  return (padding.size() == 1 ? conv1d : conv2d)(x, weight, bias, options.stride, padding, options.dilation,
+                                                 options.groups);
 }
+
+Conv::Conv(int dims, int64_t in_channels, int64_t out_channels, const Shape& kernel_size, ConvOptions options)
+    : weight(register_parameter("weight", new_weight(conv_weight_shape(layer_name(dims), out_channels, in_channels,
+                                                                       kernel_size, dims, options.groups)))),
+      bias(register_parameter("bias", options.bias ? drawn_for(weight.sizes(), out_channels) : Tensor())),
+      options_(checked_conv_options(std::move(options), dims)) {}
+
+Tensor Conv::forward(const Tensor& input) { return convolve(input, weight, bias, options_); }
 
 ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, const Shape& kernel_size,
                                  const ConvTransposeOptions& options)
-    : weight(register_parameter(
-          "weight", new_weight("ConvTranspose2d", in_channels, out_channels, kernel_size, 2, options.groups))),
+    : weight(register_parameter("weight", new_weight(conv_weight_shape("ConvTranspose2d", in_channels, out_channels,
+                                                                       kernel_size, 2, options.groups)))),
       bias(register_parameter("bias", options.bias ? drawn_for(weight.sizes(), out_channels) : Tensor())),
       options_(options) {
   for_each_dim("ConvTranspose2d", "stride", options.stride, 2, 1);

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "nn/move_state.h"
 #include "runtime/fail.h"
-#include "wick/modes.h"
 
 namespace wick::nn {
 namespace {
@@ -162,14 +162,7 @@ void Module::requires_grad_(bool requires_grad) {
 }
 
 void Module::to(const TensorOptions& options) {
-  if (!is_floating_point(options.dtype())) fail("Module::to", "expected a floating-point dtype, got ", options.dtype());
-  const NoGradGuard no_grad;
-  for (const auto& [name, tensor] : without_repeats(all_state())) {
-    const TensorOptions wanted = tensor.is_floating_point() ? options : options.dtype(tensor.dtype());
-    const Tensor grad = tensor.grad().defined() ? tensor.grad().to(wanted) : Tensor();
-    tensor.set_data(tensor.to(wanted));
-    tensor.mutable_grad() = grad;
-  }
+  for (const auto& [name, tensor] : without_repeats(all_state())) move_state(tensor, options);
 }
 
 Tensor Layer::forward_with(const Tensor& input, const Epilogue& epilogue) {

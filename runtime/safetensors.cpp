@@ -4,6 +4,7 @@
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "runtime/quote.h"
+#include "runtime/safetensors_bytes.h"
 #include "runtime/safetensors_reader.h"
 
 namespace wick::safetensors {
@@ -24,26 +25,33 @@ std::vector<Entry> lay_out(const NamedTensors& tensors, const std::string& where
   return entries;
 }
 
-}  // namespace
-
-void save(const std::string& path, const NamedTensors& tensors, const Metadata& metadata) {
-  const std::string where = printable(path);
-  const Header header{lay_out(tensors, where), metadata};
-  AtomicFile file(path);
-  file.write(format_header(header, where));
-  for (const Entry& entry : header.entries) {
-    const Tensor values = tensors.at(entry.name).detach().to(kCPU).contiguous();
-    file.write({static_cast<const char*>(values.data_ptr()), static_cast<size_t>(values.nbytes())});
-  }
-  file.commit();
-}
-
-Contents load(const std::string& path) {
-  const Reader reader(path);
+Contents read_all(const Reader& reader) {
   Contents contents{.metadata = reader.metadata()};
   for (const auto& entry : reader.entries()) contents.tensors[entry.first] = reader.read(entry.second);
   return contents;
 }
+
+}  // namespace
+
+void encode(const NamedTensors& tensors, const Metadata& metadata, const std::string& where,
+            const std::function<void(std::string_view)>& write) {
+  const Header header{lay_out(tensors, where), metadata};
+  write(format_header(header, where));
+  for (const Entry& entry : header.entries) {
+    const Tensor values = tensors.at(entry.name).detach().to(kCPU).contiguous();
+    write({static_cast<const char*>(values.data_ptr()), static_cast<size_t>(values.nbytes())});
+  }
+}
+
+Contents decode(std::string_view bytes, const std::string& where) { return read_all(Reader(bytes, where)); }
+
+void save(const std::string& path, const NamedTensors& tensors, const Metadata& metadata) {
+  AtomicFile file(path);
+  encode(tensors, metadata, printable(path), [&](std::string_view bytes) { file.write(bytes); });
+  file.commit();
+}
+
+Contents load(const std::string& path) { return read_all(Reader(path)); }
 
 Listing list(const std::string& path) {
   const Reader reader(path);

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "runtime/file.h"
 #include "runtime/safetensors_header.h"
@@ -14,6 +15,8 @@ class Reader {
  public:
   // Maps the file and checks its header.
   explicit Reader(const std::string& path);
+  // Reads from bytes that outlive it, and copies all that it gives.
+  Reader(std::string_view bytes, std::string where);
 
   const Metadata& metadata() const { return metadata_; }
   const std::map<std::string, Entry>& entries() const { return entries_; }
@@ -25,8 +28,11 @@ class Reader {
   Tensor read_rows(Entry entry, int64_t first, int64_t count) const;
 
  private:
+  void read_header();
+
   std::string where_;
-  std::shared_ptr<const MappedFile> file_;
+  std::shared_ptr<const MappedFile> file_;  // null without a file
+  std::string_view bytes_;
   int64_t data_start_ = 0;
   Metadata metadata_;
   std::map<std::string, Entry> entries_;
