@@ -1,5 +1,11 @@
 # wick::torch, which supplies <torch/torch.h> to the targets that link it, and to no others.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(NOT WICK_MODELS)
+  # torch::data stands on these, which need none of the libraries of the rest of data/.
+  foreach(name idx_format loader sampler)
+    list(APPEND sources ${PROJECT_SOURCE_DIR}/data/${name}.cpp)
+  endforeach()
+endif()
 add_library(wick_torch STATIC ${sources})
 add_library(wick::torch ALIAS wick_torch)
 wick_configure(wick_torch)

@@ -1,0 +1,161 @@
+// The module tree in LibTorch's form: shared, copyable, with virtual train() and to(), and open to registration.
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "torch/nn/modules/container/any_value.h"
+#include "torch/nn/pimpl.h"
+#include "torch/ordered_dict.h"
+#include "torch/serialize/archive.h"
+#include "torch/types.h"
+
+namespace torch::nn {
+
+/// The base of all modules. Unlike wick::nn::Module, it lists a tensor once for each name that it has.
+class Module : public std::enable_shared_from_this<Module> {
+ public:
+  using ModuleApplyFunction = std::function<void(Module&)>;
+  using ConstModuleApplyFunction = std::function<void(const Module&)>;
+  using NamedModuleApplyFunction = std::function<void(const std::string&, Module&)>;
+  using ConstNamedModuleApplyFunction = std::function<void(const std::string&, const Module&)>;
+  using ModulePointerApplyFunction = std::function<void(const std::shared_ptr<Module>&)>;
+  using NamedModulePointerApplyFunction = std::function<void(const std::string&, const std::shared_ptr<Module>&)>;
+
+  Module();
+  explicit Module(std::string name);
+  Module(const Module& other);
+  Module(Module&& other) noexcept;
+  Module& operator=(const Module& other);
+  Module& operator=(Module&& other) noexcept;
+  virtual ~Module();
+
+  /// The name given to the constructor, or else that of the class.
+  const std::string& name() const;
+  /// A deep copy. Only a Cloneable has one.
+  virtual std::shared_ptr<Module> clone(const std::optional<Device>& device = {}) const;
+
+  // What this module and those below it hold, in the order of registration. Undefined tensors are left out.
+  std::vector<Tensor> parameters(bool recurse = true) const;
+  OrderedDict<std::string, Tensor> named_parameters(bool recurse = true) const;
+  std::vector<Tensor> buffers(bool recurse = true) const;
+  OrderedDict<std::string, Tensor> named_buffers(bool recurse = true) const;
+  std::vector<std::shared_ptr<Module>> children() const;
+  OrderedDict<std::string, std::shared_ptr<Module>> named_children() const;
+  /// To list itself, the module must be in a holder or a shared_ptr.
+  std::vector<std::shared_ptr<Module>> modules(bool include_self = true) const;
+  OrderedDict<std::string, std::shared_ptr<Module>> named_modules(const std::string& name_prefix = "",
+                                                                  bool include_self = true) const;
+
+  // Each calls `function` on this module and then on all below it.
+  void apply(const ModuleApplyFunction& function);
+  void apply(const ConstModuleApplyFunction& function) const;
+  void apply(const ModulePointerApplyFunction& function) const;
+  void apply(const NamedModuleApplyFunction& function, const std::string& name_prefix = "");
+  void apply(const ConstNamedModuleApplyFunction& function, const std::string& name_prefix = "") const;
+  void apply(const NamedModulePointerApplyFunction& function, const std::string& name_prefix = "") const;
+
+  /// This module as a `Type`, which may be named by its holder, or null if it is none.
+  template <class Type>
+  auto* as() noexcept {
+    if constexpr (detail::Holder<Type>) {
+      return dynamic_cast<typename Type::ContainedType*>(this);
+    } else {
+      return dynamic_cast<Type*>(this);
+    }
+  }
+  template <class Type>
+  const auto* as() const noexcept {
+    return const_cast<Module*>(this)->as<Type>();
+  }
+
+  virtual void train(bool on = true);
+  void eval() { train(false); }
+  virtual bool is_training() const noexcept { return training_; }
+
+  /// Handles to the tensors stay valid. A dtype applies to those of floating point.
+  virtual void to(Device device, Dtype dtype, bool non_blocking = false);
+  virtual void to(Dtype dtype, bool non_blocking = false);
+  virtual void to(Device device, bool non_blocking = false);
+  virtual void zero_grad(bool set_to_none = true);
+
+  /// Parameters and buffers go under the names of PyTorch's state dict. Loading leaves each on its device, and refuses
+  /// a parameter of another shape.
+  virtual void save(serialize::OutputArchive& archive) const;
+  virtual void load(serialize::InputArchive& archive);
+  virtual bool is_serializable() const { return true; }
+
+  /// Prints this module alone. operator<< adds the children.
+  virtual void pretty_print(std::ostream& stream) const;
+
+  // Each returns what it was given. A name must be new, not empty and without a dot.
+  Tensor& register_parameter(std::string name, Tensor tensor, bool requires_grad = true);
+  Tensor& register_buffer(std::string name, Tensor tensor);
+  template <class Type>
+  std::shared_ptr<Type> register_module(const std::string& name, std::shared_ptr<Type> module) {
+    add_child(name, module);
+    return module;
+  }
+  template <class Type>
+  std::shared_ptr<Type> register_module(const std::string& name, const ModuleHolder<Type>& module) {
+    return register_module(name, module.ptr());
+  }
+  /// Changes the listing. The forward pass follows once the result is assigned to the member that it calls.
+  template <class Type>
+  std::shared_ptr<Type> replace_module(const std::string& name, std::shared_ptr<Type> module) {
+    replace_child(name, module);
+    return module;
+  }
+  template <class Type>
+  std::shared_ptr<Type> replace_module(const std::string& name, const ModuleHolder<Type>& module) {
+    return replace_module(name, module.ptr());
+  }
+  void unregister_module(const std::string& name);
+
+ protected:
+  /// What FORWARD_HAS_DEFAULT_ARGS lists.
+  using ForwardDefaults = std::vector<std::pair<unsigned, AnyValue>>;
+  virtual ForwardDefaults forward_defaults() const;
+
+  OrderedDict<std::string, Tensor> parameters_;
+
+ private:
+  template <class>
+  friend class Cloneable;
+  friend class AnyModule;
+  friend class ModuleDictImpl;
+  friend std::ostream& operator<<(std::ostream& stream, const Module& module);
+
+  void add_child(const std::string& name, std::shared_ptr<Module> module);
+  void replace_child(const std::string& name, std::shared_ptr<Module> module);
+  void move_own_tensors(const TensorOptions& options);
+  void print_tree(std::ostream& stream, const std::string& indent) const;
+  OrderedDict<std::string, Tensor> collect(OrderedDict<std::string, Tensor> Module::*kind, bool recurse) const;
+
+  // The steps of Cloneable::clone(), before and after its reset().
+  void forget_registered();
+  void copy_state(const Module& original, const std::optional<Device>& device);
+  // Makes this module a clone of `original` in place, since its parent's members point at it.
+  virtual void become_clone(const Module& original, const std::optional<Device>& device);
+
+  OrderedDict<std::string, Tensor> buffers_;
+  OrderedDict<std::string, std::shared_ptr<Module>> children_;
+  mutable std::optional<std::string> name_;
+  bool training_ = true;
+};
+
+std::ostream& operator<<(std::ostream& stream, const Module& module);
+serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const std::shared_ptr<Module>& module);
+serialize::InputArchive& operator>>(serialize::InputArchive& archive, const std::shared_ptr<Module>& module);
+
+}  // namespace torch::nn
+
+/// Repeats the default arguments of forward() for Sequential and AnyModule, which cannot see them:
+/// `FORWARD_HAS_DEFAULT_ARGS({1, torch::nn::AnyValue(2)}, {2, torch::nn::AnyValue(0.5)})`.
+#define FORWARD_HAS_DEFAULT_ARGS(...) \
+  ::torch::nn::Module::ForwardDefaults forward_defaults() const override { return {__VA_ARGS__}; }

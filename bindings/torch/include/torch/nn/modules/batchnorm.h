@@ -1,0 +1,95 @@
+// Batch and instance normalization, which may keep running statistics.
+#pragma once
+
+#include "torch/detail/layer.h"
+
+namespace torch::nn {
+
+struct BatchNormOptions {
+  BatchNormOptions(int64_t num_features) : num_features_(num_features) {}
+  TORCH_ARG(int64_t, num_features);
+  TORCH_ARG(double, eps) = 1e-5;
+  TORCH_ARG(std::optional<double>, momentum) = 0.1;  ///< With none, all batches so far count the same.
+  TORCH_ARG(bool, affine) = true;
+  TORCH_ARG(bool, track_running_stats) = true;
+};
+using BatchNorm1dOptions = BatchNormOptions;
+using BatchNorm2dOptions = BatchNormOptions;
+using BatchNorm3dOptions = BatchNormOptions;
+
+struct InstanceNormOptions {
+  InstanceNormOptions(int64_t num_features) : num_features_(num_features) {}
+  TORCH_ARG(int64_t, num_features);
+  TORCH_ARG(double, eps) = 1e-5;
+  TORCH_ARG(double, momentum) = 0.1;
+  TORCH_ARG(bool, affine) = false;
+  TORCH_ARG(bool, track_running_stats) = false;
+};
+using InstanceNorm1dOptions = InstanceNormOptions;
+using InstanceNorm2dOptions = InstanceNormOptions;
+
+namespace functional {
+
+struct BatchNormFuncOptions {
+  TORCH_ARG(Tensor, weight);
+  TORCH_ARG(Tensor, bias);
+  TORCH_ARG(bool, training) = false;
+  TORCH_ARG(double, momentum) = 0.1;
+  TORCH_ARG(double, eps) = 1e-5;
+};
+
+struct InstanceNormFuncOptions {
+  TORCH_ARG(Tensor, running_mean);
+  TORCH_ARG(Tensor, running_var);
+  TORCH_ARG(Tensor, weight);
+  TORCH_ARG(Tensor, bias);
+  TORCH_ARG(bool, use_input_stats) = true;
+  TORCH_ARG(double, momentum) = 0.1;
+  TORCH_ARG(double, eps) = 1e-5;
+};
+
+Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
+                  const BatchNormFuncOptions& options = {});
+Tensor instance_norm(const Tensor& input, const InstanceNormFuncOptions& options = {});
+
+}  // namespace functional
+
+/// The tensors of both kinds of layer, [num_features] each but for the count. Those not asked for are undefined.
+template <class Derived, class Options>
+class NormImplBase : public Cloneable<Derived> {
+ public:
+  explicit NormImplBase(const Options& given);
+
+  void reset() override;
+  void reset_running_stats();
+  void reset_parameters();
+
+  Options options;
+  Tensor weight, bias, running_mean, running_var, num_batches_tracked;
+};
+
+/// Normalizes each channel of [N, C] and D further dimensions over the batch.
+template <size_t D, class Derived>
+class BatchNormImplBase : public NormImplBase<Derived, BatchNormOptions> {
+ public:
+  explicit BatchNormImplBase(const BatchNormOptions& given);
+  void pretty_print(std::ostream& stream) const override;
+  Tensor forward(const Tensor& input);
+};
+
+/// Normalizes each channel of each sample on its own.
+template <size_t D, class Derived>
+class InstanceNormImpl : public NormImplBase<Derived, InstanceNormOptions> {
+ public:
+  explicit InstanceNormImpl(const InstanceNormOptions& given);
+  void pretty_print(std::ostream& stream) const override;
+  Tensor forward(const Tensor& input);
+};
+
+WICK_TORCH_VARIANT(BatchNorm1d, BatchNormImplBase, 1);
+WICK_TORCH_VARIANT(BatchNorm2d, BatchNormImplBase, 2);
+WICK_TORCH_VARIANT(BatchNorm3d, BatchNormImplBase, 3);
+WICK_TORCH_VARIANT(InstanceNorm1d, InstanceNormImpl, 1);
+WICK_TORCH_VARIANT(InstanceNorm2d, InstanceNormImpl, 2);
+
+}  // namespace torch::nn

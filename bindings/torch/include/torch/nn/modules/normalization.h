@@ -1,0 +1,84 @@
+// The norms that keep no statistics.
+#pragma once
+
+#include "torch/detail/layer.h"
+
+namespace torch::nn {
+
+struct LayerNormOptions {
+  LayerNormOptions(std::vector<int64_t> normalized_shape) : normalized_shape_(std::move(normalized_shape)) {}
+  TORCH_ARG(std::vector<int64_t>, normalized_shape);
+  TORCH_ARG(double, eps) = 1e-5;
+  TORCH_ARG(bool, elementwise_affine) = true;
+};
+
+struct GroupNormOptions {
+  GroupNormOptions(int64_t num_groups, int64_t num_channels) : num_groups_(num_groups), num_channels_(num_channels) {}
+  TORCH_ARG(int64_t, num_groups);
+  TORCH_ARG(int64_t, num_channels);
+  TORCH_ARG(double, eps) = 1e-5;
+  TORCH_ARG(bool, affine) = true;
+};
+
+namespace functional {
+
+struct LayerNormFuncOptions {
+  LayerNormFuncOptions(std::vector<int64_t> normalized_shape) : normalized_shape_(std::move(normalized_shape)) {}
+  TORCH_ARG(std::vector<int64_t>, normalized_shape);
+  TORCH_ARG(Tensor, weight);
+  TORCH_ARG(Tensor, bias);
+  TORCH_ARG(double, eps) = 1e-5;
+};
+
+struct GroupNormFuncOptions {
+  GroupNormFuncOptions(int64_t num_groups) : num_groups_(num_groups) {}
+  TORCH_ARG(int64_t, num_groups);
+  TORCH_ARG(Tensor, weight);
+  TORCH_ARG(Tensor, bias);
+  TORCH_ARG(double, eps) = 1e-5;
+};
+
+struct NormalizeFuncOptions {
+  TORCH_ARG(double, p) = 2;
+  TORCH_ARG(int64_t, dim) = 1;
+  TORCH_ARG(double, eps) = 1e-12;
+};
+
+Tensor layer_norm(const Tensor& input, const LayerNormFuncOptions& options);
+Tensor group_norm(const Tensor& input, const GroupNormFuncOptions& options);
+/// Divides by the p-norm along `dim`, or by `eps` if that is larger.
+Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options = {});
+
+}  // namespace functional
+
+class LayerNormImpl : public Cloneable<LayerNormImpl> {
+ public:
+  explicit LayerNormImpl(std::vector<int64_t> normalized_shape);
+  explicit LayerNormImpl(LayerNormOptions given);
+
+  void reset() override;
+  void reset_parameters();
+  void pretty_print(std::ostream& stream) const override;
+  Tensor forward(const Tensor& input);
+
+  LayerNormOptions options;
+  Tensor weight, bias;
+};
+TORCH_MODULE(LayerNorm);
+
+class GroupNormImpl : public Cloneable<GroupNormImpl> {
+ public:
+  GroupNormImpl(int64_t num_groups, int64_t num_channels);
+  explicit GroupNormImpl(const GroupNormOptions& given);
+
+  void reset() override;
+  void reset_parameters();
+  void pretty_print(std::ostream& stream) const override;
+  Tensor forward(const Tensor& input);
+
+  GroupNormOptions options;
+  Tensor weight, bias;
+};
+TORCH_MODULE(GroupNorm);
+
+}  // namespace torch::nn

@@ -1,0 +1,4 @@
+// The options of the layers. Each stands beside its layer.
+#pragma once
+
+#include "torch/nn/modules.h"

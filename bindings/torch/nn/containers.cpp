@@ -1,0 +1,155 @@
+// The modules that hold other modules.
+#include <ostream>
+
+#include "runtime/fail.h"
+#include "torch/nn/modules/container/functional.h"
+#include "torch/nn/modules/container/moduledict.h"
+#include "torch/nn/modules/container/modulelist.h"
+#include "torch/nn/modules/container/parameterlist.h"
+#include "torch/nn/modules/container/sequential.h"
+
+namespace torch::nn {
+
+using wick::fail;
+
+std::shared_ptr<Module> AnyModule::ptr() const {
+  if (is_empty()) fail("AnyModule", "it holds no module");
+  return module_;
+}
+
+const std::type_info& AnyModule::type_info() const {
+  const Module& module = *ptr();
+  return typeid(module);
+}
+
+AnyModule AnyModule::clone(std::optional<Device> device) const {
+  AnyModule copy = *this;
+  if (!is_empty()) copy.module_ = module_->clone(device);
+  return copy;
+}
+
+AnyValue AnyModule::call(std::vector<AnyValue> args) const {
+  Module& module = *ptr();
+  const size_t given = args.size();
+  if (given < arguments_) {
+    for (auto& [position, value] : module.forward_defaults()) {
+      if (position == args.size()) args.push_back(std::move(value));
+    }
+  }
+  if (args.size() != arguments_) {
+    fail(module.name(), "forward() takes ", arguments_, " arguments, got ", given,
+         given < arguments_ ? "; list its defaults with FORWARD_HAS_DEFAULT_ARGS" : "");
+  }
+  return call_(module, args);
+}
+
+SequentialImpl::SequentialImpl() = default;
+
+SequentialImpl::SequentialImpl(const OrderedDict<std::string, AnyModule>& modules) {
+  for (const auto& item : modules) append(item.key(), *item);
+}
+
+SequentialImpl::SequentialImpl(std::initializer_list<NamedAnyModule> modules) {
+  for (const NamedAnyModule& item : modules) append(item.name(), item.module());
+}
+
+void SequentialImpl::reset() {}
+
+std::shared_ptr<Module> SequentialImpl::clone(const std::optional<Device>& device) const {
+  auto copy = std::make_shared<SequentialImpl>();
+  for (size_t i = 0; i < size(); ++i) copy->append(names_[i], modules_[i].clone(device));
+  return copy;
+}
+
+void SequentialImpl::pretty_print(std::ostream& stream) const { stream << "torch::nn::Sequential"; }
+
+void SequentialImpl::append(const std::string& name, AnyModule module) {
+  register_module(name, module.ptr());
+  modules_.push_back(std::move(module));
+  names_.push_back(name);
+}
+
+const AnyModule& SequentialImpl::entry(size_t index) const {
+  if (index >= size()) fail("Sequential", "there is no module ", index, " among ", size());
+  return modules_[index];
+}
+
+AnyValue SequentialImpl::run(std::vector<AnyValue> args) {
+  AnyValue value = entry(0).call(std::move(args));
+  for (size_t i = 1; i < size(); ++i) value = modules_[i].any_forward(std::move(value));
+  return value;
+}
+
+ModuleListImpl::ModuleListImpl() = default;
+
+void ModuleListImpl::reset() {}
+
+std::shared_ptr<Module> ModuleListImpl::clone(const std::optional<Device>& device) const {
+  auto copy = std::make_shared<ModuleListImpl>();
+  for (const auto& module : modules_) copy->push_back(module->clone(device));
+  return copy;
+}
+
+void ModuleListImpl::pretty_print(std::ostream& stream) const { stream << "torch::nn::ModuleList"; }
+
+std::shared_ptr<Module> ModuleListImpl::ptr(size_t index) const {
+  if (index >= size()) fail("ModuleList", "there is no module ", index, " among ", size());
+  return modules_[index];
+}
+
+void ModuleListImpl::put(size_t index, const std::shared_ptr<Module>& module) {
+  if (index > size()) fail("ModuleList", "cannot insert at ", index, " among ", size(), " modules");
+  register_module(std::to_string(size()), module);
+  modules_.insert(modules_.begin() + static_cast<std::ptrdiff_t>(index), module);
+  for (size_t i = index; i < size(); ++i) replace_module(std::to_string(i), modules_[i]);
+}
+
+ModuleDictImpl::ModuleDictImpl(const Pairs& modules) { update(modules); }
+
+void ModuleDictImpl::reset() {}
+
+std::shared_ptr<Module> ModuleDictImpl::clone(const std::optional<Device>& device) const {
+  Pairs copies = items();
+  for (auto& entry : copies) entry.second = entry.second->clone(device);
+  return std::make_shared<ModuleDictImpl>(copies);
+}
+
+void ModuleDictImpl::pretty_print(std::ostream& stream) const { stream << "torch::nn::ModuleDict"; }
+
+void ModuleDictImpl::update(const Pairs& modules) {
+  for (const auto& [key, module] : modules) contains(key) ? replace_child(key, module) : add_child(key, module);
+}
+
+std::shared_ptr<Module> ModuleDictImpl::pop(const std::string& key) {
+  std::shared_ptr<Module> module = children_[key];
+  unregister_module(key);
+  return module;
+}
+
+void ParameterListImpl::reset() {}
+
+std::shared_ptr<Module> ParameterListImpl::clone(const std::optional<Device>& device) const {
+  auto copy = std::make_shared<ParameterListImpl>();
+  for (const auto& item : parameters_) {
+    copy->append(item->detach().to(device.value_or(item->device())).clone().requires_grad_(item->requires_grad()));
+  }
+  return copy;
+}
+
+void ParameterListImpl::pretty_print(std::ostream& stream) const {
+  stream << "torch::nn::ParameterList(" << size() << " tensors)";
+}
+
+void ParameterListImpl::append(const Tensor& tensor) {
+  register_parameter(std::to_string(size()), tensor, tensor.requires_grad());
+}
+
+FunctionalImpl::FunctionalImpl(Function function) : function_(std::move(function)) {
+  if (!function_) fail("Functional", "the function is empty");
+}
+
+void FunctionalImpl::reset() {}
+
+void FunctionalImpl::pretty_print(std::ostream& stream) const { stream << "torch::nn::Functional()"; }
+
+}  // namespace torch::nn

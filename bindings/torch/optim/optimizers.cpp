@@ -1,0 +1,145 @@
+// The five optimizers. wick has three of them, and the other two are update rules on its base, composed of ops.
+#include <cmath>
+
+#include "torch/optim.h"
+#include "wick/ops.h"
+#include "wick/optim/optimizer.h"
+
+namespace torch::optim {
+namespace {
+
+using Fields = std::vector<detail::NamedOptions::Field>;
+
+template <class Native>
+void add_to(std::unique_ptr<wick::optim::Optimizer>& native, const std::vector<Tensor>& parameters) {
+  if (native) return static_cast<Native&>(*native).add_param_group(parameters, {});
+  native = std::make_unique<Native>(parameters);
+}
+
+// What the two composed rules share. Any option that is not negative suits them.
+template <class TorchOptions>
+class Composed : public wick::optim::Optimizer {
+ public:
+  void add_param_group(const std::vector<Tensor>& parameters, TorchOptions options) {
+    Options named;
+    for (const auto& field : options.fields()) named[field.name] = field.get();
+    add_group(parameters, named);
+  }
+
+ protected:
+  Composed(const char* name, const std::vector<Tensor>& parameters)
+      : Optimizer(name, [](const char* /*name*/, const Options& /*options*/) {}) {
+    add_param_group(parameters, {});
+  }
+
+  // With the weight decay, in the dtype of the buffers.
+  static Tensor decayed(const Tensor& parameter, const Tensor& gradient, const Options& options) {
+    const Tensor wide = gradient.to(wick::promote_types(gradient.dtype(), kFloat32));
+    return options.at("weight_decay") == 0 ? wide : wick::add(wide, parameter, options.at("weight_decay"));
+  }
+};
+
+class NativeRMSprop : public Composed<RMSpropOptions> {
+ public:
+  explicit NativeRMSprop(const std::vector<Tensor>& parameters) : Composed("RMSprop", parameters) {}
+
+ private:
+  std::vector<std::string> buffer_names(const Options& options) const override {
+    std::vector<std::string> names{"square_avg"};
+    if (options.at("momentum") != 0) names.emplace_back("momentum_buffer");
+    if (options.at("centered") != 0) names.emplace_back("grad_avg");
+    return names;
+  }
+
+  void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override {
+    const Tensor g = decayed(parameter, gradient, options);
+    const double alpha = options.at("alpha");
+    Tensor variance = state.buffers.at("square_avg").mul_(alpha).add_(g * g, 1 - alpha);
+    if (options.at("centered") != 0) {
+      const Tensor& mean = state.buffers.at("grad_avg").mul_(alpha).add_(g, 1 - alpha);
+      variance = variance - mean * mean;
+    }
+    Tensor change = g / wick::sqrt(variance).add_(options.at("eps"));
+    if (const double momentum = options.at("momentum"); momentum != 0) {
+      change = state.buffers.at("momentum_buffer").mul_(momentum).add_(change);
+    }
+    parameter.sub_(change, options.at("lr"));
+  }
+};
+
+class NativeAdagrad : public Composed<AdagradOptions> {
+ public:
+  explicit NativeAdagrad(const std::vector<Tensor>& parameters) : Composed("Adagrad", parameters) {}
+
+ private:
+  std::vector<std::string> buffer_names(const Options& /*options*/) const override { return {"sum"}; }
+
+  void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override {
+    const Tensor g = decayed(parameter, gradient, options);
+    const Tensor& sum = state.buffers.at("sum");
+    if (state.step == 1) sum.fill_(options.at("initial_accumulator_value"));
+    const double rate = options.at("lr") / (1 + static_cast<double>(state.step - 1) * options.at("lr_decay"));
+    parameter.sub_(g / wick::sqrt(sum.add_(g * g)).add_(options.at("eps")), rate);
+  }
+};
+
+template <class Options>
+Fields adam_fields(Options& options) {
+  return {{"lr", options.lr()},   {"beta1", std::get<0>(options.betas())},  {"beta2", std::get<1>(options.betas())},
+          {"eps", options.eps()}, {"weight_decay", options.weight_decay()}, {"amsgrad", options.amsgrad()}};
+}
+
+}  // namespace
+
+Fields SGDOptions::fields() {
+  return {{"lr", lr_},
+          {"momentum", momentum_},
+          {"dampening", dampening_},
+          {"weight_decay", weight_decay_},
+          {"nesterov", nesterov_}};
+}
+
+Fields AdamOptions::fields() { return adam_fields(*this); }
+
+Fields AdamWOptions::fields() { return adam_fields(*this); }
+
+Fields RMSpropOptions::fields() {
+  return {{"lr", lr_},
+          {"alpha", alpha_},
+          {"eps", eps_},
+          {"weight_decay", weight_decay_},
+          {"momentum", momentum_},
+          {"centered", centered_}};
+}
+
+Fields AdagradOptions::fields() {
+  return {{"lr", lr_},
+          {"lr_decay", lr_decay_},
+          {"weight_decay", weight_decay_},
+          {"initial_accumulator_value", initial_accumulator_value_},
+          {"eps", eps_}};
+}
+
+std::unique_ptr<OptimizerOptions> SGDOptions::clone() const { return std::make_unique<SGDOptions>(*this); }
+std::unique_ptr<OptimizerOptions> AdamOptions::clone() const { return std::make_unique<AdamOptions>(*this); }
+std::unique_ptr<OptimizerOptions> AdamWOptions::clone() const { return std::make_unique<AdamWOptions>(*this); }
+std::unique_ptr<OptimizerOptions> RMSpropOptions::clone() const { return std::make_unique<RMSpropOptions>(*this); }
+std::unique_ptr<OptimizerOptions> AdagradOptions::clone() const { return std::make_unique<AdagradOptions>(*this); }
+
+// SGD has no usual learning rate, and NaN equals none.
+SGD::SGD(const std::vector<OptimizerParamGroup>& param_groups, const SGDOptions& defaults)
+    : NativeOptimizer(param_groups, defaults, SGDOptions(NAN), add_to<wick::optim::SGD>) {}
+
+Adam::Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults)
+    : NativeOptimizer(param_groups, defaults, AdamOptions(), add_to<wick::optim::Adam>) {}
+
+AdamW::AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults)
+    : NativeOptimizer(param_groups, defaults, AdamWOptions(), add_to<wick::optim::AdamW>) {}
+
+RMSprop::RMSprop(const std::vector<OptimizerParamGroup>& param_groups, const RMSpropOptions& defaults)
+    : NativeOptimizer(param_groups, defaults, RMSpropOptions(), add_to<NativeRMSprop>) {}
+
+Adagrad::Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const AdagradOptions& defaults)
+    : NativeOptimizer(param_groups, defaults, AdagradOptions(), add_to<NativeAdagrad>) {}
+
+}  // namespace torch::optim
