@@ -120,6 +120,7 @@ bool step_fails(Run& run, Memory kind, int64_t number) {
 void fail_each_allocation(Network& network, const Setup& setup, Memory kind) {
   const std::vector<Tensor> parameters = network.parameters();
   std::vector<Tensor> first;
+  first.reserve(parameters.size());
   for (const Tensor& parameter : parameters) first.push_back(parameter.detach().clone());
   const auto begin = [&] {
     for (size_t i = 0; i < first.size(); ++i) parameters[i].detach().copy_(first[i]);

@@ -72,9 +72,9 @@ struct Run {
 
 void check_same(const NamedTensors& actual, const NamedTensors& expected, double tolerance) {
   REQUIRE(actual.size() == expected.size());
-  for (const auto& [name, values] : expected) {
-    INFO(name);
-    check_close(actual.at(name), values, 0, tolerance);
+  for (const auto& entry : expected) {
+    INFO(entry.first);
+    check_close(actual.at(entry.first), entry.second, 0, tolerance);
   }
 }
 
