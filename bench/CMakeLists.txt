@@ -12,6 +12,11 @@ target_link_libraries(wick-bench PRIVATE benchmark::benchmark)
 # What is timed is in the library, so optimizing the harness further would only lengthen the build.
 target_compile_options(wick-bench PRIVATE -O1)
 
+# scripts/compare-libtorch builds this on LibTorch too.
+wick_program(wick-torch-bench peers/libtorch_speed.cpp)
+target_compile_options(wick-torch-bench PRIVATE -O0)
+target_link_libraries(wick-torch-bench PRIVATE wick::torch)
+
 if(WICK_MODELS AND WICK_SERVE)
   wick_program(wick-serve-bench serving/main.cpp)
   target_compile_options(wick-serve-bench PRIVATE -O1)
