@@ -71,7 +71,7 @@ class AnyModule {
   AnyModule() = default;
   /// From a module with one forward(), given by value, in a holder or in a shared_ptr.
   template <detail::Shareable Given>
-  explicit AnyModule(Given&& module) {
+  explicit AnyModule(Given&& module) {  // NOLINT(bugprone-forwarding-reference-overload): the concept rules out copies
     auto shared = detail::share(std::forward<Given>(module));
     using Type = typename decltype(shared)::element_type;
     using Forward = detail::Forward<decltype(&Type::forward)>;

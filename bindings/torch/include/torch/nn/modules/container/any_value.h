@@ -2,7 +2,6 @@
 #pragma once
 
 #include <any>
-#include <type_traits>
 #include <typeinfo>
 #include <utility>
 
@@ -12,10 +11,11 @@ namespace torch::detail {
 
 namespace torch::nn {
 
+/// Like std::any, but a wrong type throws c10::Error.
 class AnyValue {
  public:
   template <class T>
-  requires(!std::is_same_v<std::decay_t<T>, AnyValue>) explicit AnyValue(T&& value) : value_(std::forward<T>(value)) {}
+  explicit AnyValue(T value) : value_(std::move(value)) {}
 
   const std::type_info& type_info() const noexcept { return value_.type(); }
   /// Null unless the value is of exactly this type.
