@@ -67,6 +67,7 @@ template <class Model>
 Owned<wick_model> twin_of(const Model& model, const wick_model_options* options = nullptr) {
   const TempDir folder;
   model.save(folder.path());
+  wick_manual_seed(0);  // whichever cases ran before
   return open(folder.path(), options);
 }
 

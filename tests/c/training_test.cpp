@@ -133,7 +133,7 @@ TEST_CASE("an inflector learns forms, and is saved with them") {
   const char* const lemmas[] = {"öl", "go"};
   const char* const tags[] = {"N;PL", "V;SG"};
   const char* forms[] = {"öle", "goes"};
-  for (int i = 0; i < 100; ++i) REQUIRE_OK(wick_train_forms(trainer, lemmas, tags, forms, 2, nullptr));
+  for (int i = 0; i < 300; ++i) REQUIRE_OK(wick_train_forms(trainer, lemmas, tags, forms, 2, nullptr));
   const TempDir folder;
   REQUIRE_OK(wick_model_save(model, folder.path().c_str()));
   CHECK(form_of(model, "go", "V;SG") == "goes");
