@@ -185,8 +185,10 @@ class DistributedDataParallel::Reducer {
     bucket.flat = empty(bucket.elements + std::ssize(bucket.members), TensorOptions(bucket.device).dtype(bucket.dtype));
     bucket.flat.narrow(0, bucket.elements, std::ssize(bucket.members)).fill_(1);
     for_members(bucket, [](const Tensor& parameter, const Tensor& part, const Tensor& flag) {
-      if (parameter.grad().defined()) {
-        part.copy_(parameter.grad());
+      if (Tensor& grad = parameter.mutable_grad(); grad.defined()) {
+        part.copy_(grad);
+        // Unless someone holds the gradient, its part takes its place. That frees its memory, and saves copying back.
+        if (is_exclusive(grad) && grad.dtype() == part.dtype() && grad.device() == part.device()) grad = part.detach();
       } else {
         part.zero_();
         flag.zero_();
@@ -201,7 +203,7 @@ class DistributedDataParallel::Reducer {
     for_members(bucket, [](const Tensor& parameter, const Tensor& part, const Tensor& flag) {
       if (!parameter.grad().defined() && flag.item<double>() > 0)
         parameter.mutable_grad() = empty(part.sizes(), TensorOptions(parameter.device()).dtype(parameter.dtype()));
-      if (parameter.grad().defined()) parameter.grad().copy_(part);
+      if (parameter.grad().defined() && parameter.grad().data_ptr() != part.data_ptr()) parameter.grad().copy_(part);
     });
   }
 
