@@ -2,10 +2,13 @@
 
 # The instruction sets that each *simd.cpp file is compiled for. GCC's first scheduler would spill NEON's register tile.
 set(WICK_FLAGS_avx2 -mavx2 -mfma -mf16c)
+# Before version 13, GCC warns about the undefined vectors that its own AVX-512 intrinsics start from.
+set(WICK_FLAGS_avx512 ${WICK_FLAGS_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
 set(WICK_FLAGS_neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 set(WICK_SIMD_SETS "")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(WICK_SIMD_SETS avx2)
+  set(WICK_SIMD_SETS avx2 avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(WICK_SIMD_SETS neon)
 endif()
@@ -47,7 +50,7 @@ function(wick_simd target name)
   foreach(set IN LISTS WICK_SIMD_SETS)
     add_library(${name}_${set} OBJECT ${ARGN})
     wick_configure(${name}_${set})
-    target_compile_definitions(${name}_${set} PRIVATE WICK_ISA=${set})
+    target_compile_definitions(${name}_${set} PRIVATE WICK_ISA=${set} WICK_ISA_${set})
     target_compile_options(${name}_${set} PRIVATE ${WICK_FLAGS_${set}})
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${name}_${set}>)
   endforeach()

@@ -9,6 +9,7 @@ namespace wick::kernels {
 
 // The ways to implement a kernel, fastest first for each kind of device. A kernel has kReference, kCuda and any others.
 enum class Backend : uint8_t {
+  kAvx512,
   kAvx2,
   kNeon,
   kEigen,

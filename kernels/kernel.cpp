@@ -53,16 +53,27 @@ bool has_avx2() {
 #endif
 }
 
+bool has_avx512() {
+#if WICK_HAS_AVX512
+  return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 const char* to_string(Backend backend) {
-  constexpr const char* kNames[] = {"avx2",     "neon",           "eigen",       "reference", "cublas",   "cudnn",
-                                    "cuda_mma", "cuda_registers", "cuda_shared", "cuda",      "automatic"};
+  constexpr const char* kNames[] = {"avx512", "avx2",     "neon",           "eigen",       "reference", "cublas",
+                                    "cudnn",  "cuda_mma", "cuda_registers", "cuda_shared", "cuda",      "automatic"};
   return kNames[static_cast<int>(backend)];
 }
 
 bool is_supported(Backend backend) {
   static const bool avx2 = has_avx2();
+  static const bool avx512 = avx2 && has_avx512();
+  if (backend == Backend::kAvx512) return avx512;
   if (backend == Backend::kNeon) return kHasNeon;
   return backend == Backend::kAvx2 ? avx2 : backend <= Backend::kReference;
 }

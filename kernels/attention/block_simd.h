@@ -11,7 +11,7 @@
 namespace wick::kernels::WICK_ISA {
 
 // Multiples of both sides of the micro-kernel's tile, small enough for the L1 cache.
-inline constexpr int64_t kBlockQueries = 48;
+inline constexpr int64_t kBlockQueries = 3 * kTileColumns;
 inline constexpr int64_t kBlockKeys = 48;
 inline constexpr int64_t kBlockScores = kBlockQueries * kBlockKeys;
 

@@ -7,9 +7,10 @@
 namespace wick::kernels::eigen {
 namespace {
 
-using direct::kPlaneColumns;
 using direct::Planes;
 using direct::Product;
+
+constexpr int64_t kPlaneColumns = 8;
 
 using Lanes = Eigen::Array<float, kPlaneColumns, 1>;
 using LanesAt = Eigen::Map<const Lanes>;
@@ -83,6 +84,6 @@ void multiply(const Product& product) {
 
 }  // namespace
 
-constinit const direct::Primitives conv_primitives = {pack, multiply, transpose};
+constinit const direct::Primitives conv_primitives = {kPlaneColumns, pack, multiply, transpose};
 
 }  // namespace wick::kernels::eigen

@@ -47,7 +47,7 @@ class PackedWeight {
     std::fill_n(bias(block), tiling_.outputs.step, 0.0F);
     if (!args.bias) return;
     const Input first = args.bias + (block.group * tiling_.pass.outputs + block.outputs.begin);
-    primitives.pack({first, 0, 1}, 1, block.outputs.size, {bias(block), 0, kPlaneColumns});
+    primitives.pack({first, 0, 1}, 1, block.outputs.size, {bias(block), 0, tiling_.plane});
   }
 
   void pack_block(const ConvArgs& args, const Primitives& primitives, const Block& block) const {
@@ -56,14 +56,14 @@ class PackedWeight {
         args.weight + (block.group * pass.inputs * pass.outputs * args.shape.taps() +
                        block.inputs.begin * pass.input_stride + block.outputs.begin * pass.output_stride);
     const int64_t depth = block.inputs.size * pass.taps();
-    Planes to = {planes(block), kPlaneColumns, depth * kPlaneColumns};
+    Planes to = {planes(block), tiling_.plane, depth * tiling_.plane};
     if (pass.rows.weight_taps.step == 1)
       return primitives.pack({first, 1, pass.output_stride}, depth, block.outputs.size, to);
 
     // Backwards, the taps are picked one by one.
     to.row_stride *= pass.taps();
     for (int64_t i = 0; i < pass.rows.taps; ++i) {
-      for (int64_t j = 0; j < pass.columns.taps; ++j, to.data += kPlaneColumns) {
+      for (int64_t j = 0; j < pass.columns.taps; ++j, to.data += tiling_.plane) {
         const int64_t tap = pass.rows.weight_taps[i] * args.shape.columns.taps + pass.columns.weight_taps[j];
         primitives.pack({first + tap, pass.input_stride, pass.output_stride}, block.inputs.size, block.outputs.size,
                         to);
@@ -77,7 +77,7 @@ class PackedWeight {
 };
 
 void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, const Primitives& primitives) {
-  const Tiling tiling(pass, kLimits);
+  const Tiling tiling(pass, kLimits, primitives.plane);
   const PackedWeight weight(context, args, tiling, primitives);
   const Scratch<int64_t> taps(context, tiling.most_depth());
   tiling.list_taps(taps.data());

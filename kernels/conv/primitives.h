@@ -8,9 +8,7 @@
 namespace wick::kernels {
 namespace direct {
 
-inline constexpr int64_t kPlaneColumns = 8;
-
-// A float32 matrix whose columns are cut into planes of kPlaneColumns.
+// A float32 matrix whose columns are cut into planes, each as wide as a vector.
 struct Planes {
   float* data;
   int64_t row_stride;
@@ -27,7 +25,7 @@ struct Product {
   const int64_t* row_offsets = nullptr;
   const int64_t* depth_offsets = nullptr;
   bool depthwise = false;        // whether each column of b meets its own column of a's planes
-  const float* b = nullptr;      // planes of [depth, kPlaneColumns], with no gaps
+  const float* b = nullptr;      // planes of [depth, plane], with no gaps
   bool b_is_far = false;         // whether b, and the next product's b after it, have yet to reach the cache
   const float* start = nullptr;  // rows of whole planes; it may be c
   int64_t start_stride = 0;      // 0 for a bias
@@ -36,6 +34,7 @@ struct Product {
 };
 
 struct Primitives {
+  int64_t plane;  // its width
   // Converts a matrix with any strides. Zeros fill up the last plane.
   void (*pack)(const Matrix& from, int64_t rows, int64_t columns, const Planes& to);
   void (*multiply)(const Product& product);

@@ -8,8 +8,6 @@ namespace {
 using direct::Planes;
 using direct::Product;
 
-static_assert(direct::kPlaneColumns == kLanes);
-
 // So much of b stays in the L1 cache while all rows of a pass by.
 constexpr int64_t kCachedFloats = 4608;
 constexpr int64_t kLineFloats = 16;
@@ -164,6 +162,6 @@ void multiply_product(const Product& product) {
 
 }  // namespace
 
-constinit const direct::Primitives conv_primitives = {pack, multiply_product, transpose_matrix};
+constinit const direct::Primitives conv_primitives = {kLanes, pack, multiply_product, transpose_matrix};
 
 }  // namespace wick::kernels::WICK_ISA

@@ -7,18 +7,7 @@ namespace wick::kernels::direct {
 namespace {
 
 constexpr int64_t kLineFloats = 16;
-constexpr int64_t kPanelColumns = 2 * kPlaneColumns;
 constexpr int64_t kBoxWidth = 64;  // neighbouring boxes both copy the rows between them, so a box should not be flat
-
-// Zeros `pixels` pixels from `first` on, and perhaps the start of the next.
-void clear(const Planes& to, int64_t first, int64_t pixels, int64_t channels) {
-  for (int64_t i = first; i < first + pixels; ++i) {
-    float* pixel = to.data + i * to.row_stride;
-    for (int64_t j = 0; j < channels; j += kPlaneColumns, pixel += to.plane_stride) {
-      std::memset(pixel, 0, kPlaneColumns * sizeof(float));
-    }
-  }
-}
 
 }  // namespace
 
@@ -35,19 +24,20 @@ PatchAxis::PatchAxis(const Sweep& sweep, int64_t windows)
   window_step = 1;
 }
 
-Tiling::Tiling(const Pass& whole, const Limits& limits)
+Tiling::Tiling(const Pass& whole, const Limits& limits, int64_t plane_width)
     : pass(whole),
-      inputs(pass.inputs, pass.taps() > 0 ? limits.depth / pass.taps() : pass.inputs + kPlaneColumns, kPlaneColumns),
-      outputs(pass.outputs, limits.outputs, pass.outputs > kPlaneColumns ? kPanelColumns : kPlaneColumns),
+      plane(plane_width),
+      inputs(pass.inputs, pass.taps() > 0 ? limits.depth / pass.taps() : pass.inputs + plane, plane),
+      outputs(pass.outputs, limits.outputs, pass.outputs > plane ? 2 * plane : plane),
       columns_(pass.columns.windows, larger(kBoxWidth, limits.windows / pass.rows.windows)),
       rows_(pass.rows.windows, limits.windows / columns_.step),
       images_(pass.batch, limits.windows / (rows_.step * columns_.step)),
       across_(pass.columns, columns_.step),
       down_(pass.rows, rows_.step) {
   const bool whole_rows = pass.groups == 1 && !pass.depthwise && across_.source_step == 1;
-  pixel_stride_ = whole_rows ? smaller(pass.inputs, kPlaneColumns) : kPlaneColumns;
+  pixel_stride_ = whole_rows ? smaller(pass.inputs, plane) : plane;
   // The last store may overshoot. An odd number of cache lines spreads the planes over the sets of the cache.
-  const int64_t floats = images_.step * down_.size() * across_.size() * pixel_stride_ + kPlaneColumns;
+  const int64_t floats = images_.step * down_.size() * across_.size() * pixel_stride_ + plane;
   plane_stride_ = (ceil_div(floats, kLineFloats) | 1) * kLineFloats;
 }
 
@@ -56,8 +46,16 @@ Box Tiling::box(int64_t index) const {
   return {images_[band / rows_.parts], rows_[band % rows_.parts], columns_[index % columns_.parts]};
 }
 
-int64_t Tiling::patch_floats() const {
-  return (pass.depthwise ? outputs : inputs).step / kPlaneColumns * plane_stride_;
+int64_t Tiling::patch_floats() const { return (pass.depthwise ? outputs : inputs).step / plane * plane_stride_; }
+
+// Zeros `pixels` pixels from `first` on, and perhaps the start of the next.
+void Tiling::clear(const Planes& to, int64_t first, int64_t pixels, int64_t channels) const {
+  for (int64_t i = first; i < first + pixels; ++i) {
+    float* pixel = to.data + i * to.row_stride;
+    for (int64_t j = 0; j < channels; j += plane, pixel += to.plane_stride) {
+      std::memset(pixel, 0, plane * sizeof(float));
+    }
+  }
 }
 
 // Writes from left to right, because a store of a whole plane's width may run into the next pixel.
@@ -74,8 +72,8 @@ void Tiling::fill_run(const Primitives& primitives, Input row, int64_t start, in
     const int64_t stride = pass.source_channels();
     const Matrix from = {row + (start + begin * step) * stride, step * stride, 1};
     float* first = to.data + begin * pixel_stride_;
-    if (pixel_stride_ < kPlaneColumns) {
-      primitives.pack(from, 1, (end - begin) * channels, {first, 0, kPlaneColumns});
+    if (pixel_stride_ < plane) {
+      primitives.pack(from, 1, (end - begin) * channels, {first, 0, plane});
     } else {
       primitives.pack(from, end - begin, channels, {first, pixel_stride_, plane_stride_});
     }
@@ -109,7 +107,7 @@ Planes Tiling::fill_patch(const Primitives& primitives, const Box& box, const Bl
 
 void Tiling::list_taps(int64_t* offsets) const {
   for (int64_t input = 0; input < inputs.longest(); ++input) {
-    const int64_t channel = input / kPlaneColumns * plane_stride_ + input % kPlaneColumns;
+    const int64_t channel = input / plane * plane_stride_ + input % plane;
     for (int64_t i = 0; i < pass.rows.taps; ++i) {
       for (int64_t j = 0; j < pass.columns.taps; ++j) {
         *offsets++ = channel + (i * down_.tap_step * across_.size() + j * across_.tap_step) * pixel_stride_;

@@ -1,7 +1,7 @@
 // Cuts a pass into boxes of windows and blocks of channels, and copies what a box reads into a patch.
 //
-// A patch is a small float32 image with its padding written out, in planes of eight channels. Any tap of any window
-// then lies at the sum of two offsets, so the micro-kernel needs neither bounds checks nor an unfolded copy.
+// A patch is a small float32 image with its padding written out, in planes of one vector of channels. Any tap of any
+// window then lies at the sum of two offsets, so the micro-kernel needs neither bounds checks nor an unfolded copy.
 #pragma once
 
 #include <cstdint>
@@ -68,10 +68,10 @@ struct Limits {
   int64_t outputs;
 };
 
-// It depends on the pass and the limits alone, and so does the order of every sum.
+// It depends on its arguments alone, and so does the order of every sum.
 class Tiling {
  public:
-  Tiling(const Pass& whole, const Limits& limits);
+  Tiling(const Pass& whole, const Limits& limits, int64_t plane_width);
 
   int64_t boxes() const { return images_.parts * rows_.parts * columns_.parts; }
   Box box(int64_t index) const;
@@ -87,10 +87,12 @@ class Tiling {
   void list_windows(const Box& box, int64_t* offsets, int64_t* targets) const;
 
   const Pass pass;
+  const int64_t plane;
   const Cut inputs;
   const Cut outputs;
 
  private:
+  void clear(const Planes& to, int64_t first, int64_t pixels, int64_t channels) const;
   void fill_run(const Primitives& primitives, Input row, int64_t start, int64_t channels, Planes to) const;
 
   Cut columns_;

@@ -17,11 +17,10 @@ constexpr int64_t kDepth = 576;
 constexpr int64_t kOutputs = 64;
 
 // As many windows as leave room in the L1 cache for a panel of y and a plane of the patch.
-Limits limits_for(const Pass& pass) {
+Limits limits_for(const Pass& pass, int64_t plane) {
   const auto pixels = [](const Sweep& sweep) { return smaller(sweep.starts.step, sweep.taps); };
-  const int64_t patch_floats =
-      pixels(pass.rows) * pixels(pass.columns) * smaller(pass.source_channels(), kPlaneColumns);
-  return {larger(64, kCachedFloats / (2 * kPlaneColumns + patch_floats)), kDepth, kOutputs};
+  const int64_t patch_floats = pixels(pass.rows) * pixels(pass.columns) * smaller(pass.source_channels(), plane);
+  return {larger(64, kCachedFloats / (2 * plane + patch_floats)), kDepth, kOutputs};
 }
 
 class WeightGradient {
@@ -29,7 +28,7 @@ class WeightGradient {
   WeightGradient(const Context& context, const ConvArgs& args, const Primitives& primitives)
       : args_(args),
         primitives_(primitives),
-        tiling_(forward_pass(args), limits_for(forward_pass(args))),
+        tiling_(forward_pass(args), limits_for(forward_pass(args), primitives.plane), primitives.plane),
         taps_(context, tiling_.most_depth()),
         sum_rows_(context, tiling_.most_depth()),
         patches_(context, tiling_.patch_floats()),
@@ -94,7 +93,7 @@ class WeightGradient {
     for (int64_t i = 0; i < box.windows(); i += box.columns.size) {
       primitives_.pack({y + targets_[worker][i], tiling_.pass.target_channels(), 1}, box.columns.size,
                        block.outputs.size,
-                       {panels_[worker] + i * kPlaneColumns, kPlaneColumns, box.windows() * kPlaneColumns});
+                       {panels_[worker] + i * tiling_.plane, tiling_.plane, box.windows() * tiling_.plane});
     }
   }
 

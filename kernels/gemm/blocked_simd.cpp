@@ -19,7 +19,7 @@ constexpr int64_t kKeepingRows = 16 * kTileRows;                  // where tasks
 constexpr int64_t kTaskProducts = 1 << 16;                        // fewer are not worth handing to another thread
 
 // A column-major a is packed this many rows at a time, which are whole vectors. Half the depth keeps them in L1.
-constexpr int64_t kGroupRows = 4 * kTileRows;
+constexpr int64_t kGroupRows = kTileRows * kLanes / 2;
 constexpr int64_t kGroupDepth = kBlockDepth / 2;
 
 // `size` items cut into nearly equal parts, at multiples of `unit`.

@@ -2,7 +2,9 @@
 #pragma once
 
 // Expands `each(namespace, backend, ...)` for each of them, fastest first.
-#if WICK_HAS_AVX2
+#if WICK_HAS_AVX512
+#define WICK_EACH_SET(each, ...) each(avx512, kAvx512, __VA_ARGS__) each(avx2, kAvx2, __VA_ARGS__)
+#elif WICK_HAS_AVX2
 #define WICK_EACH_SET(each, ...) each(avx2, kAvx2, __VA_ARGS__)
 #elif WICK_HAS_NEON
 #define WICK_EACH_SET(each, ...) each(neon, kNeon, __VA_ARGS__)

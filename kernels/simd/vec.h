@@ -10,6 +10,8 @@
 #include "kernels/buffer.h"
 #if defined(__aarch64__)
 #include "kernels/simd/neon.h"
+#elif defined(WICK_ISA_avx512)
+#include "kernels/simd/avx512.h"
 #else
 #include "kernels/simd/avx2.h"
 #endif
