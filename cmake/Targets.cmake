@@ -81,8 +81,10 @@ function(wick_layer name)
   if(WICK_CUDA AND name STREQUAL "kernels")
     target_compile_definitions(wick_kernels PRIVATE WICK_HAS_CUDA=1)
   endif()
-  # Only the kernels are hot. -O2 elsewhere keeps the library small and the build short.
-  if(NOT name STREQUAL "kernels")
+  # Only the kernels are hot. The layers that every program holds spend their time in those, and so are built for size.
+  if(name MATCHES "^(runtime|nn|optim)$")
+    target_compile_options(wick_${name} PRIVATE $<${WICK_RELEASE}:-Os>)
+  elseif(NOT name STREQUAL "kernels")
     target_compile_options(wick_${name} PRIVATE $<${WICK_RELEASE}:-O2>)
   endif()
 endfunction()
