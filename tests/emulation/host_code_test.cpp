@@ -106,6 +106,18 @@ TEST_CASE("when cudaMalloc fails, the cache is freed and it is asked again") {
   emulator::settings().memory_bytes = emulator::Settings().memory_bytes;
 }
 
+// Whichever examples it is asked for, it gives the network's batch.
+struct OneBatch : train::Task {
+  explicit OneBatch(const Network& given) : network(given) {}
+  train::Plan plan(const train::Settings& /*resumed*/) override { return {}; }
+  nn::Module& build_model(Device /*device*/) override { return *network.module; }
+  train::Batch load(const std::vector<int64_t>& /*examples*/, uint64_t /*key*/) override { return network.batch; }
+  double evaluate() override { return 0; }
+  void save_model(const std::string& /*folder*/) override {}
+
+  const Network& network;
+};
+
 TEST_CASE("a steady training step waits once, and asks for no memory") {
   for (const auto make : {small_transformer, small_cnn}) {
     const Network network = make(kCUDA);
@@ -118,10 +130,17 @@ TEST_CASE("a steady training step waits once, and asks for no memory") {
                                   .warmup = 0,
                                   .clip_norm = 1,
                                   .precision = kFloat16};
-    train::Stepper stepper(*network.module, recipe, 10, train::Team({}));
-    stepper.step({network.batch});
+    OneBatch task(network);
+    const train::Team alone({});
+    train::Budget budget(task, *network.module, 1, kCUDA, alone);
+    train::Stepper stepper(*network.module, recipe, 10, alone, budget);
+    const auto step = [&](size_t batches) {
+      train::Window window(task, std::vector<int64_t>(batches), 1, 0, alone, 1);
+      stepper.step(window);
+    };
+    step(1);
     const int64_t allocations = memory_stats(kCUDA).system_allocations;
-    CHECK(count(&Counts::waits, [&] { stepper.step({network.batch, network.batch}); }) == 1);
+    CHECK(count(&Counts::waits, [&] { step(2); }) == 1);
     CHECK(memory_stats(kCUDA).system_allocations == allocations);
   }
 }
