@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/random/threefry.h"
+#include "runtime/draw_log.h"
 #include "runtime/fail.h"
 #include "runtime/generator_guard.h"
 
@@ -13,14 +14,32 @@ namespace {
 
 thread_local Generator* chosen = nullptr;
 
+// The log that this thread's draws come from, if any.
+DrawLog* repeating_log() {
+  DrawLog* log = DrawLog::innermost;
+  while (log != nullptr && !log->again) log = log->outer;
+  return log;
+}
+
 }  // namespace
 
 void Generator::set_state(const State& state) {
+  if (repeating_log() != nullptr) return;
   seed_ = state.seed;
   counter_ = state.counter;
 }
 
-uint64_t Generator::next() { return kernels::random_bits(seed_, counter_++); }
+uint64_t Generator::next() {
+  DrawLog* source = repeating_log();
+  uint64_t bits = 0;
+  if (source == nullptr) {
+    bits = kernels::random_bits(seed_, counter_++);
+  } else if (const size_t position = source->repeated++; position < source->draws.size()) {
+    bits = source->draws[position];
+  }
+  for (DrawLog* log = DrawLog::innermost; log != source; log = log->outer) log->draws.push_back(bits);
+  return bits;
+}
 
 // Fisher-Yates. std::shuffle would give other orders with other standard libraries.
 std::vector<int64_t> Generator::permutation(int64_t count) {

@@ -6,10 +6,10 @@
 
 #include "runtime/autograd/graph.h"
 #include "runtime/autograd/recomputation.h"
+#include "runtime/draw_log.h"
 #include "runtime/fail.h"
 #include "wick/autograd.h"
 #include "wick/modes.h"
-#include "wick/random.h"
 
 namespace wick {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 struct Region : std::enable_shared_from_this<Region> {
   std::function<Tensor(const Tensor&)> function;
   Saved input;
-  Generator::State random = default_generator().state();
+  std::vector<uint64_t> draws;
   DType autocast = autocast_dtype().value_or(kFloat32);
   std::vector<std::weak_ptr<Deferred>> saved;
   uint64_t first_parameters = 0;  // `parameters` after the first run
@@ -49,18 +49,6 @@ class Inside {
 };
 
 thread_local bool blocks_wanted = false;
-
-// Takes the default generator back to an earlier state for a while.
-class Rewound {
- public:
-  explicit Rewound(const Generator::State& earlier) { default_generator().set_state(earlier); }
-  ~Rewound() { default_generator().set_state(present_); }
-  Rewound(const Rewound&) = delete;
-  Rewound& operator=(const Rewound&) = delete;
-
- private:
-  Generator::State present_ = default_generator().state();
-};
 
 [[noreturn]] void fail_to_repeat() {
   fail("checkpoint", "the function did not do the same when backward ran it again");
@@ -127,12 +115,13 @@ const TensorData* recover(Deferred& deferred) {
     const Tensor input = *region.input;
     const AutoGradMode recording(true);
     const AutocastGuard autocast(region.autocast);
-    const Rewound random(region.random);
+    DrawLog random(region.draws, true);
     const Inside inside(region);
     region.replayed = region.parameters = 0;
     try {
       region.function(input);
       if (region.replayed != region.saved.size() || region.parameters != region.first_parameters) fail_to_repeat();
+      if (random.repeated != region.draws.size()) fail_to_repeat();
     } catch (...) {
       // Another backward pass must not find what this run left.
       for (const std::weak_ptr<Deferred>& one : region.saved) {
@@ -151,6 +140,7 @@ Tensor autograd::checkpoint(std::function<Tensor(const Tensor&)> function, const
   region->function = std::move(function);
   region->input = Saved(input);
   const Inside inside(*region);
+  DrawLog random(region->draws, false);
   Tensor result = region->function(input);
   region->finished = true;
   region->first_parameters = region->parameters;

@@ -1,4 +1,6 @@
 // Activation checkpointing gives the same gradients in less memory.
+#include <thread>
+
 #include "tests/support/check.h"
 #include "wick/wick.h"
 
@@ -54,6 +56,27 @@ TEST_CASE("checkpoint: retained graphs and second derivatives work") {
   check_close(autograd::grad({y}, {x}, {}, true)[0], 2 * cos(2 * x));
   const Tensor slope = autograd::grad({y}, {x}, {}, {}, true)[0];
   check_close(autograd::grad({sum(slope)}, {x})[0], -4 * sin(2 * x));
+}
+
+TEST_CASE("checkpoint: another thread's draws do not change the masks, and none is made twice") {
+  std::vector<uint64_t> others;
+  const Function function = [&](const Tensor& input) {
+    std::thread([&] { others.push_back(default_generator().next()); }).join();
+    return square(dropout(input, 0.5));
+  };
+  const Tensor x = ones(256).requires_grad_();
+  const Tensor y = autograd::checkpoint(function, x);
+  sum(y).backward();
+  check_close(x.grad(), 2 * y);
+  REQUIRE(others.size() == 2);
+  CHECK(others[0] != others[1]);
+
+  int extra = 0;
+  const Function uneven = [&](const Tensor& input) {
+    if (extra++ > 0) rand({1});
+    return sum(exp(input));
+  };
+  check_throws([&] { autograd::checkpoint(uneven, x).backward(); }, "did not do the same");
 }
 
 TEST_CASE("checkpoint: a changed input, weight or function is an error") {
