@@ -15,6 +15,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default)  // also in a parent project that hides its symbols
+#endif
 
 // Errors.
 
@@ -279,6 +282,9 @@ wick_status wick_train_images(wick_trainer* trainer, wick_tensor* const* images,
 wick_status wick_train_forms(wick_trainer* trainer, const char* const* lemmas, const char* const* tags,
                              const char* const* forms, int64_t count, double* loss);
 
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif
