@@ -22,7 +22,8 @@ std::string label(const char* form, DType dtype) { return concat(form, kRows, "x
 
 void add_map(const kernels::MapKernel& kernel, int operands, DType dtype) {
   const std::string_view name = kernel.name;
-  const double low = name.starts_with("log") || name == "sqrt" || name == "pow" || name == "div" ? 0.5 : -2;
+  const double low =
+      name.starts_with("log") || name == "sqrt" || name == "pow" || name == "div" || name == "fmod" ? 0.5 : -2;
   add(kernel, label("", dtype), {}, [=](Arrays& arrays) {
     kernels::MapArgs args = {.sizes = {kCount}, .operand_count = operands, .out_strides = {1}};
     for (int i = 0; i < operands; ++i) args.operands[i] = {arrays.random(kCount, dtype, low, 2), {1}};

@@ -1,6 +1,9 @@
 // The properties of a Tensor, and its options.
 #include "wick/tensor.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "runtime/op.h"
 
 namespace wick {
@@ -110,6 +113,18 @@ Scalar Tensor::item() const {
   const kernels::Input value = input(*this);
   if (is_floating_point()) return value[0];
   return dtype() == kBool ? Scalar(value.integer(0) != 0) : Scalar(value.integer(0));
+}
+
+int64_t Tensor::integer_item(bool is_signed, size_t bytes) const {
+  const Scalar value = item();
+  if (!value.isFloatingPoint() && is_signed && bytes == sizeof(int64_t)) return value.toLong();
+  const double end = std::ldexp(1, std::min(63, static_cast<int>(8 * bytes) - (is_signed ? 1 : 0)));
+  const double whole = std::trunc(value.toDouble());
+  if (!(whole >= (is_signed ? -end : 0) && whole < end)) {
+    fail("item", value.toDouble(), " does not fit ", is_signed ? "a signed" : "an unsigned", " integer of ", 8 * bytes,
+         " bits");
+  }
+  return value.toLong();
 }
 
 }  // namespace wick

@@ -16,8 +16,10 @@ namespace {
 
 using wick::fail;
 
-// Numbers and strings are stored as tensors, and the metadata says under this prefix which those are.
+// Numbers and strings are stored as tensors, and the metadata says under this prefix which those are, and which
+// tensors require a gradient.
 constexpr std::string_view kKindOf = "kind of ";
+constexpr std::string_view kLearned = "parameter";
 
 // The ninth byte of a safetensors file opens its JSON, and the first eight may be anything.
 void refuse_torch_formats(std::string_view bytes, const std::string& source) {
@@ -30,10 +32,22 @@ void refuse_torch_formats(std::string_view bytes, const std::string& source) {
 
 }  // namespace
 
+// Here and not in the header, where each program would compile them again.
+OutputArchive::OutputArchive() = default;
+OutputArchive::OutputArchive(const OutputArchive& other) = default;
+OutputArchive& OutputArchive::operator=(const OutputArchive& other) = default;
+OutputArchive::~OutputArchive() = default;
+
+InputArchive::InputArchive() : file_(std::make_shared<wick::safetensors::Contents>()) {}
+InputArchive::InputArchive(const InputArchive& other) = default;
+InputArchive& InputArchive::operator=(const InputArchive& other) = default;
+InputArchive::~InputArchive() = default;
+
 void OutputArchive::write(const std::string& key, const Tensor& tensor, bool /*is_buffer*/) {
   if (!tensor.defined()) return;
   tensors_.insert_or_assign(key, tensor);
   kinds_.erase(key);
+  if (tensor.requires_grad()) kinds_[key] = kLearned;
 }
 
 void OutputArchive::write(const std::string& key, const c10::IValue& value) {
@@ -109,7 +123,9 @@ bool InputArchive::try_read(const std::string& key, Tensor& tensor, bool /*is_bu
   if (tensor.defined() && tensor.is_leaf()) {
     tensor.set_data(found->second);
   } else {
+    const auto kind = file_->metadata.find(wick::concat(kKindOf, prefix_, key));
     tensor = found->second.detach();
+    tensor.requires_grad_(kind != file_->metadata.end() && kind->second == kLearned && tensor.is_floating_point());
   }
   return true;
 }
@@ -122,7 +138,7 @@ void InputArchive::read(const std::string& key, c10::IValue& value) const {
   Tensor tensor;
   read(key, tensor);
   const auto kind = file_->metadata.find(wick::concat(kKindOf, prefix_, key));
-  if (kind == file_->metadata.end()) {
+  if (kind == file_->metadata.end() || kind->second == kLearned) {
     value = tensor;
   } else if (kind->second == "string") {
     const std::vector<uint8_t> bytes = tensor.to_vector<uint8_t>();

@@ -160,9 +160,14 @@ class Tensor {
   }
   /// The value of a tensor with one element. This and to_vector() wait for a GPU.
   Scalar item() const;
+  /// Throws if `T` is an integer that cannot hold the value.
   template <class T>
   T item() const {
-    return item().to<T>();
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      return static_cast<T>(integer_item(std::is_signed_v<T>, sizeof(T)));
+    } else {
+      return item().to<T>();
+    }
   }
   /// All values in row-major order, converted to `T`.
   template <class T>
@@ -445,6 +450,9 @@ class Tensor {
   Tensor log10() const;
   Tensor maximum(const Tensor& other) const;
   Tensor minimum(const Tensor& other) const;
+  Tensor max(const Tensor& other) const { return maximum(other); }
+  Tensor min(const Tensor& other) const { return minimum(other); }
+  Tensor where(const Tensor& condition, const Operand& other) const;
   Tensor clamp_min(Scalar min) const { return clamp(min); }
   Tensor clamp_max(Scalar max) const { return clamp({}, max); }
   /// this + weight (end - this).
@@ -526,6 +534,7 @@ class Tensor {
   TensorImpl& impl() const;
 
  private:
+  int64_t integer_item(bool is_signed, size_t bytes) const;
   void* checked_data(DType expected) const;
   void* accessible_data(DType expected, size_t dims) const;
   size_t add_hook(std::function<Tensor(const Tensor&)> hook) const;

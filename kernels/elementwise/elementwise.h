@@ -46,6 +46,8 @@ struct MapArgs {
   X(leak, Leak, false)                           \
   X(exp, Exp, false)                             \
   X(log, Log, false)                             \
+  X(log2, Log2, false)                           \
+  X(log10, Log10, false)                         \
   X(sqrt, Sqrt, false)                           \
   X(sin, Sin, false)                             \
   X(cos, Cos, false)                             \
@@ -64,6 +66,7 @@ struct MapArgs {
   X(add_scaled, AddScaled, true)                 \
   X(mul, Mul, true)                              \
   X(div, Div, false)                             \
+  X(fmod, Fmod, false)                           \
   X(pow, Pow, false)                             \
   X(maximum, Maximum, true)                      \
   X(minimum, Minimum, true)                      \

@@ -10,7 +10,7 @@ namespace wick::kernels::functors {
 
 // The scalar twins of what Vec offers. Argument-dependent lookup finds Vec's own.
 using std::cos, std::erf, std::erfc, std::exp, std::expm1, std::floor, std::log, std::log1p, std::nearbyint;
-using std::pow, std::sin, std::sqrt, std::tanh;
+using std::fmod, std::log10, std::log2, std::pow, std::sin, std::sqrt, std::tanh;
 WICK_INLINE float select(bool condition, float yes, float no) { return condition ? yes : no; }
 WICK_INLINE double select(bool condition, double yes, double no) { return condition ? yes : no; }
 WICK_INLINE int64_t select(bool condition, int64_t yes, int64_t no) { return condition ? yes : no; }
@@ -37,6 +37,8 @@ WICK_FUNCTOR(Log1p,    (T x), log1p(x));
 WICK_FUNCTOR(Erf,      (T x), erf(x));
 WICK_FUNCTOR(Exp,      (T x), exp(x));
 WICK_FUNCTOR(Log,      (T x), log(x));
+WICK_FUNCTOR(Log2,     (T x), log2(x));
+WICK_FUNCTOR(Log10,    (T x), log10(x));
 WICK_FUNCTOR(Sqrt,     (T x), sqrt(x));
 WICK_FUNCTOR(Sin,      (T x), sin(x));
 WICK_FUNCTOR(Cos,      (T x), cos(x));
@@ -68,6 +70,7 @@ WICK_FUNCTOR(Sub,       (T a, T b), a - b);
 WICK_FUNCTOR(AddScaled, (T a, T b, T alpha), a + alpha * b);
 WICK_FUNCTOR(Mul,       (T a, T b), a * b);
 WICK_FUNCTOR(Div,       (T a, T b), a / b);
+WICK_FUNCTOR(Fmod,      (T a, T b), fmod(a, b));
 WICK_FUNCTOR(Pow,       (T a, T b), pow(a, b));
 WICK_FUNCTOR(Maximum,   (T a, T b), select(a != a, a, select(a > b, a, b)));  // NOLINT: a != a finds NaN
 WICK_FUNCTOR(Minimum,   (T a, T b), select(a != a, a, select(a < b, a, b)));  // NOLINT: a != a finds NaN

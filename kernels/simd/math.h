@@ -90,6 +90,13 @@ WICK_INLINE Vec sin(Vec x) {
 WICK_INLINE Vec cos(Vec x) {
   return each_lane(x, x, [](float a, float /*unused*/) { return cosf(a); });
 }
+WICK_INLINE Vec log2(Vec x) {
+  return each_lane(x, x, [](float a, float /*unused*/) { return log2f(a); });
+}
+WICK_INLINE Vec log10(Vec x) {
+  return each_lane(x, x, [](float a, float /*unused*/) { return log10f(a); });
+}
+WICK_INLINE Vec fmod(Vec x, Vec y) { return each_lane(x, y, fmodf); }
 WICK_INLINE Vec pow(Vec x, Vec y) { return each_lane(x, y, powf); }
 
 }  // namespace wick::kernels::WICK_ISA

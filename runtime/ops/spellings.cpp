@@ -41,23 +41,35 @@ Tensor product(const char* name, const Tensor& a, int64_t a_dims, const Tensor& 
   return matmul(a, b);
 }
 
-// In float64, so that the powers of the base give whole numbers.
-Tensor logarithm(const Tensor& x, double log_of_base) {
-  return (log(x.to(kFloat64)) / log_of_base).to(floating_dtype(x.dtype()));
+Tensor logarithm(const kernels::MapKernel& kernel, const Tensor& x, double log_of_base) {
+  const Op op(kernel.name, x, Precision::kFull);
+  return op.record(map(op, kernel, floating_dtype(op.dtype(x)), {x}), {x},
+                   [saved = Saved(x), log_of_base](const Tensor& dy) { return Grads{dy / (*saved * log_of_base)}; });
 }
 
-// floor(a / b) in float64, which no float32 quotient rounds up in and which holds integers up to 2^53.
-Tensor whole_quotient(const Op& op, const Tensor& a, const Operand& b) {
-  const DType dtype = result_dtype(a, b);
-  const Tensor divisor = b.tensor() != nullptr ? b.tensor()->detach().to(kFloat64)
-                                               : full({}, b.number(), promote_types(dtype, kInt32)).to(kFloat64);
-  const Tensor dividend = a.detach().to(kFloat64);
-  if (!is_floating_point(dtype)) {
-    if (any(divisor == 0).item<bool>()) op.fail("an integer is divided by zero");
-    if (any(abs(dividend) >= 0x1p53).item<bool>()) op.fail("integers from 2^53 on are not supported");
+// Python's division: the quotient rounds down, and the remainder has the divisor's sign. Neither has a history. They
+// are computed in float64, which holds integers up to 2^53.
+struct Division {
+  Division(const Op& op, const Tensor& x, const Operand& y) {
+    const DType dtype = result_dtype(x, y);
+    divisor = y.tensor() != nullptr ? *y.tensor() : full({}, y.number(), promote_types(dtype, kInt32));
+    op.check_operand(divisor);
+    const Tensor a = x.detach().to(kFloat64);
+    const Tensor b = divisor.detach().to(kFloat64);
+    if (!is_floating_point(dtype)) {
+      if (any(b == 0).item<bool>()) op.fail("an integer is divided by zero");
+      if (any(maximum(abs(a), abs(b)) >= 0x1p53).item<bool>()) op.fail("integers from 2^53 on are not supported");
+    }
+    const Tensor rest = map(op, kernels::map::fmod, kFloat64, {a, b});  // which is exact, and has the sign of a
+    const Tensor wraps = sign(rest) * sign(b) < 0;
+    remainder = where(wraps, rest + b, rest).to(dtype);
+    quotient = where(b == 0, a / b, round((a - rest) / b) - wraps.to(kFloat64)).to(dtype);
   }
-  return floor(dividend / divisor);
-}
+
+  Tensor divisor;
+  Tensor quotient;
+  Tensor remainder;
+};
 
 }  // namespace
 
@@ -187,34 +199,46 @@ Tensor Tensor::pow(const Tensor& exponent) const {
   return op.record(y, {*this, exponent}, [sx = Saved(*this), se = Saved(exponent)](const Tensor& dy, const Node& node) {
     const Tensor x = (*sx).to(dy.options());
     const Tensor e = (*se).to(dy.options());
-    return Grads{node.needs(0) ? dy * e * x.pow(where(e == 0, 1, e - 1)) : Tensor(),
-                 node.needs(1) ? dy * x.pow(e) * where((x == 0) * (e >= 0), 1, x).log() : Tensor()};
+    return Grads{node.needs(0) ? dy * e * x.pow(wick::where(e == 0, 1, e - 1)) : Tensor(),
+                 node.needs(1) ? dy * x.pow(e) * wick::where((x == 0) * (e >= 0), 1, x).log() : Tensor()};
   });
 }
 
 Tensor Tensor::floor_divide(const Operand& other) const {
-  return whole_quotient(Op("floor_divide", *this), *this, other).to(result_dtype(*this, other));
+  return Division(Op("floor_divide", *this), *this, other).quotient;
 }
 
 Tensor Tensor::remainder(const Operand& other) const {
-  const DType dtype = result_dtype(*this, other);
-  const DType wide = wick::is_floating_point(dtype) ? kFloat64 : kInt64;
-  const Tensor times = whole_quotient(Op("remainder", *this), *this, other).to(wide);
-  const Tensor divisor =
-      other.tensor() != nullptr ? *other.tensor() : full({}, other.number(), promote_types(dtype, kInt32));
-  return (to(wide) - times * divisor.to(wide)).to(dtype);
+  const Op op("remainder", *this);
+  const Division parts(op, *this, other);
+  return op.record(parts.remainder, {*this, parts.divisor},
+                   [times = parts.quotient](const Tensor& dy, const Node& node) {
+                     return Grads{dy, node.needs(1) ? -dy * times : Tensor()};
+                   });
 }
 
-Tensor Tensor::trunc() const { return where(*this < 0, ceil(), floor()); }
+Tensor Tensor::trunc() const { return wick::where(*this < 0, ceil(), floor()); }
 Tensor Tensor::tan() const {
   const Tensor x = to(accumulator_dtype(dtype()));
   return (x.sin() / x.cos()).to(floating_dtype(dtype()));
 }
-Tensor Tensor::log2() const { return logarithm(*this, std::numbers::ln2); }
-Tensor Tensor::log10() const { return logarithm(*this, std::numbers::ln10); }
+Tensor Tensor::log2() const { return logarithm(kernels::map::log2, *this, std::numbers::ln2); }
+Tensor Tensor::log10() const { return logarithm(kernels::map::log10, *this, std::numbers::ln10); }
+Tensor Tensor::where(const Tensor& condition, const Operand& other) const {
+  return wick::where(condition, *this, other);
+}
 Tensor Tensor::maximum(const Tensor& other) const { return wick::maximum(*this, other); }
 Tensor Tensor::minimum(const Tensor& other) const { return wick::minimum(*this, other); }
-Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const { return *this + (end - *this) * weight; }
+Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const {
+  // It goes from the nearer end, so that both ends are exact.
+  const Tensor way = end - *this;
+  if (weight.tensor() != nullptr) {
+    const Tensor& share = *weight.tensor();
+    return wick::where(share.abs() < 0.5, *this + way * share, end - way * (1 - share));
+  }
+  const double share = weight.number().toDouble();
+  return std::abs(share) < 0.5 ? *this + way * share : end - way * (1 - share);
+}
 Tensor Tensor::addcmul(const Tensor& a, const Tensor& b, Scalar value) const { return add(a * b, value); }
 Tensor Tensor::addcdiv(const Tensor& a, const Tensor& b, Scalar value) const { return add(a / b, value); }
 
@@ -282,7 +306,9 @@ const Tensor& Tensor::sigmoid_() const { return store("sigmoid_", *this, before(
 const Tensor& Tensor::floor_() const { return copy_(floor()); }
 const Tensor& Tensor::round_() const { return copy_(round()); }
 const Tensor& Tensor::pow_(Scalar exponent) const { return store("pow_", *this, before(*this).pow(exponent)); }
-const Tensor& Tensor::lerp_(const Tensor& end, const Operand& weight) const { return add_((end - *this) * weight); }
+const Tensor& Tensor::lerp_(const Tensor& end, const Operand& weight) const {
+  return store("lerp_", *this, lerp(end, weight));
+}
 const Tensor& Tensor::addcmul_(const Tensor& a, const Tensor& b, Scalar value) const { return add_(a * b, value); }
 const Tensor& Tensor::addcdiv_(const Tensor& a, const Tensor& b, Scalar value) const { return add_(a / b, value); }
 const Tensor& Tensor::tril_(int64_t diagonal) const { return copy_(tril(diagonal)); }

@@ -42,7 +42,7 @@ def test_one_build_has_both_libraries(tmp_path):
     # conda has LibTorch's CMake package in the environment, and a wheel beside the Python package.
     places = [Path(sys.prefix, "share/cmake/Torch"), libtorch_folder() / "share/cmake/Torch"]
     package = next(place for place in places if place.is_dir())
-    options = [f"-DCMAKE_PREFIX_PATH={tmp_path}", f"-DTorch_DIR={package}"]
+    options = [f"-DCMAKE_PREFIX_PATH={tmp_path};{sys.prefix}", f"-DTorch_DIR={package}"]
     output_of("cmake", "-S", Path(__file__).parent / "both_torches", "-B", build, "-G", "Ninja", *options)
     output_of("cmake", "--build", build)
     assert output_of(build / "on-wick") == "wick cpu\n"

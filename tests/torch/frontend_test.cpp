@@ -31,6 +31,7 @@ std::string idx(const std::vector<int>& sizes, const std::string& values) {
 struct Fragile : data::Dataset<Fragile, size_t> {
   Fragile() = default;
   Fragile(const Fragile& other) : Dataset(other), bad(other.bad) {}
+  Fragile(Fragile&& other) noexcept : bad(other.bad) {}
   size_t get(size_t index) override {
     TORCH_CHECK(index != bad, "item ", index, " is bad");
     TORCH_CHECK(++users == 1, "two threads share a copy");

@@ -1,4 +1,5 @@
-// What programs/tensors.cpp cannot compare with LibTorch: random draws, wick's own limits, and that it misses no method.
+// What programs/tensors.cpp cannot compare with LibTorch: random draws, wick's own limits, and that it misses no
+// method.
 #include <torch/torch.h>
 
 #include <fstream>
@@ -80,11 +81,20 @@ TEST_CASE("a shape that changes in place with gradients off keeps its history") 
 
 TEST_CASE("what wick cannot do as LibTorch does is refused") {
   const Tensor integers = torch::arange(3);
-  check_throws([&] { return integers & integers; }, "expected a bool tensor");
+  check_throws([&] { return integers & (integers + 1); }, "expected a bool tensor");
   check_throws([&] { integers.pow(integers); }, "must be floating point");
   check_throws([&] { return (integers + (int64_t{1} << 53)) % 3; }, "2^53");
+  check_throws([] { torch::einsum("ii", {torch::eye(2)}); }, "diagonals and ellipses");
+  check_throws([] { torch::einsum("...i", {torch::eye(2)}); }, "diagonals and ellipses");
   check_throws([&] { integers.index({"all"}); }, "the only text");
   check_throws([&] { torch::mse_loss(integers, integers, 7); }, "the reduction must be");
+}
+
+TEST_CASE("item refuses an integer type that cannot hold the value") {
+  check_throws([] { torch::tensor(3e10).item<int>(); }, "does not fit a signed integer of 32 bits");
+  check_throws([] { torch::tensor(256).item<uint8_t>(); }, "does not fit an unsigned integer of 8 bits");
+  check_throws([] { torch::tensor(NAN).item<int64_t>(); }, "does not fit");
+  CHECK(torch::tensor(INT64_MAX).item<int64_t>() == INT64_MAX);
 }
 
 TEST_CASE("the switches and the thread count are wick's") {

@@ -18,6 +18,9 @@ Tensor detail::normalized(const Tensor& input, const Tensor& mean, const Tensor&
   return (input - mean) / stddev;
 }
 
+template class data::transforms::Transform<data::Example<>, data::Example<>>;
+template struct data::transforms::Stack<>;
+
 namespace data::datasets {
 namespace {
 

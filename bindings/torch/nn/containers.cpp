@@ -49,6 +49,9 @@ SequentialImpl::SequentialImpl(const OrderedDict<std::string, AnyModule>& module
   for (const auto& item : modules) append(item.key(), *item);
 }
 
+Sequential::Sequential(std::initializer_list<NamedAnyModule> modules)
+    : ModuleHolder(std::make_shared<SequentialImpl>(modules)) {}
+
 SequentialImpl::SequentialImpl(std::initializer_list<NamedAnyModule> modules) {
   for (const NamedAnyModule& item : modules) append(item.name(), item.module());
 }

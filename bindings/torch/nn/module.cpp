@@ -209,7 +209,7 @@ void Module::load(serialize::InputArchive& archive) {
       if (kind == &parameters_ && item->numel() > 0 && values.sizes() != item->sizes()) {
         fail(archive.describe(item.key()), "its shape is ", values.sizes(), " but the model needs ", item->sizes());
       }
-      item->set_data(values.to(item->device()));
+      item->set_data(values.detach().to(item->device()));
     }
   }
   for (const auto& child : children_) {

@@ -217,6 +217,7 @@ NativeOptimizer& NativeOptimizer::operator=(NativeOptimizer&& other) noexcept = 
 NativeOptimizer::~NativeOptimizer() = default;
 
 void NativeOptimizer::add_param_group(const optim::OptimizerParamGroup& param_group) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): its options change
   optim::OptimizerParamGroup group = param_group;
   if (group.has_options()) {
     const auto own = bridge_->fields(group.options());

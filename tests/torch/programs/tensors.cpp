@@ -44,15 +44,17 @@ void put(const std::tuple<Tensor, Tensor>& pair) { put(std::vector{std::get<0>(p
 
 // Shows an expression of x and y, and their gradients under uneven weights.
 #define DERIVE(...) \
-  derive(#__VA_ARGS__, []([[maybe_unused]] Tensor x, [[maybe_unused]] Tensor y) -> Tensor { return __VA_ARGS__; })
+  derive(#__VA_ARGS__, []([[maybe_unused]] Tensor& x, [[maybe_unused]] Tensor& y) -> Tensor { return __VA_ARGS__; })
 
 Tensor mixed() { return torch::tensor({{0.5, -1.25, 2.0}, {-3.5, 0.75, 1.5}}); }
 Tensor positive() { return torch::tensor({{1.5, 0.25, 2.0}, {8.0, 3.0, 0.625}}); }
 
-void derive(const char* text, Tensor (*function)(Tensor, Tensor)) {
+void derive(const char* text, Tensor (*function)(Tensor&, Tensor&)) {
   const Tensor x = mixed().requires_grad_();
   const Tensor y = positive().requires_grad_();
-  const Tensor result = function(x * 1, y * 1);
+  Tensor x_copy = x * 1;
+  Tensor y_copy = y * 1;
+  const Tensor result = function(x_copy, y_copy);
   std::cout << text << " ->";
   put(result);
   result.backward(cos(torch::arange(result.numel())).view_as(result).type_as(result));
@@ -226,6 +228,17 @@ void arithmetic() {
   SHOW(torch::arange(-4, 4, kInt) % -3);
   SHOW(torch::pow(0.5, torch::arange(3)));
   REFUSED(torch::arange(3) % 0);
+  const Tensor dividends = torch::tensor({1.7, 1.0, -1.0, 1e20, 1.0, -1.0}, kDouble);
+  const Tensor divisors = torch::tensor({0.1, 0.1, 0.1, 3.0, HUGE_VAL, HUGE_VAL}, kDouble);
+  SHOW(dividends.remainder(divisors));
+  SHOW(dividends.floor_divide(divisors));
+  SHOW(dividends.floor_divide(0));
+  SHOW(torch::tensor({1e3, 1e15}, kDouble).log10() == torch::tensor({3, 15}));
+  SHOW(torch::tensor({0x1p29, 0x1p-31}, kDouble).log2() == torch::tensor({29, -31}));
+  SHOW(torch::tensor({1e8}).lerp(torch::ones(1), 1.0));
+  SHOW(torch::tensor({1e8}).lerp_(torch::ones(1), torch::ones(1)));
+  SHOW(torch::tensor(-128.0).item<int8_t>() + torch::tensor(255).item<uint8_t>());
+  DERIVE(x.max(y - 1) + x.min(y - 2) + x.where(y > 1, y));
 
   DERIVE(torch::mm(x, y.t()));
   DERIVE(torch::bmm(x.unsqueeze(1), y.unsqueeze(2)));
@@ -234,6 +247,17 @@ void arithmetic() {
   DERIVE(torch::outer(x[0], y.t()[1]));
   DERIVE(torch::addmm(x.t()[0], x, y.t(), 0.5, 2));
   DERIVE(torch::addmm(torch::full({1}, NAN), x, y.t(), 0));
+  DERIVE(torch::einsum("ik,jk->ji", {x, y}));
+  DERIVE(torch::einsum("jk, ik", {x, y}));
+  DERIVE(torch::einsum("ij,ij", {x, y}));
+  DERIVE(torch::einsum("ij->j", {x}));
+  DERIVE(torch::einsum("bqd,bkd->bkq", {stack({x, y}), stack({y.sin(), x})}));
+  DERIVE(torch::einsum("ab,cb,cd->da", {x, y, x}));
+  DERIVE(torch::einsum("ab,cd->c", {x, y}));
+  REFUSED(torch::einsum("ij,jk->ik", {mixed(), mixed()}));
+  REFUSED(torch::einsum("ij,ij->k", {mixed(), mixed()}));
+  REFUSED(torch::einsum("ijk", {mixed()}));
+  REFUSED(torch::einsum("ij,ij", {mixed()}));
   REFUSED(mixed().mm(torch::ones(3)));
   REFUSED(torch::ones({1, 2, 2}).bmm(torch::ones({2, 2, 2})));
   REFUSED(mixed().outer(mixed()));

@@ -173,7 +173,7 @@ void weights() {
   const auto spread = [](const Tensor& x) { return std::round(x.std().item<double>() * 100); };
   SHOW(spread(nn::init::kaiming_normal_(torch::empty({50, 4000}), 0, kFanOut, kReLU)));
   SHOW(spread(nn::init::kaiming_uniform_(torch::empty({4000, 100}), 1)));
-  SHOW(spread(nn::Linear(33, 4000)->weight), spread(nn::Conv2d(2, 4000, 2)->weight));
+  SHOW(spread(nn::Linear(33, 4000)->weight), spread(nn::Conv2d(3, 4000, 3)->weight));
   SHOW(spread(nn::LSTM(4000, 33)->parameters()[0]), spread(nn::MultiheadAttention(200, 1)->in_proj_weight));
 
   const std::vector<Tensor> pair{wave({3}).requires_grad_(), wave({2, 2}).requires_grad_()};
@@ -343,7 +343,7 @@ void archives() {
   REFUSED(torch::load(other, stream));
 
   std::stringstream list;
-  torch::save(std::vector{wave({2, 3}).t(), torch::arange(3)}, list);
+  torch::save(std::vector{wave({2, 3}).t(), torch::arange(3), wave({2}).requires_grad_()}, list);
   std::vector<Tensor> tensors;
   torch::load(tensors, list);
   std::stringstream single;
@@ -351,7 +351,7 @@ void archives() {
   const std::string bytes = single.str();
   Tensor tensor;
   torch::load(tensor, bytes.data(), bytes.size());
-  SHOW(tensors, tensor, tensor.scalar_type() == kLong);
+  SHOW(tensors, tensor, tensor.scalar_type() == kLong, tensors[0].requires_grad(), tensors[2].requires_grad());
 
   serialize::OutputArchive out;
   serialize::OutputArchive nested;

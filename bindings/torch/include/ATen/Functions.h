@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <optional>
+#include <string>
 #include <tuple>
 #include <vector>
 
@@ -166,6 +167,8 @@ inline Tensor outer(const Tensor& input, const Tensor& other) { return input.out
 inline Tensor addmm(const Tensor& input, const Tensor& a, const Tensor& b, Scalar beta = 1, Scalar alpha = 1) {
   return input.addmm(a, b, beta, alpha);
 }
+/// Letters alone: no ellipsis, and none twice in one operand.
+Tensor einsum(std::string equation, const std::vector<Tensor>& operands);
 
 // The steps of networks.
 using wick::adaptive_avg_pool1d, wick::adaptive_avg_pool2d, wick::avg_pool1d, wick::avg_pool2d, wick::conv1d,

@@ -3,7 +3,6 @@
 
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "ATen/Tensor.h"
@@ -14,46 +13,48 @@ namespace c10 {
 class IValue {
  public:
   IValue() = default;
-  IValue(Scalar number) : value_(number) {}
+  IValue(Scalar number) : kind_(Kind::kNumber), number_(number) {}
   template <class T>
-  requires std::is_arithmetic_v<T> IValue(T number) : value_(Scalar(number)) {}
-  IValue(std::string text) : value_(std::move(text)) {}
-  IValue(const char* text) : value_(std::string(text)) {}
-  IValue(wick::Tensor tensor) : value_(std::move(tensor)) {}
-  IValue(std::vector<int64_t> list) : value_(std::move(list)) {}
-  IValue(IntArrayRef list) : value_(list.vec()) {}
-  IValue(const wick::Shape& list) : value_(list.vec()) {}
-  IValue(ScalarType type) : value_(type) {}
+  requires std::is_arithmetic_v<T> IValue(T number) : IValue(Scalar(number)) {}
+  IValue(std::string text) : kind_(Kind::kText), text_(std::move(text)) {}
+  IValue(const char* text) : IValue(std::string(text)) {}
+  IValue(wick::Tensor tensor) : kind_(Kind::kTensor), tensor_(std::move(tensor)) {}
+  IValue(std::vector<int64_t> list) : kind_(Kind::kList), list_(std::move(list)) {}
+  IValue(IntArrayRef list) : IValue(list.vec()) {}
+  IValue(const wick::Shape& list) : IValue(list.vec()) {}
+  IValue(ScalarType type) : kind_(Kind::kDtype), dtype_(type) {}
 
-  bool isNone() const { return value_.index() == 0; }
-  bool isBool() const { return is_number(kBool); }
-  bool isInt() const { return is_number(kLong); }
-  bool isDouble() const { return is_number(kDouble); }
-  bool isString() const { return std::holds_alternative<std::string>(value_); }
-  bool isTensor() const { return std::holds_alternative<wick::Tensor>(value_); }
+  bool isNone() const { return kind_ == Kind::kNone; }
+  bool isBool() const { return kind_ == Kind::kNumber && number_.dtype() == kBool; }
+  bool isInt() const { return kind_ == Kind::kNumber && number_.dtype() == kLong; }
+  bool isDouble() const { return kind_ == Kind::kNumber && number_.dtype() == kDouble; }
+  bool isString() const { return kind_ == Kind::kText; }
+  bool isTensor() const { return kind_ == Kind::kTensor; }
 
-  bool toBool() const { return get<Scalar>("a bool", isBool()).toBool(); }
-  int64_t toInt() const { return get<Scalar>("an integer", isInt()).toLong(); }
-  double toDouble() const { return get<Scalar>("a double", isDouble()).toDouble(); }
-  Scalar toScalar() const { return get<Scalar>("a number"); }
-  const std::string& toStringRef() const { return get<std::string>("a string"); }
-  const wick::Tensor& toTensor() const { return get<wick::Tensor>("a tensor"); }
-  std::vector<int64_t> toIntVector() const { return get<std::vector<int64_t>>("a list of integers"); }
-  ScalarType toScalarType() const { return get<ScalarType>("a dtype"); }
+  bool toBool() const { return checked(isBool(), "a bool").number_.toBool(); }
+  int64_t toInt() const { return checked(isInt(), "an integer").number_.toLong(); }
+  double toDouble() const { return checked(isDouble(), "a double").number_.toDouble(); }
+  Scalar toScalar() const { return checked(kind_ == Kind::kNumber, "a number").number_; }
+  const std::string& toStringRef() const { return checked(isString(), "a string").text_; }
+  const wick::Tensor& toTensor() const { return checked(isTensor(), "a tensor").tensor_; }
+  std::vector<int64_t> toIntVector() const { return checked(kind_ == Kind::kList, "a list of integers").list_; }
+  ScalarType toScalarType() const { return checked(kind_ == Kind::kDtype, "a dtype").dtype_; }
 
  private:
-  bool is_number(ScalarType kind) const {
-    const Scalar* number = std::get_if<Scalar>(&value_);
-    return number != nullptr && number->dtype() == kind;
-  }
-  template <class T>
-  const T& get(const char* wanted, bool fits = true) const {
-    const T* value = std::get_if<T>(&value_);
-    if (value == nullptr || !fits) throw Error(std::string("IValue: the value is not ") + wanted);
-    return *value;
+  enum class Kind : uint8_t { kNone, kNumber, kText, kTensor, kList, kDtype };
+
+  const IValue& checked(bool holds, const char* wanted) const {
+    if (!holds) throw Error(std::string("IValue: the value is not ") + wanted);
+    return *this;
   }
 
-  std::variant<std::monostate, Scalar, std::string, wick::Tensor, std::vector<int64_t>, ScalarType> value_;
+  // A std::variant would be smaller, but slower to compile in every program.
+  Kind kind_ = Kind::kNone;
+  ScalarType dtype_ = kFloat;
+  Scalar number_;
+  std::string text_;
+  wick::Tensor tensor_;
+  std::vector<int64_t> list_;
 };
 
 }  // namespace c10

@@ -14,7 +14,7 @@ using OutOfMemoryError = wick::OutOfMemory;
 
 /// The arguments as a stream prints them, one after the other.
 template <class... Parts>
-std::string str(const Parts&... parts) {
+[[gnu::cold, gnu::noinline]] std::string str(const Parts&... parts) {
   std::ostringstream out;
   ((out << parts), ...);
   return out.str();
@@ -32,6 +32,7 @@ namespace detail {
   ((condition) ? void() : ::c10::detail::check_failed(#condition, ::c10::str(__VA_ARGS__)))
 #define TORCH_INTERNAL_ASSERT TORCH_CHECK
 #define AT_ASSERT TORCH_CHECK
+#define AT_ASSERTM TORCH_CHECK
 #define AT_ERROR(...) throw ::c10::Error(::c10::str(__VA_ARGS__))
 /// Prints its arguments to stderr.
 #define TORCH_WARN(...) void(::std::cerr << ::c10::str("Warning: ", __VA_ARGS__, "\n"))

@@ -36,13 +36,16 @@ class Transform : public BatchTransform<std::vector<Input>, std::vector<Output>>
 
   virtual Output apply(Input input) = 0;
 
-  std::vector<Output> apply_batch(std::vector<Input> batch) override {
-    std::vector<Output> outputs;
-    outputs.reserve(batch.size());
-    for (auto&& input : batch) outputs.push_back(apply(std::move(input)));
-    return outputs;
-  }
+  std::vector<Output> apply_batch(std::vector<Input> batch) override;
 };
+
+template <class Input, class Output>
+std::vector<Output> Transform<Input, Output>::apply_batch(std::vector<Input> batch) {
+  std::vector<Output> outputs;
+  outputs.reserve(batch.size());
+  for (auto&& input : batch) outputs.push_back(apply(std::move(input)));
+  return outputs;
+}
 
 /// Changes the data of each example, and leaves its target.
 template <class Target = Tensor>
@@ -111,18 +114,25 @@ using Collate = BatchLambda<Batch, T>;
 /// Stacks the data of the examples, and their targets if they have any.
 template <class T = Example<>>
 struct Stack : Collation<T> {
-  T apply_batch(std::vector<T> examples) override {
-    const auto stacked = [&](Tensor T::*part) {
-      std::vector<Tensor> parts;
-      parts.reserve(examples.size());
-      for (T& example : examples) parts.push_back(std::move(example.*part));
-      return wick::stack(parts);
-    };
-    T batch;
-    batch.data = stacked(&T::data);
-    if constexpr (requires { batch.target; }) batch.target = stacked(&T::target);
-    return batch;
-  }
+  T apply_batch(std::vector<T> examples) override;
 };
+
+template <class T>
+T Stack<T>::apply_batch(std::vector<T> examples) {
+  const auto stacked = [&](Tensor T::*part) {
+    std::vector<Tensor> parts;
+    parts.reserve(examples.size());
+    for (T& example : examples) parts.push_back(std::move(example.*part));
+    return wick::stack(parts);
+  };
+  T batch;
+  batch.data = stacked(&T::data);
+  if constexpr (requires { batch.target; }) batch.target = stacked(&T::target);
+  return batch;
+}
+
+// The library has compiled the usual ones.
+extern template class Transform<Example<>, Example<>>;
+extern template struct Stack<>;
 
 }  // namespace torch::data::transforms

@@ -16,9 +16,10 @@ class Cloneable : public Module {
 
   virtual void reset() = 0;
 
-  std::shared_ptr<Module> clone(const std::optional<Device>& device = {}) const override {
-    auto copy = std::make_shared<Derived>(static_cast<const Derived&>(*this));
-    Cloneable& base = *copy;
+  // Every layer of a program compiles these two, so they are cold and have no shared_ptr of their own type.
+  [[gnu::cold]] std::shared_ptr<Module> clone(const std::optional<Device>& device = {}) const override {
+    Cloneable& base = *new Derived(static_cast<const Derived&>(*this));
+    std::shared_ptr<Module> copy(static_cast<Module*>(&base));
     base.forget_registered();
     base.reset();
     base.copy_state(*this, device);
@@ -26,7 +27,7 @@ class Cloneable : public Module {
   }
 
  private:
-  void become_clone(const Module& original, const std::optional<Device>& device) override {
+  [[gnu::cold]] void become_clone(const Module& original, const std::optional<Device>& device) override {
     static_cast<Derived&>(*this) = static_cast<const Derived&>(*original.clone(device));
   }
 };

@@ -16,13 +16,16 @@ struct ModuleHolderBase {};
 template <class T>
 concept Holder = std::is_base_of_v<ModuleHolderBase, std::remove_cvref_t<T>>;
 
+// The cheap test comes first, as every holder's copy constructor asks.
+template <class Arg, class Contained>
+concept HandleOf = std::is_same_v<typename std::remove_cvref_t<Arg>::ContainedType, Contained> ||
+    std::is_convertible_v<Arg, std::shared_ptr<Contained>>;
+
 // Whether the arguments are those of a holder's own constructors, rather than of its module's.
 template <class Contained, class... Args>
 inline constexpr bool kIsHandle = false;
 template <class Contained, class Arg>
-inline constexpr bool kIsHandle<Contained, Arg> = std::is_convertible_v<Arg, std::shared_ptr<Contained>> || requires {
-  requires std::is_same_v<typename std::remove_cvref_t<Arg>::ContainedType, Contained>;
-};
+inline constexpr bool kIsHandle<Contained, Arg> = HandleOf<Arg, Contained>;
 
 [[noreturn]] void fail_on_empty_holder();
 

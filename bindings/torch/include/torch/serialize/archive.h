@@ -18,6 +18,11 @@ namespace torch::serialize {
 /// Gathers tensors and writes them out.
 class OutputArchive {
  public:
+  OutputArchive();
+  OutputArchive(const OutputArchive& other);
+  OutputArchive& operator=(const OutputArchive& other);
+  ~OutputArchive();
+
   /// Keeps a handle to the tensor. An undefined one is left out.
   void write(const std::string& key, const Tensor& tensor, bool is_buffer = false);
   /// A number, a string or a tensor.
@@ -34,12 +39,17 @@ class OutputArchive {
   std::map<std::string, std::string> metadata() const;
 
   wick::NamedTensors tensors_;
-  std::map<std::string, std::string> kinds_;  // of the tensors that stand for other values
+  std::map<std::string, std::string> kinds_;  // of the tensors that stand for other values, or are learned
 };
 
 /// Reads tensors back. With a device, they are put there.
 class InputArchive {
  public:
+  InputArchive();
+  InputArchive(const InputArchive& other);
+  InputArchive& operator=(const InputArchive& other);
+  ~InputArchive();
+
   void load_from(const std::string& path, std::optional<Device> device = {});
   /// Reads the stream from its start, if it can seek, to its end.
   void load_from(std::istream& stream, std::optional<Device> device = {});
@@ -62,7 +72,7 @@ class InputArchive {
  private:
   void load_bytes(std::string_view bytes, std::string source, std::optional<Device> device);
 
-  std::shared_ptr<const wick::safetensors::Contents> file_ = std::make_shared<wick::safetensors::Contents>();
+  std::shared_ptr<const wick::safetensors::Contents> file_;
   std::string prefix_;
   std::string source_ = "InputArchive";
 };

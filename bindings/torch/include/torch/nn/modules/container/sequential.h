@@ -83,7 +83,7 @@ class Sequential : public ModuleHolder<SequentialImpl> {
  public:
   using ModuleHolder::ModuleHolder;
   Sequential() = default;
-  Sequential(std::initializer_list<NamedAnyModule> modules) : ModuleHolder(std::make_shared<SequentialImpl>(modules)) {}
+  Sequential(std::initializer_list<NamedAnyModule> modules);
 };
 
 }  // namespace torch::nn
