@@ -73,7 +73,7 @@ std::vector<Case>& cases();
 
 // Adds the benchmarks "<kernel>/<label>/<variant>". `recipe` takes Arrays and gives the kernel's arguments.
 template <class Args, class Recipe>
-Case& add(const kernels::Kernel<Args>& kernel, const std::string& label, Work work, Recipe recipe,
+Case& add(const kernels::Kernel<Args>& kernel, const std::string& label, Work work, const Recipe& recipe,
           double (*element)(const Args&, int64_t) = nullptr) {
   Case& added = cases().emplace_back(Case{concat(kernel.name, "/", label), {}, work});
   for (const auto& variant : kernel.variants) added.backends.push_back(variant.backend);

@@ -43,6 +43,7 @@ std::string plain_name(const std::string& cell) {
 
 std::optional<size_t> find_column(const Row& row, std::string_view names, std::optional<size_t> taken = {}) {
   std::vector<std::string> cells;
+  cells.reserve(row.cells.size());
   for (const std::string& cell : row.cells) cells.push_back(plain_name(cell));
   if (taken) cells[*taken].clear();
   while (!names.empty()) {

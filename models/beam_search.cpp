@@ -17,6 +17,7 @@ BeamSearch::BeamSearch(int64_t items, int64_t beam_size, int64_t start_token, in
 
 std::vector<int64_t> BeamSearch::last_tokens() const {
   std::vector<int64_t> tokens;
+  tokens.reserve(beams_.size());
   for (const Beam& beam : beams_) {
     tokens.push_back(beam.hypothesis.tokens.empty() ? start_token_ : beam.hypothesis.tokens.back());
   }
@@ -25,6 +26,7 @@ std::vector<int64_t> BeamSearch::last_tokens() const {
 
 std::vector<int64_t> BeamSearch::parents() const {
   std::vector<int64_t> indices;
+  indices.reserve(beams_.size());
   for (const Beam& beam : beams_) indices.push_back(beam.parent);
   return indices;
 }

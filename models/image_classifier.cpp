@@ -31,6 +31,7 @@ std::unique_ptr<nn::Layer> build_network(const ImageClassifierConfig& config) {
 
 std::vector<std::string> numbers_as_names(int64_t count) {
   std::vector<std::string> names;
+  names.reserve(count);
   for (int64_t index = 0; index < count; ++index) names.push_back(concat(index));
   return names;
 }

@@ -21,6 +21,7 @@ const LanguageOptions& checked(const LanguageOptions& options, const models::Lan
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is a handle, and the model changes through it
 LanguageService::LanguageService(models::LanguageModel model, const LanguageOptions& options)
     : tokenizer_(model.tokenizer()),
       config_(model.config()),

@@ -87,6 +87,7 @@ class Completing {
   std::string whole() {
     for (const models::Piece& piece : pieces_) take(piece);
     std::vector<Json> choices;
+    choices.reserve(running_.sequences);
     for (int64_t i = 0; i < running_.sequences; ++i) choices.push_back(choice(i));
     counted_.succeed();
     return reply(choices, usage());

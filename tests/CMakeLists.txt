@@ -122,6 +122,12 @@ endif()
 if(WICK_BENCH)
   # Each benchmark checks its kernel's result and runs it once.
   add_test(NAME wick-bench COMMAND wick-bench --benchmark_min_time=0)
+  set_tests_properties(wick-bench PROPERTIES COST 100) # the longest test starts first
+endif()
+
+# The examples would show TSan nothing that the suites do not.
+if(WICK_SANITIZE STREQUAL "thread")
+  return()
 endif()
 
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)

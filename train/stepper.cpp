@@ -155,6 +155,7 @@ StepResult Stepper::step(Window& window) {
 std::vector<Readback> Stepper::accumulate_within_budget(Window& window, int64_t count) {
   const Generator::State random = default_generator().state();
   std::vector<Tensor> buffers;
+  buffers.reserve(buffers_.size());
   for (const Tensor& buffer : buffers_) buffers.push_back(buffer.detach().clone());
   std::vector<Readback> losses;
   size_t passes = 0;

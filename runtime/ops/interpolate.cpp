@@ -45,9 +45,8 @@ double cubic(double distance, double a) {
 
 // PyTorch rounds to float32 here, which decides the outputs that lie on the border of two inputs.
 void add_nearest_to(double offset, const Axis& axis, int64_t i, Taps& taps) {
-  axis.add(taps, i,
-           static_cast<int64_t>(static_cast<float>(static_cast<double>(i) + offset) * static_cast<float>(axis.step)),
-           1);
+  const float position = static_cast<float>(static_cast<double>(i) + offset) * static_cast<float>(axis.step);
+  axis.add(taps, i, static_cast<int64_t>(position), 1.0);
 }
 
 void add_nearest(const Axis& axis, int64_t i, Taps& taps) {

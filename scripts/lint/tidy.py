@@ -10,6 +10,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# Earlier versions walk all of the standard library again for each file, and take twice as long.
+TIDY = "clang-tidy-22"
+
 # For the files that the build does not compile: fuzz targets and the programs of the package stage.
 DEFAULT_COMMAND = ["c++", "-std=c++20", "-I.", "-Iinclude", "-Ibindings/torch/include"]
 
@@ -44,7 +47,7 @@ def passes(source: Path, command: list[str], settings: str, cache: Path) -> bool
     passed = cache / fingerprint(source, command, settings)
     if passed.exists():
         return True
-    tidy = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(source), "--", *command[1:]]
+    tidy = [TIDY, "--quiet", "--config-file=.clang-tidy", str(source), "--", *command[1:]]
     result = subprocess.run(tidy, capture_output=True, text=True)
     if result.returncode != 0:
         print(f"{source}:\n{result.stdout or result.stderr}", flush=True)
@@ -63,7 +66,7 @@ def main() -> None:
 
     args.cache.mkdir(parents=True, exist_ok=True)
     commands = compile_commands(args.build)
-    settings = output_of(["clang-tidy", "--version"]) + Path(".clang-tidy").read_text()
+    settings = output_of([TIDY, "--version"]) + Path(".clang-tidy").read_text()
     sources = [file for file in args.files if file.suffix in (".cpp", ".cu")]
 
     def check(source: Path) -> bool:

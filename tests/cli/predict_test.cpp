@@ -22,6 +22,7 @@ void save_tiny_model(const std::string& data_path, const std::string& folder) {
       corpus.format);
   const data::MorphologicalDataset dataset(corpus, model.vocabularies().source, model.vocabularies().target);
   std::vector<data::SequencePair> pairs;
+  pairs.reserve(dataset.size());
   for (int64_t i = 0; i < dataset.size(); ++i) pairs.push_back(dataset.get(i));
   optim::Adam optimizer(model.network().parameters(), {.lr = 0.01});
   for (int step = 0; step < 120; ++step) {

@@ -26,11 +26,13 @@ TEST_CASE("only the target that asks for wick::torch finds its header") {
 }
 
 TEST_CASE("torch's tensor and functions are wick's own") {
-  static_assert(std::is_same_v<torch::Tensor, Tensor> && std::is_same_v<at::Tensor, Tensor>);
+  static_assert(std::is_same_v<torch::Tensor, Tensor>);
+  static_assert(std::is_same_v<at::Tensor, Tensor>);
   CHECK((&torch::sin == &wick::sin));
   CHECK((&torch::cos == &wick::cos));
   CHECK((&torch::relu == &wick::relu));
-  check_close(torch::sin(torch::tensor({0.0, 1.0, 2.0})), tensor({0.0, std::sin(1.0), std::sin(2.0)}, kFloat64), 0, 1e-6);
+  check_close(torch::sin(torch::tensor({0.0, 1.0, 2.0})), tensor({0.0, std::sin(1.0), std::sin(2.0)}, kFloat64), 0,
+              1e-6);
 }
 
 TEST_CASE("torch's Conv2d, Linear and Unfold work") {

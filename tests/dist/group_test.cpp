@@ -31,6 +31,7 @@ std::vector<std::string> errors_of(std::vector<GroupOptions> ranks,
     }));
   }
   std::vector<std::string> errors;
+  errors.reserve(running.size());
   for (auto& one : running) errors.push_back(one.get());
   return errors;
 }

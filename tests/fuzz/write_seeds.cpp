@@ -54,6 +54,7 @@ void write_images(const std::string& folder) {
 void write_requests(const std::string& folder) {
   using namespace std::string_literals;
   const std::string seeds[] = {
+      // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): the first two take two lines each
       R"({"id":"a","inputs":[{"name":"f","datatype":"FP32","shape":[1,2],"data":[[-1e3,NaN]]},)"
       R"({"name":"t","datatype":"BYTES","shape":[1],"data":["\u00e9"]}],"outputs":[{"name":"f"},{"name":"t"}]})",
       R"({"inputs":[{"name":"i","datatype":"INT8","shape":[2,1,1],"data":[1,-2]},{"name":"b","datatype":"BOOL","shape":[],"data":[true]},)"

@@ -29,6 +29,7 @@ NamedTensors recorded(const std::string& prefix) {
 // The rows of padded [T, B, ...] `values` at the real tokens of `ids`, one sequence after another.
 Tensor without_padding(const Tensor& values, const Tensor& ids) {
   std::vector<Tensor> sequences;
+  sequences.reserve(ids.size(1));
   for (int64_t b = 0; b < ids.size(1); ++b) {
     sequences.push_back(values.select(1, b).narrow(0, 0, sum(ids.select(1, b) != data::kPad).item<int64_t>()));
   }

@@ -213,6 +213,7 @@ TEST_CASE("http: ten thousand good and bad requests leave nothing behind") {
   };
   const auto in_four_threads = [&](int requests) {
     std::vector<std::future<int>> rounds;
+    rounds.reserve(4);
     for (uint64_t seed = 0; seed < 4; ++seed)
       rounds.push_back(std::async(std::launch::async, round, requests / 4, seed));
     for (auto& one : rounds) CHECK(one.get() == 0);

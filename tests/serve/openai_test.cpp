@@ -105,6 +105,7 @@ TEST_CASE("openai: with 20 adapters, a cache of 4 and 16 clients, each answer is
   CHECK(std::set(expected.begin(), expected.end()).size() == 21);
   const Running running(zoo.deployed());
   std::vector<std::future<int>> clients;
+  clients.reserve(16);
   for (uint64_t seed = 0; seed < 16; ++seed) {
     clients.push_back(std::async(std::launch::async, [&, seed] {
       Generator random(seed);

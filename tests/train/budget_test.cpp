@@ -58,8 +58,9 @@ int64_t peak_of(const std::function<void()>& work) {
 // A folder to train into, and the notes of the run.
 struct Run {
   train::FitOptions options(const train::Recipe& recipe) {
-    return {
-        .out = out.path(), .recipe = recipe, .resume = true, .on_note = [this](auto note) { notes += note + "\n"; }};
+    return {.out = out.path(), .recipe = recipe, .resume = true, .on_note = [this](const auto& note) {
+              notes += note + "\n";
+            }};
   }
   bool noted(const char* part) const { return notes.find(part) != std::string::npos; }
   NamedTensors weights(const char* file = "model.safetensors") const {
@@ -325,6 +326,7 @@ TEST_CASE_FIXTURE(TwoThreads, "budget: evaluation takes smaller batches, and giv
 
   const models::LanguageModel model = tiny_model("llama");
   std::vector<data::TokenSequence> sequences;
+  sequences.reserve(40);
   for (int64_t i = 0; i < 40; ++i) sequences.push_back({std::vector(20, i), 1});
   check([&] { return model.evaluate(sequences).loss; });
 }

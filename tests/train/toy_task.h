@@ -23,6 +23,7 @@ struct ToyTask : train::Task {
   double dropout_rate = 0.2;
   train::Plan extras = {.recipe = {.epochs = 3, .batch_size = 2, .lr = 0.05}};
   std::function<Tensor(const Tensor&)> alter_loss = [](const Tensor& loss) { return loss; };
+  // NOLINTNEXTLINE(bugprone-capturing-this-in-member-variable): no test copies a task
   std::function<double()> score = [this] { return model->weight.sum().item<double>(); };
   std::function<void()> before_saving = [] {};
   std::optional<ToyModel> model;
