@@ -16,7 +16,9 @@ if(APPLE)
   target_link_options(wick_c PRIVATE LINKER:-exported_symbol,_wick_*)
 else()
   # The pool's threads outlive dlclose(), so their code must too.
-  target_link_options(wick_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
-    $<$<NOT:$<BOOL:${WICK_SANITIZE}>>:LINKER:--no-undefined>)
+  target_link_options(wick_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
+  if(NOT WICK_SANITIZE)
+    target_link_options(wick_c PRIVATE LINKER:--no-undefined)
+  endif()
   set_target_properties(wick_c PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()

@@ -89,8 +89,9 @@ int64_t TextGenerator::add(std::vector<int64_t> prompt, const GenerateOptions& o
 
   // The last token is not read, so it needs no place in the context.
   const int64_t tokens = std::min(options.max_tokens, config.context - std::ssize(prompt) + 1);
-  auto sequence = std::make_unique<Sequence>(
-      Sequence{added_, options, adapter, model_.adapters().identity(adapter), std::move(prompt), tokens});
+  // NOLINTNEXTLINE(modernize-make-unique): not every compiler can fill an aggregate through it
+  std::unique_ptr<Sequence> sequence(
+      new Sequence{added_, options, adapter, model_.adapters().identity(adapter), std::move(prompt), tokens});
   if (model_.has_tokenizer() || !options.stop.empty()) sequence->stream.emplace(model_.tokenizer(), true);
   running_.push_back(std::move(sequence));
   return added_++;

@@ -86,9 +86,9 @@ configure() {
     -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" "$@" >&2
 }
 
-# build NAME [TARGET...]: builds the targets, or everything, in build/NAME.
+# build NAME [TARGET...]: builds the targets, or everything, in build/NAME. It reports all files that fail.
 build() {
   local name=$1
   shift
-  cmake --build "build/$name" --parallel "$jobs" -- "$@" >&2
+  cmake --build "build/$name" --parallel "$jobs" -- -k 0 "$@" >&2
 }
