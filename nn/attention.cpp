@@ -134,7 +134,8 @@ std::vector<Tensor> MultiheadAttention::project(const std::vector<Tensor>& input
   std::vector<Tensor> results;
   for (size_t i = 0; i < distinct.size() && distinct[i].defined(); ++i) {
     const Tensor y = linear(distinct[i], weights[i], biases[i]);
-    for (const Tensor& piece : rows[i] == width ? std::vector{y} : y.split(width, -1)) results.push_back(piece);
+    for (const Tensor& piece : rows[i] == width ? std::vector<Tensor>(1, y) : y.split(width, -1))
+      results.push_back(piece);
   }
   return results;
 }

@@ -22,7 +22,7 @@ void check_tokens(const char* where, const Tensor& tokens, int64_t most_dims) {
 Tensor token_logits(const models::LanguageModel& model, const Tensor& tokens) {
   check_tokens("predict", tokens, 2);
   models::TokenBatch batch;
-  for (const Tensor& row : tokens.dim() == 1 ? std::vector{tokens} : tokens.unbind())
+  for (const Tensor& row : tokens.dim() == 1 ? std::vector<Tensor>(1, tokens) : tokens.unbind())
     batch.sequences.push_back(row.to_vector<int64_t>());
   return model.logits(batch).unflatten(0, tokens.sizes());
 }

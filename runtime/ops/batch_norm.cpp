@@ -95,7 +95,8 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
     const Tensor d_both = node.needs(1) || node.needs(2) ? op.empty({2, channels}, statistics.dtype()) : Tensor();
     op.run(kernels::batch_norm_backward, {problem_of(*x, format, training, relu), wick::input(statistics),
                                           wick::input(dy.contiguous(format)), output(dx), output(d_both)});
-    return d_both.defined() ? Grads{dx, d_both[0], d_both[1], dy} : Grads{dx, {}, {}, dy};
+    if (!d_both.defined()) return Grads{dx, {}, {}, dy};
+    return Grads{dx, d_both[0], d_both[1], dy};
   });
 }
 

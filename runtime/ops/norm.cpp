@@ -34,7 +34,9 @@ Tensor normalize_rows(const Op& op, const Tensor& input, const Shape& shape, con
     const Tensor d_both = node.needs(1) || node.needs(2) ? op.empty({2, size}, statistics.dtype()) : Tensor();
     op.run(kernels::layer_norm_backward, {rows, size, wick::input(*x), wick::input(*w), wick::input(statistics),
                                           wick::input(dy.contiguous()), output(dx), output(d_both), centred});
-    return d_both.defined() ? Grads{dx, d_both[0].view(shape), d_both[1].view(shape)} : Grads{dx};
+    // Not ?:, where GCC 12 destroys a braced list after its scope has ended if the vector cannot be allocated.
+    if (!d_both.defined()) return Grads{dx};
+    return Grads{dx, d_both[0].view(shape), d_both[1].view(shape)};
   });
 }
 

@@ -60,8 +60,8 @@ std::vector<Tensor> MultiheadAttentionImpl::project(const Tensor& query, const T
   if (in_proj_weight.defined() && query.is_same(key) && key.is_same(value)) {
     return wick::linear(query, in_proj_weight, in_proj_bias).chunk(3, -1);
   }
-  const std::vector<Tensor> weights =
-      in_proj_weight.defined() ? in_proj_weight.chunk(3) : std::vector{q_proj_weight, k_proj_weight, v_proj_weight};
+  std::vector<Tensor> weights{q_proj_weight, k_proj_weight, v_proj_weight};
+  if (in_proj_weight.defined()) weights = in_proj_weight.chunk(3);
   const std::vector<Tensor> biases = in_proj_bias.defined() ? in_proj_bias.chunk(3) : std::vector<Tensor>(3);
   return {wick::linear(query, weights[0], biases[0]), wick::linear(key, weights[1], biases[1]),
           wick::linear(value, weights[2], biases[2])};
