@@ -1,8 +1,6 @@
 // The scheduler. A warp runs until all its threads wait at the block's barrier or have ended, and then the next does.
 #include "tests/emulator/block.h"
 
-#include <sanitizer/asan_interface.h>
-#include <sanitizer/tsan_interface.h>
 #include <sys/mman.h>
 
 #include <boost/context/detail/fcontext.hpp>
@@ -12,11 +10,13 @@
 #include "tests/emulator/emulator.h"
 
 #if defined(WICK_ADDRESS_SANITIZER)
+#include <sanitizer/asan_interface.h>
 #define WICK_ASAN(...) __VA_ARGS__
 #else
 #define WICK_ASAN(...)
 #endif
 #if defined(WICK_THREAD_SANITIZER)
+#include <sanitizer/tsan_interface.h>
 #define WICK_TSAN(...) __VA_ARGS__
 #else
 #define WICK_TSAN(...)

@@ -71,7 +71,7 @@ cublasStatus_t destroy(Own& own) {
 template <class Field>
 cublasStatus_t set(Field& field, const void* value, size_t bytes) {
   if (bytes != sizeof field) return kInvalid;
-  std::memcpy(&field, value, bytes);
+  std::memcpy(static_cast<void*>(&field), value, bytes);
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -146,7 +146,7 @@ cudaError_t launch(const Launch& launch, std::function<void()> body) {
   // A kernel could read the host's memory here, and on a GPU it could not.
   for (size_t at = 0; at + sizeof(void*) <= launch.argument_bytes; at += sizeof(void*)) {
     const void* word = nullptr;
-    std::memcpy(&word, static_cast<const char*>(launch.argument) + at, sizeof word);
+    std::memcpy(static_cast<void*>(&word), static_cast<const char*>(launch.argument) + at, sizeof word);
     const int owner = machine().memory.owner_of(word, 0);
     if (owner >= 0 && owner != device) return refuse("an argument points to another device's memory");
     if (machine().memory.is_pageable(reinterpret_cast<uintptr_t>(word)))
