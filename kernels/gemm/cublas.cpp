@@ -140,7 +140,7 @@ bool multiply(const Context& context, const GemmArgs& args, Output to, Input bia
   WICK_CALL(cublasLtMatmulPreferenceCreate, &preference);
   const Preference owned_preference(preference, cublas().cublasLtMatmulPreferenceDestroy);
   const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, const auto& value) {
-    WICK_CALL(cublasLtMatmulPreferenceSetAttribute, preference, attribute, static_cast<const void*>(&value), sizeof value);
+    WICK_CALL(cublasLtMatmulPreferenceSetAttribute, preference, attribute, &value, sizeof value);
   };
   prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{gpu.architecture >= 90 ? 32U : 4U} << 20U);
   // The other schemes round the parts of a split sum to 16 bits.
