@@ -211,9 +211,17 @@ def test_ten_steps_follow_peft(name, given, licence, tmp_path):
 def test_attention_adapters_have_pefts_names_and_results(tmp_path):
     layer = torch.nn.TransformerEncoderLayer(16, 2, dim_feedforward=24, dropout=0)
     save_file(layer.state_dict(), tmp_path / "base")
+    plain = copy.deepcopy(layer)
     model = randomized(get_peft_model(layer, LoraConfig(target_modules=["self_attn", "linear2"])), "lora_")
     model.save_pretrained(tmp_path / "adapter")
+    # PEFT 0.18's own forward adds out_proj's update twice, so its updates go into a plain layer.
+    for weight, adapted in [
+        (plain.self_attn.in_proj_weight, layer.self_attn),
+        (plain.self_attn.out_proj.weight, layer.self_attn.base_layer.out_proj),
+        (plain.linear2.weight, layer.linear2),
+    ]:
+        weight.data += adapted.get_delta_weight("default")
     x = torch.randn(5, 3, 16)
-    torch.testing.assert_close(trace("encoder", tmp_path, tmp_path / "adapter", x=x)["y"], model(x))
+    torch.testing.assert_close(trace("encoder", tmp_path, tmp_path / "adapter", x=x)["y"], plain(x))
     theirs, ours = (load_file(tmp_path / name / "adapter_model.safetensors") for name in ["adapter", "trained"])
     torch.testing.assert_close(ours, theirs)

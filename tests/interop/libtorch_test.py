@@ -43,6 +43,8 @@ def test_one_build_has_both_libraries(tmp_path):
     places = [Path(sys.prefix, "share/cmake/Torch"), libtorch_folder() / "share/cmake/Torch"]
     package = next(place for place in places if place.is_dir())
     options = [f"-DCMAKE_PREFIX_PATH={tmp_path};{sys.prefix}", f"-DTorch_DIR={package}"]
+    # conda's LibTorch needs conda's libstdc++.
+    options.append(f"-DCMAKE_EXE_LINKER_FLAGS=-L{sys.prefix}/lib -Wl,-rpath,{sys.prefix}/lib")
     output_of("cmake", "-S", Path(__file__).parent / "both_torches", "-B", build, "-G", "Ninja", *options)
     output_of("cmake", "--build", build)
     assert output_of(build / "on-wick") == "wick cpu\n"
