@@ -140,7 +140,8 @@ endif()
 foreach(example ${examples})
   cmake_path(GET example STEM name)
   wick_program(example-${name} ${example})
-  add_test(NAME "examples: ${name}" COMMAND sh -c "$0 0 </dev/null" $<TARGET_FILE:example-${name}>)
+  add_test(NAME "examples: ${name}" COMMAND sh -c [["$@" 0 </dev/null]] -
+    ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example-${name}>)
 endforeach()
 
 include(torch/programs.cmake)

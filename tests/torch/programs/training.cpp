@@ -107,7 +107,8 @@ void trees() {
   model->apply([](const std::string& name, const nn::Module& module) { line(name, module.name()); }, "top");
   model->apply([](const std::shared_ptr<nn::Module>& module) { SHOW(module->children().size()); });
   for (auto& module : *model) SHOW(module.ptr()->is_training());
-  SHOW(model->forward(wave({4, 3})), model->forward(wave({4, 3}), 0.5));
+  SHOW(model->forward(wave({4, 3})));  // a statement of its own, since the running mean depends on the order
+  SHOW(model->forward(wave({4, 3}), 0.5));
   REFUSED(model->forward(1));
   REFUSED(model->forward<int>(wave({4, 3})));
   REFUSED(model[9]);
