@@ -43,6 +43,7 @@ struct Variant {
   Backend backend;
   void (*run)(const Context&, const Args&);
   bool (*accepts)(const Args&) = nullptr;  // null accepts everything
+  const char* algorithm = nullptr;         // tells it from another variant of the same backend
 
   bool takes(const Args& args) const { return accepts == nullptr || accepts(args); }
   // On the CPU.
