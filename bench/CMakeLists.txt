@@ -24,3 +24,7 @@ endif()
 
 wick_simd(wick-bench wick_bench ceilings_simd.cpp)
 set_source_files_properties(ceilings_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+if(WICK_MODELS)
+  add_subdirectory(peers/compare)
+endif()

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench.peers.compare import BATCH_SIZE, Run, ratios, run_wick, spread
+from bench.peers.training import BATCH_SIZE, Run, ratios, run_wick, spread
 
 
 def main() -> None:

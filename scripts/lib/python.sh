@@ -49,3 +49,23 @@ use_pytorch() {
     use_environment pip torch torchvision timm transformers peft pillow numpy safetensors pytest
   fi
 }
+
+# create_with_layer FOLDER BASE_PYTHON PACKAGE...: an environment that sees the packages of another, and adds its own.
+create_with_layer() {
+  local packages='import sysconfig; print(sysconfig.get_path("purelib"))'
+  "$2" -m venv "$1"
+  "$2" -c "$packages" >"$("$1/bin/python" -c "$packages")/base.pth"
+  # llama.cpp is compiled here for this CPU, since a ready-made build may lack its instructions. The package insists on
+  # a library for llama.cpp's tools, which would double the wait, unless a plain variable hides its setting.
+  echo 'set(LLAMA_BUILD_COMMON OFF)' >"$1/core.cmake"
+  CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama.cpp_INCLUDE=$1/core.cmake" \
+    CMAKE_BUILD_PARALLEL_LEVEL=$jobs "$1/bin/python" -m pip install --quiet --no-cache-dir \
+    --no-binary llama-cpp-python "${@:3}"
+}
+
+# Sets `python` to an interpreter with all that scripts/compare times, on top of the one with PyTorch.
+use_peers() {
+  use_pytorch
+  python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.prefix))')/bin/python3 # one name for one base
+  use_environment layer "$python" onnx onnxruntime gguf llama-cpp-python
+}

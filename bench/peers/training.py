@@ -1,4 +1,4 @@
-"""Trains the `base` TagTransformer with wick and with PyTorch in turn, and prints their speed and memory."""
+"""Runs `wick train inflection` and PyTorch in turn on any device, and prints their speed and memory."""
 
 import argparse
 import json
@@ -104,7 +104,7 @@ def print_table(args: argparse.Namespace, runs: dict[str, list[Run]]) -> None:
 
 def main() -> None:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.peers.training", description=__doc__)
     parser.add_argument("data", type=Path, help="lines of lemma, form and tags, separated by tabs")
     parser.add_argument("--steps", type=int, default=40, help="training steps in each run (default: 40)")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each trainer (default: 3)")

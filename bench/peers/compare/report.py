@@ -1,0 +1,179 @@
+"""Turns results into a line for the terminal, Markdown tables and JSON."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from bench.peers.compare.result import Result, Timing
+from bench.peers.compare.row import Limit, Row
+from bench.peers.compare.sweeps import FAMILIES, LEAST_TARGET, MEAN_TARGET
+
+BEGIN = "<!-- scripts/compare writes from here -->"
+END = "<!-- to here -->"
+MEMORY_NAMES = {"resident": "peak resident", "tensors": "peak of tensors", "activations": "activations"}
+
+
+def figure(value: float) -> str:
+    """To three digits, and never with an exponent."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
+
+
+def speed(row: Row, timing: Timing) -> str:
+    if row.amount:
+        return f"{figure(row.amount[0] / timing.median)} {row.amount[1]}/s"
+    unit, size = ("s", 1) if timing.median >= 1 else ("ms", 1e-3) if timing.median >= 1e-3 else ("µs", 1e-6)
+    return f"{figure(timing.median / size)} {unit}"
+
+
+def spread(result: Result) -> str:
+    return f"{result.ratio:.2f} ({min(result.ratios):.2f} to {max(result.ratios):.2f})"
+
+
+def ceiling(result: Result) -> str:
+    share, name = result.share
+    remark = ", Winograd" if result.row.winograd and name == "FMA" else ", suspect" if share > 1 else ""
+    return f"{share:.0%} {name}{remark}"
+
+
+def resident(result: Result) -> str:
+    least = min(peer.facts["resident"] for peer in result.peers)
+    return f"{result.ours.facts['resident'] / 1e6:,.0f} / {least / 1e6:,.0f}"
+
+
+def verdict(target: str, is_met: bool) -> str:
+    return f"{target}, met" if is_met else f"{target}, **short**"
+
+
+def limit_cells(result: Result, limit: Limit) -> list[str]:
+    def text(value: float) -> str:
+        return f"{value:.2f}x" if limit.relative else f"{value / 1e6:,.0f} MB"
+
+    measured = result.memory(limit)
+    return [text(measured), verdict(text(limit.most), measured <= limit.most)]
+
+
+def line(result: Result) -> str:
+    """All about one row, with the peer's other settings."""
+    row = result.row
+    if result.failure:
+        return f"{row.name}: FAILED: {result.failure}"
+    target = f"{'>=' if result.is_fast_enough else 'SHORT of'} {row.target:g}" if row.target else ""
+    parts = [f"{row.name:52} {spread(result):20} {target:13} {speed(row, result.ours)}, {ceiling(result)}"]
+    parts += [f"{peer.side.label} {speed(row, peer)}" for peer in result.peers]
+    if "resident" in result.ours.facts:
+        parts.append(f"{resident(result)} MB")
+    parts += [f"{limit.fact} {' of '.join(limit_cells(result, limit))}" for limit in row.limits]
+    return " | ".join([*parts, f"error {result.difference:.0e}"])
+
+
+def table(heads: str, rows: Iterable[Sequence[str]]) -> str:
+    """A head that ends in a colon is that of a column of figures. Nothing if there are no rows."""
+    names = heads.split("|")
+    body = [f"| {' | '.join([*row, *[''] * (len(names) - len(row))])} |" for row in rows]
+    rule = "|" + "".join("---:|" if name.endswith(":") else "---|" for name in names)
+    return "\n".join([f"| {' | '.join(name.rstrip(':') for name in names)} |", rule, *body]) if body else ""
+
+
+def speed_cells(result: Result) -> list[str]:
+    row = result.row
+    if result.failure:
+        return [row.title, "**failed**"]
+    peer, plain = result.peer, result.peers[0]
+    against = f"{peer.side.label}: {speed(row, peer)}"
+    if peer is not plain:
+        against += f" ({plain.side.label}: {speed(row, plain)})"
+    target = verdict(f"{row.target:g}", result.is_fast_enough) if row.target else ""
+    return [row.title, speed(row, result.ours), against, spread(result), target, ceiling(result), resident(result)]
+
+
+def family(results: Sequence[Result], name: str) -> list[Result]:
+    return [result for result in results if result.row.name.startswith(f"sweep/{name}/")]
+
+
+def geometric_mean(results: Sequence[Result]) -> float:
+    return statistics.geometric_mean(result.ratio for result in results)
+
+
+def sweep_cells(title: str, results: Sequence[Result]) -> list[str]:
+    if failures := sum(bool(result.failure) for result in results):
+        return [title, str(len(results)), f"**{failures} failed**"]
+    mean, worst = geometric_mean(results), sorted(results, key=lambda result: result.ratio)
+    slow = sum(result.ratio < LEAST_TARGET for result in results)
+    return [
+        title,
+        str(len(results)),
+        f"{mean:.2f}",
+        verdict(f"{MEAN_TARGET:g}", mean >= MEAN_TARGET),
+        verdict(str(slow), slow == 0),
+        ", ".join(f"`{result.row.name.rpartition('/')[2]}` {result.ratio:.2f}" for result in worst[:3]),
+    ]
+
+
+def sweep_table(results: Sequence[Result]) -> str:
+    rows = [sweep_cells(title, found) for name, (title, *_) in FAMILIES.items() if (found := family(results, name))]
+    return table(f"Sweep against PyTorch|Shapes:|Geometric mean:|Target:|Below {LEAST_TARGET:g}:|The worst", rows)
+
+
+def setting(run: dict[str, Any]) -> str:
+    flops, reads = ([sample[name] / 1e9 for sample in run["ceilings"]] for name in ("flops", "bytes"))
+    versions = "; ".join(f"{name} {version}" for name, version in run["versions"].items())
+    return (
+        f"{run['cpu']}, {run['threads']} threads, {run['rounds']} rounds. "
+        f"Ceilings: {statistics.median(flops):.0f} GFLOP/s ({min(flops):.0f} to {max(flops):.0f}) and "
+        f"{statistics.median(reads):.0f} GB/s ({min(reads):.0f} to {max(reads):.0f}) of reads from memory.\n"
+        f"Versions: {versions}."
+    )
+
+
+def markdown(results: Sequence[Result], run: dict[str, Any]) -> str:
+    named = [result for result in results if result.row.section != "sweep"]
+    memory = [
+        [result.row.title, MEMORY_NAMES[limit.fact], result.peer.side.label if limit.relative else ""]
+        + limit_cells(result, limit)
+        for result in named
+        for limit in result.row.limits
+        if not result.failure
+    ]
+    columns = "wick:|Against|Ratio:|Target:|Of the ceiling:|Peak MB, wick / other:"
+    parts = [
+        setting(run),
+        table(f"Work|{columns}", [speed_cells(result) for result in named if result.row.section != "scaling"]),
+        sweep_table(results),
+        table(f"Scaling|{columns}", [speed_cells(result) for result in named if result.row.section == "scaling"]),
+        table("Memory|Of|Against|wick:|At most:", memory),
+        *run["notes"],
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def replace_between_markers(page: str, text: str) -> str:
+    before, begin, rest = page.partition(BEGIN)
+    _, end, after = rest.partition(END)
+    if not begin or not end:
+        raise ValueError(f"it lacks the lines {BEGIN} and {END}")
+    return f"{before}{BEGIN}\n{text}\n{END}{after}"
+
+
+def as_json(results: Sequence[Result], run: dict[str, Any]) -> dict[str, Any]:
+    def entry(result: Result) -> dict[str, Any]:
+        row = result.row
+        described = {"name": row.name, "title": row.title, "target": row.target, "met": result.is_met}
+        if result.failure:
+            return described | {"failure": result.failure}
+        return described | {
+            "ratio": result.ratio,
+            "ratios": result.ratios,
+            "peer": result.peer.side.label,
+            "share_of_ceiling": result.share[0],
+            "ceiling": result.share[1],
+            "winograd": row.winograd,
+            "difference": result.difference,
+            "limits": [{**vars(limit), "measured": result.memory(limit)} for limit in row.limits],
+            "sides": [{"label": t.side.label, "seconds": t.seconds, **t.facts} for t in (result.ours, *result.peers)],
+        }
+
+    families = {name: family(results, name) for name in FAMILIES}
+    means = {
+        name: geometric_mean(found) for name, found in families.items() if found and not any(r.failure for r in found)
+    }
+    return {**run, "geometric_means": means, "rows": [entry(result) for result in results]}
