@@ -1,1 +1,1 @@
-"""scripts/compare: times wick beside its peers. docs/performance.md describes the method."""
+"""scripts/compare: times wick beside its peers. docs/comparison.md describes the method."""

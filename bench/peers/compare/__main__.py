@@ -2,24 +2,27 @@
 
 import argparse
 import contextlib
-import json
 import os
 import platform
 import re
 import sys
 import tempfile
+import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from bench.peers.compare import report
+from bench.peers.compare import chart, record, report
+from bench.peers.compare.inflection_rows import inflection_rows
 from bench.peers.compare.kernel_rows import kernel_rows
 from bench.peers.compare.measure import Bench
+from bench.peers.compare.model_rows import model_rows
+from bench.peers.compare.result import Result
 from bench.peers.compare.row import Row, Store
 from bench.peers.compare.sweeps import sweep_rows
 
-ROOT = Path(__file__).resolve().parents[3]
+DOCS = Path(__file__).resolve().parents[3] / "docs"
 SECTIONS = ["model", "kernel", "scaling", "sweep"]
 
 
@@ -32,11 +35,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", metavar="N", type=int, default=5, help="turns that each side takes (default: 5)")
     add("--threads", metavar="N", type=int, default=len(os.sched_getaffinity(0)), help="default: all CPUs")
     add("--sweep-seed", metavar="N", type=int, default=0, help="chooses the sweeps' shapes (default: 0)")
+    data = os.environ.get("WICK_COMPARE_DATA") or None
+    add("--compile", action="store_true", help="try torch.compile on the training rows too, which takes minutes")
+    add("--data", metavar="FILE", type=Path, default=data, help="the TagTransformer's (default: $WICK_COMPARE_DATA)")
     add("--build", metavar="DIR", type=Path, required=True, help="a build with WICK_BENCH=ON (default: build/compare)")
     add("--json", metavar="FILE", type=Path, help="where all figures go (default: compare.json in the build)")
+    add("--report", metavar="FILE", type=Path, help="rewrite docs/ from the figures of a whole run, and run nothing")
     args = parser.parse_args()
     if min(args.rounds, args.threads) < 1:
         parser.error("rounds and threads must be at least 1")
+    if args.json and not args.json.parent.is_dir():
+        parser.error(f"there is no folder {args.json.parent} for --json")
     try:
         re.compile(args.only)
     except re.error as error:
@@ -51,16 +60,38 @@ def cpu_name() -> str:
     return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
 
 
-def main() -> None:
-    args = parse_arguments()
-    rows: list[Row] = [*kernel_rows(), *sweep_rows(args.sweep_seed)]
+def training_rows(args: argparse.Namespace, notes: list[str]) -> list[Row]:
+    data = args.data
+    if data is None:
+        notes.append("The TagTransformer's rows were skipped: they need a training set, which `--data` names.")
+        return []
+    if args.threads < 2:
+        notes.append("Two threads against one was skipped: it needs `--threads` of 2 or more.")
+    try:
+        return inflection_rows(data, data.stem.partition("-")[0].capitalize(), args.threads)
+    except (OSError, ValueError) as error:
+        sys.exit(f"scripts/compare: cannot use {data}: {error}")
+
+
+def with_compiled_peer(row: Row) -> Row:
+    last = row.peers[-1]
+    if row.work not in ("inflection", "resnet_training", "lora") or last.program != "pytorch":
+        return row
+    compiled = replace(last, label=f"{last.label}, compiled", options=last.options | {"compile": True})
+    return replace(row, peers=[*row.peers, compiled])
+
+
+def chosen_rows(args: argparse.Namespace, notes: list[str]) -> list[Row]:
+    rows = [*training_rows(args, notes), *model_rows(), *kernel_rows(), *sweep_rows(args.sweep_seed)]
+    for note in notes:
+        print(note, file=sys.stderr)
     rows = sorted((row for row in rows if re.search(args.only, row.name)), key=lambda row: SECTIONS.index(row.section))
     if not rows:
         sys.exit(f"scripts/compare: no row matches {args.only}; --list names them")
-    if args.list:
-        print("\n".join(row.name for row in rows))
-        return
+    return [with_compiled_peer(row) for row in rows] if args.compile else rows
 
+
+def measure_all(args: argparse.Namespace, rows: list[Row]) -> tuple[list[Result], record.Run]:
     results = []
     with tempfile.TemporaryDirectory(prefix="wick-compare-") as folder:
         store = Store(Path(folder), np.random.default_rng())
@@ -68,16 +99,49 @@ def main() -> None:
         with contextlib.closing(Bench(worker, store, args.threads, args.rounds)) as bench:
             ceilings = [bench.ceilings()]
             for number, row in enumerate(rows, 1):
+                start = time.monotonic()
                 results.append(result := bench.measure(row))
                 if args.shapes or row.section != "sweep" or not result.is_met:
-                    print(report.line(result), flush=True)
+                    print(f"{report.line(result)} | took {time.monotonic() - start:.0f} s", flush=True)
                 if number % 10 == 0 or number == len(rows):
                     ceilings.append(bench.ceilings())
+    run = {"cpu": cpu_name(), "threads": args.threads, "rounds": args.rounds, "ceilings": ceilings}
+    return results, run | {"versions": bench.versions, "sweep_seed": args.sweep_seed, "only": args.only}
 
-    run: dict[str, Any] = {"cpu": cpu_name(), "threads": args.threads, "rounds": args.rounds, "ceilings": ceilings}
-    run |= {"versions": bench.versions, "sweep_seed": args.sweep_seed, "notes": []}
+
+def write_docs(path: Path) -> None:
+    """From the record, so that the docs hold nothing that the figures beside them lack."""
+    page = DOCS / "comparison.md"
+    try:
+        results, run = record.loads(path.read_text())
+        if run["only"]:
+            raise ValueError(f"it has only the rows that match {run['only']}")
+        page.write_text(report.replace_between_markers(page.read_text("utf-8"), report.markdown(results, run)), "utf-8")
+        page.with_suffix(".svg").write_text(chart.svg(results, run), "utf-8")
+        page.with_suffix(".json").write_text(record.dumps(results, run))
+    except (OSError, ValueError) as error:
+        sys.exit(f"scripts/compare: cannot rewrite {page} from {path}: {error}")
+    print(f"Rewrote {page}, its chart and its figures.")
+
+
+def main() -> None:
+    args = parse_arguments()
+    if args.report:
+        write_docs(args.report)
+        return
+    notes: list[str] = []
+    rows = chosen_rows(args, notes)
+    if args.list:
+        print("\n".join(row.name for row in rows))
+        return
+
+    results, run = measure_all(args, rows)
+    run["notes"] = notes
+    path = args.json or args.build / "compare.json"
+    path.write_text(record.dumps(results, run))
     print("", *filter(None, [report.sweep_table(results), report.setting(run)]), sep="\n")
-    (args.json or args.build / "compare.json").write_text(json.dumps(report.as_json(results, run), indent=1) + "\n")
+    if not args.only:
+        write_docs(path)
     if any(result.failure for result in results):
         sys.exit("scripts/compare: some rows failed")
 

@@ -62,8 +62,8 @@ struct CheckedTransformer {
   models::TagTransformer network;
 };
 
-// Runs the loop of `wick train inflection`. With `steps`, it times so many after a first one that sets the optimizer
-// up. Without, it times all of one epoch, from reading the file to saving the model.
+// Runs the loop of `wick train inflection`, and times so many `steps` after a first one that sets the optimizer
+// up. With 0, it times all of one epoch, from reading the file to saving the model.
 double train_inflection(const Request& request, DType precision, uint64_t seed, double& loss) {
   const int64_t batch_size = request.numbers.at("batch_size");
   train::FitOptions options = {.out = request.words.at("scratch"),
@@ -73,7 +73,7 @@ double train_inflection(const Request& request, DType precision, uint64_t seed, 
   options.on_progress = [&](const train::Progress& progress) {
     elapsed.push_back(static_cast<double>(progress.step * batch_size) / progress.examples_per_second);
   };
-  const bool whole = !request.numbers.contains("steps");
+  const bool whole = request.numbers.at("steps") == 0;
   if (whole) {
     options.recipe.epochs = 1;
   } else {

@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from bench.peers.compare import pytorch_kernels
+from bench.peers.compare import pytorch_kernels, pytorch_models
 from bench.peers.compare.work import serve
 
 
@@ -17,4 +17,4 @@ def version() -> str:
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)
-    serve(pytorch_kernels.WORKS, version)
+    serve(pytorch_kernels.WORKS | pytorch_models.WORKS, version)

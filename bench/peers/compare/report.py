@@ -1,15 +1,16 @@
-"""Turns results into a line for the terminal, Markdown tables and JSON."""
+"""Turns results into a line for the terminal and Markdown tables."""
 
 import statistics
 from collections.abc import Iterable, Sequence
-from typing import Any
 
+from bench.peers.compare.record import Run
 from bench.peers.compare.result import Result, Timing
 from bench.peers.compare.row import Limit, Row
 from bench.peers.compare.sweeps import FAMILIES, LEAST_TARGET, MEAN_TARGET
 
 BEGIN = "<!-- scripts/compare writes from here -->"
 END = "<!-- to here -->"
+PROGRAM_NAMES = {"pytorch": "PyTorch", "onnx": "ONNX Runtime", "llama": "llama.cpp"}
 MEMORY_NAMES = {"resident": "peak resident", "tensors": "peak of tensors", "activations": "activations"}
 
 
@@ -36,7 +37,7 @@ def ceiling(result: Result) -> str:
 
 
 def resident(result: Result) -> str:
-    least = min(peer.facts["resident"] for peer in result.peers)
+    least = result.leanest("resident").facts["resident"]
     return f"{result.ours.facts['resident'] / 1e6:,.0f} / {least / 1e6:,.0f}"
 
 
@@ -114,9 +115,9 @@ def sweep_table(results: Sequence[Result]) -> str:
     return table(f"Sweep against PyTorch|Shapes:|Geometric mean:|Target:|Below {LEAST_TARGET:g}:|The worst", rows)
 
 
-def setting(run: dict[str, Any]) -> str:
+def setting(run: Run) -> str:
     flops, reads = ([sample[name] / 1e9 for sample in run["ceilings"]] for name in ("flops", "bytes"))
-    versions = "; ".join(f"{name} {version}" for name, version in run["versions"].items())
+    versions = "; ".join(f"{PROGRAM_NAMES.get(name, name)} {version}" for name, version in run["versions"].items())
     return (
         f"{run['cpu']}, {run['threads']} threads, {run['rounds']} rounds. "
         f"Ceilings: {statistics.median(flops):.0f} GFLOP/s ({min(flops):.0f} to {max(flops):.0f}) and "
@@ -125,10 +126,10 @@ def setting(run: dict[str, Any]) -> str:
     )
 
 
-def markdown(results: Sequence[Result], run: dict[str, Any]) -> str:
+def markdown(results: Sequence[Result], run: Run) -> str:
     named = [result for result in results if result.row.section != "sweep"]
     memory = [
-        [result.row.title, MEMORY_NAMES[limit.fact], result.peer.side.label if limit.relative else ""]
+        [result.row.title, MEMORY_NAMES[limit.fact], result.leanest(limit.fact).side.label if limit.relative else ""]
         + limit_cells(result, limit)
         for result in named
         for limit in result.row.limits
@@ -150,30 +151,5 @@ def replace_between_markers(page: str, text: str) -> str:
     before, begin, rest = page.partition(BEGIN)
     _, end, after = rest.partition(END)
     if not begin or not end:
-        raise ValueError(f"it lacks the lines {BEGIN} and {END}")
+        raise ValueError(f"the page lacks the lines {BEGIN} and {END}")
     return f"{before}{BEGIN}\n{text}\n{END}{after}"
-
-
-def as_json(results: Sequence[Result], run: dict[str, Any]) -> dict[str, Any]:
-    def entry(result: Result) -> dict[str, Any]:
-        row = result.row
-        described = {"name": row.name, "title": row.title, "target": row.target, "met": result.is_met}
-        if result.failure:
-            return described | {"failure": result.failure}
-        return described | {
-            "ratio": result.ratio,
-            "ratios": result.ratios,
-            "peer": result.peer.side.label,
-            "share_of_ceiling": result.share[0],
-            "ceiling": result.share[1],
-            "winograd": row.winograd,
-            "difference": result.difference,
-            "limits": [{**vars(limit), "measured": result.memory(limit)} for limit in row.limits],
-            "sides": [{"label": t.side.label, "seconds": t.seconds, **t.facts} for t in (result.ours, *result.peers)],
-        }
-
-    families = {name: family(results, name) for name in FAMILIES}
-    means = {
-        name: geometric_mean(found) for name, found in families.items() if found and not any(r.failure for r in found)
-    }
-    return {**run, "geometric_means": means, "rows": [entry(result) for result in results]}

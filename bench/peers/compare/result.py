@@ -57,8 +57,11 @@ class Result:
         ]
         return max(shares)
 
+    def leanest(self, fact: str) -> Timing:
+        return min(self.peers, key=lambda peer: peer.facts[fact])
+
     def memory(self, limit: Limit) -> float:
-        least = min(peer.facts[limit.fact] for peer in self.peers) if limit.relative else 1
+        least = self.leanest(limit.fact).facts[limit.fact] if limit.relative else 1
         return self.ours.facts[limit.fact] / least
 
     @property

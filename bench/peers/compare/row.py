@@ -23,6 +23,11 @@ class Side:
     scale: float = 1  # how many times the row's amount of work it does in a run
 
 
+def with_both_mallocs(label: str) -> list[Side]:
+    """PyTorch trains faster when malloc keeps what is freed, and in less memory when it does not."""
+    return [Side("pytorch", label, {"keep_memory": False}), Side("pytorch", f"{label}, tuned malloc")]
+
+
 @dataclass(frozen=True)
 class Limit:
     """The most memory that wick may take: in bytes, or as a multiple of the least that the peer takes."""
