@@ -1,16 +1,32 @@
-# wick-bench: checks and times every variant of every kernel.
-find_package(benchmark REQUIRED)
+# wick-bench: checks and times every variant of every kernel. A program that adds its own links wick::bench.
+find_package(CLI11 2.1 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "simd\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "simd\\.cpp$|/main\\.cpp$")
 if(NOT WICK_MODELS)
   list(FILTER sources EXCLUDE REGEX "/decoding\\.cpp$")
 endif()
-wick_program(wick-bench ${sources})
-target_compile_definitions(wick-bench PRIVATE WICK_HAS_MODELS=$<BOOL:${WICK_MODELS}>)
-target_link_libraries(wick-bench PRIVATE benchmark::benchmark)
+add_library(wick_bench STATIC ${sources})
+add_library(wick::bench ALIAS wick_bench)
+wick_configure(wick_bench)
+target_compile_definitions(wick_bench PRIVATE WICK_HAS_MODELS=$<BOOL:${WICK_MODELS}>)
+target_include_directories(wick_bench INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(wick_bench PUBLIC wick::wick PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # What is timed is in the library, so optimizing the harness further would only lengthen the build.
-target_compile_options(wick-bench PRIVATE -O1)
+target_compile_options(wick_bench PRIVATE -O1)
+set_source_files_properties(command.cpp report.cpp roofline.cpp selection.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+wick_simd(wick_bench wick_bench ceilings_simd.cpp rivals_simd.cpp)
+foreach(set IN LISTS WICK_SIMD_SETS)
+  target_link_libraries(wick_bench_${set} PRIVATE Eigen3::Eigen)
+  target_compile_options(wick_bench_${set} PRIVATE -O3 -DNDEBUG)
+endforeach()
+
+wick_program(wick-bench main.cpp)
+target_link_libraries(wick-bench PRIVATE wick::bench)
+
+wick_program(example-own-variant ${PROJECT_SOURCE_DIR}/examples/kernels/own_variant.cpp)
+target_link_libraries(example-own-variant PRIVATE wick::bench)
 
 # scripts/compare-libtorch builds this on LibTorch too.
 wick_program(wick-torch-bench peers/libtorch_speed.cpp)
@@ -21,9 +37,6 @@ if(WICK_MODELS AND WICK_SERVE)
   wick_program(wick-serve-bench serving/main.cpp)
   target_compile_options(wick-serve-bench PRIVATE -O1)
 endif()
-
-wick_simd(wick-bench wick_bench ceilings_simd.cpp)
-set_source_files_properties(ceilings_simd.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 if(WICK_MODELS)
   add_subdirectory(peers/compare)

@@ -1,7 +1,9 @@
 // The attention problems to time: packed batches of words, long causal sequences, and decoding against a cache.
+#include <algorithm>
 #include <cmath>
+#include <deque>
 
-#include "bench/harness.h"
+#include "bench/case.h"
 #include "kernels/attention/variants.h"
 
 namespace wick::bench {
@@ -12,21 +14,25 @@ using kernels::Causal;
 using kernels::Heads;
 using kernels::Lengths;
 
-// Sequences of 5 to 35 tokens, packed.
-Lengths word_lengths(int64_t sequences, unsigned seed) {
+// Packed sequences of `longest` / 7 to `longest` tokens, as words have 5 to 35.
+Lengths packed_lengths(int64_t sequences, int64_t longest, unsigned seed) {
   static std::deque<std::vector<int64_t>> kept;
   std::vector<int64_t>& offsets = kept.emplace_back(1, 0);
   std::minstd_rand engine(seed);
-  for (int64_t i = 0; i < sequences; ++i) offsets.push_back(offsets.back() + 5 + static_cast<int64_t>(engine() % 31));
-  return {35, offsets.data()};
+  const int64_t shortest = std::max<int64_t>(longest / 7, 1);
+  for (int64_t i = 0; i < sequences; ++i) {
+    offsets.push_back(offsets.back() + shortest + static_cast<int64_t>(engine() % (longest - shortest + 1)));
+  }
+  return {longest, offsets.data()};
 }
 
 // Lays heads out as a projection leaves them: in `windows` column windows of one [tokens, windows * width] matrix.
 struct Layout {
   const AttentionProblem& problem;
   Lengths lengths;
+  int64_t heads;
   int64_t windows;
-  int64_t width = problem.heads * problem.key_size;
+  int64_t width = heads * problem.key_size;
 
   int64_t tokens() const {
     return lengths.offsets != nullptr ? lengths.offsets[problem.sequences] : problem.sequences * lengths.max_length;
@@ -41,8 +47,8 @@ struct Layout {
 };
 
 kernels::AttentionArgs forward_arguments(AttentionProblem problem, DType dtype, Arrays& arrays) {
-  const Layout queries = {problem, problem.queries, 1};
-  const Layout keys = {problem, problem.keys, 2};
+  const Layout queries = {problem, problem.queries, problem.heads, 1};
+  const Layout keys = {problem, problem.keys, problem.key_heads, 2};
   const kernels::Input keys_and_values = arrays.random(keys.size(), dtype);
   problem.q = queries.window<kernels::Input>(arrays.random(queries.size(), dtype));
   problem.k = keys.window(keys_and_values, 0);
@@ -57,8 +63,8 @@ kernels::AttentionArgs forward_arguments(AttentionProblem problem, DType dtype, 
 kernels::AttentionBackwardArgs backward_arguments(const AttentionProblem& problem, DType dtype, Arrays& arrays) {
   const kernels::AttentionArgs forward = forward_arguments(problem, dtype, arrays);
   arrays.run(kernels::attention, forward);
-  const Layout queries = {problem, problem.queries, 1};
-  const Layout keys = {problem, problem.keys, 2};
+  const Layout queries = {problem, problem.queries, problem.heads, 1};
+  const Layout keys = {problem, problem.keys, problem.key_heads, 2};
   const kernels::Output d_keys_and_values = arrays.result(keys.size(), dtype);
   return {.problem = forward.problem,
           .out = queries.window<kernels::Input>(forward.out.values),
@@ -79,46 +85,59 @@ double product_operations(const AttentionProblem& problem) {
   return static_cast<double>(2 * pairs * problem.heads * problem.key_size);
 }
 
-void add_problem(const char* kind, AttentionProblem problem, int64_t size, DType dtype) {
-  problem.key_heads = problem.heads;
-  problem.key_size = problem.value_size = size;
-  problem.scale = 1 / std::sqrt(static_cast<double>(size));
-  const std::string label = concat(kind, "/", problem.sequences, "x", problem.heads, "x", problem.keys.max_length, "x",
-                                   size, "/", to_string(dtype));
-  const bool decodes = problem.queries.max_length == 1;
-  add(kernels::attention, label, {.operations = decodes ? 0 : 2 * product_operations(problem)},
-      [=](Arrays& arrays) { return forward_arguments(problem, dtype, arrays); });
-  if (decodes) return;
-  add(kernels::attention_backward, label, {.operations = 5 * product_operations(problem)},
-      [=](Arrays& arrays) { return backward_arguments(problem, dtype, arrays); });
+// The packed forms have dropout. `decode` has one query unless _q says otherwise, and no backward pass.
+void add_attention(Problem& chosen) {
+  const std::string& form = chosen.form;
+  const int64_t size = chosen.sizes[3];
+  AttentionProblem problem = {.sequences = chosen.sizes[0],
+                              .heads = chosen.sizes[1],
+                              .key_heads = chosen.option("kv", chosen.sizes[1]),
+                              .key_size = size,
+                              .value_size = size,
+                              .queries = {chosen.option("q", form == "decode" ? 1 : chosen.sizes[2])},
+                              .keys = {chosen.sizes[2]},
+                              .scale = 1 / std::sqrt(static_cast<double>(size))};
+  chosen.require(problem.heads % problem.key_heads == 0, "the key heads must divide the heads");
+  // The count of operations visits each query.
+  chosen.require(problem.sequences * problem.queries.max_length <= 1 << 26, "it has too many queries");
+  if (form.ends_with("causal")) {
+    problem.causal = problem.queries.max_length < problem.keys.max_length ? Causal::kBottomRight : Causal::kTopLeft;
+  }
+  if (form.starts_with("packed")) {
+    problem.queries = packed_lengths(problem.sequences, problem.queries.max_length, 1);
+    problem.keys = packed_lengths(problem.sequences, problem.keys.max_length, form == "packed_cross" ? 2 : 1);
+    problem.dropout = kernels::dropout_mask(0.1, 1);
+  }
+  const DType dtype = chosen.dtype;
+  const double operations = product_operations(problem);
+  chosen.add(kernels::attention, {2 * operations},
+             [=](Arrays& arrays) { return forward_arguments(problem, dtype, arrays); });
+  if (form == "decode") return;
+  // With one key, the gradients of q and k are the zeros that are left of terms of about this size.
+  chosen
+      .add(kernels::attention_backward, {5 * operations},
+           [=](Arrays& arrays) { return backward_arguments(problem, dtype, arrays); })
+      .magnitude = problem.keys.max_length == 1 ? 1.0 / 3 : 0;
 }
 
 }  // namespace
 
-void add_attention_cases() {
-  const Lengths words = word_lengths(128, 1);
-  const AttentionProblem self = {
-      .sequences = 128, .heads = 4, .queries = words, .keys = words, .dropout = kernels::dropout_mask(0.1, 1)};
-  AttentionProblem causal = self;
-  causal.causal = Causal::kTopLeft;
-  AttentionProblem cross = self;
-  cross.keys = word_lengths(128, 2);
-  for (const int64_t size : {32, 64}) {
-    for (const DType dtype : {kFloat32, kFloat16}) add_problem("packed_self", self, size, dtype);
-    add_problem("packed_causal", causal, size, kFloat32);
-    add_problem("packed_cross", cross, size, kFloat32);
+Family attention_family() {
+  Family family = {"SEQUENCESxHEADSxKEYSxSIZE_qQUERIES_kvHEADS",
+                   {"causal", "full", "decode", "packed_self", "packed_causal", "packed_cross"},
+                   add_attention,
+                   {{"causal", "128x4x24x64"},
+                    {"causal", "1x12x1024x64"},
+                    {"causal", "1x12x1024x64", "float16"},
+                    {"full", "8x12x128x64"},
+                    {"decode", "128x4x20x64"},
+                    {"decode", "1x12x1024x64"},
+                    {"decode", "1x12x1024x64", "float16"}}};
+  for (const char* shape : {"128x4x35x32", "128x4x35x64"}) {
+    family.choices.push_back({"packed_self", shape, "float16"});
+    for (const char* form : {"packed_self", "packed_causal", "packed_cross"}) family.choices.push_back({form, shape});
   }
-
-  add_problem("causal", {.sequences = 128, .heads = 4, .queries = {24}, .keys = {24}, .causal = Causal::kTopLeft}, 64,
-              kFloat32);
-  for (const DType dtype : {kFloat32, kFloat16}) {
-    add_problem("causal", {.sequences = 1, .heads = 12, .queries = {1024}, .keys = {1024}, .causal = Causal::kTopLeft},
-                64, dtype);
-  }
-  add_problem("decode", {.sequences = 128, .heads = 4, .queries = {1}, .keys = {20}}, 64, kFloat32);
-  for (const DType dtype : {kFloat32, kFloat16}) {
-    add_problem("decode", {.sequences = 1, .heads = 12, .queries = {1}, .keys = {1024}}, 64, dtype);
-  }
+  return family;
 }
 
 }  // namespace wick::bench

@@ -2,15 +2,24 @@
 #include "bench/ceilings.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <memory>
 
 #include "bench/ceilings_simd.h"
-#include "bench/harness.h"
+#include "kernels/kernel.h"
+#include "runtime/cpu_context.h"
+#include "runtime/gpu.h"
 #include "wick/factories.h"
 
 namespace wick::bench {
 namespace {
+
+double seconds(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
 
 const kernels::CeilingLoops* best_loops() {
 #define WICK_TRY(set, backend, name) \
@@ -49,9 +58,10 @@ Ceiling fma_ceiling() {
 Ceiling read_ceiling(double bytes) {
   const kernels::CeilingLoops* loops = best_loops();
   if (loops == nullptr) return {};
-  static const CpuContext context;
+  static const CpuContext owner;  // of the array, which outlives this call
+  const CpuContext context;
   const int64_t share = kernels::round_up(std::llround(bytes / sizeof(float) / context.workers()) + 1, 1024);
-  const auto values = std::make_shared<kernels::Scratch<float>>(context, context.workers() * share);
+  const auto values = std::make_shared<kernels::Scratch<float>>(owner, context.workers() * share);
   std::fill_n(values->data(), context.workers() * share, 1.0F);
   return [=] {
     const int64_t passes = kernels::ceil_div(1 << 23, share);

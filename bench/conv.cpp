@@ -1,7 +1,8 @@
 // The convolutions to time: all of ResNet-18's, those of a small CNN, and some that stand for other kinds.
 #include <algorithm>
+#include <cmath>
 
-#include "bench/harness.h"
+#include "bench/case.h"
 #include "kernels/conv/variants.h"
 
 namespace wick::bench {
@@ -9,38 +10,36 @@ namespace {
 
 using kernels::ConvArgs;
 
-// A square kernel on square images, padded by half its size.
-struct Layer {
-  int64_t batch;
-  int64_t in_channels;
-  int64_t side;
-  int64_t out_channels;
-  int64_t taps;
-  int64_t stride = 1;
-  int64_t groups = 1;
-  DType dtype = kFloat32;
-
-  kernels::ConvShape shape() const {
-    const kernels::ConvAxis axis = {side, (side - 1) / stride + 1, taps, stride, taps / 2};
-    return {batch, groups, in_channels / groups, out_channels / groups, axis, axis};
-  }
-  std::string label() const {
-    return concat(batch, "x", in_channels, "x", side, "x", side, "_to", out_channels, "_k", taps, "s", stride,
-                  groups > 1 ? concat("g", groups) : "", "/", to_string(dtype));
-  }
-};
+// By default a 3x3 kernel that keeps the channels and the size.
+kernels::ConvShape shape_of(const Problem& problem) {
+  const int64_t in_channels = problem.sizes[1];
+  const int64_t out_channels = problem.option("to", in_channels);
+  const int64_t groups = problem.option("g", 1);
+  problem.require(in_channels % groups == 0 && out_channels % groups == 0, "the groups must divide the channels");
+  const auto axis = [&](int64_t size) {
+    const int64_t taps = problem.option("k", 3);
+    const int64_t stride = problem.option("s", 1);
+    const int64_t dilation = problem.option("d", 1);
+    const int64_t padding = problem.option("p", taps / 2 * dilation, 0);
+    const int64_t room = size + 2 * padding - (taps - 1) * dilation - 1;
+    problem.require(room >= 0, "the kernel is larger than the padded image");
+    return kernels::ConvAxis{size, room / stride + 1, taps, stride, padding, dilation};
+  };
+  return {problem.sizes[0],      groups, in_channels / groups, out_channels / groups, axis(problem.sizes[2]),
+          axis(problem.sizes[3])};
+}
 
 enum Result : uint8_t { kY, kDx, kDw };
 
-Case& add_kernel(const std::string& family, const Layer& layer, Result result) {
-  const kernels::ConvShape s = layer.shape();
+void add_kernel(Problem& problem, Result result) {
+  const kernels::ConvShape s = shape_of(problem);
   const int64_t size = result == kY ? s.y_size() : result == kDx ? s.x_size() : s.weight_size();
-  const auto recipe = [=](Arrays& arrays) {
+  const auto recipe = [=, dtype = problem.dtype](Arrays& arrays) {
     ConvArgs args = {s};
-    if (result != kDx) args.x = arrays.random(s.x_size(), layer.dtype);
-    if (result != kDw) args.weight = arrays.random(s.weight_size(), layer.dtype);
-    if (result != kY) args.y = arrays.random(s.y_size(), layer.dtype);
-    args.result = arrays.result(size, layer.dtype);
+    if (result != kDx) args.x = arrays.random(s.x_size(), dtype);
+    if (result != kDw) args.weight = arrays.random(s.weight_size(), dtype);
+    if (result != kY) args.y = arrays.random(s.y_size(), dtype);
+    args.result = arrays.result(size, dtype);
     return args;
   };
   constexpr const kernels::Kernel<ConvArgs>* kKernels[] = {&kernels::conv, &kernels::conv_input_gradient,
@@ -48,49 +47,47 @@ Case& add_kernel(const std::string& family, const Layer& layer, Result result) {
   constexpr double (*kElements[])(const ConvArgs&, int64_t) = {kernels::reference::conv_element,
                                                                kernels::reference::conv_input_gradient_element,
                                                                kernels::reference::conv_weight_gradient_element};
-  // Each kernel has a product for every tap of every output. A depthwise one has so few that memory sets its speed.
-  const int64_t products = s.y_size() * s.in_channels * s.taps();
-  const Work work = {
-      .operations = layer.groups == layer.in_channels && layer.groups > 1 ? 0 : 2.0 * static_cast<double>(products)};
-  Case& added = add(*kKernels[result], concat(family, "/", layer.label()), work, recipe, kElements[result]);
-  added.samples = std::clamp<int64_t>(2'000'000 * size / products, 50, added.samples);
-  added.rivals = family == "small";  // the portable variant would take seconds over the others
-  return added;
+  // Each kernel has a product for every tap of every output, and each factor has a variance of 1/3.
+  const double products = static_cast<double>(s.y_size()) * static_cast<double>(s.in_channels * s.taps());
+  const double terms = products / static_cast<double>(size);
+  Case& added = problem.add(*kKernels[result], {2 * products}, recipe, kElements[result]);
+  added.samples = std::clamp<int64_t>(std::llround(2e6 / terms), 50, added.samples);
+  added.magnitude = std::sqrt(terms) / 3;
 }
 
-// A network's first layer needs no gradient for its input.
-void add_layer(const std::string& family, const Layer& layer, int repeats = 0) {
+void add_layer(Problem& problem) {
+  const bool is_first_layer = problem.form != "plain" && problem.sizes[1] <= 3;  // whose input needs no gradient
   for (const Result result : {kY, kDx, kDw}) {
-    if (result == kDx && layer.in_channels <= 3) continue;
-    Case& added = add_kernel(family, layer, result);
-    if (repeats > 0) added.total = concat("conv_overall/", family);
-    added.repeats = repeats;
-  }
-}
-
-void add_resnet18(int64_t batch) {
-  add_layer("resnet18", {batch, 3, 224, 64, 7, 2}, 1);
-  add_layer("resnet18", {batch, 64, 56, 64, 3}, 4);
-  for (int64_t channels = 64, side = 56; channels < 512; channels *= 2, side /= 2) {
-    add_layer("resnet18", {batch, channels, side, 2 * channels, 3, 2}, 1);
-    add_layer("resnet18", {batch, channels, side, 2 * channels, 1, 2}, 1);
-    add_layer("resnet18", {batch, 2 * channels, side / 2, 2 * channels, 3}, 3);
+    if (result != kDx || !is_first_layer) add_kernel(problem, result);
   }
 }
 
 }  // namespace
 
-void add_conv_cases() {
-  add_resnet18(16);
-  add_layer("small", {64, 1, 28, 16, 3});
-  add_layer("small", {64, 16, 28, 16, 3});
-  add_layer("small", {64, 32, 14, 64, 3});
-  add_layer("small", {64, 64, 7, 128, 3});
-  for (const DType dtype : {kFloat32, kFloat16}) {
-    add_layer("plain", {8, 64, 56, 64, 3, 1, 1, dtype});
-    add_layer("plain", {8, 256, 14, 256, 3, 1, 1, dtype});
+// The forms only sort the built-in shapes. On the large ones, the portable variant would take seconds.
+Family conv_family() {
+  Family family = {"NxCxHxW_toCHANNELS_kTAPS_sSTRIDE_pPADDING_dDILATION_gGROUPS",
+                   {"plain", "resnet18", "small", "depthwise"},
+                   add_layer};
+  for (const char* dtype : {"float32", "float16"}) {
+    for (const char* shape : {"8x64x56x56", "8x256x14x14"}) family.choices.push_back({"plain", shape, dtype, false});
   }
-  add_layer("depthwise", {8, 192, 28, 192, 3, 1, 192});
+  const auto add_resnet18 = [&](int64_t channels, int64_t side, const std::string& options, int repeats) {
+    family.choices.push_back(
+        {"resnet18", concat("16x", channels, "x", side, "x", side, options), "float32", false, repeats});
+  };
+  add_resnet18(3, 224, "_to64_k7_s2", 1);
+  add_resnet18(64, 56, "", 4);
+  for (int64_t channels = 64, side = 56; channels < 512; channels *= 2, side /= 2) {
+    add_resnet18(channels, side, concat("_to", 2 * channels, "_s2"), 1);
+    add_resnet18(channels, side, concat("_to", 2 * channels, "_k1_s2"), 1);
+    add_resnet18(2 * channels, side / 2, "", 3);
+  }
+  for (const char* shape : {"64x1x28x28_to16", "64x16x28x28", "64x32x14x14_to64", "64x64x7x7_to128"}) {
+    family.choices.push_back({"small", shape});
+  }
+  family.choices.push_back({"depthwise", "8x192x28x28_g192", "float32", false});
+  return family;
 }
 
 }  // namespace wick::bench

@@ -1,7 +1,7 @@
 // Whole steps of decoding, with random models of real shapes. Their rate is that at which they get through the weights.
 #include <memory>
 
-#include "bench/harness.h"
+#include "bench/case.h"
 #include "wick/models/language_model.h"
 #include "wick/random.h"
 
@@ -17,11 +17,10 @@ constexpr int64_t kPrompt = 16;
 constexpr int64_t kLongest = 144;
 
 // Of the matrices alone. The embedding is read whole, since it is the head too.
-double weight_bytes(const LanguageModelConfig& config, DType dtype) {
+double weight_count(const LanguageModelConfig& config) {
   const int64_t attention = 2 * (config.heads + config.key_value_heads) * config.head_size;
   const int64_t feed_forward = (config.model_type == "gpt2" ? 2 : 3) * config.intermediate_size;
-  const int64_t count = (config.layers * (attention + feed_forward) + config.vocab_size) * config.hidden_size;
-  return static_cast<double>(count) * (dtype == kInt8 ? 1.125 : static_cast<double>(element_size(dtype)));
+  return static_cast<double>((config.layers * (attention + feed_forward) + config.vocab_size) * config.hidden_size);
 }
 
 struct Decoding {
@@ -45,50 +44,56 @@ struct Decoding {
   std::vector<models::SequenceCache> caches;
 };
 
-void add_model(const std::string& name, const LanguageModelConfig& config, DType dtype, int64_t sequences = 1) {
-  Case& added = cases().emplace_back(Case{concat("decode/", name, "/", dtype, "/x", sequences),
-                                          {Backend::kCuda, kernels::best_cpu_backend(), Backend::kReference},
-                                          {.bytes = weight_bytes(config, dtype)}});
-  added.rivals = false;
-  added.prepare = [config, dtype, sequences, name, reference = added.backends.size() - 1](Arrays& arrays) {
-    // The reference and the variant share a model, which is slow to make.
-    static std::pair<std::string, std::shared_ptr<Decoding>> last;
+LanguageModelConfig config_of(const std::string& name) {
+  if (name == "gpt2") return {.intermediate_size = 3072, .key_value_heads = 12, .head_size = 64};
+  return {.model_type = "llama",
+          .vocab_size = 49152,
+          .layers = 30,
+          .hidden_size = 576,
+          .intermediate_size = 1536,
+          .heads = 9,
+          .key_value_heads = 3,
+          .head_size = 64};
+}
+
+void add_model(Problem& problem) {
+  const LanguageModelConfig config = config_of(problem.form);
+  const DType dtype = problem.dtype;
+  const int64_t sequences = problem.sizes[0];
+  const double weights = weight_count(config);
+  const double bytes = weights * (dtype == kInt8 ? 1.125 : static_cast<double>(element_size(dtype)));
+  Case& added = problem.add("decode", {2 * weights * static_cast<double>(sequences), bytes});
+  for (const Backend backend : {Backend::kCuda, kernels::best_cpu_backend(), Backend::kReference}) {
+    added.variants.push_back(Problem::built_in(backend, nullptr));
+  }
+  added.prepare = [config, dtype, sequences, reference = added.variants.size() - 1](Arrays& arrays) {
     const NoGradGuard no_grad;
-    if (const std::string wanted = concat(name, dtype, arrays.device()); last.first != wanted) {
-      last = {wanted, nullptr};
-      manual_seed(1);
-      last.second = std::make_shared<Decoding>(config, dtype, arrays.device());
-    }
-    last.second->caches.assign(sequences, {});
+    manual_seed(1);
+    const auto decoding = std::make_shared<Decoding>(config, dtype, arrays.device());
+    const auto reset = [decoding, sequences] { decoding->caches.assign(sequences, {}); };
+    reset();
     arrays.result(config.vocab_size, kFloat32);
-    const auto run = [decoding = last.second, logits = arrays.results().back(), reference](size_t variant) {
+    const auto run = [decoding, logits = arrays.results().back(), reference](size_t variant) {
       const NoGradGuard still_no_grad;
       if (variant == reference) decoding->caches.resize(1);  // they are all alike
       set_kernel_variant(variant == reference ? "reference" : "");
       logits.copy_(decoding->step()[-1]);
       set_kernel_variant("");
     };
-    return Call{[](size_t /*variant*/) { return true; }, run};
+    return Call{.can_run = [](size_t /*variant*/) { return true; }, .run = run, .reset = reset};
   };
 }
 
 }  // namespace
 
-void add_decoding_cases() {
-  const LanguageModelConfig gpt2 = {.intermediate_size = 3072, .key_value_heads = 12, .head_size = 64};
-  const LanguageModelConfig smol = {.model_type = "llama",
-                                    .vocab_size = 49152,
-                                    .layers = 30,
-                                    .hidden_size = 576,
-                                    .intermediate_size = 1536,
-                                    .heads = 9,
-                                    .key_value_heads = 3,
-                                    .head_size = 64};
-  for (const DType dtype : {kFloat32, kFloat16, kInt8}) {
-    add_model("gpt2", gpt2, dtype);
-    if (dtype == kFloat32) add_model("gpt2", gpt2, dtype, 16);
-    add_model("smollm2-135m", smol, dtype);
+// The dtype is that of the weights.
+Family decoding_family() {
+  Family family = {"SEQUENCES", {"gpt2", "smollm2-135m"}, add_model, {{"gpt2", "16"}}};
+  family.dtypes = {"float32", "float16", "int8"};
+  for (const std::string& dtype : family.dtypes) {
+    for (const std::string& model : family.forms) family.choices.push_back({model, "1", dtype});
   }
+  return family;
 }
 
 }  // namespace wick::bench

@@ -1,71 +1,84 @@
 // The matrix products to time: square ones, those of a training step, and those of decoding.
-#include "bench/harness.h"
+#include <cmath>
+
+#include "bench/case.h"
 #include "kernels/gemm/variants.h"
 
 namespace wick::bench {
 namespace {
 
-// The products of a linear layer, whose weight is stored [outputs, inputs].
-enum class Form : uint8_t { kLinear, kReluDropout, kDropoutResidual, kInputGradient, kWeightGradient };
-constexpr const char* kFormNames[] = {"linear", "relu_dropout", "dropout_residual", "dx", "dw"};
+// The products of a linear layer, whose weight is stored [outputs, inputs]. In dx and dw, b is row-major.
+void add_product(Problem& problem) {
+  const int64_t m = problem.sizes[0];
+  const int64_t n = problem.sizes[1];
+  const int64_t k = problem.sizes[2];
+  const int64_t batch = problem.option("b", 1);
+  const bool is_forward = problem.form != "dx" && problem.form != "dw";
+  const bool quantized = problem.weights == kInt8;
+  problem.require(!quantized || (batch == 1 && (is_forward ? k : n) % kernels::kQuantizedBlock == 0),
+                  "int8 weights need a batch of 1, and a multiple of 32 for K, or in dx and dw for N");
 
-// `weights` is the dtype of a compact b.
-void add_product(Form form, int64_t m, int64_t n, int64_t k, DType dtype, std::optional<DType> weights = {}) {
-  const auto recipe = [=](Arrays& arrays) {
-    kernels::GemmArgs args = {.m = m, .n = n, .k = k};
-    const double largest = weights == kInt8 ? 127 : 1;
-    args.a = {arrays.random(m * k, dtype), k, 1};
-    args.b = {arrays.random(k * n, weights.value_or(dtype), -largest, largest), n, 1};
-    if (weights == kInt8)
-      args.b_scales = static_cast<float*>(arrays.random(k * n / kernels::kQuantizedBlock, kFloat32).data);
-    if (form == Form::kWeightGradient) args.a = {args.a.values, 1, m};
-    if (form < Form::kInputGradient) {
-      args.b = {args.b.values, 1, k};
+  const auto recipe = [=, form = problem.form, dtype = problem.dtype, weights = problem.weights](Arrays& arrays) {
+    kernels::GemmArgs args = {.batch = batch, .m = m, .n = n, .k = k};
+    const double largest = quantized ? 127 : 1;
+    const int64_t apart = batch > 1 ? 1 : 0;
+    args.a = {arrays.random(batch * m * k, dtype), k, 1, apart * m * k};
+    args.b = {arrays.random(batch * k * n, weights.value_or(dtype), -largest, largest), n, 1, apart * k * n};
+    if (quantized) args.b_scales = static_cast<float*>(arrays.random(k * n / kernels::kQuantizedBlock, kFloat32).data);
+    if (form == "dw") args.a = {args.a.values, 1, m, args.a.batch_stride};
+    if (is_forward) {
+      args.b = {args.b.values, 1, k, args.b.batch_stride};
       args.bias = arrays.random(n, kFloat32);
     }
-    if (form == Form::kReluDropout) args.activation = kernels::Activation::kRelu;
-    if (form == Form::kReluDropout || form == Form::kDropoutResidual) args.dropout = kernels::dropout_mask(0.1, 1);
-    if (form == Form::kDropoutResidual) args.residual = arrays.random(m * n, kFloat32);
-    args.c = arrays.result(m * n, args.residual ? kFloat32 : dtype);
+    if (form == "relu_dropout") args.activation = kernels::Activation::kRelu;
+    if (form == "relu_dropout" || form == "dropout_residual") args.dropout = kernels::dropout_mask(0.1, 1);
+    if (form == "dropout_residual") args.residual = arrays.random(batch * m * n, kFloat32);
+    args.c = arrays.result(batch * m * n, args.residual ? kFloat32 : dtype);
     return args;
   };
-  // With a row or two, the time goes into reading the weights.
-  const Work work = {.operations = m <= 2 ? 0 : 2.0 * static_cast<double>(m * n * k)};
-  add(kernels::gemm,
-      concat(kFormNames[static_cast<int>(form)], "/", m, "x", n, "x", k, "/", dtype,
-             weights ? concat("_by_", *weights) : ""),
-      work, recipe, kernels::reference::element);
-}
-
-void add_layer(Form form, int64_t tokens, int64_t outputs, int64_t inputs) {
-  for (const DType dtype : {kFloat32, kFloat16}) add_product(form, tokens, outputs, inputs, dtype);
-  for (const DType dtype : {kFloat32, kFloat16}) add_product(Form::kInputGradient, tokens, inputs, outputs, dtype);
-  for (const DType dtype : {kFloat32, kFloat16}) add_product(Form::kWeightGradient, outputs, inputs, tokens, dtype);
+  Case& added =
+      problem.add(kernels::gemm, {2.0 * static_cast<double>(batch * m * n * k)}, recipe, kernels::reference::element);
+  // Each factor has a variance of 1/3.
+  added.magnitude = std::sqrt(static_cast<double>(k)) / 3 * (quantized ? 127 / std::sqrt(3.0) : 1);
 }
 
 }  // namespace
 
-void add_gemm_cases(Device device) {
-  for (const DType dtype : {kFloat32, kFloat16}) {
-    if (device.is_cuda()) add_product(Form::kLinear, 4096, 4096, 4096, dtype);  // the others cannot fill a large GPU
-  }
-  for (const int64_t side : {64, 256, 512, 1024}) add_product(Form::kLinear, side, side, side, kFloat32);
-  for (const DType dtype : {kFloat16, kBFloat16}) add_product(Form::kLinear, 512, 512, 512, dtype);
-  add_product(Form::kLinear, 2048, 1024, 256, kFloat32);
-  add_product(Form::kLinear, 128, 3072, 768, kFloat32);
-  add_product(Form::kLinear, 8, 3072, 768, kFloat32);
-  for (const int64_t rows : {1, 4, 16}) add_product(Form::kLinear, rows, 50257, 768, kFloat32);
-  for (const DType weights : {kFloat16, kBFloat16, kInt8}) add_product(Form::kLinear, 1, 50257, 768, kFloat32, weights);
-  for (const Form form : {Form::kLinear, Form::kInputGradient}) add_product(form, 128, 3072, 768, kFloat32, kInt8);
-  add_product(Form::kInputGradient, 1, 3072, 768, kFloat32);
+Family gemm_family(Device device) {
+  Family family = {"MxNxK_bBATCH", {"linear", "relu_dropout", "dropout_residual", "dx", "dw"}, add_product};
+  family.dtypes.insert(family.dtypes.end(),
+                       {"float32_by_float16", "float32_by_bfloat16", "float32_by_int8", "float16_by_int8"});
+  const auto add = [&](const char* form, int64_t m, int64_t n, int64_t k, const char* dtype = "float32") {
+    family.choices.push_back({form, concat(m, "x", n, "x", k), dtype});
+  };
+  const auto add_layer = [&](const char* form, int64_t outputs, int64_t inputs) {
+    constexpr int64_t kTokens = 1931;  // a packed batch has any length
+    for (const char* dtype : {"float32", "float16"}) add(form, kTokens, outputs, inputs, dtype);
+    for (const char* dtype : {"float32", "float16"}) add("dx", kTokens, inputs, outputs, dtype);
+    for (const char* dtype : {"float32", "float16"}) add("dw", outputs, inputs, kTokens, dtype);
+  };
 
-  constexpr int64_t kTokens = 1931;  // a packed batch has any length
-  for (const int64_t width : {128, 256}) {
-    add_layer(Form::kLinear, kTokens, 3 * width, width);
-    add_layer(Form::kDropoutResidual, kTokens, width, width);
-    add_layer(Form::kReluDropout, kTokens, 4 * width, width);
-    add_layer(Form::kDropoutResidual, kTokens, width, 4 * width);
+  for (const char* dtype : {"float32", "float16"}) {
+    if (device.is_cuda()) add("linear", 4096, 4096, 4096, dtype);  // the others cannot fill a large GPU
   }
+  for (const int64_t side : {64, 256, 512, 1024}) add("linear", side, side, side);
+  for (const char* dtype : {"float16", "bfloat16"}) add("linear", 512, 512, 512, dtype);
+  add("linear", 2048, 1024, 256);
+  add("linear", 128, 3072, 768);
+  add("linear", 8, 3072, 768);
+  for (const int64_t rows : {1, 4, 16}) add("linear", rows, 50257, 768);
+  for (const char* dtype : {"float32_by_float16", "float32_by_bfloat16", "float32_by_int8"}) {
+    add("linear", 1, 50257, 768, dtype);
+  }
+  for (const char* form : {"linear", "dx"}) add(form, 128, 3072, 768, "float32_by_int8");
+  add("dx", 1, 3072, 768);
+  for (const int64_t width : {128, 256}) {
+    add_layer("linear", 3 * width, width);
+    add_layer("dropout_residual", width, width);
+    add_layer("relu_dropout", 4 * width, width);
+    add_layer("dropout_residual", width, 4 * width);
+  }
+  return family;
 }
 
 }  // namespace wick::bench

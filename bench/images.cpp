@@ -1,28 +1,34 @@
 // Batch norm and pooling, at sizes from ResNet-18 and from a small CNN, and with awkward numbers of channels.
-#include "bench/harness.h"
+#include "bench/case.h"
 #include "kernels/norm/batch_norm.h"
 #include "kernels/pool/pool.h"
 
 namespace wick::bench {
 namespace {
 
-// Square images.
 struct Images {
   int64_t batch;
   int64_t channels;
-  int64_t side;
-  DType dtype = kFloat32;
+  int64_t height;
+  int64_t width;
+  DType dtype;
 
-  int64_t size() const { return batch * channels * side * side; }
+  int64_t size() const { return batch * channels * height * width; }
   double bytes() const { return static_cast<double>(size() * element_size(dtype)); }
-  std::string label() const { return concat(batch, "x", channels, "x", side, "x", side, "/", dtype); }
 };
 
-void add_batch_norm(Images images, bool channels_last = true) {
+Images images_of(const Problem& problem) {
+  return {problem.sizes[0], problem.sizes[1], problem.sizes[2], problem.sizes[3], problem.dtype};
+}
+
+// `contiguous` is training on images that are not channels-last.
+void add_batch_norm(Problem& problem) {
+  const Images images = images_of(problem);
   const int64_t channels = images.channels;
-  const int64_t inner = channels_last ? 1 : images.side * images.side;
-  const std::string label = concat(channels_last ? "" : "contiguous/", images.label());
-  const auto forward = [=](Arrays& arrays, bool training) {
+  const int64_t inner = problem.form == "contiguous" ? images.height * images.width : 1;
+  const bool training = problem.form != "evaluation";
+  problem.require(!training || images.size() > channels, "training needs more than one value for each channel");
+  const auto forward = [=](Arrays& arrays) {
     const kernels::Input x = arrays.random(images.size(), images.dtype);
     return kernels::BatchNormArgs{.problem = {images.size() / channels / inner, channels, inner, x, training, true},
                                   .weight = arrays.random(channels, kFloat32),
@@ -32,10 +38,10 @@ void add_batch_norm(Images images, bool channels_last = true) {
                                   .y = arrays.result(images.size(), images.dtype),
                                   .statistics = arrays.result(kernels::kBatchNormRows * channels, kFloat32)};
   };
-  add(kernels::batch_norm, "training/" + label, {}, [=](Arrays& arrays) { return forward(arrays, true); });
-  add(kernels::batch_norm, "evaluation/" + label, {}, [=](Arrays& arrays) { return forward(arrays, false); });
-  add(kernels::batch_norm_backward, label, {.bytes = 3 * images.bytes()}, [=](Arrays& arrays) {
-    const kernels::BatchNormArgs saved = forward(arrays, true);
+  problem.add(kernels::batch_norm, {}, forward);
+  if (!training) return;
+  problem.add(kernels::batch_norm_backward, {.bytes = 3 * images.bytes()}, [=](Arrays& arrays) {
+    const kernels::BatchNormArgs saved = forward(arrays);
     arrays.run(kernels::batch_norm, saved);
     return kernels::BatchNormBackwardArgs{saved.problem, saved.statistics, arrays.random(images.size(), images.dtype),
                                           arrays.result(images.size(), images.dtype),
@@ -43,30 +49,38 @@ void add_batch_norm(Images images, bool channels_last = true) {
   });
 }
 
-// Windows of size `kernel` that halve the side, or with a kernel of 0 one window over everything.
+// By default 2x2 windows that halve each side. _k0 is one window over everything.
 struct Pooling {
-  Pooling(Images in, int64_t kernel)
-      : x(in),
-        y{in.batch, in.channels, kernel == 0 ? 1 : in.side / 2, in.dtype},
-        label(concat(kernel == 0 ? "global" : concat(kernel, "x", kernel), "/", in.label())) {
-    const kernels::PoolAxis axis = {x.side, y.side, kernel, 2, kernel % 2};
-    problem = {x.batch, x.channels, axis, axis};
+  explicit Pooling(const Problem& chosen) : x(images_of(chosen)), y(x) {
+    const int64_t kernel = chosen.option("k", 2, 0);
+    const int64_t stride = chosen.option("s", 2);
+    const int64_t padding = chosen.option("p", (kernel - 1) / 2, 0);
+    chosen.require(2 * padding <= kernel, "the padding must be at most half of the window");
+    const auto axis = [&](int64_t size) {
+      chosen.require(kernel <= size + 2 * padding, "the window is larger than the padded image");
+      return kernels::PoolAxis{size, kernel == 0 ? 1 : (size + 2 * padding - kernel) / stride + 1, kernel, stride,
+                               padding};
+    };
+    problem = {x.batch, x.channels, axis(x.height), axis(x.width)};
+    y.height = problem.rows.windows;
+    y.width = problem.columns.windows;
   }
 
   Images x;
   Images y;
-  std::string label;
   kernels::PoolProblem problem;
 };
 
-void add_max_pool(const Pooling& p) {
+void add_max_pool(Problem& chosen) {
+  const Pooling p(chosen);
+  const DType winners = p.problem.rows.longest() * p.problem.columns.longest() <= 256 ? kUInt8 : kInt32;
   const auto forward = [=](Arrays& arrays) {
     return kernels::MaxPoolArgs{p.problem, arrays.random(p.x.size(), p.x.dtype), arrays.result(p.y.size(), p.y.dtype),
-                                arrays.result(p.y.size(), kUInt8)};
+                                arrays.result(p.y.size(), winners)};
   };
-  add(kernels::max_pool, p.label, {}, forward);
-  const Work work = {.bytes = p.x.bytes() + p.y.bytes() + static_cast<double>(p.y.size())};
-  add(kernels::max_pool_backward, p.label, work, [=](Arrays& arrays) {
+  chosen.add(kernels::max_pool, {}, forward);
+  const Work work = {.bytes = p.x.bytes() + p.y.bytes() + static_cast<double>(p.y.size() * element_size(winners))};
+  chosen.add(kernels::max_pool_backward, work, [=](Arrays& arrays) {
     const kernels::MaxPoolArgs saved = forward(arrays);
     arrays.run(kernels::max_pool, saved);
     return kernels::MaxPoolBackwardArgs{p.problem, saved.winners, arrays.random(p.y.size(), p.y.dtype),
@@ -74,31 +88,32 @@ void add_max_pool(const Pooling& p) {
   });
 }
 
-void add_average_pool(const Pooling& p) {
+void add_average_pool(Problem& chosen) {
+  const Pooling p(chosen);
   const auto recipe = [problem = p.problem](Images in, Images out) {
     return [=](Arrays& arrays) {
       return kernels::AveragePoolArgs{
           problem, {}, arrays.random(in.size(), in.dtype), arrays.result(out.size(), out.dtype)};
     };
   };
-  add(kernels::average_pool, p.label, {}, recipe(p.x, p.y));
-  add(kernels::average_pool_backward, p.label, {}, recipe(p.y, p.x));
+  chosen.add(kernels::average_pool, {}, recipe(p.x, p.y));
+  chosen.add(kernels::average_pool_backward, {}, recipe(p.y, p.x));
 }
 
 }  // namespace
 
-void add_image_cases() {
-  for (const DType dtype : {kFloat32, kFloat16}) {
-    add_batch_norm({8, 64, 56, dtype});
-    add_max_pool({{2, 64, 112, dtype}, 3});
+std::vector<Family> image_families() {
+  constexpr const char* kPooling = "NxCxHxW_kWINDOW_sSTRIDE_pPADDING";
+  Family norm = {"NxCxHxW", {"training", "evaluation", "contiguous"}, add_batch_norm};
+  for (const char* form : {"training", "evaluation"}) {
+    for (const char* shape : {"8x64x56x56", "16x512x7x7", "64x8x28x28", "32x20x28x28"})
+      norm.choices.push_back({form, shape});
+    norm.choices.push_back({form, "8x64x56x56", "float16"});
   }
-  add_batch_norm({16, 512, 7});
-  add_batch_norm({64, 8, 28});
-  add_batch_norm({32, 20, 28});
-  add_batch_norm({16, 128, 14}, false);
-  for (const int64_t channels : {8, 20, 32}) add_max_pool({{32, channels, 28}, 2});
-  add_average_pool({{32, 32, 28}, 2});
-  add_average_pool({{16, 512, 7}, 0});
+  norm.choices.push_back({"contiguous", "16x128x14x14"});
+  Family max = {kPooling, {""}, add_max_pool, {{"", "2x64x112x112_k3"}, {"", "2x64x112x112_k3", "float16"}}};
+  for (const char* shape : {"32x8x28x28", "32x20x28x28", "32x32x28x28"}) max.choices.push_back({"", shape});
+  return {norm, max, {kPooling, {""}, add_average_pool, {{"", "32x32x28x28"}, {"", "16x512x7x7_k0"}}}};
 }
 
 }  // namespace wick::bench

@@ -1,6 +1,6 @@
 // The row-wise kernels to time: layer norm, softmax, cross entropy, sorting and rotary positions, on short rows and
 // long ones.
-#include "bench/harness.h"
+#include "bench/case.h"
 #include "kernels/loss/cross_entropy.h"
 #include "kernels/norm/layer_norm.h"
 #include "kernels/rotary/rotary.h"
@@ -10,8 +10,11 @@
 namespace wick::bench {
 namespace {
 
-void add_layer_norm(int64_t rows, int64_t size, DType y_dtype) {
-  const std::string label = concat(rows, "x", size, "/", y_dtype);
+// The dtype is that of y. As under autocast, x is float32.
+void add_layer_norm(Problem& problem) {
+  const int64_t rows = problem.sizes[0];
+  const int64_t size = problem.sizes[1];
+  const DType y_dtype = problem.dtype;
   const auto forward = [=](Arrays& arrays) {
     return kernels::LayerNormArgs{.rows = rows,
                                   .size = size,
@@ -21,9 +24,9 @@ void add_layer_norm(int64_t rows, int64_t size, DType y_dtype) {
                                   .y = arrays.result(rows * size, y_dtype),
                                   .statistics = arrays.result(2 * rows, kFloat32)};
   };
-  add(kernels::layer_norm, label, {}, forward);
+  problem.add(kernels::layer_norm, {}, forward);
   const Work work = {.bytes = static_cast<double>(rows * size * (8 + element_size(y_dtype)))};
-  add(kernels::layer_norm_backward, label, work, [=](Arrays& arrays) {
+  problem.add(kernels::layer_norm_backward, work, [=](Arrays& arrays) {
     const kernels::LayerNormArgs saved = forward(arrays);
     arrays.run(kernels::layer_norm, saved);
     return kernels::LayerNormBackwardArgs{.rows = rows,
@@ -37,64 +40,74 @@ void add_layer_norm(int64_t rows, int64_t size, DType y_dtype) {
   });
 }
 
-void add_softmax(int64_t rows, int64_t size) {
-  for (const bool log : {false, true}) {
-    add(kernels::softmax, concat(log ? "log/" : "", rows, "x", size, "/float32"), {}, [=](Arrays& arrays) {
-      return kernels::SoftmaxArgs{rows, size, arrays.random(rows * size, kFloat32, -5, 5),
-                                  arrays.result(rows * size, kFloat32), log};
-    });
-  }
+void add_softmax(Problem& problem) {
+  const int64_t rows = problem.sizes[0];
+  const int64_t size = problem.sizes[1];
+  problem.add(kernels::softmax, {}, [=, dtype = problem.dtype, log = problem.form == "log"](Arrays& arrays) {
+    return kernels::SoftmaxArgs{rows, size, arrays.random(rows * size, dtype, -5, 5), arrays.result(rows * size, dtype),
+                                log};
+  });
 }
 
-void add_cross_entropy(int64_t rows, int64_t classes) {
-  const std::string label = concat(rows, "x", classes, "/float32");
+void add_cross_entropy(Problem& problem) {
+  const int64_t rows = problem.sizes[0];
+  const int64_t classes = problem.sizes[1];
+  const DType dtype = problem.dtype;
   const auto forward = [=](Arrays& arrays) {
-    const kernels::Input logits = arrays.random(rows * classes, kFloat32, -5, 5);
+    const kernels::Input logits = arrays.random(rows * classes, dtype, -5, 5);
     const kernels::Input targets = arrays.random(rows, kInt64, 0, static_cast<double>(classes));
     return kernels::CrossEntropyArgs{{rows, classes, logits, static_cast<const int64_t*>(targets.data), -100, 0.1},
                                      arrays.result(rows, kFloat32),
                                      arrays.result(2 * rows, kFloat32)};
   };
-  add(kernels::cross_entropy, label, {}, forward);
-  add(kernels::cross_entropy_backward, label, {}, [=](Arrays& arrays) {
+  problem.add(kernels::cross_entropy, {}, forward);
+  problem.add(kernels::cross_entropy_backward, {}, [=](Arrays& arrays) {
     const kernels::CrossEntropyArgs saved = forward(arrays);
     arrays.run(kernels::cross_entropy, saved);
     return kernels::CrossEntropyBackwardArgs{saved.problem, saved.statistics, arrays.random(rows, kFloat32),
-                                             arrays.result(rows * classes, kFloat32)};
+                                             arrays.result(rows * classes, dtype)};
   });
 }
 
-void add_argsort(int64_t rows, int64_t size) {
-  add(kernels::argsort, concat(rows, "x", size, "/float32"), {}, [=](Arrays& arrays) {
-    return kernels::SortArgs{rows, size, arrays.random(rows * size, kFloat32),
+void add_argsort(Problem& problem) {
+  const int64_t rows = problem.sizes[0];
+  const int64_t size = problem.sizes[1];
+  problem.add(kernels::argsort, {}, [=, dtype = problem.dtype](Arrays& arrays) {
+    return kernels::SortArgs{rows, size, arrays.random(rows * size, dtype),
                              static_cast<int64_t*>(arrays.result(rows * size, kInt64).data)};
   });
 }
 
-void add_rotary(int64_t tokens, int64_t heads, int64_t half) {
-  add(kernels::rotary, concat(tokens, "x", heads, "x", 2 * half, "/float32"), {}, [=](Arrays& arrays) {
+void add_rotary(Problem& problem) {
+  problem.require(problem.sizes[2] % 2 == 0, "the size of a head must be even");
+  const int64_t tokens = problem.sizes[0];
+  const int64_t heads = problem.sizes[1];
+  const int64_t half = problem.sizes[2] / 2;
+  problem.add(kernels::rotary, {}, [=, dtype = problem.dtype](Arrays& arrays) {
     const int64_t size = tokens * heads * 2 * half;
     return kernels::RotaryArgs{tokens,
                                heads,
                                half,
-                               arrays.random(size, kFloat32),
+                               arrays.random(size, dtype),
                                arrays.random(tokens * half, kFloat32),
                                arrays.random(tokens * half, kFloat32),
-                               arrays.result(size, kFloat32)};
+                               arrays.result(size, dtype)};
   });
 }
 
 }  // namespace
 
-void add_row_cases() {
-  add_rotary(512, 9, 32);
-  for (const int64_t size : {128, 256, 768}) add_layer_norm(2048, size, kFloat32);
-  add_layer_norm(2048, 256, kFloat16);
-  add_softmax(2048, 1024);
-  add_argsort(2048, 10);
-  add_argsort(8, 50257);
-  add_cross_entropy(2048, 70);
-  add_cross_entropy(64, 50257);
+std::vector<Family> row_families() {
+  return {
+      {"TOKENSxHEADSxSIZE", {""}, add_rotary, {{"", "512x9x64"}}},
+      {"ROWSxSIZE",
+       {""},
+       add_layer_norm,
+       {{"", "2048x128"}, {"", "2048x256"}, {"", "2048x768"}, {"", "2048x256", "float16"}}},
+      {"ROWSxSIZE", {"plain", "log"}, add_softmax, {{"plain", "2048x1024"}, {"log", "2048x1024"}}},
+      {"ROWSxSIZE", {""}, add_argsort, {{"", "2048x10"}, {"", "8x50257"}}},
+      {"ROWSxCLASSES", {""}, add_cross_entropy, {{"", "2048x70"}, {"", "64x50257"}}},
+  };
 }
 
 }  // namespace wick::bench

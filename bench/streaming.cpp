@@ -1,7 +1,7 @@
 // The memory-bound kernels to time, on arrays the size of a large layer's activations.
 #include <string_view>
 
-#include "bench/harness.h"
+#include "bench/case.h"
 #include "kernels/dropout/dropout.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/elementwise/functors.h"
@@ -14,137 +14,145 @@
 namespace wick::bench {
 namespace {
 
-constexpr int64_t kRows = 2048;
-constexpr int64_t kColumns = 1024;
-constexpr int64_t kCount = kRows * kColumns;
+constexpr const char* kPattern = "ROWSxCOLUMNS";
+constexpr const char* kShape = "2048x1024";
 
-std::string label(const char* form, DType dtype) { return concat(form, kRows, "x", kColumns, "/", dtype); }
+int64_t count_of(const Problem& problem) { return problem.sizes[0] * problem.sizes[1]; }
 
-void add_map(const kernels::MapKernel& kernel, int operands, DType dtype) {
+// In the form `transposed`, the first operand is read down its columns.
+void add_map(Problem& problem, const kernels::MapKernel& kernel, int operands) {
   const std::string_view name = kernel.name;
   const double low =
       name.starts_with("log") || name == "sqrt" || name == "pow" || name == "div" || name == "fmod" ? 0.5 : -2;
-  add(kernel, label("", dtype), {}, [=](Arrays& arrays) {
-    kernels::MapArgs args = {.sizes = {kCount}, .operand_count = operands, .out_strides = {1}};
-    for (int i = 0; i < operands; ++i) args.operands[i] = {arrays.random(kCount, dtype, low, 2), {1}};
-    args.out = arrays.result(kCount, name == "convert" ? kFloat16 : dtype);
+  const int64_t rows = problem.sizes[0];
+  const int64_t columns = problem.sizes[1];
+  problem.add(kernel, {}, [=, dtype = problem.dtype, transposed = problem.form == "transposed"](Arrays& arrays) {
+    kernels::MapArgs args = {.sizes = {rows * columns}, .operand_count = operands, .out_strides = {1}};
+    if (transposed)
+      args = {.rank = 2, .sizes = {rows, columns}, .operand_count = operands, .out_strides = {columns, 1}};
+    for (int i = 0; i < operands; ++i) {
+      const kernels::Input values = arrays.random(rows * columns, dtype, low, 2);
+      args.operands[i] = {values, {args.out_strides[0], args.out_strides[1]}};
+      if (transposed && i == 0) args.operands[i] = {values, {1, rows}};
+    }
+    args.out = arrays.result(rows * columns, name != "convert" ? dtype : dtype == kFloat32 ? kFloat16 : kFloat32);
     return args;
   });
 }
 
-void add_elementwise() {
+void add_elementwise(Problem& problem) {
 #define WICK_ADD(name, Functor, integers) \
-  add_map(kernels::map::name, kernels::kArity<kernels::functors::Functor>, kFloat32);
+  add_map(problem, kernels::map::name, kernels::kArity<kernels::functors::Functor>);
   WICK_ELEMENTWISE_KERNELS(WICK_ADD)
 #undef WICK_ADD
-  add_map(kernels::map::add, 2, kFloat16);
-  add_map(kernels::map::relu_backward, 3, kFloat16);
-  add_map(kernels::map::copy, 1, kFloat32);
-  add(kernels::map::copy, label("transposed/", kFloat32), {}, [](Arrays& arrays) {
-    kernels::MapArgs args = {.rank = 2, .sizes = {kRows, kColumns}, .operand_count = 1, .out_strides = {kColumns, 1}};
-    args.operands[0] = {arrays.random(kCount, kFloat32), {1, kRows}};
-    args.out = arrays.result(kCount, kFloat32);
-    return args;
+}
+
+void add_copy(Problem& problem) { add_map(problem, kernels::map::copy, 1); }
+
+void add_dropout(Problem& problem) {
+  problem.add(kernels::dropout, {}, [count = count_of(problem), dtype = problem.dtype](Arrays& arrays) {
+    return kernels::DropoutArgs{count, arrays.random(count, dtype), arrays.result(count, dtype),
+                                kernels::dropout_mask(0.1, 1)};
   });
 }
 
-void add_random() {
-  for (const DType dtype : {kFloat32, kFloat16}) {
-    add(kernels::dropout, label("", dtype), {}, [=](Arrays& arrays) {
-      return kernels::DropoutArgs{kCount, arrays.random(kCount, dtype), arrays.result(kCount, dtype),
-                                  kernels::dropout_mask(0.1, 1)};
-    });
-  }
-  for (const bool normal : {false, true}) {
-    add(kernels::random_fill, label(normal ? "normal/" : "uniform/", kFloat32), {}, [=](Arrays& arrays) {
-      return kernels::RandomArgs{kCount, arrays.result(kCount, kFloat32), 1,
-                                 normal ? kernels::Distribution::kNormal : kernels::Distribution::kUniform};
-    });
-  }
+void add_random(Problem& problem) {
+  const auto distribution = problem.form == "normal" ? kernels::Distribution::kNormal : kernels::Distribution::kUniform;
+  problem.add(kernels::random_fill, {}, [=, count = count_of(problem), dtype = problem.dtype](Arrays& arrays) {
+    return kernels::RandomArgs{count, arrays.result(count, dtype), 1, distribution};
+  });
 }
 
-void add_reductions() {
-  struct Form {
-    const char* name;
-    int64_t outer, size, inner;
-  };
-  for (const Form form :
-       {Form{"all/", 1, kCount, 1}, {"rows/", kRows, kColumns, 1}, {"columns/", 1, kRows, kColumns}}) {
-    const int64_t results = form.outer * form.inner;
-    for (const DType dtype : {kFloat32, kFloat16}) {
-      add(kernels::reduce_sum, label(form.name, dtype), {}, [=](Arrays& arrays) {
-        return kernels::SumArgs{form.outer, form.size, form.inner, arrays.random(kCount, dtype, 0, 1),
-                                arrays.result(results, kFloat32)};
-      });
-    }
-    add(kernels::running_sum, label(form.name, kFloat32), {}, [=](Arrays& arrays) {
-      return kernels::ScanArgs{form.outer, form.size, form.inner, arrays.random(kCount, kFloat32),
-                               arrays.result(kCount, kFloat32)};
-    });
-    add(kernels::reduce_max, label(form.name, kFloat32), {}, [=](Arrays& arrays) {
-      return kernels::MaxArgs{form.outer,
-                              form.size,
-                              form.inner,
-                              arrays.random(kCount, kFloat32),
-                              arrays.result(results, kFloat32),
-                              static_cast<int64_t*>(arrays.result(results, kInt64).data)};
-    });
-  }
+// The form says what each result covers.
+void add_reductions(Problem& problem) {
+  const int64_t count = count_of(problem);
+  const int64_t outer = problem.form == "rows" ? problem.sizes[0] : 1;
+  const int64_t inner = problem.form == "columns" ? problem.sizes[1] : 1;
+  const int64_t results = outer * inner;
+  const int64_t size = count / results;
+  const DType dtype = problem.dtype;
+  problem.add(kernels::reduce_sum, {}, [=](Arrays& arrays) {
+    return kernels::SumArgs{outer, size, inner, arrays.random(count, dtype, 0, 1), arrays.result(results, kFloat32)};
+  });
+  problem.add(kernels::running_sum, {}, [=](Arrays& arrays) {
+    return kernels::ScanArgs{outer, size, inner, arrays.random(count, dtype), arrays.result(count, dtype)};
+  });
+  problem.add(kernels::reduce_max, {}, [=](Arrays& arrays) {
+    return kernels::MaxArgs{outer,
+                            size,
+                            inner,
+                            arrays.random(count, dtype),
+                            arrays.result(results, dtype),
+                            static_cast<int64_t*>(arrays.result(results, kInt64).data)};
+  });
 }
 
-// An embedding of a small alphabet, and its gradient.
-void add_indexing() {
-  constexpr int64_t kSymbols = 100;
+// An embedding, by default of a small alphabet, and its gradient.
+void add_indexing(Problem& problem) {
+  const int64_t symbols = problem.option("of", 100);
+  const int64_t rows = problem.sizes[0];
+  const int64_t columns = problem.sizes[1];
   for (const auto* kernel : {&kernels::index_select, &kernels::index_add, &kernels::index_copy}) {
     const bool places = kernel != &kernels::index_select;
-    add(*kernel, label("", kFloat32), {}, [=](Arrays& arrays) {
-      return kernels::IndexArgs{.size = kSymbols,
-                                .count = kRows,
-                                .inner = kColumns,
-                                .indices = static_cast<const int64_t*>(arrays.random(kRows, kInt64, 0, kSymbols).data),
-                                .in = arrays.random(places ? kCount : kSymbols * kColumns, kFloat32),
-                                .out = arrays.result(places ? kSymbols * kColumns : kCount, kFloat32)};
+    const DType out_dtype = kernel == &kernels::index_add ? kFloat32 : problem.dtype;
+    problem.add(*kernel, {}, [=, dtype = problem.dtype](Arrays& arrays) {
+      const kernels::Input indices = arrays.random(rows, kInt64, 0, static_cast<double>(symbols));
+      return kernels::IndexArgs{.size = symbols,
+                                .count = rows,
+                                .inner = columns,
+                                .indices = static_cast<const int64_t*>(indices.data),
+                                .in = arrays.random((places ? rows : symbols) * columns, dtype),
+                                .out = arrays.result((places ? symbols : rows) * columns, out_dtype)};
     });
   }
 }
 
-void add_optimizers() {
-  const std::string name = label("", kFloat32);
-  add(kernels::adam, name, {}, [](Arrays& arrays) {
-    return kernels::AdamArgs{.size = kCount,
-                             .parameter = arrays.result(kCount, kFloat32),
-                             .gradient = arrays.random(kCount, kFloat32),
-                             .mean = arrays.result(kCount, kFloat32),
-                             .square = arrays.result(kCount, kFloat32),
+void add_optimizers(Problem& problem) {
+  const int64_t count = count_of(problem);
+  problem.add(kernels::adam, {}, [=](Arrays& arrays) {
+    return kernels::AdamArgs{.size = count,
+                             .parameter = arrays.result(count, kFloat32),
+                             .gradient = arrays.random(count, kFloat32),
+                             .mean = arrays.result(count, kFloat32),
+                             .square = arrays.result(count, kFloat32),
                              .beta1 = 0.9,
                              .beta2 = 0.999,
                              .eps = 1e-8,
                              .step_size = 0.002};
   });
-  add(kernels::sgd, name, {}, [](Arrays& arrays) {
-    return kernels::SgdArgs{.size = kCount,
-                            .parameter = arrays.result(kCount, kFloat32),
-                            .gradient = arrays.random(kCount, kFloat32),
-                            .velocity = arrays.result(kCount, kFloat32),
+  problem.add(kernels::sgd, {}, [=](Arrays& arrays) {
+    return kernels::SgdArgs{.size = count,
+                            .parameter = arrays.result(count, kFloat32),
+                            .gradient = arrays.random(count, kFloat32),
+                            .velocity = arrays.result(count, kFloat32),
                             .lr = 0.01,
                             .momentum = 0.9};
   });
-  add(kernels::unscale, name, {}, [](Arrays& arrays) {
-    return kernels::UnscaleArgs{kCount, arrays.result(kCount, kFloat32), -1, arrays.result(1, kFloat32)};
+  problem.add(kernels::unscale, {}, [=](Arrays& arrays) {
+    return kernels::UnscaleArgs{count, arrays.result(count, kFloat32), -1, arrays.result(1, kFloat32)};
   });
-  add(kernels::sum_of_squares, name, {}, [](Arrays& arrays) {
-    return kernels::SumOfSquaresArgs{kCount, arrays.random(kCount, kFloat32), arrays.result(1, kFloat32)};
+  problem.add(kernels::sum_of_squares, {}, [=](Arrays& arrays) {
+    return kernels::SumOfSquaresArgs{count, arrays.random(count, kFloat32), arrays.result(1, kFloat32)};
   });
 }
 
 }  // namespace
 
-void add_streaming_cases() {
-  add_elementwise();
-  add_random();
-  add_reductions();
-  add_indexing();
-  add_optimizers();
+std::vector<Family> streaming_families() {
+  const std::vector<std::string> layouts = {"plain", "transposed"};
+  Family reductions = {kPattern, {"rows", "columns", "all"}, add_reductions};
+  for (const std::string& form : reductions.forms) {
+    for (const char* dtype : {"float32", "float16"}) reductions.choices.push_back({form, kShape, dtype});
+  }
+  return {
+      {kPattern, layouts, add_elementwise, {{"plain", kShape}}},
+      {kPattern, layouts, add_copy, {{"plain", kShape}, {"transposed", kShape}}},
+      {kPattern, {""}, add_dropout, {{"", kShape}, {"", kShape, "float16"}}},
+      {kPattern, {"uniform", "normal"}, add_random, {{"uniform", kShape}, {"normal", kShape}}},
+      reductions,
+      {"ROWSxCOLUMNS_ofSYMBOLS", {""}, add_indexing, {{"", kShape}}},
+      {kPattern, {""}, add_optimizers, {{"", kShape}}, {"float32"}},
+  };
 }
 
 }  // namespace wick::bench

@@ -32,7 +32,7 @@ def time_kernels(device: str, dtype: torch.dtype) -> None:
 
     x = random(8, 64, 56, 56).contiguous(memory_format=torch.channels_last)
     weight = random(64, 64, 3, 3).contiguous(memory_format=torch.channels_last)
-    report(f"conv/plain/8x64x56x56_to64_k3s1/{name}", device, lambda: functional.conv2d(x, weight, padding=1))
+    report(f"conv/plain/8x64x56x56/{name}", device, lambda: functional.conv2d(x, weight, padding=1))
 
     heads = [random(1, 12, 1024, 64).requires_grad_() for _ in range(3)]
 

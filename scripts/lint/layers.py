@@ -21,6 +21,8 @@ BESIDE = ("tests", "bench", "examples")
 PUBLIC = ("include/", "bindings/torch/include/")
 # These show what a user can do, so they see what a user sees.
 PUBLIC_ONLY = (*PUBLIC, "examples/", "tests/conformance/", "tests/package/")
+# But this is for kernel engineers, who work inside the checkout.
+INSIDERS = "examples/kernels/"
 # What these two may include beside the C++ library.
 EXCEPTIONS = {"include/wick/c.h": ("stddef.h", "stdint.h"), "include/wick/eigen.h": ("Eigen/Core",)}
 
@@ -54,7 +56,8 @@ def objection(source: PurePath, name: str, quoted: bool) -> str | None:
         return "name it from the top of the checkout or of include/" if quoted else None
 
     user, used = layer_of(source), layer_of(target)
-    if str(source).startswith(PUBLIC_ONLY) and not str(target).startswith(PUBLIC) and not user == used == "tests":
+    sees_public_only = str(source).startswith(PUBLIC_ONLY) and not str(source).startswith(INSIDERS)
+    if sees_public_only and not str(target).startswith(PUBLIC) and not user == used == "tests":
         return "this folder uses the public API alone"
     if user in BESIDE or user == used or ROW_OF.get(used, len(ROWS)) < ROW_OF[user]:
         return None
