@@ -1,18 +1,21 @@
 // The backward pass of attention, which computes each block of weights again from the saved denominators.
 //
 // With weights p, dropout factors f and g = f (d_out . v), the scores have the gradients p (g - d_out . out).
-// One task sums all of a key head's dk and dv in a fixed order, so nothing needs to be atomic.
+// A task sums a key head's dk and dv over blocks of queries in a fixed order, so nothing needs to be atomic. Where
+// there are few key heads, each has several tasks, whose sums are added afterwards.
 #include "kernels/attention/block_simd.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {
 
+constexpr int64_t kWantedTasks = 8;
+
 struct Space {
   Space(const AttentionProblem& problem, Arena& arena)
       : q_rows(arena.take(kBlockQueries * padded(problem.key_size))),
-        q_columns(arena.take(kBlockQueries * problem.key_size)),
+        q_columns(arena.take(kBlockQueries * padded(problem.key_size))),
         d_out_rows(arena.take(kBlockQueries * padded(problem.value_size))),
-        d_out_columns(arena.take(kBlockQueries * problem.value_size)),
+        d_out_columns(arena.take(kBlockQueries * padded(problem.value_size))),
         k(arena.take(kBlockKeys * padded(problem.key_size))),
         v(arena.take(kBlockKeys * padded(problem.value_size))),
         weights(arena.take(kBlockScores)),
@@ -32,14 +35,14 @@ struct Space {
   float* weights;
   float* gradients;
   float* log_sums;
-  float* means;  // d_out . out, which is the mean of g under the weights
+  float* means;  // scale d_out . out, which is the mean of scale g under the weights
   float* dq;
   float* dk;
   float* dv;
 };
 
 void read_statistics(const AttentionBackwardArgs& args, const Sequence& sequence, const Span& queries,
-                     const Space& space) {
+                     Rows<const float> d_out, const Space& space) {
   const int64_t size = args.problem.value_size;
   const auto* log_sums = static_cast<const float*>(args.log_sum_exp.data);
   const int64_t last_vector = padded(queries.count) - kLanes;
@@ -49,9 +52,9 @@ void read_statistics(const AttentionBackwardArgs& args, const Sequence& sequence
     for (int64_t i = 0; i < queries.count; ++i) {
       Vec dot(0);
       for_each_vector(size, [&](int64_t j, int64_t lanes) {
-        dot = fma(load(out, i * args.out.token_stride + j, lanes), load(space.d_out_rows + i * padded(size) + j), dot);
+        dot = fma(load(out, i * args.out.token_stride + j, lanes), load(d_out.at(i) + j), dot);
       });
-      space.means[i] = sum_lanes(dot);
+      space.means[i] = static_cast<float>(args.problem.scale) * sum_lanes(dot);
       // A query that sees no key must get weights of 0, not exp(-infinity + infinity).
       const float log_sum = log_sums[sequence.row(queries.head, queries.first + i)];
       space.log_sums[i] = log_sum == -kInfinity ? kInfinity : log_sum;
@@ -59,40 +62,50 @@ void read_statistics(const AttentionBackwardArgs& args, const Sequence& sequence
   });
 }
 
-// Turns the scores into weights after dropout, and the products d_out . v into the gradients of the products q . k.
-void differentiate_softmax(const Sequence& sequence, const Span keys, const Span queries, const Space& space) {
-  const Vec scale(sequence.problem.scale);
-  for (int64_t i = 0; i < queries.count; i += kLanes) {
-    const QueryDropout dropout(sequence, queries.head, queries.first + i);
+// Turns the scores into weights after dropout, and scale d_out . v into the gradients of the products q . k.
+void differentiate_softmax(const Block& block, const Space& space) {
+  const int64_t first_key = block.keys.first;
+  for (int64_t i = 0; i < block.queries.count; i += kLanes) {
+    const QueryDropout dropout(block.sequence, block.queries.head, block.queries.first + i);
     const Vec log_sum = load(space.log_sums + i);
     const Vec mean = load(space.means + i);
     float* weights = space.weights + i;
     float* gradients = space.gradients + i;
-    for (int64_t j = 0; j < keys.count; ++j, weights += kBlockQueries, gradients += kBlockQueries) {
-      const Vec weight = exp(load(weights) - log_sum);
-      const Vec factor = dropout ? dropout.factors(keys.first + j) : Vec(1);
-      store(weights, weight * factor);
-      store(gradients, scale * weight * fma(factor, load(gradients), -mean));
+    for (int64_t j = 0, keys = block.seen(i); j < keys; ++j, weights += kBlockQueries, gradients += kBlockQueries) {
+      const Vec weight = softmax_exp(load(weights) - log_sum);
+      const Vec factor = dropout ? dropout.factors(first_key + j) : Vec(1);
+      store(weights, dropout ? weight * factor : weight);
+      store(gradients, weight * (dropout ? fma(factor, load(gradients), -mean) : load(gradients) - mean));
     }
   }
 }
 
-// Writes dq for a block of queries, and adds its share to dk and dv.
-void differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, const Span& queries, int64_t key_head,
+// A task's sums for one key head. Only the first `written` rows hold anything yet.
+struct KeySums {
+  int64_t head;
+  Rows<float> dk;
+  Rows<float> dv;
+  int64_t written = 0;
+};
+
+// Writes dq for a block of queries, and adds its share to dk and dv. No later block may see more keys than the first.
+void differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, const Span& queries, KeySums& sums,
                    const Space& space) {
   const AttentionProblem& problem = args.problem;
   const int64_t key_size = problem.key_size;
   const int64_t value_size = problem.value_size;
   const int64_t visible = sequence.visible_keys(queries.first + queries.count - 1);
-  const Right q_rows = queries.read_rows(problem.q, key_size, space.q_rows);
-  const Right q_columns = queries.read_columns(problem.q, key_size, space.q_columns);
-  const Right d_out_rows = queries.read_rows(args.d_out, value_size, space.d_out_rows);
-  const Right d_out_columns = queries.read_columns(args.d_out, value_size, space.d_out_columns);
-  read_statistics(args, sequence, queries, space);
-  if (visible == 0) std::memset(space.dq, 0, queries.count * padded(key_size) * sizeof(float));
+  const bool often = visible > kBlockKeys;
+  const Rows<const float> q = queries.read_rows(problem.q, key_size, often, space.q_rows);
+  const Rows<const float> d_out = queries.read_rows(args.d_out, value_size, often, space.d_out_rows);
+  const Rows<float> dq = queries.rows_to_write(args.dq, key_size, often, space.dq);
+  transpose_queries(q, queries.count, key_size, static_cast<float>(problem.scale), space.q_columns);
+  transpose_queries(d_out, queries.count, value_size, static_cast<float>(problem.scale), space.d_out_columns);
+  read_statistics(args, sequence, queries, d_out, space);
+  if (visible == 0) clear(dq, 0, queries.count, key_size);
 
   Lookaheads ahead;
-  if (const Span keys = {sequence.keys, key_head, 0, visible}; fetches_next_head(problem, keys)) {
+  if (const Span keys = {sequence.keys, sums.head, 0, visible}; fetches_next_head(problem, keys)) {
     ahead.add(queries.next_head(problem.q, key_size, 5));
     ahead.add(queries.next_head(args.out, value_size, 5));
     ahead.add(queries.next_head(args.d_out, value_size, 5));
@@ -100,44 +113,95 @@ void differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, 
     ahead.add(keys.next_head(problem.v, value_size, 5));
   }
   for (int64_t first = 0; first < visible; first += kBlockKeys) {
-    const Span keys = {sequence.keys, key_head, first, smaller(kBlockKeys, visible - first)};
-    const Right k = keys.read_rows(problem.k, key_size, space.k);
-    const Right v = keys.read_rows(problem.v, value_size, space.v);
-    multiply_block(keys, queries, key_size, k, q_columns, space.weights, ahead);
-    finish_scores(sequence, keys, queries, space.weights, space.gradients);
-    multiply_block(keys, queries, value_size, v, d_out_columns, space.gradients, ahead);
-    differentiate_softmax(sequence, keys, queries, space);
+    const Span keys = {sequence.keys, sums.head, first, smaller(kBlockKeys, visible - first)};
+    const Block block = {sequence, keys, queries, ahead};
+    const Rows<const float> k = keys.read_rows(problem.k, key_size, queries.are_many(), space.k);
+    block.multiply_features(k, space.q_columns, key_size, space.weights);
+    block.mask(space.weights, space.gradients);
+    block.multiply_features(keys.read_rows(problem.v, value_size, false, space.v), space.d_out_columns, value_size,
+                            space.gradients);
+    differentiate_softmax(block, space);
 
-    float* dk = space.dk + first * padded(key_size);
-    float* dv = space.dv + first * padded(value_size);
-    multiply(keys.count, value_size, queries.count, {space.weights, kBlockQueries, 1}, d_out_rows, dv, dv,
-             padded(value_size), &ahead);
-    multiply(keys.count, key_size, queries.count, {space.gradients, kBlockQueries, 1}, q_rows, dk, dk, padded(key_size),
-             &ahead);
-    multiply(queries.count, key_size, keys.count, {space.gradients, 1, kBlockQueries}, k,
-             first > 0 ? space.dq : nullptr, space.dq, padded(key_size), &ahead);
+    const bool adds = first < sums.written;
+    block.sum_over_queries(space.weights, d_out, value_size, {sums.dv.at(first), sums.dv.stride}, adds);
+    block.sum_over_queries(space.gradients, q, key_size, {sums.dk.at(first), sums.dk.stride}, adds);
+    block.sum_over_keys(space.gradients, k, key_size, dq, first > 0);
   }
-  queries.write_rows(space.dq, nullptr, key_size, args.dq);
+  sums.written = larger(sums.written, visible);
+  queries.write_rows(dq, nullptr, key_size, args.dq);
+}
+
+// Takes every `parts`th block of the queries that share a key head, from the last one back, and completes `sums`.
+void run_part(const AttentionBackwardArgs& args, const Sequence& sequence, int64_t part, int64_t parts, KeySums sums,
+              const Space& space) {
+  const AttentionProblem& problem = args.problem;
+  const int64_t group = problem.heads / problem.key_heads;
+  const int64_t blocks = group * ceil_div(sequence.queries.count, kBlockQueries);
+  // Going to and fro among the parts evens out their work under a causal mask.
+  for (int64_t round = 0; round * parts < blocks; ++round) {
+    const int64_t block = blocks - 1 - round * parts - (round % 2 == 0 ? part : parts - 1 - part);
+    if (block < 0) break;
+    const int64_t first = block / group * kBlockQueries;
+    const int64_t count = smaller(kBlockQueries, sequence.queries.count - first);
+    differentiate(args, sequence, {sequence.queries, sums.head * group + block % group, first, count}, sums, space);
+  }
+  clear(sums.dk, sums.written, sequence.keys.count, problem.key_size);
+  clear(sums.dv, sums.written, sequence.keys.count, problem.value_size);
+}
+
+// The tasks for each key head. They set the order of the sums, so they depend on the shape alone.
+int64_t count_parts(const AttentionProblem& problem) {
+  const int64_t blocks = problem.heads / problem.key_heads * ceil_div(problem.queries.max_length, kBlockQueries);
+  return smaller(blocks < 4 ? blocks : blocks / 2, ceil_div(kWantedTasks, problem.sequences * problem.key_heads));
+}
+
+void run_in_parts(const Context& context, const AttentionBackwardArgs& args, int64_t parts) {
+  const AttentionProblem& problem = args.problem;
+  const int64_t items = problem.sequences * problem.key_heads;
+  // Each row of dk is followed by that of dv.
+  const int64_t width = padded(problem.key_size) + padded(problem.value_size);
+  const int64_t part_floats = problem.keys.max_length * width;
+  const Scratch<float> partial(context, items * parts * part_floats);
+  for_each_item<Space>(context, problem, items * parts, [&](int64_t task, const Space& space) {
+    float* sums = partial.data() + task * part_floats;
+    run_part(args, Sequence(problem, task / parts / problem.key_heads), task % parts, parts,
+             {task / parts % problem.key_heads, {sums, width}, {sums + padded(problem.key_size), width}}, space);
+  });
+
+  const int64_t blocks = ceil_div(problem.keys.max_length, kBlockKeys);
+  context.parallel_for(items * blocks, [&](int64_t task, int /*worker*/) {
+    const int64_t item = task / blocks;
+    const int64_t first = task % blocks * kBlockKeys;
+    const Tokens tokens(problem.keys, item / problem.key_heads);
+    if (first >= tokens.count) return;
+    const Span keys = {tokens, item % problem.key_heads, first, smaller(kBlockKeys, tokens.count - first)};
+    float* sums = partial.data() + item * parts * part_floats + first * width;
+    for (int64_t i = 0; i < keys.count * width; i += kLanes) {
+      Vec sum = load(sums + i);
+      for (int64_t part = 1; part < parts; ++part) sum += load(sums + part * part_floats + i);
+      store(sums + i, sum);
+    }
+    keys.write_rows({sums, width}, nullptr, problem.key_size, args.dk);
+    keys.write_rows({sums + padded(problem.key_size), width}, nullptr, problem.value_size, args.dv);
+  });
 }
 
 }  // namespace
 
 void attention_backward(const Context& context, const AttentionBackwardArgs& args) {
   const AttentionProblem& problem = args.problem;
-  for_each_item<Space>(context, problem, problem.sequences * problem.key_heads, [&](int64_t item, const Space& space) {
+  const int64_t items = problem.sequences * problem.key_heads;
+  if (items == 0) return;
+  if (const int64_t parts = count_parts(problem); parts > 1) return run_in_parts(context, args, parts);
+  for_each_item<Space>(context, problem, items, [&](int64_t item, const Space& space) {
     const Sequence sequence(problem, item / problem.key_heads);
     const Span keys = {sequence.keys, item % problem.key_heads, 0, sequence.keys.count};
-    std::memset(space.dk, 0, keys.count * padded(problem.key_size) * sizeof(float));
-    std::memset(space.dv, 0, keys.count * padded(problem.value_size) * sizeof(float));
-    const int64_t group = problem.heads / problem.key_heads;
-    for (int64_t head = keys.head * group; head < (keys.head + 1) * group; ++head) {
-      for (int64_t first = 0; first < sequence.queries.count; first += kBlockQueries) {
-        const int64_t count = smaller(kBlockQueries, sequence.queries.count - first);
-        differentiate(args, sequence, {sequence.queries, head, first, count}, keys.head, space);
-      }
-    }
-    keys.write_rows(space.dk, nullptr, problem.key_size, args.dk);
-    keys.write_rows(space.dv, nullptr, problem.value_size, args.dv);
+    const bool often = sequence.queries.count > kBlockQueries;
+    const KeySums sums = {keys.head, keys.rows_to_write(args.dk, problem.key_size, often, space.dk),
+                          keys.rows_to_write(args.dv, problem.value_size, often, space.dv)};
+    run_part(args, sequence, 0, 1, sums, space);
+    keys.write_rows(sums.dk, nullptr, problem.key_size, args.dk);
+    keys.write_rows(sums.dv, nullptr, problem.value_size, args.dv);
   });
 }
 

@@ -10,16 +10,31 @@
 
 namespace wick::kernels::WICK_ISA {
 
-// Multiples of both sides of the micro-kernel's tile, small enough for the L1 cache.
-inline constexpr int64_t kBlockQueries = 3 * kTileColumns;
+// Small enough for the L1 cache.
+inline constexpr int64_t kBlockQueries = 64;
 inline constexpr int64_t kBlockKeys = 48;
 inline constexpr int64_t kBlockScores = kBlockQueries * kBlockKeys;
+static_assert(kBlockQueries % kTileColumns == 0);
+
+// A causal mask is followed in steps of so many queries.
+inline constexpr int64_t kBand = 16;
 
 // Where a running maximum starts. With -infinity, a hidden key would give exp(NaN) instead of 0.
 inline constexpr float kLowest = -__FLT_MAX__;
 
 // The floats from one token's features to the next in scratch memory.
 WICK_INLINE int64_t padded(int64_t size) { return round_up(size, kLanes); }
+
+// e^x for x < 88, in two thirds of exp()'s steps. The error is 2e-7 + 2e-8 |x|, and below e^-88 the result is zero.
+WICK_INLINE Vec softmax_exp(Vec x) {
+  x = max(Vec(-88), x);
+  // Adding 1.5 * 2^23 rounds to an integer n, and leaves n + 127 in the low bits. The rest is a minimax fit of 2^r.
+  const Vec magic(0x1.8p23 + 127);
+  const Vec rounded = fma(x, Vec(1 / kLn2), magic);
+  const Vec r = fma(x, Vec(1 / kLn2), magic - rounded);
+  return polynomial(r, 1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151265, 0.00132647271) *
+         as_float(as_bits(rounded) << 23U);
+}
 
 // Hands out consecutive parts of a worker's scratch memory, each on a cache line. With no memory, it only counts.
 struct Arena {
@@ -49,17 +64,47 @@ WICK_INLINE void for_each_item(const Context& context, const AttentionProblem& p
   });
 }
 
+// A [token, feature] float32 matrix whose rows are whole vectors.
+template <class Float>
+struct Rows {
+  WICK_INLINE Float* at(int64_t token) const { return data + token * stride; }
+  WICK_INLINE Left left(int64_t token) const { return {at(token), stride, 1}; }
+  WICK_INLINE Right right(int64_t token) const { return {at(token), stride, kTileColumns}; }
+
+  Float* data;
+  int64_t stride;
+};
+
+WICK_INLINE void clear(Rows<float> rows, int64_t begin, int64_t end, int64_t size) {
+  for (int64_t i = begin; i < end; ++i) std::memset(rows.at(i), 0, padded(size) * sizeof(float));
+}
+
 // Some consecutive tokens of one head.
 struct Span {
-  // Their features as a [token, feature] float32 matrix, the right factor of a sum over tokens.
-  WICK_INLINE Right read_rows(const Heads<Input>& array, int64_t size, float* to) const {
-    pack_rows({tokens.in(array, head, first), array.token_stride, 1}, count, size, to, padded(size));
-    return {to, padded(size), kTileColumns};
+  // Whether the micro-kernel can work on an array itself. Rows that lie far apart crowd into few sets of the caches, so
+  // they are copied if they are to be swept many times.
+  template <class Buffer>
+  WICK_INLINE static bool suits(const Heads<Buffer>& array, int64_t size, bool swept_often) {
+    return array.values.dtype == kFloat32 && size % kLanes == 0 && (!swept_often || array.token_stride % 256 != 0);
   }
 
-  // As a [feature, token] matrix, the right factor of a sum over features.
-  WICK_INLINE Right read_columns(const Heads<Input>& array, int64_t size, float* to) const {
-    return pack_panels({tokens.in(array, head, first), 1, array.token_stride}, size, count, to);
+  // Whether a product with a row for each of them sweeps its right factor often.
+  WICK_INLINE bool are_many() const { return count > 2 * kBand; }
+
+  // Their features, where they are or else copied to `spare`.
+  WICK_INLINE Rows<const float> read_rows(const Heads<Input>& array, int64_t size, bool swept_often,
+                                          float* spare) const {
+    const Input values = tokens.in(array, head, first);
+    if (suits(array, size, swept_often)) return {static_cast<const float*>(values.data), array.token_stride};
+    pack_rows({values, array.token_stride, 1}, count, size, spare, padded(size));
+    return {spare, padded(size)};
+  }
+
+  // The place to sum their results in: the array itself, or else `spare`. Either way write_rows() finishes them.
+  WICK_INLINE Rows<float> rows_to_write(const Heads<Output>& array, int64_t size, bool swept_often,
+                                        float* spare) const {
+    if (!suits(array, size, swept_often)) return {spare, padded(size)};
+    return {static_cast<float*>(tokens.in(array, head, first).data), array.token_stride};
   }
 
   // The same tokens of the next head, which this thread will soon read, fetched over `products` products.
@@ -68,8 +113,8 @@ struct Span {
         {tokens.in(array, head + 1, first), array.token_stride, 1}, count, size, products * ceil_div(count, kTileRows)};
   }
 
-  // Stores a matrix laid out as by read_rows, each row times its factor if there are any.
-  void write_rows(const float* from, const float* factors, int64_t size, const Heads<Output>& array) const;
+  // Stores each row, times its factor if there are any.
+  void write_rows(Rows<float> from, const float* factors, int64_t size, const Heads<Output>& array) const;
 
   const Tokens& tokens;
   int64_t head;
@@ -82,16 +127,33 @@ WICK_INLINE bool fetches_next_head(const AttentionProblem& problem, const Span& 
   return visible_keys.head + 1 < problem.key_heads && visible_keys.count > 0 && visible_keys.count <= kBlockKeys;
 }
 
-// The products of some keys' rows with some queries' columns, as a block.
-WICK_INLINE void multiply_block(const Span& keys, const Span& queries, int64_t size, Right rows, Right columns,
-                                float* block, Lookaheads& ahead) {
-  multiply(keys.count, queries.count, size, {rows.data, rows.row_stride, 1}, columns, nullptr, block, kBlockQueries,
-           &ahead);
-}
+// Writes `factor` times the transpose of some queries' rows as [feature, kBlockQueries]. Zeros fill up the last vector.
+void transpose_queries(Rows<const float> rows, int64_t count, int64_t size, float factor, float* to);
 
-// Turns a block of products into scores: scales them, adds the bias, and hides the keys that lie ahead of a query.
-// It overwrites `spare`, another block.
-void finish_scores(const Sequence& sequence, const Span& keys, const Span& queries, float* block, float* spare);
+// Some keys and some queries, of which the last sees all those keys. An array of the block is [key, kBlockQueries], and
+// each band of queries has entries only for the keys that it sees.
+struct Block {
+  // How many of the keys are seen from the band of a query.
+  WICK_INLINE int64_t seen(int64_t query) const {
+    const int64_t last = smaller(query / kBand * kBand + kBand, queries.count) - 1;
+    return smaller(keys.count, larger(0, sequence.visible_keys(queries.first + last) - keys.first));
+  }
+
+  // block = key_rows query_columns, where the latter come from transpose_queries().
+  void multiply_features(Rows<const float> key_rows, const float* query_columns, int64_t size, float* block) const;
+  // sums = block^T key_rows, or with `adds` on top of what they are.
+  void sum_over_keys(const float* block, Rows<const float> key_rows, int64_t size, Rows<float> sums, bool adds) const;
+  // The same for block query_rows.
+  void sum_over_queries(const float* block, Rows<const float> query_rows, int64_t size, Rows<float> sums,
+                        bool adds) const;
+  // Adds the bias to the scores, and hides the keys that lie ahead of a query. It overwrites `spare`, another block.
+  void mask(float* scores, float* spare) const;
+
+  const Sequence& sequence;
+  Span keys;
+  Span queries;
+  Lookaheads& ahead;
+};
 
 // The dropout factors of kLanes consecutive queries.
 class QueryDropout {

@@ -82,7 +82,7 @@ void attend(const AttentionArgs& args, const Sequence& sequence, int64_t head, c
   const AttentionProblem& problem = args.problem;
   const Span query = {sequence.queries, head, 0, 1};
   const Span keys = {sequence.keys, head / (problem.heads / problem.key_heads), 0, sequence.visible_keys(0)};
-  query.read_rows(problem.q, problem.key_size, space.q);
+  pack_rows({query.tokens.in(problem.q, head, 0), 0, 1}, 1, problem.key_size, space.q, 0);
   if (const ScoreBias& bias = problem.bias; bias.values) {
     pack_rows({bias.values + sequence.bias_index(head, 0, 0), 0, bias.key_stride}, 1, keys.count, space.bias, 0);
   }
@@ -100,7 +100,7 @@ void attend(const AttentionArgs& args, const Sequence& sequence, int64_t head, c
 
   const float sum = sum_lanes(sums);
   const float factor = sum == 0 ? 0 : 1 / sum;
-  query.write_rows(space.out, &factor, problem.value_size, args.out);
+  query.write_rows({space.out, 0}, &factor, problem.value_size, args.out);
   if (args.log_sum_exp) static_cast<float*>(args.log_sum_exp.data)[row] = peak + logf(sum);
 }
 

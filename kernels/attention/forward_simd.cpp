@@ -4,9 +4,13 @@
 namespace wick::kernels::WICK_ISA {
 namespace {
 
+// A peak moves only for a score that is so much higher, which seldom comes after the first block of keys.
+constexpr float kSlack = 4;
+
 struct Space {
   Space(const AttentionProblem& problem, Arena& arena)
-      : q(arena.take(kBlockQueries * problem.key_size)),
+      : q_rows(arena.take(kBlockQueries * padded(problem.key_size))),
+        q_columns(arena.take(kBlockQueries * padded(problem.key_size))),
         k(arena.take(kBlockKeys * padded(problem.key_size))),
         v(arena.take(kBlockKeys * padded(problem.value_size))),
         out(arena.take(kBlockQueries * padded(problem.value_size))),
@@ -16,55 +20,67 @@ struct Space {
         sums(arena.take(kBlockQueries)),
         factors(arena.take(kBlockQueries)) {}
 
-  float* q;
+  float* q_rows;
+  float* q_columns;
   float* k;
   float* v;
   float* out;  // the sum of exp(score - peak) v so far
   float* scores;
   float* spare;
-  float* peaks;    // each query's largest score so far
+  float* peaks;    // for each query, a score that no other so far exceeds by more than kSlack
   float* sums;     // its sum of exp(score - peak)
-  float* factors;  // what its row of `out` must be multiplied by next
+  float* factors;  // for its row of `out`
 };
 
-// Turns scores into exp(score - peak) after dropout. A higher peak shrinks all that came before by exp(old - new).
-void update_softmax(const Sequence& sequence, const Span keys, const Span queries, const Space& space) {
-  for (int64_t i = 0; i < queries.count; i += kLanes) {
-    float* scores = space.scores + i;
-    const Vec old_peak = load(space.peaks + i);
-    Vec peak = old_peak;
-    for (int64_t j = 0; j < keys.count; ++j) peak = max(load(scores + j * kBlockQueries), peak);
-
-    const QueryDropout dropout(sequence, queries.head, queries.first + i);
-    Vec sum(0);
-    for (int64_t j = 0; j < keys.count; ++j) {
-      const Vec weight = exp(load(scores + j * kBlockQueries) - peak);
-      sum += weight;
-      store(scores + j * kBlockQueries, dropout ? weight * dropout.factors(keys.first + j) : weight);
-    }
-
-    const Vec shrink = exp(old_peak - peak);
-    store(space.peaks + i, peak);
-    store(space.sums + i, fma(load(space.sums + i), shrink, sum));
-    store(space.factors + i, shrink);
+void scale_rows(Rows<float> rows, int64_t first, int64_t count, int64_t size, const float* factors) {
+  for (int64_t i = first; i < first + count; ++i) {
+    const Vec factor(factors[i]);
+    for (float* row = rows.at(i); row < rows.at(i) + size; row += kLanes) store(row, factor * load(row));
   }
 }
 
-void scale_rows(float* rows, int64_t count, int64_t size, const float* factors) {
-  for (int64_t i = 0; i < count; ++i) {
-    const Vec factor(factors[i]);
-    for (float* row = rows + i * size; row < rows + (i + 1) * size; row += kLanes) store(row, factor * load(row));
+// Turns scores into exp(score - peak) after dropout. A higher peak shrinks all that came before by exp(old - new).
+void update_softmax(const Block& block, Rows<float> out, const Space& space) {
+  const Span& queries = block.queries;
+  const int64_t first_key = block.keys.first;
+  for (int64_t i = 0; i < queries.count; i += kLanes) {
+    const int64_t keys = block.seen(i);
+    float* scores = space.scores + i;
+    const Vec old_peak = load(space.peaks + i);
+    Vec peak = old_peak;
+    for (int64_t j = 0; j < keys; j += 2) {
+      const Vec next = load(scores + smaller(j + 1, keys - 1) * kBlockQueries);
+      peak = max(max(load(scores + j * kBlockQueries), next), peak);
+    }
+    const Mask rises = peak > old_peak + Vec(kSlack);
+    peak = select(rises, peak, old_peak);
+
+    const QueryDropout dropout(block.sequence, queries.head, queries.first + i);
+    Vec sum(0);
+    for (int64_t j = 0; j < keys; ++j) {
+      const Vec weight = softmax_exp(load(scores + j * kBlockQueries) - peak);
+      sum += weight;
+      store(scores + j * kBlockQueries, dropout ? weight * dropout.factors(first_key + j) : weight);
+    }
+
+    const Vec shrink = softmax_exp(old_peak - peak);
+    store(space.peaks + i, peak);
+    store(space.sums + i, fma(load(space.sums + i), shrink, sum));
+    if (first_key == 0 || first_set(rises) == kLanes) continue;
+    store(space.factors + i, shrink);
+    scale_rows(out, i, smaller(kLanes, queries.count - i), block.sequence.problem.value_size, space.factors);
   }
 }
 
 // Divides by the sums, and writes the output and the log of each denominator.
-void finish_queries(const AttentionArgs& args, const Sequence& sequence, const Span& queries, const Space& space) {
+void finish_queries(const AttentionArgs& args, const Sequence& sequence, const Span& queries, Rows<float> out,
+                    const Space& space) {
   for (int64_t i = 0; i < queries.count; i += kLanes) {
     const Vec sum = load(space.sums + i);
     store(space.factors + i, keep(sum != Vec(0), Vec(1) / sum));
     store(space.peaks + i, load(space.peaks + i) + log(sum));
   }
-  queries.write_rows(space.out, space.factors, args.problem.value_size, args.out);
+  queries.write_rows(out, space.factors, args.problem.value_size, args.out);
   for (int64_t i = 0; args.log_sum_exp && i < queries.count; ++i) {
     static_cast<float*>(args.log_sum_exp.data)[sequence.row(queries.head, queries.first + i)] = space.peaks[i];
   }
@@ -74,12 +90,12 @@ void attend(const AttentionArgs& args, const Sequence& sequence, const Span& que
   const AttentionProblem& problem = args.problem;
   const int64_t key_head = queries.head / (problem.heads / problem.key_heads);
   const int64_t visible = sequence.visible_keys(queries.first + queries.count - 1);
-  const int64_t out_stride = padded(problem.value_size);
+  const Rows<float> out = queries.rows_to_write(args.out, problem.value_size, visible > kBlockKeys, space.out);
   for (int64_t i = 0; i < queries.count; i += kLanes) {
     store(space.peaks + i, Vec(kLowest));
     store(space.sums + i, Vec(0));
   }
-  if (visible == 0) std::memset(space.out, 0, queries.count * out_stride * sizeof(float));
+  if (visible == 0) clear(out, 0, queries.count, problem.value_size);
 
   Lookaheads ahead;
   if (const Span keys = {sequence.keys, key_head, 0, visible}; fetches_next_head(problem, keys)) {
@@ -87,19 +103,19 @@ void attend(const AttentionArgs& args, const Sequence& sequence, const Span& que
     ahead.add(keys.next_head(problem.k, problem.key_size, 2));
     ahead.add(keys.next_head(problem.v, problem.value_size, 2));
   }
-  const Right q = queries.read_columns(problem.q, problem.key_size, space.q);
+  transpose_queries(queries.read_rows(problem.q, problem.key_size, false, space.q_rows), queries.count,
+                    problem.key_size, static_cast<float>(problem.scale), space.q_columns);
   for (int64_t first = 0; first < visible; first += kBlockKeys) {
     const Span keys = {sequence.keys, key_head, first, smaller(kBlockKeys, visible - first)};
-    const Right k = keys.read_rows(problem.k, problem.key_size, space.k);
-    const Right v = keys.read_rows(problem.v, problem.value_size, space.v);
-    multiply_block(keys, queries, problem.key_size, k, q, space.scores, ahead);
-    finish_scores(sequence, keys, queries, space.scores, space.spare);
-    update_softmax(sequence, keys, queries, space);
-    if (first > 0) scale_rows(space.out, queries.count, out_stride, space.factors);
-    multiply(queries.count, problem.value_size, keys.count, {space.scores, 1, kBlockQueries}, v,
-             first > 0 ? space.out : nullptr, space.out, out_stride, &ahead);
+    const Block block = {sequence, keys, queries, ahead};
+    block.multiply_features(keys.read_rows(problem.k, problem.key_size, false, space.k), space.q_columns,
+                            problem.key_size, space.scores);
+    block.mask(space.scores, space.spare);
+    update_softmax(block, out, space);
+    block.sum_over_keys(space.scores, keys.read_rows(problem.v, problem.value_size, queries.are_many(), space.v),
+                        problem.value_size, out, first > 0);
   }
-  finish_queries(args, sequence, queries, space);
+  finish_queries(args, sequence, queries, out, space);
 }
 
 }  // namespace
