@@ -1,6 +1,6 @@
 // SIMD elementwise kernels. Each functor gets one loop over adjacent floats; any other operand is staged for it.
 #include "kernels/elementwise/walk.h"
-#include "kernels/simd/math.h"
+#include "kernels/simd/rare_math.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {

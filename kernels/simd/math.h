@@ -31,16 +31,21 @@ WICK_INLINE Vec exp(Vec x) {
   return twice * as_float((to_integer(n) + Bits(126U)) << 23U);
 }
 
-// x = 2^n m with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)) from its series.
-WICK_INLINE Vec log(Vec x) {
-  constexpr uint32_t kRootHalf = 0x3f3504f3;
-  const Bits shifted = as_bits(x) + Bits(0x3f800000U - kRootHalf);
-  const Vec n = to_float(shifted >> 23U) - Vec(127);
-  const Vec m = as_float((shifted & Bits(0x7fffffU)) + Bits(kRootHalf));
-  const Vec s = (m - Vec(1)) / (m + Vec(1));
-  const Vec result = fma(n, Vec(kLn2), s * polynomial(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9));
+inline constexpr uint32_t kRootHalfBits = 0x3f3504f3;
+
+// `result` where x is positive and finite, and elsewhere what every logarithm gives.
+WICK_INLINE Vec with_edges_of_log(Vec x, Vec result) {
   const Vec not_positive = select(x == Vec(0), Vec(-kInfinity), Vec(__builtin_nanf("")));
   return select(x > Vec(0), select(x == Vec(kInfinity), x, result), not_positive);
+}
+
+// x = 2^n m with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)) from its series.
+WICK_INLINE Vec log(Vec x) {
+  const Bits shifted = as_bits(x) + Bits(0x3f800000U - kRootHalfBits);
+  const Vec n = to_float(shifted >> 23U) - Vec(127);
+  const Vec m = as_float((shifted & Bits(0x7fffffU)) + Bits(kRootHalfBits));
+  const Vec s = (m - Vec(1)) / (m + Vec(1));
+  return with_edges_of_log(x, fma(n, Vec(kLn2), s * polynomial(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9)));
 }
 
 // Near zero the closed form cancels, so the Taylor series takes over.
@@ -72,31 +77,5 @@ WICK_INLINE Vec log1p(Vec x) {
   const Vec u = x + Vec(1);
   return select(u == Vec(1), x, select(u == Vec(kInfinity), u, log(u) * (x / (u - Vec(1)))));
 }
-
-// Applies a function of the C library lane by lane, for those that no hot path uses.
-template <class Function>
-WICK_INLINE Vec each_lane(Vec a, Vec b, Function function) {
-  float first[kLanes];
-  float second[kLanes];
-  store(first, a);
-  store(second, b);
-  for (int64_t i = 0; i < kLanes; ++i) first[i] = function(first[i], second[i]);
-  return load(first);
-}
-
-WICK_INLINE Vec sin(Vec x) {
-  return each_lane(x, x, [](float a, float /*unused*/) { return sinf(a); });
-}
-WICK_INLINE Vec cos(Vec x) {
-  return each_lane(x, x, [](float a, float /*unused*/) { return cosf(a); });
-}
-WICK_INLINE Vec log2(Vec x) {
-  return each_lane(x, x, [](float a, float /*unused*/) { return log2f(a); });
-}
-WICK_INLINE Vec log10(Vec x) {
-  return each_lane(x, x, [](float a, float /*unused*/) { return log10f(a); });
-}
-WICK_INLINE Vec fmod(Vec x, Vec y) { return each_lane(x, y, fmodf); }
-WICK_INLINE Vec pow(Vec x, Vec y) { return each_lane(x, y, powf); }
 
 }  // namespace wick::kernels::WICK_ISA

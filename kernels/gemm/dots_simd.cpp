@@ -1,0 +1,233 @@
+// Products with few rows, as in decoding, or with few columns, as dot products. The few lines of one operand are packed.
+// Packing the many lines of the other would cost more than using them, so they are read in place, once.
+#include "kernels/gemm/epilogue_simd.h"
+#include "kernels/gemm/fetch_simd.h"
+#include "kernels/gemm/pack_simd.h"
+#include "kernels/gemm/paths_simd.h"
+#include "kernels/simd/products.h"
+
+namespace wick::kernels::WICK_ISA {
+namespace {
+
+constexpr int kDotRows = kLanes == 16 ? 6 : 3;  // whose sums fill three quarters of the registers
+constexpr int64_t kStretch = kQuantizedBlock;   // the steps of k from one fetch to the next
+#define kTaskBytes KNOB(TASK, 1 << 19)          // of the many lines
+#define kLeastTaskWork KNOB(LEAST, 1 << 16)
+constexpr int64_t kSumFloats = 4096;  // of a task, which stay in the L1 cache
+
+// A task: all of the few lines, as rows, and some of the many, as columns.
+struct Part {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  const float* few;
+  int64_t few_stride;
+  Input many;
+  int64_t many_stride;
+  const float* scales;  // of those columns, if they are quantized
+  float* sums;
+  int64_t sums_row_stride;
+  int64_t sums_column_stride;
+};
+
+// Some rows, and the columns from `first` to `end` of each stream. The streams start `step` columns apart.
+struct Pass {
+  int64_t row;
+  int64_t first;
+  int64_t end;
+  int64_t step;
+  Ahead ahead;
+};
+
+// The sums of `Rows` rows with one column of each stream, a lane for each kLanes-th term.
+template <int Rows>
+struct Dots {
+  WICK_INLINE Dots(const Part& part, int64_t row, int64_t column, int64_t step)
+      : few(part.few + row * part.few_stride), few_stride(part.few_stride) {
+    WICK_UNROLL
+    for (int j = 0; j < kStreams; ++j) starts[j] = smaller(column + j * step, part.columns - 1) * part.many_stride;
+    tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+  }
+
+  // Adds the terms from p on, where values_of(j) are those of stream j.
+  template <class Values>
+  WICK_INLINE void add(int64_t p, Values values_of) {
+    Vec factors[Rows];
+    WICK_UNROLL
+    for (int i = 0; i < Rows; ++i) factors[i] = in_register(load(few + i * few_stride + p));
+    WICK_UNROLL
+    for (int j = 0; j < kStreams; ++j) {
+      const Vec values = Rows > 1 ? in_register(values_of(j)) : values_of(j);
+      WICK_UNROLL
+      for (int i = 0; i < Rows; ++i) tile.sums[i][j] = fma(factors[i], values, tile.sums[i][j]);
+    }
+  }
+
+  WICK_INLINE void add_floats(Input many, int64_t depth, Ahead ahead) {
+    const int64_t whole = depth / kLanes * kLanes;
+    // The tails come first, as reading 16-bit ones is a call, which would push the sums out of the registers.
+    if (whole < depth) {
+      Vec tails[kStreams];
+      for (int j = 0; j < kStreams; ++j) tails[j] = load(many, starts[j] + whole, depth - whole);
+      add(whole, [&](int j) { return tails[j]; });
+    }
+    int64_t p = 0;
+    for (; p + kStretch <= depth; ahead.offset += ahead.step) {
+      for (const int64_t start : starts) {
+        fetch((many + start).data, ahead.offset);
+        if (many.dtype == kFloat32) fetch((many + start).data, ahead.offset + kCacheLine);
+      }
+      WICK_UNROLL
+      for (int64_t i = 0; i < kStretch; i += kLanes, p += kLanes) {
+        add(p, [&](int j) { return load(many, starts[j] + p); });
+      }
+    }
+#pragma GCC unroll 1
+    for (; p < whole; p += kLanes) add(p, [&](int j) { return load(many, starts[j] + p); });
+  }
+
+  WICK_INLINE void add_quantized(const int8_t* many, const float* all_scales, int64_t depth, Ahead ahead) {
+    const float* scales[kStreams];
+    for (int j = 0; j < kStreams; ++j) {
+      scales[j] = all_scales + static_cast<uint64_t>(starts[j]) / kQuantizedBlock;
+      for (int64_t at = 0; at < depth / 8; at += kCacheLine) fetch(scales[j], ahead.offset / 8 + at);
+    }
+    for (int64_t block = 0, p = 0; p < depth; ++block, p += kQuantizedBlock, ahead.offset += ahead.step) {
+      for (const int64_t start : starts) fetch(many + start, ahead.offset);
+      if constexpr (Rows == 1) {
+        // One row has the registers to sum a block first, and so to scale it only once.
+        WICK_UNROLL
+        for (int j = 0; j < kStreams; ++j) {
+          const int8_t* values = many + starts[j] + p;
+          Vec sum = load(few + p) * load_int8(values);
+          WICK_UNROLL
+          for (int64_t i = kLanes; i < kQuantizedBlock; i += kLanes) {
+            sum = fma(load(few + p + i), load_int8(values + i), sum);
+          }
+          tile.sums[0][j] = fma(sum, Vec(scales[j][block]), tile.sums[0][j]);
+        }
+      } else {
+#pragma GCC unroll 1
+        for (int64_t q = p; q < p + kQuantizedBlock; q += kLanes) {
+          add(q, [&](int j) { return load_int8(many + starts[j] + q) * Vec(scales[j][block]); });
+        }
+      }
+    }
+  }
+
+  const float* few;
+  int64_t few_stride;
+  int64_t starts[kStreams];  // beyond the last column they repeat that one
+  Tile<Rows, kStreams> tile;
+};
+
+template <int Rows>
+[[gnu::flatten, gnu::noinline]] void run_pass(const Part& part, const Pass& pass) {
+  const auto for_each_column = [&](auto add_terms) {
+    for (int64_t column = pass.first; column < pass.end; ++column) {
+      Dots<Rows> dots(part, pass.row, column, pass.step);
+      add_terms(dots);
+      float* to = part.sums + pass.row * part.sums_row_stride + column * part.sums_column_stride;
+      const int64_t apart = pass.step * part.sums_column_stride;
+      WICK_UNROLL
+      for (int i = 0; i < Rows; ++i, to += part.sums_row_stride) {
+        float sums[kStreams];
+        store_sums(sums, dots.tile.sums[i]);
+        for (int j = 0; j < kStreams; ++j) to[j * apart] += sums[j];
+      }
+    }
+  };
+  if (part.scales != nullptr) {
+    const auto* many = static_cast<const int8_t*>(part.many.data);
+    return for_each_column([&](Dots<Rows>& dots) { dots.add_quantized(many, part.scales, part.depth, pass.ahead); });
+  }
+  with_known_dtype(part.many, [&](Input many) {
+    for_each_column([&](Dots<Rows>& dots) { dots.add_floats(many, part.depth, pass.ahead); });
+  });
+}
+
+template <int Rows = kDotRows>
+WICK_INLINE void run_pass(int64_t rows, const Part& part, const Pass& pass) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return run_pass<Rows - 1>(rows, part, pass);
+  }
+  run_pass<Rows>(part, pass);
+}
+
+void add_dots(const Part& part) {
+  const int64_t step = ceil_div(part.columns, kStreams);
+  const int64_t passes = ceil_div(part.rows, kDotRows);
+  const int64_t size = element_size(part.many.dtype);
+  if (passes == 1) return run_pass(part.rows, part, {0, 0, step, step, {kAheadBytes, kStretch * size}});
+
+  // All passes take the same few columns in turn, which so stay in the L1 cache.
+  const int64_t group = ceil_div(kAheadBytes, larger(1, part.depth * size));
+  const int64_t height = ceil_div(part.rows, passes);
+  const int64_t share = ceil_div(kStretch * size, passes);
+  for (int64_t j = 0; j < step; j += group) {
+    Pass pass = {0, j, smaller(j + group, step), step, {group * part.many_stride * size, share}};
+    for (; pass.row < part.rows; pass.row += height, pass.ahead.offset += part.depth / kStretch * share) {
+      run_pass(smaller(height, part.rows - pass.row), part, pass);
+    }
+  }
+}
+
+// The lines of the operand that is read in place, for each task. No cut changes a sum.
+int64_t task_width(const GemmArgs& args, int64_t few, int64_t many, DType dtype, int64_t workers) {
+  const int64_t needed = larger(ceil_div(many, kSumFloats / few), many * args.k * element_size(dtype) / kTaskBytes);
+  // Reading a line is about as much work as one more row, and summing the lanes as a stretch of terms.
+  const int64_t worthwhile = (few + 1) * many * (args.k + kStretch) / kLeastTaskWork;
+  const int64_t even = smaller(round_up(needed, ceil_div(workers, args.batch)), worthwhile);
+  return round_up(ceil_div(many, larger(needed, even)), kStreams);
+}
+
+}  // namespace
+
+void dots_gemm(const Context& context, const GemmArgs& args, Few side) {
+  const bool few_rows = side == Few::kRows;
+  const Matrix few = few_rows ? args.a : transposed(args.b);
+  const Matrix many = few_rows ? transposed(args.b) : args.a;
+  const int64_t few_count = few_rows ? args.m : args.n;
+  const int64_t many_count = few_rows ? args.n : args.m;
+  const int64_t width = task_width(args, few_count, many_count, many.values.dtype, context.workers());
+  const int64_t parts = ceil_div(many_count, width);
+  const int64_t few_stride = spread_stride(args.k);
+  const int64_t few_floats = few_count * few_stride;
+  const int64_t sums_stride = spread_stride(width + kLanes);
+  const Scratch<float> memory(context, args.batch * few_floats + context.workers() * few_count * sums_stride);
+  for (int64_t batch = 0; batch < args.batch; ++batch) {
+    pack_rows(block(few, batch, 0, 0), few_count, args.k, memory.data() + batch * few_floats, few_stride);
+  }
+
+  context.parallel_for(args.batch * parts, [&](int64_t task, int worker) {
+    const int64_t batch = task / parts;
+    const int64_t first = task % parts * width;
+    const int64_t count = smaller(width, many_count - first);
+    const Input values = block(many, batch, first, 0).values;
+    // The sums lie as they will in c.
+    float* sums = memory.data() + args.batch * few_floats + worker * few_count * sums_stride;
+    const int64_t rows = few_rows ? args.m : count;
+    const int64_t columns = few_rows ? count : args.n;
+    const int64_t stride = few_rows ? sums_stride : args.n;
+    float bias[kSumFloats + kLanes];
+    pack_bias(args, few_rows ? first : 0, columns, bias);
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; j += kLanes) store(sums + i * stride + j, load(bias + j));
+    }
+    add_dots({.rows = few_count,
+              .columns = count,
+              .depth = args.k,
+              .few = memory.data() + batch * few_floats,
+              .few_stride = few_stride,
+              .many = values,
+              .many_stride = many.row_stride,
+              .scales = args.b_scales != nullptr ? scale_of(args, values) : nullptr,
+              .sums = sums,
+              .sums_row_stride = few_rows ? stride : 1,
+              .sums_column_stride = few_rows ? 1 : stride});
+    if (!few_rows) return finish_row(args, sums, (batch * args.m + first) * args.n, count * args.n);
+    for (int64_t i = 0; i < rows; ++i) finish_row(args, sums + i * stride, (batch * args.m + i) * args.n + first, count);
+  });
+}
+
+}  // namespace wick::kernels::WICK_ISA
