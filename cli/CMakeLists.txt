@@ -8,3 +8,4 @@ target_link_libraries(wick-cli PRIVATE CLI11::CLI11)
 set_source_files_properties(serve.cpp PROPERTIES COMPILE_DEFINITIONS WICK_HAS_SERVER=$<BOOL:${WICK_SERVE}>)
 # Nothing here is hot, and CLI11 is slow to optimize.
 target_compile_options(wick-cli PRIVATE $<${WICK_RELEASE}:-O1>)
+wick_precompile(wick-cli fast)

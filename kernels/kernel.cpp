@@ -54,7 +54,9 @@ bool has_avx2() {
 }
 
 bool has_avx512() {
-#if WICK_HAS_AVX512
+#if WICK_AVX512_EMULATED
+  return true;
+#elif WICK_HAS_AVX512
   return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 #else

@@ -11,6 +11,7 @@ wick_configure(wick_test_support)
 target_link_libraries(wick_test_support PUBLIC wick::wick doctest::doctest)
 target_compile_definitions(wick_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   $<$<BOOL:${CMAKE_CROSSCOMPILING}>:WICK_TEST_EMULATED>)
+wick_precompile(wick_test_support tests <sstream> <doctest/doctest.h> <wick/wick.h>)
 
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM tests REPLACE "/.*" "" OUTPUT_VARIABLE suites)
@@ -52,6 +53,9 @@ foreach(suite ${suites})
   endif()
   wick_program(test-${suite} ${sources})
   target_link_libraries(test-${suite} PRIVATE wick_test_support)
+  if(NOT suite STREQUAL "emulation")
+    wick_precompile(test-${suite} tests)
+  endif()
   # A name with a semicolon or an unmatched bracket gets cut up on its way to ctest. It must fail, not run nothing.
   doctest_discover_tests(test-${suite} TEST_PREFIX "${label}${suite}: " WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     PROPERTIES SKIP_RETURN_CODE 77 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
@@ -62,6 +66,9 @@ if(TARGET test-bench)
   add_dependencies(test-bench wick-bench example-own-variant bench-wrong-variants)
   target_link_libraries(test-bench PRIVATE nlohmann_json::nlohmann_json)
   target_compile_definitions(test-bench PRIVATE WICK_BIN="$<TARGET_FILE_DIR:wick-bench>")
+endif()
+if(WICK_AVX512_EMULATED)
+  set_source_files_properties(kernels/avx512_test.cpp PROPERTIES COMPILE_DEFINITIONS WICK_AVX512_EMULATED=1)
 endif()
 if(TARGET test-cli)
   add_dependencies(test-cli wick-cli)
@@ -123,7 +130,8 @@ if(WICK_MODELS)
 endif()
 
 # These loops visit every element of the op table's tensors.
-set_source_files_properties(support/check.cpp ops/array.cpp ops/trial.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(support/check.cpp ops/array.cpp ops/trial.cpp PROPERTIES
+  COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 if(WICK_CUDA)
   return()
@@ -150,6 +158,7 @@ endif()
 foreach(example ${examples})
   cmake_path(GET example STEM name)
   wick_program(example-${name} ${example})
+  wick_precompile(example-${name} examples <iostream> <wick/wick.h>)
   add_test(NAME "examples: ${name}" COMMAND sh -c [["$@" 0 </dev/null]] -
     ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example-${name}>)
 endforeach()

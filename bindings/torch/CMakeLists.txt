@@ -11,6 +11,7 @@ add_library(wick::torch ALIAS wick_torch)
 wick_configure(wick_torch)
 set_target_properties(wick_torch PROPERTIES EXPORT_NAME torch ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_options(wick_torch PRIVATE $<${WICK_RELEASE}:-Os>)
+wick_precompile(wick_torch small)
 target_include_directories(wick_torch PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/wick/torch-compat>)

@@ -8,6 +8,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_O
 
 # With paths relative to the checkout, separate clones share one compiler cache.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+export CCACHE_SLOPPINESS=pch_defines,time_macros # without which it ignores what uses a precompiled header
 
 say() { printf '== %s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null; }
@@ -82,7 +83,7 @@ write_spanish_verbs() {
 configure() {
   local name=$1
   shift
-  cmake -S . -B "build/$name" -G Ninja --log-level=WARNING \
+  cmake -S . -B "build/$name" -G Ninja --log-level=WARNING -DWICK_PRECOMPILE=ON \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" "$@" >&2
 }
 

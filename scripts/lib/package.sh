@@ -133,7 +133,7 @@ check_fetch_content() {
     git add --all
     git -c user.name=test -c user.email= commit --quiet --message "The working tree"
   )
-  local options=(-DURL="file://$repository" -DFETCHCONTENT_BASE_DIR="$fetched" -DWICK_WERROR=ON)
+  local options=(-DURL="file://$repository" -DFETCHCONTENT_BASE_DIR="$fetched" -DWICK_WERROR=ON -DWICK_PRECOMPILE=ON)
   configure_outside parent "$outside/alone"
   configure_outside parent "$outside/fetching" "${options[@]}"
   lacks . "wick leaves these in its parent's cache" foreign_cache_entries "$outside/fetching"

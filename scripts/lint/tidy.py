@@ -26,6 +26,9 @@ def compile_commands(build: Path) -> dict[Path, list[str]]:
     commands = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = [word.replace(str(Path.cwd()), ".") for word in shlex.split(entry["command"])]
+        # Without the precompiled header, a source that lacks an #include fails here.
+        for i in reversed([i for i, word in enumerate(words) if word.endswith("/cmake_pch.hxx")]):
+            del words[i - 1 : i + 1]
         # Warnings are the compiler's job, and clang would take GCC's flags for more than they mean.
         commands[Path(entry["file"]).resolve()] = [word for word in words[: words.index("-o")] if word[:2] != "-W"]
     return commands

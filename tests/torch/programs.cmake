@@ -7,6 +7,7 @@ foreach(program ${programs})
   cmake_path(GET program STEM name)
   wick_program(example-torch-${name} ${program})
   target_link_libraries(example-torch-${name} PRIVATE wick::torch)
+  wick_precompile(example-torch-${name} torch <torch/torch.h>)
   add_dependencies(torch-examples example-torch-${name})
   add_test(NAME "torch: ${name} prints what it does on LibTorch"
     COMMAND bash -o pipefail -c [["${@:2}" | awk -f "$0" "$1" -]] ${CMAKE_CURRENT_LIST_DIR}/same_output.awk
