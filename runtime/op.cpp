@@ -57,7 +57,8 @@ DType Op::dtype(const Tensor& tensor) const {
 Tensor Op::cast(const Tensor& tensor) const {
   if (!tensor.defined()) return {};
   check(tensor);
-  return tensor.to(dtype(tensor));
+  const DType wanted = dtype(tensor);
+  return wanted == tensor.dtype() ? tensor : tensor.to(wanted);
 }
 
 Tensor Op::widen(const Tensor& tensor) const {

@@ -8,7 +8,7 @@
 namespace wick {
 
 Shape::Shape(std::initializer_list<int64_t> values) {
-  for (const int64_t value : values) push_back(value);
+  for (const int64_t value : values) size_ < kMaxDims ? void(values_[size_++] = value) : push_back(value);
 }
 
 Shape::Shape(const std::vector<int64_t>& values) {

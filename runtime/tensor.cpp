@@ -12,7 +12,10 @@ namespace {
 constexpr size_t kChannelsLastOrder[] = {0, 2, 3, 1};
 
 // Not through Op, which refuses sparse tensors.
-size_t checked_dim(const char* where, int64_t dim, int64_t rank) { return Op(where, Device()).dim(dim, rank); }
+int64_t entry(const char* where, const Shape& list, int64_t dim) {
+  const size_t from_front = dim < 0 ? dim + list.size() : dim;
+  return list[from_front < list.size() ? from_front : Op(where, Device()).dim(dim, std::ssize(list))];
+}
 
 }  // namespace
 
@@ -46,8 +49,8 @@ const Shape& Tensor::strides() const {
   if (is_sparse()) fail("strides", "a sparse tensor has none");
   return impl_->layout.strides;
 }
-int64_t Tensor::size(int64_t dim) const { return sizes()[checked_dim("size", dim, this->dim())]; }
-int64_t Tensor::stride(int64_t dim) const { return strides()[checked_dim("stride", dim, this->dim())]; }
+int64_t Tensor::size(int64_t dim) const { return entry("size", sizes(), dim); }
+int64_t Tensor::stride(int64_t dim) const { return entry("stride", strides(), dim); }
 DType Tensor::dtype() const { return impl().dtype; }
 Device Tensor::device() const { return impl().storage->device; }
 TensorOptions Tensor::options() const { return TensorOptions(dtype()).device(device()); }

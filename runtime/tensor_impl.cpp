@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "runtime/fail.h"
 #include "runtime/gpu.h"
 
 namespace wick {
@@ -32,7 +33,9 @@ Layout Layout::contiguous(const Shape& sizes, MemoryFormat format) {
   int64_t stride = 1;
   for (size_t d = sizes.size(); d-- > 0;) {
     layout.strides[d] = stride;
-    stride = Shape{stride, std::max<int64_t>(sizes[d], 1)}.numel();  // checked for overflow
+    if (__builtin_mul_overflow(stride, std::max<int64_t>(sizes[d], 1), &stride)) {
+      fail("Shape", sizes, " has too many elements");
+    }
   }
   return layout;
 }

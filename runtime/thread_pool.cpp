@@ -24,21 +24,25 @@ constexpr int kMaxThreads = 1024;
 
 // Longer than the gap between two ops of a training step, because waking a sleeper costs tens of microseconds.
 constexpr std::chrono::microseconds kSpinTime{300};
+// On a crowded machine, the thread that is awaited may need this core. But offering it takes as long as a small op.
+constexpr std::chrono::microseconds kEagerTime{30};
 
 // Spins until `ready` holds or kSpinTime is over, and says which.
 template <class Condition>
 bool spin_until(const Condition& ready) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  do {
+  if (ready()) return true;
+  const auto start = std::chrono::steady_clock::now();
+  for (;;) {
     for (int i = 0; i < 64; ++i) {
       if (ready()) return true;
 #if defined(__x86_64__)
       __builtin_ia32_pause();
 #endif
     }
-    std::this_thread::yield();  // on a crowded machine, the thread that is awaited may need this core
-  } while (std::chrono::steady_clock::now() < deadline);
-  return false;
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > kSpinTime) return false;
+    if (waited > kEagerTime) std::this_thread::yield();
+  }
 }
 
 // The tasks of one job, which any one worker can finish alone.
@@ -84,7 +88,7 @@ class ThreadPool {
     start_helpers(workers - 1);
     tasks_.deal(count, workers, job);
     workers_ = workers;
-    open_ = true;
+    open_.store(true, std::memory_order_release);
     ++generation_;
     generation_.notify_all();
 
@@ -126,7 +130,7 @@ class ThreadPool {
 
   std::atomic<bool> busy_ = false;
   int helpers_ = 0;
-  int workers_ = 0;
+  alignas(64) int workers_ = 0;  // the helpers spin on this cache line
   std::atomic<bool> open_ = false;
   std::atomic<uint32_t> generation_ = 0;
   alignas(64) std::atomic<int> inside_ = 0;

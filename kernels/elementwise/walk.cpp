@@ -4,27 +4,22 @@
 namespace wick::kernels {
 namespace {
 
-// The run of `count` elements that starts at `column` of `row`, where rows count through all but the last dimension.
-Run locate(const MapArgs& args, int64_t row, int64_t column, int64_t count) {
-  const int last = args.rank - 1;
-  int64_t index[kMaxRank] = {};
-  index[last] = column;
-  for (int d = last - 1; d >= 0; --d) {
-    index[d] = row % args.sizes[d];
-    row /= args.sizes[d];
-  }
+// A last dimension this short, such as an image's colours, would spend more on starting runs than on their elements.
+constexpr int64_t kShortRun = 4;
+
+// The run of `count` elements along a dimension that starts at `index`.
+Run locate(const MapArgs& args, const int64_t* index, int along, int64_t count) {
   const auto offset = [&](const int64_t* strides) {
     int64_t total = 0;
-    for (int d = 0; d <= last; ++d) total += index[d] * strides[d];
+    for (int d = 0; d < args.rank; ++d) total += index[d] * strides[d];
     return total;
   };
-
-  Run run{.count = count, .out = args.out + offset(args.out_strides), .out_step = args.out_strides[last]};
+  Run run{.count = count, .out = args.out + offset(args.out_strides), .out_step = args.out_strides[along]};
   for (int k = 0; k < args.operand_count; ++k) {
     const MapOperand& operand = args.operands[k];
     if (!operand.values) continue;
     run.in[k] = operand.values + offset(operand.strides);
-    run.in_step[k] = operand.strides[last];
+    run.in_step[k] = operand.strides[along];
   }
   return run;
 }
@@ -32,18 +27,26 @@ Run locate(const MapArgs& args, int64_t row, int64_t column, int64_t count) {
 }  // namespace
 
 void for_each_run(const Context& context, const MapArgs& args, RunFunction function) {
-  const int64_t columns = args.sizes[args.rank - 1];
-  int64_t rows = 1;
-  for (int d = 0; d < args.rank - 1; ++d) rows *= args.sizes[d];
-  const int64_t runs_per_row = ceil_div(columns, kMaxRun);
+  const int last = args.rank - 1;
+  const bool is_short = last > 0 && args.sizes[last] <= kShortRun && args.sizes[last - 1] > 4 * args.sizes[last];
+  const int along = is_short ? last - 1 : last;
+  const int64_t length = args.sizes[along];
 
-  context.parallel_ranges(
-      rows * runs_per_row, rows_per_task(smaller(columns, kMaxRun)), [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const int64_t column = i % runs_per_row * kMaxRun;
-          function(args, locate(args, i / runs_per_row, column, smaller(kMaxRun, columns - column)));
-        }
-      });
+  // The runs are counted like an odometer, whose wheel for that dimension has a place for each piece of it.
+  int64_t places[kMaxRank];
+  int64_t runs = 1;
+  for (int d = 0; d <= last; ++d) runs *= places[d] = d == along ? ceil_div(length, kMaxRun) : args.sizes[d];
+
+  context.parallel_ranges(runs, rows_per_task(smaller(length, kMaxRun)), [&](int64_t begin, int64_t end) {
+    int64_t index[kMaxRank] = {};
+    int64_t rest = begin;
+    for (int d = last; rest > 0; --d) index[d] = take(rest, places[d]);
+    index[along] *= kMaxRun;
+    for (int64_t i = begin; i < end; ++i) {
+      function(args, locate(args, index, along, smaller(kMaxRun, length - index[along])));
+      for (int d = last; d >= 0 && (index[d] += d == along ? kMaxRun : 1) >= args.sizes[d]; --d) index[d] = 0;
+    }
+  });
 }
 
 }  // namespace wick::kernels

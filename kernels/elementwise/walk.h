@@ -1,4 +1,4 @@
-// The loop that all elementwise variants share: it cuts strided arrays into runs along their last dimension.
+// The loop that all elementwise variants share: it cuts strided arrays into runs along one dimension.
 #pragma once
 
 #include <cstdint>

@@ -10,7 +10,8 @@ Tensor attend(const Pass& pass, int64_t layer, const Tensor& q, const Tensor& k,
   std::vector<Tensor> results;
   for (int64_t i = 0; i < pass.packing.sequences(); ++i) {
     const auto own = [&](const Tensor& x) {
-      return x.narrow(0, pass.packing.offsets()[i], pass.packing.length(i)).transpose(0, 1);
+      const int64_t length = pass.packing.length(i);
+      return (length == x.size(0) ? x : x.narrow(0, pass.packing.offsets()[i], length)).transpose(0, 1);
     };
     const auto [keys, values] = (*pass.caches[i])[layer].extend(own(k), own(v));
     results.push_back(attention(own(q), keys, values, options).transpose(0, 1).flatten(1));

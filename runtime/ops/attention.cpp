@@ -118,8 +118,10 @@ Shape joined(Shape front, const Shape& back) {
 
 // The tensor expanded to `batch` followed by `rest`, with the batch as one dimension.
 Tensor as_batch(const Tensor& x, const Shape& batch, const Shape& rest) {
-  if (x.sizes() == joined(batch.numel(), rest)) return x;
-  return x.expand(joined(batch, rest)).reshape(joined(batch.numel(), rest));
+  const Shape shape = joined(batch.numel(), rest);
+  if (x.sizes() == shape) return x;
+  if (x.numel() == shape.numel()) return x.reshape(shape);
+  return x.expand(joined(batch, rest)).reshape(shape);
 }
 
 // The mask as numbers to add to the scores. It keeps its own size, and is broadcast by strides.

@@ -18,7 +18,9 @@ kernels::Matrix as_matrix(const Tensor& x) {
 }
 
 // All leading dimensions as the rows of one matrix.
-Tensor as_rows(const Tensor& x) { return x.reshape({x.sizes().slice(0, x.dim() - 1).numel(), x.size(-1)}); }
+Tensor as_rows(const Tensor& x) {
+  return x.dim() == 2 ? x : x.reshape({x.sizes().slice(0, x.dim() - 1).numel(), x.size(-1)});
+}
 
 void check_same_dtype(const Op& op, const Tensor& a, const Tensor& b) {
   op.check_floating(a);
@@ -26,10 +28,10 @@ void check_same_dtype(const Op& op, const Tensor& a, const Tensor& b) {
 }
 
 // The kernel tells the direction of a quantized matrix's blocks by its strides, which a size of 1 leaves open.
-kernels::Matrix as_factor(const Tensor& b, const Tensor& scales) {
-  if (!scales.defined()) return as_matrix(b);
-  const bool by_rows = b.stride(1) == 1 && b.size(1) > 1;
-  return {input(b), by_rows ? b.size(1) : 1, by_rows ? 1 : b.size(0)};
+kernels::Matrix as_factor(kernels::Matrix b, int64_t k, int64_t n, const Tensor& scales) {
+  if (!scales.defined()) return b;
+  const bool by_rows = b.column_stride == 1 && n > 1;
+  return {b.values, by_rows ? n : 1, by_rows ? 1 : k};
 }
 
 const float* scales_of(const Tensor& scales) { return scales.defined() ? scales.data_ptr<float>() : nullptr; }
@@ -44,7 +46,7 @@ Tensor product(const Op& op, const Tensor& a, const Tensor& b, const Tensor& sca
                          .n = b.size(-1),
                          .k = a.size(-1),
                          .a = as_matrix(a),
-                         .b = as_factor(b, scales),
+                         .b = as_factor(as_matrix(b), b.size(-2), b.size(-1), scales),
                          .c = output(c),
                          .b_scales = scales_of(scales)});
   return op.record(c, {a, b},
@@ -85,23 +87,25 @@ bool can_fuse(const Epilogue& epilogue, const Shape& shape, DType dtype, bool re
 
 // The inputs are checked and have their autocast dtype. The result has the shape `shape`.
 Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const Tensor& scales, const Tensor& bias,
-                    const Epilogue& epilogue, const Shape& shape) {
+                    const Epilogue& epilogue, const Shape& shape, bool recorded) {
   const Tensor& residual = epilogue.residual;
-  const auto adjacent = [](const Tensor& t) { return t.defined() ? t.detach().contiguous() : t; };
+  const auto adjacent = [](const Tensor& t) { return !t.defined() || t.is_contiguous() ? t : t.detach().contiguous(); };
   const kernels::DropoutMask mask = draw_dropout_mask(op, epilogue.dropout);
-  const Tensor rows = as_rows(x.detach());
+  const Tensor rows = x.dim() == 2 ? x : as_rows(x.detach());
+  const kernels::Matrix columns = {input(weight), weight.stride(1), weight.stride(0)};
   const Tensor y = op.empty(shape, residual.defined() ? promote_types(x.dtype(), residual.dtype()) : x.dtype());
   op.run(kernels::gemm, {.m = rows.size(0),
                          .n = weight.size(0),
                          .k = weight.size(1),
                          .a = as_matrix(rows),
-                         .b = as_factor(weight.detach().t(), scales),
+                         .b = as_factor(columns, weight.size(1), weight.size(0), scales),
                          .c = output(y),
                          .bias = input(adjacent(bias)),
                          .activation = static_cast<kernels::Activation>(epilogue.activation),
                          .dropout = mask,
                          .residual = input(adjacent(residual)),
                          .b_scales = scales_of(scales)});
+  if (!recorded) return y;
 
   const auto backward =
       [op, mask, scales, x = Saved(x, weight.requires_grad()), weight = Saved(weight, x.requires_grad()),
@@ -132,10 +136,11 @@ Tensor project(const Op& op, const Tensor& x, const Tensor& weight, const Tensor
                const Epilogue& epilogue) {
   Shape shape = x.sizes();
   shape.back() = weight.size(0);
-  if (can_fuse(epilogue, shape, x.dtype(), should_record(std::array{x, weight, bias, epilogue.residual}))) {
-    return fused_linear(op, x, weight, scales, bias, epilogue, shape);
+  const bool recorded = is_grad_enabled() && should_record(std::array{x, weight, bias, epilogue.residual});
+  if (can_fuse(epilogue, shape, x.dtype(), recorded)) {
+    return fused_linear(op, x, weight, scales, bias, epilogue, shape, recorded);
   }
-  return apply_epilogue(fused_linear(op, x, weight, scales, bias, {}, shape), epilogue);
+  return apply_epilogue(fused_linear(op, x, weight, scales, bias, {}, shape, recorded), epilogue);
 }
 
 }  // namespace

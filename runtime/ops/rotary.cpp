@@ -11,8 +11,8 @@ namespace {
 
 Tensor rotate(const Op& op, const Tensor& x, const Tensor& cos, const Tensor& sin, bool backwards) {
   const Tensor y = op.empty(x.sizes(), x.dtype());
-  op.run(kernels::rotary, {x.size(0), x.size(1), cos.size(1), input(x.detach().contiguous()), input(cos), input(sin),
-                           output(y), backwards});
+  op.run(kernels::rotary, {x.size(0), x.size(1), cos.size(1), input(x.is_contiguous() ? x : x.detach().contiguous()),
+                           input(cos), input(sin), output(y), backwards});
   return op.record(y, {x}, [op, backwards, cos = Saved(cos), sin = Saved(sin)](const Tensor& dy) {
     return Grads{rotate(op, dy, *cos, *sin, !backwards)};
   });
