@@ -46,7 +46,7 @@ void Block::multiply_features(Rows<const float> key_rows, const float* query_col
                               float* block) const {
   for_each_step(*this, [&](int64_t key, int64_t count, int64_t query) {
     multiply(count, queries.count - query, size, key_rows.left(key),
-             {query_columns + query, kBlockQueries, kTileColumns}, nullptr, block + key * kBlockQueries + query,
+             {query_columns + query, kBlockQueries, kTileColumns}, {}, block + key * kBlockQueries + query,
              kBlockQueries, &ahead);
   });
 }
@@ -57,8 +57,8 @@ void Block::sum_over_keys(const float* block, Rows<const float> key_rows, int64_
     const int64_t depth = seen(query);
     count = depth == keys.count ? queries.count - query : kBand;
     if (depth == 0 && adds) continue;
-    multiply(count, size, depth, {block + query, 1, kBlockQueries}, key_rows.right(0), adds ? sums.at(query) : nullptr,
-             sums.at(query), sums.stride, &ahead);
+    multiply(count, size, depth, {block + query, 1, kBlockQueries}, key_rows.right(0),
+             {adds ? sums.at(query) : nullptr, sums.stride}, sums.at(query), sums.stride, &ahead);
   }
 }
 
@@ -66,7 +66,7 @@ void Block::sum_over_queries(const float* block, Rows<const float> query_rows, i
                              bool adds) const {
   for_each_step(*this, [&](int64_t key, int64_t count, int64_t query) {
     multiply(count, size, queries.count - query, {block + key * kBlockQueries + query, kBlockQueries, 1},
-             query_rows.right(query), adds ? sums.at(key) : nullptr, sums.at(key), sums.stride, &ahead);
+             query_rows.right(query), {adds ? sums.at(key) : nullptr, sums.stride}, sums.at(key), sums.stride, &ahead);
   });
 }
 

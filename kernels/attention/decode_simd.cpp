@@ -25,11 +25,10 @@ struct KeyStarts {
   int64_t at[kLanes];
 };
 
-WICK_INLINE void fetch(Input first, int64_t tokens, int64_t stride, int64_t size) {
+WICK_INLINE void fetch_tokens(Input first, int64_t tokens, int64_t stride, int64_t size) {
   const int64_t bytes = element_size(first.dtype);
   for (int64_t token = 0; token < tokens; ++token) {
-    for (int64_t at = 0; at < size * bytes; at += 64)
-      __builtin_prefetch(static_cast<const char*>(first.data) + token * stride * bytes + at, 0, 2);
+    for (int64_t at = 0; at < size * bytes; at += kCacheLine) fetch(first.data, token * stride * bytes + at);
   }
 }
 
@@ -40,10 +39,10 @@ float compute_scores(const AttentionProblem& problem, const Span& keys, const Sp
     for_each_vector(keys.count, [&](int64_t first, int64_t count) {
       const KeyStarts starts(first, count, problem.k.token_stride);
       // Between two steps the weights push the cache out to memory, and one head's part is too short for the hardware.
-      fetch(keys.tokens.in(problem.v, keys.head, first), count, problem.v.token_stride, problem.value_size);
+      fetch_tokens(keys.tokens.in(problem.v, keys.head, first), count, problem.v.token_stride, problem.value_size);
       if (const int64_t next = first + 2 * kLanes; next < keys.count) {
-        fetch(k + next * problem.k.token_stride, smaller(kLanes, keys.count - next), problem.k.token_stride,
-              problem.key_size);
+        fetch_tokens(k + next * problem.k.token_stride, smaller(kLanes, keys.count - next), problem.k.token_stride,
+                     problem.key_size);
       }
       Vec dots[kLanes];
       for (Vec& dot : dots) dot = Vec(0);

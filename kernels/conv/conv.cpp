@@ -32,12 +32,40 @@ void run_reference(const Context& context, const ConvArgs& args) {
 
 using cuda::ConvResult;
 
+// Whether Winograd's algorithm applies, and saves more products than its transforms cost.
+[[maybe_unused]] bool suits_winograd(const ConvArgs& args) {
+  const ConvShape& s = args.shape;
+  const auto applies = [](const ConvAxis& axis) { return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1; };
+  if (!in_float32(args) || s.groups != 1 || !applies(s.rows) || !applies(s.columns)) return false;
+  // Costs in multiply-adds. Those of transforming a tile or a filter are rough, and lean towards the direct way.
+  constexpr double kTileCost = 600;
+  constexpr double kFilterCost = 250;
+  const auto inputs = static_cast<double>(round_up(s.in_channels, 8));
+  const auto outputs = static_cast<double>(round_up(s.out_channels, 8));
+  const auto tiles = static_cast<double>(s.batch * ceil_div(s.rows.output, 4) * ceil_div(s.columns.output, 4));
+  const double direct = 9 * static_cast<double>(s.y_size()) * static_cast<double>(s.in_channels);
+  return (36 * tiles + kFilterCost) * inputs * outputs + kTileCost * tiles * (inputs + outputs) < direct;
+}
+
+template <ConvResult Result, auto Y, auto X, auto Weight, auto Otherwise>
+void run_winograd(const Context& context, const ConvArgs& args) {
+  constexpr auto kRun = Result == ConvResult::kY ? Y : Result == ConvResult::kX ? X : Weight;
+  if (!kRun(context, args)) Otherwise(context, args);
+}
+
+#define WICK_WINOGRAD_VARIANT(set, backend, unused)                                                                   \
+  {Backend::backend,                                                                                                  \
+   run_winograd<Result, set::winograd::conv, set::winograd::conv_input_gradient, set::winograd::conv_weight_gradient, \
+                Direct<Algorithm>::template on<set::conv_primitives>>,                                                \
+   suits_winograd, "winograd"},
+
 template <ConvResult Result, auto Algorithm, auto Element, auto Size>
 constexpr Variant<ConvArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCudnn, cuda::conv_cudnn<Result>, cuda::conv_suits_cudnn)         //
     WICK_GPU_VARIANT(kCudaMma, cuda::conv_mma<Result>, cuda::conv_suits_mma)           //
     WICK_GPU_VARIANT(kCudaRegisters, cuda::conv_registers<Result>, fills_tiles)        //
     WICK_GPU_VARIANT(kCuda, cuda::conv<Result>)                                        //
+    WICK_EACH_SET(WICK_WINOGRAD_VARIANT, 0)                                            //
     WICK_SIMD_VARIANT_OF(Direct<Algorithm>::template on, conv_primitives, in_float32)  //
     {Backend::kEigen, Direct<Algorithm>::template on<eigen::conv_primitives>, in_float32},
     {Backend::kReference, run_reference<Element, Size>},

@@ -43,27 +43,19 @@ void transpose(const float* from, int64_t from_stride, int64_t rows, int64_t col
   for (int64_t j = 0; j < columns; ++j) store(from + j, from_stride, rows, to + j * to_stride);
 }
 
-template <bool Depthwise>
 void multiply_tile(const Product& product, int64_t row, int64_t column) {
   const int64_t rows = smaller(kTileRows, product.rows - row);
-  const float* plane = product.a.data + (Depthwise ? column / kPlaneColumns * product.a.plane_stride : 0);
   const float* a[kTileRows];
   Lanes sums[kTileRows];
   for (int64_t i = 0; i < kTileRows; ++i) {
-    a[i] = plane + product.row_offsets[row + smaller(i, rows - 1)];  // rows past the end repeat the last
+    a[i] = product.a.data + product.row_offsets[row + smaller(i, rows - 1)];  // rows past the end repeat the last
     sums[i].setZero();
   }
   for (int64_t p = 0; p < product.depth; ++p) {
     const Lanes b = LanesAt(product.b + column * product.depth + p * kPlaneColumns);
     const int64_t offset = product.depth_offsets[p];
 #pragma GCC unroll 8
-    for (int64_t i = 0; i < kTileRows; ++i) {
-      if constexpr (Depthwise) {
-        sums[i] += LanesAt(a[i] + offset) * b;
-      } else {
-        sums[i] += a[i][offset] * b;
-      }
-    }
+    for (int64_t i = 0; i < kTileRows; ++i) sums[i] += a[i][offset] * b;
   }
 #pragma GCC unroll 8
   for (int64_t i = 0; i < kTileRows; ++i) {
@@ -76,9 +68,7 @@ void multiply_tile(const Product& product, int64_t row, int64_t column) {
 
 void multiply(const Product& product) {
   for (int64_t column = 0; column < product.columns; column += kPlaneColumns) {
-    for (int64_t row = 0; row < product.rows; row += kTileRows) {
-      product.depthwise ? multiply_tile<true>(product, row, column) : multiply_tile<false>(product, row, column);
-    }
+    for (int64_t row = 0; row < product.rows; row += kTileRows) multiply_tile(product, row, column);
   }
 }
 

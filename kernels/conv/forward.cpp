@@ -77,6 +77,10 @@ class PackedWeight {
 };
 
 void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, const Primitives& primitives) {
+  const bool is_narrow = 4 * pass.outputs <= primitives.plane && 2 * pass.inputs >= primitives.plane;
+  if (primitives.narrow_pass != nullptr && (is_narrow || pass.is_depthwise())) {
+    return primitives.narrow_pass(context, args, pass);
+  }
   const Tiling tiling(pass, kLimits, primitives.plane);
   const PackedWeight weight(context, args, tiling, primitives);
   const Scratch<int64_t> taps(context, tiling.most_depth());
@@ -99,7 +103,6 @@ void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, co
                        .columns = block.outputs.size,
                        .row_offsets = windows[worker],
                        .depth_offsets = taps.data(),
-                       .depthwise = pass.depthwise,
                        .b_is_far = true,
                        .start = weight.bias(block),
                        .c = {sums[worker]},

@@ -38,12 +38,10 @@ Sweep backward_sweep(const ConvAxis& axis, int64_t phase) {
 
 Pass forward_pass(const ConvArgs& args) {
   const ConvShape& shape = args.shape;
-  const bool depthwise = shape.in_channels == 1 && shape.out_channels == 1;
   return {.batch = shape.batch,
-          .groups = depthwise ? 1 : shape.groups,
+          .groups = shape.groups,
           .inputs = shape.in_channels,
-          .outputs = depthwise ? shape.groups : shape.out_channels,
-          .depthwise = depthwise,
+          .outputs = shape.out_channels,
           .rows = forward_sweep(shape.rows),
           .columns = forward_sweep(shape.columns),
           .source = args.x,
@@ -56,7 +54,7 @@ Pass backward_pass(const ConvArgs& args, int64_t row_phase, int64_t column_phase
   pass.rows = backward_sweep(args.shape.rows, row_phase);
   pass.columns = backward_sweep(args.shape.columns, column_phase);
   pass.source = args.y;
-  if (!pass.depthwise) std::swap(pass.inputs, pass.outputs);
+  std::swap(pass.inputs, pass.outputs);
   std::swap(pass.input_stride, pass.output_stride);
   return pass;
 }

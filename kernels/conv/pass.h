@@ -12,7 +12,7 @@ struct Steps {
   int64_t first = 0;
   int64_t step = 1;
 
-  int64_t operator[](int64_t i) const { return first + i * step; }
+  WICK_INLINE int64_t operator[](int64_t i) const { return first + i * step; }
 };
 
 // One spatial dimension of a pass. Tap t of window i reads the source at starts[i] + t dilation.
@@ -27,22 +27,21 @@ struct Sweep {
   Steps weight_taps;  // which of the weight's taps each tap is
 };
 
-// A depthwise pass counts as one group, in which each output has one input: its own channel.
 struct Pass {
   int64_t batch = 0;
   int64_t groups = 0;
   int64_t inputs = 0;   // channels that each output sums over
   int64_t outputs = 0;  // channels of each group in the target
-  bool depthwise = false;
   Sweep rows;
   Sweep columns;
   Input source;
   int64_t input_stride = 0;  // in the weight
   int64_t output_stride = 0;
 
-  int64_t taps() const { return rows.taps * columns.taps; }
-  int64_t source_channels() const { return depthwise ? outputs : groups * inputs; }
-  int64_t target_channels() const { return groups * outputs; }
+  WICK_INLINE int64_t taps() const { return rows.taps * columns.taps; }
+  WICK_INLINE bool is_depthwise() const { return inputs == 1 && outputs == 1; }
+  WICK_INLINE int64_t source_channels() const { return groups * inputs; }
+  WICK_INLINE int64_t target_channels() const { return groups * outputs; }
 };
 
 // From x to y.

@@ -1,8 +1,9 @@
-// The three loops that an instruction set supplies to the direct convolution. All the rest is shared.
+// The loops that an instruction set supplies to the direct convolution. All the rest is shared.
 #pragma once
 
 #include <cstdint>
 
+#include "kernels/conv/pass.h"
 #include "kernels/gemm/gemm.h"
 
 namespace wick::kernels {
@@ -24,7 +25,6 @@ struct Product {
   Planes a = {};
   const int64_t* row_offsets = nullptr;
   const int64_t* depth_offsets = nullptr;
-  bool depthwise = false;        // whether each column of b meets its own column of a's planes
   const float* b = nullptr;      // planes of [depth, plane], with no gaps
   bool b_is_far = false;         // whether b, and the next product's b after it, have yet to reach the cache
   const float* start = nullptr;  // rows of whole planes; it may be c
@@ -41,12 +41,20 @@ struct Primitives {
   // Row i of `from` becomes column i of `to`. Both are row-major, and the rows of `from` are whole planes.
   void (*transpose)(const float* from, int64_t from_stride, int64_t rows, int64_t columns, Output to,
                     int64_t to_stride);
+  // Optional, for groups whose outputs would leave most of a plane empty: a whole pass, and a depthwise weight's
+  // gradient.
+  void (*narrow_pass)(const Context& context, const ConvArgs& args, const Pass& pass) = nullptr;
+  void (*depthwise_gradient)(const Context& context, const ConvArgs& args, const Pass& pass) = nullptr;
 };
 
 }  // namespace direct
 
 // clang-format off
-WICK_SIMD_DECLARE(extern const direct::Primitives conv_primitives;)
+WICK_SIMD_DECLARE(
+  extern const direct::Primitives conv_primitives;
+  void run_narrow_pass(const Context& context, const ConvArgs& args, const direct::Pass& pass);
+  void sum_depthwise_gradient(const Context& context, const ConvArgs& args, const direct::Pass& pass);
+)
 namespace eigen { extern const direct::Primitives conv_primitives; }
 // clang-format on
 

@@ -77,59 +77,55 @@ void transpose_matrix(const float* from, int64_t from_stride, int64_t rows, int6
 }
 
 // The micro-kernel of the matrix product, but for where it finds a.
-template <bool Depthwise, int Rows, int Vectors>
+template <int Rows, int Vectors>
 WICK_INLINE void sum_tile(const Product& product, const int64_t* row_offsets, int64_t column,
                           Tile<Rows, Vectors>& tile) {
-  const int64_t a_plane = product.a.plane_stride;
   const float* a[Rows];
-  for (int i = 0; i < Rows; ++i) a[i] = product.a.data + (Depthwise ? column / kLanes * a_plane : 0) + row_offsets[i];
+  for (int i = 0; i < Rows; ++i) a[i] = product.a.data + row_offsets[i];
   const int64_t depth = product.depth;
   const float* b = product.b + column * depth;
-  tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+  tile.clear();
 #pragma GCC unroll 2
   for (int64_t p = 0; p < depth; ++p, b += kLanes) {
     const int64_t offset = product.depth_offsets[p];
-    tile.each([&](Vec& sum, int64_t i, int64_t j) {
-      sum = fma(Depthwise ? load(a[i] + (offset + j / kLanes * a_plane)) : Vec(a[i][offset]), load(b + j * depth), sum);
-    });
+    tile.each([&](Vec& sum, int64_t i, int64_t j) { sum = fma(Vec(a[i][offset]), load(b + j * depth), sum); });
   }
 }
 
 // Runs the whole tiles of one strip, from `column` to `end`.
-template <bool Depthwise>
+template <int Vectors>
 [[gnu::flatten, gnu::noinline]] void run_whole_tiles(const Product& product, int64_t row, int64_t column, int64_t end) {
-  for (; column < end; column += kTileColumns) {
-    Tile<kTileRows, kTileVectors> tile;
-    sum_tile<Depthwise>(product, product.row_offsets + row, column, tile);
+  for (; column < end; column += Vectors * kLanes) {
+    Tile<kTileRows, Vectors> tile;
+    sum_tile(product, product.row_offsets + row, column, tile);
     const float* start = product.start + row * product.start_stride + column;
     tile.each([&](Vec& sum, int64_t i, int64_t j) { sum += load(start + i * product.start_stride + j); });
     with_known_dtype(product.c, [&, rows = product.c_rows + row](Output c) {
       for (int i = 0; i < kTileRows; ++i) {
         const int64_t index = rows[i] + column;
-        for (int j = 0; j < kTileVectors; ++j) store(c, index + j * kLanes, tile.sums[i][j]);
+        for (int j = 0; j < Vectors; ++j) store(c, index + j * kLanes, tile.sums[i][j]);
       }
     });
   }
 }
 
-template <bool Depthwise, int Rows, int Vectors>
+template <int Rows, int Vectors>
 [[gnu::flatten]] void sum_to_memory(const Product& product, const int64_t* row_offsets, int64_t column, float* sums) {
   Tile<Rows, Vectors> tile;
-  sum_tile<Depthwise>(product, row_offsets, column, tile);
+  sum_tile(product, row_offsets, column, tile);
   tile.write(sums, kTileColumns);
 }
 
 // A tile that hangs over an edge of c goes through memory. Its rows past the end repeat the last.
-template <bool Depthwise>
 [[gnu::noinline]] void run_edge_tile(const Product& product, int64_t row, int64_t column) {
   const int64_t rows = smaller(kTileRows, product.rows - row);
   const int64_t columns = smaller(kTileColumns, product.columns - column);
   int64_t offsets[kTileRows];
   for (int64_t i = 0; i < kTileRows; ++i) offsets[i] = product.row_offsets[row + smaller(i, rows - 1)];
   float sums[kTileRows * kTileColumns];
-  (columns <= kLanes       ? sum_to_memory<Depthwise, kTileRows, 1>
-   : rows <= kTileRows / 2 ? sum_to_memory<Depthwise, kTileRows / 2, 2>
-                           : sum_to_memory<Depthwise, kTileRows, 2>)(product, offsets, column, sums);
+  (columns <= kLanes       ? sum_to_memory<kTileRows, 1>
+   : rows <= kTileRows / 2 ? sum_to_memory<kTileRows / 2, 2>
+                           : sum_to_memory<kTileRows, 2>)(product, offsets, column, sums);
   for (int64_t i = 0; i < rows; ++i) {
     const float* start = product.start + (row + i) * product.start_stride + column;
     for_each_vector(columns, [&, c = product.c, index = product.c_rows[row + i] + column](int64_t j, int64_t count) {
@@ -138,9 +134,8 @@ template <bool Depthwise>
   }
 }
 
-template <bool Depthwise>
 void run_strips(const Product& product) {
-  const int64_t width = larger(1, kCachedFloats / (kTileColumns * larger(product.depth, 1))) * kTileColumns;
+  const int64_t width = larger(1, kCachedFloats / (kWideColumns * larger(product.depth, 1))) * kWideColumns;
   for (int64_t column = 0; column < product.columns; column += width) {
     const int64_t end = smaller(column + width, product.columns);
     // Meanwhile, fetch the next part of b.
@@ -148,20 +143,19 @@ void run_strips(const Product& product) {
     const int64_t floats = product.b_is_far ? (end - column) * product.depth : 0;
     const int64_t lines = ceil_div(floats, kLineFloats * ceil_div(product.rows, kTileRows));
     for (int64_t row = 0; row < product.rows; row += kTileRows) {
-      for (int64_t i = 0; i < lines; ++i, next += kLineFloats) __builtin_prefetch(next, 0, 2);
+      for (int64_t i = 0; i < lines; ++i, next += kLineFloats) fetch(next);
       const int64_t whole = row + kTileRows <= product.rows ? end / kTileColumns * kTileColumns : column;
-      run_whole_tiles<Depthwise>(product, row, column, whole);
-      for (int64_t j = whole; j < end; j += kTileColumns) run_edge_tile<Depthwise>(product, row, j);
+      const int64_t wide = whole / kWideColumns * kWideColumns;
+      if (wide > column) run_whole_tiles<kWideVectors>(product, row, column, wide);
+      if (whole > wide) run_whole_tiles<kTileVectors>(product, row, wide, whole);
+      for (int64_t j = whole; j < end; j += kTileColumns) run_edge_tile(product, row, j);
     }
   }
 }
 
-void multiply_product(const Product& product) {
-  product.depthwise ? run_strips<true>(product) : run_strips<false>(product);
-}
-
 }  // namespace
 
-constinit const direct::Primitives conv_primitives = {kLanes, pack, multiply_product, transpose_matrix};
+constinit const direct::Primitives conv_primitives = {
+    kLanes, pack, run_strips, transpose_matrix, run_narrow_pass, sum_depthwise_gradient};
 
 }  // namespace wick::kernels::WICK_ISA

@@ -34,7 +34,7 @@ Tiling::Tiling(const Pass& whole, const Limits& limits, int64_t plane_width)
       images_(pass.batch, limits.windows / (rows_.step * columns_.step)),
       across_(pass.columns, columns_.step),
       down_(pass.rows, rows_.step) {
-  const bool whole_rows = pass.groups == 1 && !pass.depthwise && across_.source_step == 1;
+  const bool whole_rows = pass.groups == 1 && across_.source_step == 1;
   pixel_stride_ = whole_rows ? smaller(pass.inputs, plane) : plane;
   // The last store may overshoot. An odd number of cache lines spreads the planes over the sets of the cache.
   const int64_t floats = images_.step * down_.size() * across_.size() * pixel_stride_ + plane;
@@ -46,7 +46,7 @@ Box Tiling::box(int64_t index) const {
   return {images_[band / rows_.parts], rows_[band % rows_.parts], columns_[index % columns_.parts]};
 }
 
-int64_t Tiling::patch_floats() const { return (pass.depthwise ? outputs : inputs).step / plane * plane_stride_; }
+int64_t Tiling::patch_floats() const { return inputs.step / plane * plane_stride_; }
 
 // Zeros `pixels` pixels from `first` on, and perhaps the start of the next.
 void Tiling::clear(const Planes& to, int64_t first, int64_t pixels, int64_t channels) const {
@@ -82,8 +82,7 @@ void Tiling::fill_run(const Primitives& primitives, Input row, int64_t start, in
 }
 
 Planes Tiling::fill_patch(const Primitives& primitives, const Box& box, const Block& block, float* memory) const {
-  const Range channels =
-      pass.depthwise ? block.outputs : Range{block.group * pass.inputs + block.inputs.begin, block.inputs.size};
+  const Range channels = {block.group * pass.inputs + block.inputs.begin, block.inputs.size};
   const int64_t row_size = pass.columns.source_size * pass.source_channels();
   Planes to = {memory, pixel_stride_, plane_stride_};
   const auto fill_row = [&](int64_t image, int64_t row) {

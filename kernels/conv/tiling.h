@@ -8,15 +8,9 @@
 
 #include "kernels/conv/pass.h"
 #include "kernels/conv/primitives.h"
+#include "kernels/range.h"
 
 namespace wick::kernels::direct {
-
-struct Range {
-  int64_t begin = 0;
-  int64_t size = 0;
-
-  int64_t end() const { return begin + size; }
-};
 
 // `size` items in nearly equal parts of about `most` or fewer, which start at multiples of `unit`.
 struct Cut {
@@ -25,7 +19,7 @@ struct Cut {
         step(round_up(ceil_div(items, ceil_div(items, larger(most / unit, 1) * unit)), unit)),
         parts(ceil_div(items, step)) {}
 
-  Range operator[](int64_t i) const { return {i * step, smaller(step, size - i * step)}; }
+  Range operator[](int64_t i) const { return part(i, step, size); }
   int64_t longest() const { return smaller(step, size); }
 
   int64_t size;
@@ -44,8 +38,8 @@ struct Box {
 // The channels of one product: the inputs that it sums over, and the outputs that are its columns.
 struct Block {
   int64_t group = 0;
-  Range inputs;
-  Range outputs;
+  Range inputs = {};
+  Range outputs = {};
 };
 
 // One spatial dimension of a patch. It is one run of the source if the windows overlap. If a stride or a dilation

@@ -13,6 +13,14 @@ void conv_input_gradient(const Context& context, const ConvArgs& args, const Pri
 void conv_weight_gradient(const Context& context, const ConvArgs& args, const Primitives& primitives);
 }  // namespace direct
 
+// Winograd's algorithm, for one group of 3 x 3 taps with no stride or dilation. It would smear an infinity or a NaN
+// over a whole tile, so each returns whether its result is free of them.
+WICK_SIMD_DECLARE(namespace winograd {
+  bool conv(const Context& context, const ConvArgs& args);
+  bool conv_input_gradient(const Context& context, const ConvArgs& args);
+  bool conv_weight_gradient(const Context& context, const ConvArgs& args);
+})
+
 namespace cuda {
 
 enum class ConvResult : uint8_t { kY, kX, kWeight };

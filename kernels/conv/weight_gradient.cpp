@@ -55,7 +55,6 @@ class WeightGradient {
                        .columns = block.outputs.size,
                        .row_offsets = taps_.data(),
                        .depth_offsets = windows_[worker],
-                       .depthwise = tiling_.pass.depthwise,
                        .b = panels_[worker],
                        .start = sums,
                        .start_stride = tiling_.outputs.step,
@@ -111,6 +110,9 @@ class WeightGradient {
 }  // namespace
 
 void conv_weight_gradient(const Context& context, const ConvArgs& args, const Primitives& primitives) {
+  if (const Pass pass = forward_pass(args); primitives.depthwise_gradient != nullptr && pass.is_depthwise()) {
+    return primitives.depthwise_gradient(context, args, pass);
+  }
   const WeightGradient gradient(context, args, primitives);
   const int64_t blocks = gradient.blocks();
   const int64_t floats = gradient.block_floats();

@@ -1,18 +1,18 @@
-// Products with few rows, as in decoding, or with few columns, as dot products. The few lines of one operand are packed.
-// Packing the many lines of the other would cost more than using them, so they are read in place, once.
+// Products with few rows, as in decoding, or with few columns, as dot products. The few lines of one operand are
+// packed. Packing the many lines of the other would cost more than using them, so they are read in place, once.
 #include "kernels/gemm/epilogue_simd.h"
-#include "kernels/gemm/fetch_simd.h"
 #include "kernels/gemm/pack_simd.h"
 #include "kernels/gemm/paths_simd.h"
+#include "kernels/gemm/streams_simd.h"
 #include "kernels/simd/products.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {
 
-constexpr int kDotRows = kLanes == 16 ? 6 : 3;  // whose sums fill three quarters of the registers
+constexpr int kDotRows = kLanes == 16 ? 4 : 3;  // that one pass takes
 constexpr int64_t kStretch = kQuantizedBlock;   // the steps of k from one fetch to the next
-#define kTaskBytes KNOB(TASK, 1 << 19)          // of the many lines
-#define kLeastTaskWork KNOB(LEAST, 1 << 16)
+constexpr int64_t kTaskBytes = 1 << 19;         // of the many lines
+constexpr int64_t kLeastTaskWork = 1 << 16;
 constexpr int64_t kSumFloats = 4096;  // of a task, which stay in the L1 cache
 
 // A task: all of the few lines, as rows, and some of the many, as columns.
@@ -46,7 +46,7 @@ struct Dots {
       : few(part.few + row * part.few_stride), few_stride(part.few_stride) {
     WICK_UNROLL
     for (int j = 0; j < kStreams; ++j) starts[j] = smaller(column + j * step, part.columns - 1) * part.many_stride;
-    tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+    tile.clear();
   }
 
   // Adds the terms from p on, where values_of(j) are those of stream j.
@@ -226,7 +226,7 @@ void dots_gemm(const Context& context, const GemmArgs& args, Few side) {
               .sums_row_stride = few_rows ? stride : 1,
               .sums_column_stride = few_rows ? 1 : stride});
     if (!few_rows) return finish_row(args, sums, (batch * args.m + first) * args.n, count * args.n);
-    for (int64_t i = 0; i < rows; ++i) finish_row(args, sums + i * stride, (batch * args.m + i) * args.n + first, count);
+    finish_rows(args, sums, stride, batch * args.m * args.n + first, rows, count);
   });
 }
 

@@ -1,22 +1,40 @@
-// The parts of the epilogue that are too long or too rare to inline into the micro-kernel.
+// The epilogue for sums that are in memory.
 #include "kernels/gemm/epilogue_simd.h"
 
+#include "kernels/dropout/mask_simd.h"
 #include "kernels/gemm/variants.h"
 #include "kernels/simd/math.h"
 
 namespace wick::kernels::WICK_ISA {
 
-void activate_vectors(Activation activation, float* values, int64_t count) {
-  for (int64_t i = 0; i < count; i += kLanes) store(values + i, activate(activation, load(values + i)));
-}
-
-void finish_row(const GemmArgs& args, float* sums, int64_t index, int64_t count) {
-  if (args.activation != Activation::kNone) activate_vectors(args.activation, sums, count);
-  for_each_vector(count, [=, mask = args.dropout, residual = args.residual, c = args.c](int64_t j, int64_t lanes) {
-    Vec sum = load(sums + j);
-    if (mask) sum *= dropout_factors(mask, index + j);
-    if (residual) sum += load(residual, index + j, lanes);
-    store(c, index + j, sum, lanes);
+[[gnu::flatten]] void finish_rows(const GemmArgs& args, float* sums, int64_t stride, int64_t index, int64_t rows,
+                                  int64_t count) {
+  const int64_t n = args.n;
+  // Replaces each vector by step(vector, its index in c, its lanes).
+  const auto apply = [=](auto step) {
+    for (int64_t i = 0; i < rows; ++i) {
+      float* row = sums + i * stride;
+      for (int64_t j = 0; j < count; j += kLanes) {
+        store(row + j, step(load(row + j), index + i * n + j, smaller(kLanes, count - j)));
+      }
+    }
+  };
+  if (const Activation activation = args.activation; activation == Activation::kRelu) {
+    apply([](Vec sum, int64_t /*at*/, int64_t /*lanes*/) { return max(Vec(0), sum); });
+  } else if (activation != Activation::kNone) {
+    apply([=](Vec sum, int64_t /*at*/, int64_t /*lanes*/) { return activate(activation, sum); });
+  }
+  if (const DropoutMask mask = args.dropout) {
+    apply([=](Vec sum, int64_t at, int64_t /*lanes*/) { return sum * dropout_factors(mask, at); });
+  }
+  if (const Input residual = args.residual) {
+    apply([=](Vec sum, int64_t at, int64_t lanes) { return sum + load(residual, at, lanes); });
+  }
+  with_known_dtype(args.c, [=](Output c) {
+    for (int64_t i = 0; i < rows; ++i) {
+      const float* row = sums + i * stride;
+      for_each_vector(count, [=](int64_t j, int64_t lanes) { store(c, index + i * n + j, load(row + j), lanes); });
+    }
   });
 }
 

@@ -1,39 +1,34 @@
 // What happens to finished sums on their way from the registers to c: activation, dropout, residual and rounding.
 #pragma once
 
-#include "kernels/dropout/mask_simd.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/gemm/tile_simd.h"
 
 namespace wick::kernels::WICK_ISA {
 
 // Finishes `count` sums, which include the bias, as the elements of c from `index` on. Uses up whole vectors of them.
-void finish_row(const GemmArgs& args, float* sums, int64_t index, int64_t count);
+// Each further row lies `stride` floats later.
+void finish_rows(const GemmArgs& args, float* sums, int64_t stride, int64_t index, int64_t rows, int64_t count);
+WICK_INLINE void finish_row(const GemmArgs& args, float* sums, int64_t index, int64_t count) {
+  finish_rows(args, sums, 0, index, 1, count);
+}
 
-// Activates whole vectors in place.
-void activate_vectors(Activation activation, float* values, int64_t count);
-
-// The same steps as finish_row for a whole tile, with each branch taken once.
-WICK_INLINE void finish_tile(const GemmArgs& args, Tile<kTileRows, kTileVectors>& tile, int64_t index) {
+// The same steps for a whole tile. The rarer ones go through memory, which keeps the code short.
+WICK_INLINE void finish_tile(const GemmArgs& args, Tile<kTileRows, kWideVectors>& tile, int64_t index) {
   const int64_t n = args.n;
+  const bool is_rare = args.dropout || (args.residual && args.residual.dtype != kFloat32) || args.c.dtype != kFloat32;
+  if (is_rare || (args.activation != Activation::kNone && args.activation != Activation::kRelu)) {
+    alignas(kCacheLine) float sums[kTileRows * kWideColumns];
+    tile.write(sums, kWideColumns);
+    return finish_rows(args, sums, kWideColumns, index, kTileRows, kWideColumns);
+  }
   if (args.activation == Activation::kRelu) {
     tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = max(Vec(0), sum); });
-  } else if (args.activation != Activation::kNone) {
-    float values[kTileRows * kTileColumns];
-    tile.write(values, kTileColumns);
-    activate_vectors(args.activation, values, kTileRows * kTileColumns);
-    tile.read(values, kTileColumns);
   }
-  if (const DropoutMask mask = args.dropout) {
-    tile.each([=](Vec& sum, int64_t i, int64_t j) { sum *= dropout_factors(mask, index + i * n + j); });
+  if (const auto* residual = static_cast<const float*>(args.residual.data)) {
+    tile.each([=](Vec& sum, int64_t i, int64_t j) { sum += load(residual + index + i * n + j); });
   }
-  if (args.residual) {
-    with_known_dtype(args.residual, [&](Input residual) {
-      tile.each([=](Vec& sum, int64_t i, int64_t j) { sum += load(residual, index + i * n + j); });
-    });
-  }
-  with_known_dtype(
-      args.c, [&](Output c) { tile.each([=](Vec& sum, int64_t i, int64_t j) { store(c, index + i * n + j, sum); }); });
+  tile.write(static_cast<float*>(args.c.data) + index, n);
 }
 
 }  // namespace wick::kernels::WICK_ISA

@@ -6,6 +6,17 @@
 
 namespace wick::kernels::WICK_ISA {
 
+inline constexpr int64_t kCacheLine = 64;
+enum class Cache : uint8_t { kL2 = 2, kL1 = 3 };
+
+// Asks for the line `bytes` after `start`. That may lie beyond the array, so it is not made a pointer into it.
+template <Cache Level = Cache::kL2>
+WICK_INLINE void fetch(const void* start, int64_t bytes = 0) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + bytes), 0,
+                     static_cast<int>(Level));
+}
+
 // A block of a matrix that will be read soon. The hardware cannot foresee it, because its runs are short.
 class Lookahead {
  public:
@@ -20,13 +31,14 @@ class Lookahead {
     run_bytes_ = (by_rows ? columns : rows) * size;
     stride_ = (by_rows ? from.row_stride : from.column_stride) * size;
     runs_left_ = by_rows ? rows : columns;
-    lines_per_step_ = ceil_div(runs_left_ * (run_bytes_ / kLineBytes + 1), steps);
+    const auto lines = static_cast<uint32_t>(runs_left_ * (run_bytes_ / kCacheLine + 1) + steps - 1);
+    lines_per_step_ = lines / static_cast<uint32_t>(steps);  // some CPUs take three times as long over 64 bits
   }
 
   WICK_INLINE void step() {
     for (int64_t i = 0; i < lines_per_step_ && runs_left_ > 0; ++i) {
-      __builtin_prefetch(run_ + offset_, 0, 2);
-      offset_ += kLineBytes - static_cast<int64_t>(reinterpret_cast<uintptr_t>(run_ + offset_) % kLineBytes);
+      fetch(run_, offset_);
+      offset_ += kCacheLine - static_cast<int64_t>(reinterpret_cast<uintptr_t>(run_ + offset_) % kCacheLine);
       if (offset_ < run_bytes_) continue;
       offset_ = 0;
       if (--runs_left_ > 0) run_ += stride_;
@@ -34,8 +46,6 @@ class Lookahead {
   }
 
  private:
-  static constexpr int64_t kLineBytes = 64;
-
   const char* run_ = nullptr;
   int64_t offset_ = 0;
   int64_t run_bytes_ = 0;

@@ -33,6 +33,11 @@ WICK_INLINE void copy_vectors(Matrix from, int64_t rows, int64_t columns, Place 
   });
   for (int64_t j = whole; j * kLanes < columns; ++j) {
     const int64_t count = smaller(kLanes, columns - j * kLanes);
+    if (from.column_stride == 1 && from.values.dtype == kFloat32) {
+      const float* tails = static_cast<const float*>(from.values.data) + j * kLanes;
+      for (int64_t i = 0; i < rows; ++i) store(place(i, j), load_partial(tails + i * from.row_stride, count));
+      return;
+    }
     for (int64_t i = 0; i < rows; ++i) {
       store(place(i, j),
             gather(from.values, i * from.row_stride + j * kLanes * from.column_stride, from.column_stride, count));
@@ -40,18 +45,35 @@ WICK_INLINE void copy_vectors(Matrix from, int64_t rows, int64_t columns, Place 
   }
 }
 
-// Packs up to kLanes columns, each of adjacent elements, into one half of a panel.
-void transpose_columns(Input from, int64_t stride, int64_t rows, int64_t columns, float* to) {
-  const int64_t whole = rows / kLanes * kLanes;
-  with_known_dtype(from, [=](Input values) {
-    for (int64_t i = 0; i < whole; i += kLanes) {
-      Vec square[kLanes];
-      for (int64_t j = 0; j < kLanes; ++j) square[j] = j < columns ? load(values, j * stride + i) : Vec(0);
-      transpose(square);
-      for (int64_t j = 0; j < kLanes; ++j) store(to + (i + j) * kTileColumns, square[j]);
+// Packs up to kLanes columns, each of adjacent elements, into one half of a panel. All but whole squares of float32 are
+// converted and filled up first.
+void transpose_columns(const Matrix& from, int64_t rows, int64_t columns, float* to) {
+  constexpr int64_t kStagedRows = 4 * kLanes;
+  alignas(kCacheLine) float staged[kLanes * kStagedRows];
+  if (columns < kLanes) std::memset(staged, 0, sizeof staged);
+  const bool in_place = from.values.dtype == kFloat32 && columns == kLanes;
+  for (int64_t first = 0, count = 0; first < rows; first += count) {
+    const float* values = staged;
+    int64_t stride = kStagedRows;
+    if (in_place && rows - first >= kLanes) {
+      count = rows / kLanes * kLanes;
+      values = static_cast<const float*>(from.values.data);
+      stride = from.column_stride;
+    } else {
+      count = smaller(kStagedRows, rows - first);
+      pack_rows(transposed(block(from, 0, first, 0)), columns, count, staged, kStagedRows);
     }
-  });
-  for (int64_t i = whole; i < rows; ++i) store(to + i * kTileColumns, gather(from, i, stride, columns));
+    for (int64_t i = 0; i < count; i += kLanes) {
+      Vec square[kLanes];
+      WICK_UNROLL
+      for (int64_t j = 0; j < kLanes; ++j) square[j] = load(values + j * stride + i);
+      transpose(square);
+      WICK_UNROLL
+      for (int64_t j = 0; j < kLanes; ++j) {
+        if (i + j < count) store(to + (first + i + j) * kTileColumns, square[j]);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -66,8 +88,7 @@ Right pack_panels(const Matrix& from, int64_t rows, int64_t columns, float* to) 
   };
   if (from.row_stride == 1 && from.column_stride != 1) {
     for (int64_t j = 0; j < columns; j += kLanes) {
-      transpose_columns(from.values + j * from.column_stride, from.column_stride, rows, smaller(kLanes, columns - j),
-                        place(0, j / kLanes));
+      transpose_columns(block(from, 0, 0, j), rows, smaller(kLanes, columns - j), place(0, j / kLanes));
     }
   } else {
     copy_vectors(from, rows, columns, place);

@@ -1,4 +1,4 @@
-// The four ways in which the SIMD variant multiplies. None takes an empty c.
+// The five ways in which the SIMD variant multiplies. None takes an empty c.
 #pragma once
 
 #include "kernels/gemm/variants.h"
@@ -12,12 +12,14 @@ void blocked_gemm(const Context& context, const GemmArgs& args, int64_t last_k);
 int64_t count_slices(const GemmArgs& args);
 void split_gemm(const Context& context, const GemmArgs& args, int64_t slices);
 
-// Whether thin_gemm can run the product, and faster.
-bool is_thin(const GemmArgs& args);
+// For a row-major b of floats.
 void thin_gemm(const Context& context, const GemmArgs& args);
 
-// The same for swapped_gemm.
-bool suits_swapping(const GemmArgs& args);
+// Of which c has few. The other operand must have adjacent terms, and only it may be quantized.
+enum class Few : uint8_t { kRows, kColumns };
+void dots_gemm(const Context& context, const GemmArgs& args, Few side);
+
+// For one product whose b is column-major with no gaps.
 void swapped_gemm(const Context& context, const GemmArgs& args);
 
 }  // namespace wick::kernels::WICK_ISA

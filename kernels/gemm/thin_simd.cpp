@@ -1,18 +1,19 @@
-// Products with very few rows, as in decoding. Packing b would cost more than using it, so it is read in place, once.
+// Products of a few rows with a row-major b, as in decoding with GPT-2's weights. Packing b would cost more than using
+// it, so its rows are read in place, once, and added to sums that stay in the L1 cache.
 #include "kernels/gemm/epilogue_simd.h"
 #include "kernels/gemm/pack_simd.h"
 #include "kernels/gemm/paths_simd.h"
+#include "kernels/gemm/streams_simd.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {
 
-constexpr int kStreams = 4;  // rows or columns of b that are read side by side
-constexpr int kDotRows = 3;
-constexpr int64_t kAheadBytes = 512;
-constexpr int64_t kTaskFloats = 1 << 16;  // of b
-constexpr int64_t kWidth = 1024;          // the most columns of a task, whose sums stay in the L1 cache
+constexpr int64_t kFewestTaskProducts = 1 << 15;
+constexpr int64_t kMostColumns = 4096;  // of a task
+constexpr int64_t kMostSlices = 8;
+constexpr int64_t kShortestSlice = 64;
 
-// All rows of a, packed, and a task's columns of b.
+// All rows of a, packed, and a task's part of b.
 struct Part {
   int64_t rows;
   int64_t columns;
@@ -20,147 +21,117 @@ struct Part {
   const float* a;
   int64_t a_stride;
   Matrix b;
-  const float* scales;  // of those columns, if b is quantized
-  float* sums;          // [rows, kWidth]
+  float* sums;
+  int64_t sums_stride;
 };
 
-// The hardware stops fetching ahead at the end of each page. The address may be beyond b, so it is not made a pointer.
-WICK_INLINE void fetch_ahead(Input b) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(b.data) + kAheadBytes));
-}
-
-// The dot products of `Rows` rows of a with kStreams columns of b, from `column` on at distances of `step`. Each stream
-// so runs on through the columns after it, and is long enough for the hardware to fetch ahead.
-template <int Rows>
-struct Dots {
-  WICK_INLINE Dots(const Part& part, int64_t column, int64_t step) {
-    for (int j = 0; j < kStreams; ++j) starts[j] = smaller(column + j * step, part.columns - 1) * part.b.column_stride;
-    for (int i = 0; i < Rows * kStreams; ++i) sums[i / kStreams][i % kStreams] = Vec(0);
-  }
-
-  WICK_INLINE void add_floats(const Part& part, const float* a) {
-    with_known_dtype(part.b.values, [&](Input b) {
-      for_each_vector(part.depth, [&](int64_t p, int64_t count) {
-        for (int j = 0; j < kStreams; ++j) {
-          fetch_ahead(b + (starts[j] + p));
-          const Vec values = load(b, starts[j] + p, count);
-          for (int i = 0; i < Rows; ++i) sums[i][j] = fma(load(a + i * part.a_stride + p), values, sums[i][j]);
-        }
-      });
-    });
-  }
-
-  // A block's products are summed first, and then scaled once.
-  WICK_INLINE void add_quantized(const Part& part, const float* a) {
-    for (int64_t p = 0; p < part.depth; p += kQuantizedBlock) {
-      WICK_UNROLL
-      for (int j = 0; j < kStreams; ++j) {
-        const int8_t* b = static_cast<const int8_t*>(part.b.values.data) + starts[j] + p;
-        fetch_ahead({b});
-        Vec block[Rows];
-        WICK_UNROLL
-        for (int64_t q = 0; q < kQuantizedBlock; q += kLanes) {
-          const Vec values = load_int8(b + q);
-          for (int i = 0; i < Rows; ++i) {
-            const Vec factors = load(a + i * part.a_stride + p + q);
-            block[i] = q == 0 ? factors * values : fma(factors, values, block[i]);
-          }
-        }
-        const Vec scale(part.scales[static_cast<uint64_t>(starts[j] + p) / kQuantizedBlock]);
-        for (int i = 0; i < Rows; ++i) sums[i][j] = fma(block[i], scale, sums[i][j]);
-      }
-    }
-  }
-
-  int64_t starts[kStreams];  // beyond the last column they repeat that one
-  Vec sums[Rows][kStreams];
-};
-
-template <int Rows>
-[[gnu::flatten]] void add_dots(const Part& part, int64_t row, int64_t column, int64_t step) {
-  Dots<Rows> dots(part, column, step);
-  const float* a = part.a + row * part.a_stride;
-  part.scales != nullptr ? dots.add_quantized(part, a) : dots.add_floats(part, a);
-  for (int i = 0; i < Rows; ++i) {
-    for (int j = 0; j < kStreams; ++j) part.sums[(row + i) * kWidth + column + j * step] += sum_lanes(dots.sums[i][j]);
-  }
-}
-
-// For a b whose columns are contiguous.
-void multiply_by_columns(const Part& part) {
-  const int64_t step = ceil_div(part.columns, kStreams);
-  for (int64_t j = 0; j < step; ++j) {
-    int64_t i = 0;
-    for (; i + kDotRows <= part.rows; i += kDotRows) add_dots<kDotRows>(part, i, j, step);
-    if (part.rows - i == 2) add_dots<2>(part, i, j, step);
-    if (part.rows - i == 1) add_dots<1>(part, i, j, step);
-  }
-}
-
-// Adds `Depth` rows of b from row p on, each times its value of a, to one row of the sums.
+// Adds `Depth` rows of b, from row p on at distances of `step` and each times its value of a, to one row of the sums.
 template <int Depth>
-void add_rows(const Part& part, int64_t row, int64_t p) {
+void add_rows(const Part& part, int64_t row, int64_t p, int64_t step, Ahead ahead) {
   Vec factors[Depth];
-  for (int i = 0; i < Depth; ++i) factors[i] = Vec(part.a[row * part.a_stride + p + i]);
-  float* sums = part.sums + row * kWidth;
-  const int64_t stride = part.b.row_stride;
-  with_known_dtype(part.b.values + p * stride, [&](Input b) {
+  for (int i = 0; i < Depth; ++i) factors[i] = Vec(part.a[row * part.a_stride + p + i * step]);
+  float* sums = part.sums + row * part.sums_stride;
+  const int64_t stride = step * part.b.row_stride;
+  with_known_dtype(part.b.values + p * part.b.row_stride, [&](Input b) {
     for_each_vector(part.columns, [&](int64_t j, int64_t count) {
       Vec sum = load(sums + j);
-      for (int i = 0; i < Depth; ++i) sum = fma(factors[i], load(b, i * stride + j, count), sum);
+      for (int i = 0; i < Depth; ++i) {
+        fetch((b + i * stride).data, ahead.offset);
+        sum = fma(factors[i], load(b, i * stride + j, count), sum);
+      }
       store(sums + j, sum);
+      ahead.offset += ahead.step;
     });
   });
 }
 
-// For a b whose rows are contiguous.
-void multiply_by_rows(const Part& part) {
-  for (int64_t p = 0; p < part.depth;) {
-    const bool many = p + kStreams <= part.depth;
-    for (int64_t i = 0; i < part.rows; ++i) many ? add_rows<kStreams>(part, i, p) : add_rows<1>(part, i, p);
-    p += many ? kStreams : 1;
+// Each row of a takes a pass over the same rows of b.
+void add_product(const Part& part) {
+  const int64_t step = part.depth / kStreams;
+  const int64_t size = element_size(part.b.values.dtype);
+  const bool is_one_run = part.rows == 1 && part.columns == part.b.row_stride;
+  const int64_t share = ceil_div(kLanes * size, part.rows);
+  for (int64_t p = 0; p < step; ++p) {
+    Ahead ahead = {is_one_run ? kAheadBytes : part.b.row_stride * size, share};
+    for (int64_t i = 0; i < part.rows; ++i, ahead.offset += part.columns / kLanes * share) {
+      add_rows<kStreams>(part, i, p, step, ahead);
+    }
+  }
+  for (int64_t p = step * kStreams; p < part.depth; ++p) {
+    for (int64_t i = 0; i < part.rows; ++i) add_rows<1>(part, i, p, 0, {});
   }
 }
+
+// How a product is shared out. Long runs of b are the fastest to read, so k is cut before the columns are. That sets
+// the order of the sums, and so depends on the shape alone.
+struct Plan {
+  Plan(const GemmArgs& args, int64_t workers) {
+    const int64_t most_tasks = larger(1, args.m * args.n * args.k / kFewestTaskProducts);
+    const int64_t most_slices = smaller(kMostSlices, smaller(args.k / (args.m * kShortestSlice), most_tasks));
+    while (args.batch == 1 && args.n <= kMostColumns && 2 * slices <= most_slices) slices *= 2;
+    const int64_t needed = ceil_div(args.n, kMostColumns);
+    const int64_t even = smaller(round_up(needed, ceil_div(workers, args.batch * slices)), most_tasks / slices);
+    width = round_up(ceil_div(args.n, larger(needed, even)), kLanes);
+    parts = ceil_div(args.n, width);
+  }
+
+  int64_t slices = 1;  // of k
+  int64_t width;
+  int64_t parts;  // of n
+};
 
 }  // namespace
 
-bool is_thin(const GemmArgs& args) {
-  if (args.b.column_stride == 1) return args.m <= 4 && args.b_scales == nullptr;
-  return args.b.row_stride == 1 && args.k >= 4 * kLanes && args.m <= 4 * kDotRows;
-}
-
 void thin_gemm(const Context& context, const GemmArgs& args) {
-  const bool by_columns = args.b.column_stride != 1;
-  // Reading b by rows wants long runs of each, so it gets no more tasks than it must.
-  const int64_t wanted = by_columns ? 0 : ceil_div(args.n, ceil_div(context.workers(), args.batch));
-  const int64_t width = smaller(kWidth, round_up(larger(wanted, kTaskFloats / larger(args.k, 1) + 1), kTileColumns));
-  const int64_t parts = ceil_div(args.n, width);
-  const int64_t a_stride = round_up(args.k, kTileColumns);
-  const Scratch<float> a(context, args.batch * args.m * a_stride);
-  const Scratch<float> sums(context, context.workers() * args.m * kWidth);
+  const Plan plan(args, context.workers());
+  const int64_t a_stride = spread_stride(args.k);
+  const int64_t sums_stride = spread_stride(plan.width);
+  const int64_t sums_floats = args.m * sums_stride;
+  const int64_t a_floats = args.batch * args.m * a_stride;
+  const Scratch<float> memory(
+      context, a_floats + (plan.slices > 1 ? plan.parts * plan.slices : context.workers()) * sums_floats);
+  float* const all_sums = memory.data() + a_floats;
   for (int64_t batch = 0; batch < args.batch; ++batch) {
-    pack_rows(block(args.a, batch, 0, 0), args.m, args.k, a.data() + batch * args.m * a_stride, a_stride);
+    pack_rows(block(args.a, batch, 0, 0), args.m, args.k, memory.data() + batch * args.m * a_stride, a_stride);
   }
+  const auto finish = [&](float* sums, int64_t batch, int64_t row, int64_t column) {
+    finish_row(args, sums, (batch * args.m + row) * args.n + column, smaller(plan.width, args.n - column));
+  };
 
-  context.parallel_for(args.batch * parts, [&](int64_t task, int worker) {
-    const int64_t batch = task / parts;
-    const int64_t column = task % parts * width;
-    const Matrix b = block(args.b, batch, 0, column);
+  context.parallel_for(args.batch * plan.parts * plan.slices, [&](int64_t task, int worker) {
+    int64_t batch = task;
+    const int64_t slice = take(batch, plan.slices);
+    const int64_t column = take(batch, plan.parts) * plan.width;
+    const int64_t first = slice * args.k / plan.slices;
     const Part part = {.rows = args.m,
-                       .columns = smaller(width, args.n - column),
-                       .depth = args.k,
-                       .a = a.data() + batch * args.m * a_stride,
+                       .columns = smaller(plan.width, args.n - column),
+                       .depth = (slice + 1) * args.k / plan.slices - first,
+                       .a = memory.data() + batch * args.m * a_stride + first,
                        .a_stride = a_stride,
-                       .b = b,
-                       .scales = args.b_scales != nullptr ? scale_of(args, b.values) : nullptr,
-                       .sums = sums.data() + worker * args.m * kWidth};
-    for (int64_t i = 0; i < args.m; ++i) pack_bias(args, column, part.columns, part.sums + i * kWidth);
-    by_columns ? multiply_by_columns(part) : multiply_by_rows(part);
-    for (int64_t i = 0; i < args.m; ++i) {
-      finish_row(args, part.sums + i * kWidth, (batch * args.m + i) * args.n + column, part.columns);
+                       .b = block(args.b, batch, first, column),
+                       .sums = all_sums + (plan.slices > 1 ? task : worker) * sums_floats,
+                       .sums_stride = sums_stride};
+    std::memset(part.sums, 0, sums_floats * sizeof(float));
+    for (int64_t i = 0; slice == 0 && args.bias && i < args.m; ++i) {
+      pack_bias(args, column, part.columns, part.sums + i * sums_stride);
     }
+    add_product(part);
+    for (int64_t i = 0; plan.slices == 1 && i < args.m; ++i) finish(part.sums + i * sums_stride, batch, i, column);
   });
+  if (plan.slices == 1) return;
+
+  context.parallel_ranges(
+      plan.parts * args.m, rows_per_task(plan.slices * plan.width), [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          float* sums = all_sums + i / args.m * plan.slices * sums_floats + i % args.m * sums_stride;
+          for (int64_t j = 0; j < plan.width; j += kLanes) {
+            Vec sum = load(sums + j);
+            for (int64_t slice = 1; slice < plan.slices; ++slice) sum += load(sums + slice * sums_floats + j);
+            store(sums + j, sum);
+          }
+          finish(sums, 0, i % args.m, i / args.m * plan.width);
+        }
+      });
 }
 
 }  // namespace wick::kernels::WICK_ISA

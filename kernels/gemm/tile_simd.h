@@ -11,6 +11,10 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = 2;
 inline constexpr int64_t kTileColumns = kTileVectors * kLanes;
 
+// AVX-512 has the registers for a tile over two panels, which loads fewer values for each FMA.
+inline constexpr int kWideVectors = kLanes == 16 ? 2 * kTileVectors : kTileVectors;
+inline constexpr int64_t kWideColumns = kWideVectors * kLanes;
+
 // The left factor. Its values are broadcast one at a time, so it may have any strides.
 struct Left {
   const float* data;
@@ -20,9 +24,20 @@ struct Left {
 
 // The right factor, in panels of kTileColumns adjacent columns. A row-major matrix has a panel_stride of kTileColumns.
 struct Right {
+  // The part from a panel's first column on.
+  WICK_INLINE Right from(uint64_t column) const {
+    return {data + column / kTileColumns * panel_stride, row_stride, panel_stride};
+  }
+
   const float* data;
   int64_t row_stride;
   int64_t panel_stride;
+};
+
+// What sums start from: zeros if there is no data, and the same for each row if there is no stride.
+struct Start {
+  const float* data = nullptr;
+  int64_t stride = 0;
 };
 
 // A block of sums that lives in registers.
@@ -38,6 +53,9 @@ struct Tile {
     }
   }
 
+  WICK_INLINE void clear() {
+    each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+  }
   WICK_INLINE void read(const float* from, int64_t stride) {
     each([=](Vec& sum, int64_t i, int64_t j) { sum = load(from + i * stride + j); });
   }
@@ -46,20 +64,26 @@ struct Tile {
   }
 
   // sums += a b. Each sum is one chain of FMAs, so its bits do not depend on how a product is cut into blocks.
-  WICK_INLINE void add_product(Left a, const float* b, int64_t b_stride, int64_t depth) {
-#pragma GCC unroll 4
-    for (int64_t p = 0; p < depth; ++p, a.data += a.column_stride, b += b_stride) {
-      each([=](Vec& sum, int64_t i, int64_t j) { sum = fma(Vec(a.data[i * a.row_stride]), load(b + j), sum); });
+  // With `FromL2`, b is packed and not in the L1 cache. That cache's own prefetcher cannot keep up with a wide tile.
+  template <bool FromL2 = false>
+  WICK_INLINE void add_product(Left a, Right b, int64_t depth) {
+#pragma GCC unroll 2
+    for (int64_t p = 0; p < depth; ++p, a.data += a.column_stride, b.data += b.row_stride) {
+      each([=](Vec& sum, int64_t i, int64_t j) {
+        const float* column = b.from(j).data + j % kTileColumns;
+        if (FromL2 && Vectors > kTileVectors && i == 0) fetch<Cache::kL1>(column, 8 * kTileColumns * sizeof(float));
+        sum = fma(Vec(a.data[i * a.row_stride]), load(column), sum);
+      });
     }
   }
 
   Vec sums[Rows][Vectors];
 };
 
-// c = start + a b for small matrices that are in the cache. `start` has the layout of c, and may be c or null.
+// c = start + a b for small matrices that are in the cache. `start` may be c.
 // It works on whole vectors, so the rows of b and c must be padded to a multiple of kLanes.
 // It steps `ahead` once for each strip of tiles.
-void multiply(int64_t rows, int64_t columns, int64_t depth, Left a, Right b, const float* start, float* c,
-              int64_t c_stride, Lookaheads* ahead = nullptr);
+void multiply(int64_t rows, int64_t columns, int64_t depth, Left a, Right b, Start start, float* c, int64_t c_stride,
+              Lookaheads* ahead = nullptr);
 
 }  // namespace wick::kernels::WICK_ISA

@@ -1,4 +1,4 @@
-// The operations that only the products of decoding and of quantized weights need, for each instruction set.
+// The operations that only dot products need, for each instruction set.
 #pragma once
 
 #include "kernels/simd/vec.h"

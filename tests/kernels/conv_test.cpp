@@ -39,8 +39,8 @@ int64_t result_size(const ConvKernel& kernel, const ConvShape& shape) {
   return &kernel == &conv ? shape.y_size() : &kernel == &conv_input_gradient ? shape.x_size() : shape.weight_size();
 }
 
-// Checks each variant on 1 and 3 threads. A sum has up to `terms` terms.
-void check_kernel(const ConvKernel& kernel, ConvArgs args, DType dtype, int64_t terms) {
+// Checks each variant on 1 and 3 threads. A sum has up to `terms` terms. Only Winograd's may decline.
+void check_kernel(const ConvKernel& kernel, ConvArgs args, DType dtype, int64_t terms, bool with_winograd) {
   INFO(std::string(kernel.name));
   const auto run = [&](const kernels::Variant<ConvArgs>& variant, int threads) {
     Guarded result(result_size(kernel, args.shape), dtype);
@@ -51,7 +51,9 @@ void check_kernel(const ConvKernel& kernel, ConvArgs args, DType dtype, int64_t 
   const Guarded expected = run(kernel.variants.back(), 2);
   for (const auto& variant : kernel.variants.first(kernel.variants.size() - 1)) {
     if (!is_supported(variant.backend)) continue;
-    INFO(std::string(to_string(variant.backend)));
+    const bool is_winograd = variant.algorithm != nullptr;
+    INFO(std::string(to_string(variant.backend)), " ", std::string(is_winograd ? variant.algorithm : "direct"));
+    if (is_winograd && !with_winograd && !variant.can_run(args)) continue;
     REQUIRE(variant.can_run(args));
     const Guarded actual = run(variant, 1);
     // One rounding to the dtype, and one for each term of a sum that grows like their root, as in the matrix product.
@@ -61,7 +63,7 @@ void check_kernel(const ConvKernel& kernel, ConvArgs args, DType dtype, int64_t 
 }
 
 // Draws the dtypes and the values, and checks the three kernels.
-void check_shape(const ConvShape& s, Dice& dice) {
+void check_shape(const ConvShape& s, Dice& dice, bool with_winograd = false) {
   INFO(describe(s));
   const auto dtype = [&] { return dice.pick({kFloat32, kFloat32, kFloat16, kBFloat16}); };
   const Guarded x(s.x_size(), dtype(), dice);
@@ -71,10 +73,12 @@ void check_shape(const ConvShape& s, Dice& dice) {
   const Guarded y_bias(s.groups * s.out_channels, dtype(), dice);
   const bool biased = dice.one_in(2);
   const kernels::Input none;
-  check_kernel(conv, {s, x.in(), weight.in(), none, biased ? y_bias.in() : none}, dtype(), s.in_channels * s.taps());
+  check_kernel(conv, {s, x.in(), weight.in(), none, biased ? y_bias.in() : none}, dtype(), s.in_channels * s.taps(),
+               with_winograd);
   check_kernel(conv_input_gradient, {s, none, weight.in(), y.in(), biased ? x_bias.in() : none}, dtype(),
-               s.out_channels * s.taps());
-  check_kernel(conv_weight_gradient, {s, x.in(), none, y.in()}, dtype(), s.batch * s.rows.output * s.columns.output);
+               s.out_channels * s.taps(), with_winograd);
+  check_kernel(conv_weight_gradient, {s, x.in(), none, y.in()}, dtype(), s.batch * s.rows.output * s.columns.output,
+               with_winograd);
 }
 
 TEST_CASE("conv: the references give worked examples") {
@@ -112,19 +116,66 @@ TEST_CASE("conv: variants agree on small random geometries") {
 
 TEST_CASE("conv: variants agree across the edges of boxes, blocks and slices") {
   const ConvShape all[] = {
-      {2, 1, 3, 9, axis(23, 7, 2, 3), axis(139, 7, 2, 3)},   // a stem, in boxes side by side
-      {5, 1, 1, 17, axis(28, 3, 1, 1), axis(28, 3, 1, 1)},   // a grey image, in slices
-      {1, 1, 77, 139, axis(3, 3, 1, 1), axis(4, 3, 1, 1)},   // several blocks of inputs and of outputs
-      {1, 2, 75, 70, axis(3, 3, 2, 1), axis(5, 3, 2, 1)},    // the same in groups and phases
-      {1, 1, 601, 10, axis(3, 1, 2), axis(5, 1, 2)},         // a deep 1 x 1 kernel
-      {1, 1, 10, 601, axis(2, 1), axis(4, 1)},               // and a wide one
-      {47, 2, 9, 2, axis(5, 3, 1, 1), axis(7, 3, 1, 1)},     // several images in a box
-      {2, 139, 1, 1, axis(19, 3, 1, 1), axis(31, 3, 1, 1)},  // depthwise
-      {1, 1, 5, 6, {}, axis(2500, 3, 1, 700, 700)},          // a long dilated sequence
-      {1, 1, 9, 3, axis(30, 25, 1, 2), axis(29, 27)},        // more taps than a block has room for
+      {2, 1, 3, 9, axis(23, 7, 2, 3), axis(139, 7, 2, 3)},     // a stem, in boxes side by side
+      {5, 1, 1, 17, axis(28, 3, 1, 1), axis(28, 3, 1, 1)},     // a grey image, in slices
+      {1, 1, 77, 139, axis(3, 3, 1, 1), axis(4, 3, 1, 1)},     // several blocks of inputs and of outputs
+      {1, 2, 75, 70, axis(3, 3, 2, 1), axis(5, 3, 2, 1)},      // the same in groups and phases
+      {1, 1, 601, 10, axis(3, 1, 2), axis(5, 1, 2)},           // a deep 1 x 1 kernel
+      {1, 1, 10, 601, axis(2, 1), axis(4, 1)},                 // and a wide one
+      {47, 2, 9, 2, axis(5, 3, 1, 1), axis(7, 3, 1, 1)},       // several images in a box
+      {2, 139, 1, 1, axis(19, 3, 1, 1), axis(31, 3, 1, 1)},    // depthwise
+      {2, 21, 1, 1, axis(9, 5, 2, 2), axis(301, 3, 1, 1)},     // the same in phases, with rows of several runs
+      {3, 1, 1, 37, axis(13, 7, 2, 3), axis(27, 7, 2, 3)},     // a stem whose input's gradient has one output
+      {1, 3, 19, 2, axis(6, 3, 1, 1), axis(150, 3, 1, 2, 2)},  // groups of two outputs
+      {1, 1, 9, 107, axis(5, 2), axis(6, 2)},                  // tiles of each width
+      {1, 1, 5, 6, {}, axis(2500, 3, 1, 700, 700)},            // a long dilated sequence
+      {1, 1, 9, 3, axis(30, 25, 1, 2), axis(29, 27)},          // more taps than a block has room for
       {1, 1, 2, 3, axis(5, 2, 1 << 30, 1), axis(4, 3, 1, 1 << 29, 1 << 29)}};  // gaps that no memory could hold
   Dice dice(1);
   for (const ConvShape& shape : all) check_shape(shape, dice);
+}
+
+TEST_CASE("conv: Winograd's algorithm agrees across the edges of tiles, blocks and batches") {
+  const ConvShape all[] = {
+      {2, 1, 16, 16, axis(16, 3, 1, 1), axis(24, 3, 1, 1)},  // whole tiles and vectors
+      {2, 1, 21, 23, axis(19, 3, 1, 1), axis(23, 3, 1, 1)},  // tails of both, with the filters shared
+      {1, 1, 83, 79, axis(11, 3, 1, 1), axis(7, 3, 1, 1)},   // several blocks of inputs, with the windows shared
+      {1, 1, 24, 40, axis(14, 3), axis(29, 3)},              // no padding
+      {1, 1, 40, 24, axis(6, 3, 1, 6), axis(13, 3, 1, 2)},   // tiles that see nothing but padding
+      {67, 1, 31, 72, axis(4, 3, 1, 1), axis(3, 3, 1, 1)},   // a tile for each image, in several tasks
+      {9, 1, 64, 56, axis(7, 3, 1, 1), axis(15, 3, 1, 1)}};  // a weight whose blocks share several batches of tiles
+  Dice dice(4);
+  for (const ConvShape& shape : all) check_shape(shape, dice, true);
+}
+
+TEST_CASE("conv: Winograd's algorithm does not spread an infinity or a NaN over its tile") {
+  const ConvShape s = {1, 1, 32, 32, axis(12, 3, 1, 1), axis(12, 3, 1, 1)};
+  Dice dice(5);
+  for (const double odd : {std::numeric_limits<double>::infinity(), std::numeric_limits<double>::quiet_NaN()}) {
+    Guarded image(s.x_size(), kFloat32, dice);
+    const Guarded other(std::max(s.x_size(), s.weight_size()), kFloat32, dice);
+    image.out().set(dice.between(0, s.x_size() - 1), odd);
+    const auto check = [&](const ConvKernel& kernel, ConvArgs args) {
+      Guarded expected(result_size(kernel, s), kFloat32);
+      args.result = expected.out();
+      run_variant(kernel.variants.back(), args);
+      for (const auto& variant : kernel.variants) {
+        if (!is_supported(variant.backend)) continue;
+        Guarded actual(expected.size(), kFloat32);
+        args.result = actual.out();
+        REQUIRE(variant.can_run(args));
+        run_variant(variant, args);
+        int64_t wrong = 0;
+        for (int64_t i = 0; i < actual.size(); ++i) {
+          wrong += std::fpclassify(actual.in()[i]) != std::fpclassify(expected.in()[i]) ? 1 : 0;
+        }
+        CHECK(wrong == 0);
+      }
+    };
+    check(conv, {.shape = s, .x = image.in(), .weight = other.in()});
+    check(conv_input_gradient, {.shape = s, .weight = other.in(), .y = image.in()});
+    check(conv_weight_gradient, {.shape = s, .x = image.in(), .y = other.in()});
+  }
 }
 
 TEST_CASE("conv: a sum of nothing is the bias, or zero") {

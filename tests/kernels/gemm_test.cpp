@@ -12,12 +12,13 @@ using kernels::Activation;
 using kernels::gemm;
 using kernels::GemmArgs;
 
-enum class Layout : uint8_t { kRowMajor, kColumnMajor, kStrided, kRepeatedRow };
+enum class Layout : uint8_t { kRowMajor, kColumnMajor, kStrided, kRepeatedRow, kTransposed };  // the last has no gaps
 
 // A batch of random matrices with NaNs in the gaps between its rows.
 struct Operand {
   Operand(int64_t batch, int64_t rows, int64_t columns, Layout layout, DType dtype, Dice& dice) {
-    const int64_t gap = dice.pick({0, 0, 3});
+    const int64_t gap = layout == Layout::kTransposed ? 0 : dice.pick({0, 0, 3});
+    if (layout == Layout::kTransposed) layout = Layout::kColumnMajor;
     matrix.column_stride = layout == Layout::kColumnMajor ? rows + gap : layout == Layout::kStrided ? 2 : 1;
     matrix.row_stride = layout == Layout::kColumnMajor ? 1 : columns * matrix.column_stride + gap;
     if (layout == Layout::kRepeatedRow) matrix.row_stride = 0;
@@ -120,10 +121,11 @@ TEST_CASE("gemm: variants agree on small random shapes") {
 }
 
 TEST_CASE("gemm: variants agree where a size is zero or spans several blocks") {
-  const Sizes all[] = {{0, 3, 4, 5},      {1, 0, 4, 5},     {2, 3, 0, 5},     {2, 3, 4, 0},      {1, 13, 35, 0},
-                       {1, 401, 19, 9},   {1, 13, 1043, 7}, {2, 14, 35, 523}, {1, 389, 17, 259}, {2, 391, 33, 20},
-                       {1, 7, 300, 250},  {1, 1, 2100, 37}, {2, 4, 70, 301},  {1, 300, 1, 77},   {1, 385, 530, 3},
-                       {1, 15, 263, 601}, {1, 32, 101, 77}, {1, 17, 49, 32},  {1, 25, 19, 1101}};
+  const Sizes all[] = {{0, 3, 4, 5},      {1, 0, 4, 5},      {2, 3, 0, 5},     {2, 3, 4, 0},      {1, 13, 35, 0},
+                       {1, 401, 19, 9},   {1, 13, 1043, 7},  {2, 14, 35, 523}, {1, 389, 17, 259}, {2, 391, 33, 20},
+                       {1, 7, 300, 250},  {1, 1, 2100, 37},  {2, 4, 70, 301},  {1, 300, 1, 77},   {1, 385, 530, 3},
+                       {1, 15, 263, 601}, {1, 32, 101, 77},  {1, 17, 49, 32},  {1, 25, 19, 1101}, {1, 601, 70, 5},
+                       {1, 107, 3, 61},   {1, 9, 131, 1030}, {1, 590, 9, 530}};
   Dice dice(1);
   for (const Sizes& sizes : all) {
     for (const Layout a_layout : {Layout::kRowMajor, Layout::kColumnMajor}) {
@@ -132,6 +134,12 @@ TEST_CASE("gemm: variants agree where a size is zero or spans several blocks") {
       }
     }
   }
+}
+
+TEST_CASE("gemm: variants agree on a layer's weight under each number of vectors and several blocks of rows") {
+  const Sizes all[] = {{1, 13, 50, 70}, {1, 30, 97, 65}, {1, 47, 7, 99}, {1, 64, 53, 67}, {1, 143, 290, 287}};
+  Dice dice(4);
+  for (const Sizes& sizes : all) check_variants(sizes, any_layout(dice), Layout::kTransposed, dice);
 }
 
 TEST_CASE("gemm: a quantized b gives the product of the values that it stands for, in both directions") {

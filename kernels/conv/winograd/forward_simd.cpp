@@ -8,6 +8,10 @@
 namespace wick::kernels::WICK_ISA::winograd {
 namespace {
 
+// The most tiles of a task that spreads its own, and of one that spreads its own filters.
+constexpr int64_t kOwnTiles = 4 * kTileRows;
+constexpr int64_t kSharedTiles = 11 * kTileRows;
+
 struct Problem {
   int64_t tiles;
   Input source;
@@ -19,7 +23,7 @@ struct Problem {
 
   // Inputs are taken in blocks, and outputs in panels as wide as the register tile.
   int64_t depth() const { return round_up(ceil_div(from.channels, blocks()), kLanes); }
-  int64_t blocks() const { return ceil_div(from.channels, KNOB(DEPTH,kWidestBlock)); }
+  int64_t blocks() const { return ceil_div(from.channels, kWidestBlock); }
   int64_t panels() const { return ceil_div(to.channels, kTileColumns); }
   Range inputs(int64_t block) const { return part(block, depth(), from.channels); }
   Range outputs(int64_t panel) const { return part(panel, kTileColumns, to.channels); }
@@ -44,7 +48,7 @@ bool share_filters(const Context& context, const Problem& p) {
     spread_filters(p.filters, p.inputs(i % blocks), p.outputs(i / blocks), filters.block(i));
   });
 
-  const int64_t step = tiles_per_task(p.tiles, KNOB(TA,24), 1, context.workers());
+  const int64_t step = tiles_per_task(p.tiles, kOwnTiles, 1, context.workers());
   const Points windows_shape = {step, p.depth()};
   const Points sums_shape = {step, kTileColumns};
   const int64_t floats = windows_shape.floats(blocks) + sums_shape.floats();
@@ -58,7 +62,8 @@ bool share_filters(const Context& context, const Problem& p) {
     for (int64_t panel = 0; panel < p.panels(); ++panel) {
       for (int64_t i = 0; i < blocks; ++i) {
         const Points far = filters.block(panel * blocks + i);
-        multiply_points({tiles.size, p.outputs(panel).size, p.inputs(i).size, windows.block(i), false, far, far, i > 0, sums});
+        multiply_points(
+            {tiles.size, p.outputs(panel).size, p.inputs(i).size, windows.block(i), false, far, far, i > 0, sums});
       }
       finite.note(collect_tiles(sums, p.bias, p.target, p.to, tiles, p.outputs(panel)));
     }
@@ -68,7 +73,7 @@ bool share_filters(const Context& context, const Problem& p) {
 
 bool share_windows(const Context& context, const Problem& p) {
   const int64_t blocks = p.blocks();
-  const int64_t step = tiles_per_task(p.tiles, KNOB(TB,66), p.panels(), context.workers());
+  const int64_t step = tiles_per_task(p.tiles, kSharedTiles, p.panels(), context.workers());
   const int64_t parts = ceil_div(p.tiles, step);
   Points windows = {step, p.depth()};
   const Scratch<float> shared(context, windows.floats(parts * blocks));
@@ -98,7 +103,7 @@ bool share_windows(const Context& context, const Problem& p) {
 }
 
 bool run(const Context& context, const Problem& problem) {
-  return (problem.to.channels * KNOB(SH,4) / 4 <= problem.tiles ? share_filters : share_windows)(context, problem);
+  return (problem.to.channels <= problem.tiles ? share_filters : share_windows)(context, problem);
 }
 
 }  // namespace
@@ -107,27 +112,28 @@ bool conv(const Context& context, const ConvArgs& args) {
   const ConvShape& s = args.shape;
   const int64_t down = ceil_div(s.rows.output, kTileSide);
   const int64_t across = ceil_div(s.columns.output, kTileSide);
-  return run(context, {s.batch * down * across,
-                       args.x,
-                       {s.rows.input, s.columns.input, s.in_channels, down, across, -s.rows.padding, -s.columns.padding},
-                       {args.weight, s.out_channels * s.in_channels * kTaps, kTaps, s.in_channels * kTaps, false},
-                       args.bias,
-                       args.result,
-                       {s.rows.output, s.columns.output, s.out_channels, down, across}});
+  return run(context,
+             {s.batch * down * across,
+              args.x,
+              {s.rows.input, s.columns.input, s.in_channels, down, across, -s.rows.padding, -s.columns.padding},
+              {args.weight, s.out_channels * s.in_channels * kTaps, kTaps, s.in_channels * kTaps, false},
+              args.bias,
+              args.result,
+              {s.rows.output, s.columns.output, s.out_channels, down, across}});
 }
 
 bool conv_input_gradient(const Context& context, const ConvArgs& args) {
   const ConvShape& s = args.shape;
   const int64_t down = ceil_div(s.rows.input, kTileSide);
   const int64_t across = ceil_div(s.columns.input, kTileSide);
-  return run(context,
-             {s.batch * down * across,
-              args.y,
-              {s.rows.output, s.columns.output, s.out_channels, down, across, s.rows.padding - 2, s.columns.padding - 2},
-              {args.weight, s.out_channels * s.in_channels * kTaps, s.in_channels * kTaps, kTaps, true},
-              args.bias,
-              args.result,
-              {s.rows.input, s.columns.input, s.in_channels, down, across}});
+  return run(context, {s.batch * down * across,
+                       args.y,
+                       {s.rows.output, s.columns.output, s.out_channels, down, across, s.rows.padding - 2,
+                        s.columns.padding - 2},
+                       {args.weight, s.out_channels * s.in_channels * kTaps, s.in_channels * kTaps, kTaps, true},
+                       args.bias,
+                       args.result,
+                       {s.rows.input, s.columns.input, s.in_channels, down, across}});
 }
 
 }  // namespace wick::kernels::WICK_ISA::winograd

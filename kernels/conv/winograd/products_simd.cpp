@@ -6,12 +6,8 @@ namespace {
 
 // A place in an operand that moves on with each step in depth.
 struct Ahead {
-  WICK_INLINE void fetch() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
-    address += step;
-  }
-
-  uintptr_t address;
+  const float* start;
+  int64_t offset;
   int64_t step;
 };
 
@@ -32,13 +28,14 @@ template <int Rows, int Vectors>
   Ahead ahead = column.ahead;
   for (int64_t strip = 0; strip < column.strips; ++strip) {
     Tile<Rows, Vectors> tile;
-    tile.each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
+    tile.clear();
     Left a = {first + strip * Rows * row_stride, row_stride, 0};
     const float* end = column.b + column.depth * kTileColumns;
 #pragma GCC unroll 2
     for (const float* b = column.b; b != end; b += kTileColumns, a.data += column_stride) {
-      ahead.fetch();
-      tile.add_product(a, b, 0, 1);
+      fetch<Cache::kL1>(ahead.start, ahead.offset);
+      ahead.offset += ahead.step;
+      tile.add_product(a, {b, 0, 0}, 1);
     }
     // Adding the earlier sum last keeps the chains of roundings short.
     float* c = column.c;
@@ -67,7 +64,7 @@ void multiply_points(const PointProducts& products) {
   const int64_t step = ceil_div(far.stride() * int64_t{sizeof(float)}, strips * depth);
   for (int64_t point = 0; point < kPoints; ++point) {
     const Left left = a_is_transposed ? Left{a[point], 1, a.width} : Left{a[point], a.width, 1};
-    Column column = {higher, depth, left, b[point], c[point], add, {reinterpret_cast<uintptr_t>(far[point + 1]), step}};
+    Column column = {higher, depth, left, b[point], c[point], add, {far[point + 1], 0, step}};
     if (higher > 0) by_height[height](column);
     column.strips = strips - higher;
     by_height[height - 1](column);

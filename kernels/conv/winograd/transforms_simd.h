@@ -5,7 +5,6 @@
 // channels is taken at the points too, where it is one matrix product for each.
 #pragma once
 
-#include "/tmp/knob.h"
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/tile_simd.h"
 #include "kernels/range.h"

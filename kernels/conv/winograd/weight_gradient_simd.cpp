@@ -9,9 +9,9 @@
 namespace wick::kernels::WICK_ISA::winograd {
 namespace {
 
-#define kSharedBatch KNOB(SB,64)
-#define kOwnBatch KNOB(OB,32)
-#define kBlocksToShare KNOB(BS,16)
+constexpr int64_t kSharedBatch = 64;  // of tiles
+constexpr int64_t kOwnBatch = 32;
+constexpr int64_t kBlocksToShare = 16;
 constexpr int64_t kMostSlices = 16;
 constexpr int64_t kSide = kTileColumns;  // of a block, in inputs and in outputs
 constexpr int64_t kRowFloats = kTaps * kSide;
@@ -22,8 +22,8 @@ class Gradient {
  public:
   Gradient(const ConvArgs& args, int64_t down, int64_t across)
       : args_(args),
-        x_{args.shape.rows.input, args.shape.columns.input, args.shape.in_channels,     down,
-           across,                -args.shape.rows.padding, -args.shape.columns.padding},
+        x_{args.shape.rows.input,    args.shape.columns.input,   args.shape.in_channels, down, across,
+           -args.shape.rows.padding, -args.shape.columns.padding},
         y_{args.shape.rows.output, args.shape.columns.output, args.shape.out_channels, down, across},
         x_panels_(ceil_div(x_.channels, kSide)),
         y_panels_(ceil_div(y_.channels, kSide)) {}
@@ -33,7 +33,8 @@ class Gradient {
   int64_t blocks() const { return x_panels_ * y_panels_; }
 
   void spread(Range tiles, int64_t panel, const Points& batch) const {
-    if (panel < x_panels_) return spread_windows(args_.x, x_, tiles, part(panel, kSide, x_.channels), batch.block(panel));
+    if (panel < x_panels_)
+      return spread_windows(args_.x, x_, tiles, part(panel, kSide, x_.channels), batch.block(panel));
     spread_tiles(args_.y, y_, tiles, part(panel - x_panels_, kSide, y_.channels), batch.block(panel));
   }
 
@@ -95,7 +96,7 @@ bool share_batches(const Context& context, const Gradient& gradient) {
 
 bool add_slices(const Context& context, const Gradient& gradient) {
   // An even number of slices of about the same length, which are whole batches.
-  const int64_t wanted = smaller(kMostSlices, round_up(ceil_div(gradient.tiles(), KNOB(SL,4) * kOwnBatch), 2));
+  const int64_t wanted = smaller(kMostSlices, round_up(ceil_div(gradient.tiles(), 4 * kOwnBatch), 2));
   const int64_t length = ceil_div(gradient.tiles(), wanted);
   const int64_t slices = ceil_div(gradient.tiles(), length);
   const Points shape = {ceil_div(length, ceil_div(length, kOwnBatch)), kSide};
