@@ -50,7 +50,8 @@ using cuda::ConvResult;
 template <ConvResult Result, auto Y, auto X, auto Weight, auto Otherwise>
 void run_winograd(const Context& context, const ConvArgs& args) {
   constexpr auto kRun = Result == ConvResult::kY ? Y : Result == ConvResult::kX ? X : Weight;
-  if (!kRun(context, args)) Otherwise(context, args);
+  // Whoever names a variant gets the direct algorithm, which keeps exact zeros and integers.
+  if (context.preferred() != Backend::kAutomatic || !kRun(context, args)) Otherwise(context, args);
 }
 
 #define WICK_WINOGRAD_VARIANT(set, backend, unused)                                                                   \

@@ -12,7 +12,7 @@
 namespace wick::kernels::WICK_ISA {
 namespace {
 
-constexpr int64_t kBlockFloats = 1 << 16;  // of b, which take half of a small L2 cache
+constexpr int64_t kBlockFloats = 8192 * kLanes;  // of b, which take half of the usual L2 cache
 constexpr int64_t kBlockDepth = 32 * kLanes;
 constexpr int64_t kBlockColumns = 1024;
 constexpr int64_t kKeptFloats = 2 * kBlockFloats;  // of b, that a worker may hold on to between tasks
@@ -88,11 +88,25 @@ struct Workspace {
 constexpr int64_t kHeadFloats = 16;
 static_assert(sizeof(Workspace) <= kHeadFloats * sizeof(float));
 
+// A core can await only a dozen cache lines, so fetching all that a tile needs at once would stall it. Its steps of k
+// are cut into stretches, before each of which it fetches a share.
+struct Stretch {
+  int64_t length;
+  int64_t rows;  // of c
+};
+
+Stretch stretch_for(int64_t depth) {
+  if (depth < kShallow) return {kShallow, 0};
+  const int64_t rows = depth > 96 ? 2 : kTileRows;
+  return {round_up(ceil_div(depth * rows, kTileRows), 2), rows};
+}
+
 // A few rows of a task's rectangle, over one block of k.
 struct Strip {
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  Stretch stretch;
   Left a;
   Right b;
   const float* bias;  // where the sums start in the first block of k, and null in the others
@@ -105,35 +119,43 @@ struct Strip {
 
   // Whether k has several blocks. If not, all strips share one strip of `sums`, for their edges.
   bool is_one_of_many() const { return bias == nullptr || !is_last; }
+  int64_t stretches() const { return ceil_div(columns, kWideColumns) * larger(1, ceil_div(depth, stretch.length)); }
   Start start(int64_t column) const {
     return bias != nullptr ? Start{bias + column} : Start{sums + column, sums_stride};
   }
 };
 
-// Fetches each row of a tile but its first line, which the tile to its left has fetched if it is not aligned.
-WICK_INLINE void fetch_tile(Input values, int64_t index, int64_t stride) {
+// Fetches some rows of a tile. If they are not aligned, the tile to the left has fetched their first line.
+WICK_INLINE void fetch_rows(Input values, int64_t index, int64_t stride, int64_t rows) {
   const int64_t size = values.dtype == kFloat32 ? 4 : 2;
-  for (int64_t i = 0; i < kTileRows; ++i) {
-    for (int64_t j = kWideColumns; j > 0; j -= kCacheLine / 4) {
-      fetch<Cache::kL1>(values.data, (index + i * stride + j - 1) * size);
-    }
+#pragma GCC unroll 1
+  for (int64_t end = (index + 15) * size; rows > 0; --rows, end += stride * size) {
+    for (int64_t line = 0; line < kWideColumns / 16; ++line) fetch<Cache::kL1>(values.data, end + line * 16 * size);
   }
 }
 
 // Runs the first `columns` of a strip, which are whole tiles.
 [[gnu::flatten, gnu::noinline]] void run_whole_tiles(const GemmArgs& args, Strip& strip, int64_t columns) {
+  const auto [length, rows] = strip.stretch;
   for (int64_t j = 0; j < columns; j += kWideColumns) {
-    strip.next_a.step();
-    strip.next_b.step();
-    if (strip.is_last && strip.depth >= kShallow) {
-      fetch_tile(args.c, strip.index + j, args.n);
-      if (args.residual) fetch_tile(args.residual, strip.index + j, args.n);
-    }
-    if (strip.is_one_of_many()) fetch_tile({strip.sums}, j + kWideColumns, strip.sums_stride);
     const Start start = strip.start(j);
     Tile<kTileRows, kWideVectors> tile;
     tile.read(start.data, start.stride);
-    tile.add_product<true>(strip.a, {strip.b.from(j).data, kTileColumns, strip.b.panel_stride}, strip.depth);
+    const int64_t next_sums = j + kWideColumns < columns ? j + kWideColumns : kTileRows * strip.sums_stride;
+    for (int64_t p = 0, row = 0; p < strip.depth; p += length, row += rows) {
+      strip.next_a.step();
+      strip.next_b.step();
+      if (strip.is_last) {
+        fetch_rows(args.c, strip.index + row * args.n + j, args.n, rows);
+        if (args.residual) fetch_rows(args.residual, strip.index + row * args.n + j, args.n, rows);
+      }
+      if (strip.is_one_of_many())
+        fetch_rows({strip.sums}, next_sums + row * strip.sums_stride, strip.sums_stride, rows);
+      Left a = strip.a;
+      a.data += p * a.column_stride;
+      const Right b = {strip.b.from(j).data + p * kTileColumns, kTileColumns, strip.b.panel_stride};
+      tile.add_product(a, b, smaller(length, strip.depth - p));
+    }
     strip.is_last ? finish_tile(args, tile, strip.index + j) : tile.write(strip.sums + j, strip.sums_stride);
   }
 }
@@ -146,8 +168,10 @@ void run_strip(const GemmArgs& args, Strip& strip) {
   // The edges go through memory.
   const int64_t columns = strip.columns - whole;
   float* sums = strip.sums + whole;
-  strip.next_a.step();
-  strip.next_b.step();
+  for (int64_t p = 0; p < strip.depth; p += strip.stretch.length) {
+    strip.next_a.step();
+    strip.next_b.step();
+  }
   multiply(strip.rows, columns, strip.depth, strip.a, strip.b.from(whole), strip.start(whole), sums, strip.sums_stride);
   if (strip.is_last) finish_rows(args, sums, strip.sums_stride, strip.index + whole, strip.rows, columns);
 }
@@ -169,14 +193,14 @@ Left pack_a(const Matrix& a, int64_t rows, int64_t depth, float* to) {
 void run_block(const GemmArgs& args, const Matrix& a, int64_t rows, int64_t next_depth, float* packed_a, Strip strip) {
   const int64_t height = strip.columns < kWideColumns && strip.depth <= kNarrowDepth ? kGroupRows : kTileRows;
   const int64_t group = is_column_major(a) ? kGroupRows : height;
-  const int64_t tiles = (group > height ? kGroupRows / kTileRows : 1) * ceil_div(strip.columns, kWideColumns);
+  const int64_t steps = (group > height ? kGroupRows / kTileRows : 1) * strip.stretches();
   for (int64_t first = 0; first < rows; first += group) {
     const int64_t end = smaller(first + group, rows);
     strip.a = pack_a(block(a, 0, first, 0), end - first, strip.depth, packed_a);
     if (end < rows && strip.depth >= kShallow) {
-      strip.next_a = {block(a, 0, end, 0), smaller(group, rows - end), strip.depth, tiles};
+      strip.next_a = {block(a, 0, end, 0), smaller(group, rows - end), strip.depth, steps};
     } else if (end == rows && !strip.is_last) {
-      strip.next_a = {block(a, 0, 0, strip.depth), smaller(group, rows), next_depth, tiles};
+      strip.next_a = {block(a, 0, 0, strip.depth), smaller(group, rows), next_depth, steps};
     }
     for (int64_t i = first; i < end; i += height) {
       strip.rows = smaller(height, end - i);
@@ -204,6 +228,7 @@ void run_task(const GemmArgs& args, const Plan& plan, int64_t last_k, int64_t ta
     float* b = space.b + (plan.keeps_b ? p * plan.columns.longest() : 0);
     Strip strip = {.columns = columns,
                    .depth = depth,
+                   .stretch = stretch_for(depth),
                    .b = {b, kTileColumns, depth * kTileColumns},
                    .bias = i == 0 ? space.bias : nullptr,
                    .sums = space.sums,
@@ -212,8 +237,8 @@ void run_task(const GemmArgs& args, const Plan& plan, int64_t last_k, int64_t ta
                    .index = (batch * args.m + row) * args.n + column};
     if (!is_packed) pack_b(args, block(args.b, batch, p, column), depth, columns, b);
     if (!is_packed && !strip.is_last) {
-      const int64_t tiles = ceil_div(rows, kTileRows) * ceil_div(columns, kWideColumns);
-      strip.next_b = {block(args.b, batch, p + depth, column), next_depth, columns, tiles};
+      const int64_t steps = ceil_div(rows, kTileRows) * strip.stretches();
+      strip.next_b = {block(args.b, batch, p + depth, column), next_depth, columns, steps};
     }
     run_block(args, block(args.a, batch, row, p), rows, next_depth, space.a, strip);
   }

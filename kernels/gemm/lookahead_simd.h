@@ -28,6 +28,7 @@ class Lookahead {
     if (!by_rows && from.row_stride != 1) return;
     const int64_t size = element_size(from.values.dtype);
     run_ = static_cast<const char*>(from.values.data);
+    offset_ = first_offset();
     run_bytes_ = (by_rows ? columns : rows) * size;
     stride_ = (by_rows ? from.row_stride : from.column_stride) * size;
     runs_left_ = by_rows ? rows : columns;
@@ -36,16 +37,25 @@ class Lookahead {
   }
 
   WICK_INLINE void step() {
-    for (int64_t i = 0; i < lines_per_step_ && runs_left_ > 0; ++i) {
-      fetch(run_, offset_);
-      offset_ += kCacheLine - static_cast<int64_t>(reinterpret_cast<uintptr_t>(run_ + offset_) % kCacheLine);
-      if (offset_ < run_bytes_) continue;
-      offset_ = 0;
-      if (--runs_left_ > 0) run_ += stride_;
+    if (runs_left_ == 0) return;
+    int64_t offset = offset_;
+    for (int64_t i = lines_per_step_; i > 0; --i) {
+      fetch(run_, offset);
+      offset += kCacheLine;
+      if (offset < run_bytes_) continue;
+      if (--runs_left_ == 0) break;
+      run_ += stride_;
+      offset = first_offset();
     }
+    offset_ = offset;
   }
 
  private:
+  // Of the line that the run starts in.
+  WICK_INLINE int64_t first_offset() const {
+    return -static_cast<int64_t>(reinterpret_cast<uintptr_t>(run_) % kCacheLine);
+  }
+
   const char* run_ = nullptr;
   int64_t offset_ = 0;
   int64_t run_bytes_ = 0;

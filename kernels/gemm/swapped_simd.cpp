@@ -11,7 +11,7 @@ namespace wick::kernels::WICK_ISA {
 namespace {
 
 constexpr int64_t kWidth = 48;              // the columns of a task: whole tiles, and whole vectors
-constexpr int64_t kStretch = 32;            // the steps of k from one fetch to the next
+constexpr int64_t kStretch = 64;            // the steps of k from one fetch to the next
 constexpr int64_t kCachedFloats = 100000;   // of a's transpose, which stay in the L2 cache
 constexpr int64_t kTaskProducts = 1 << 17;  // fewer are not worth handing to another thread
 
@@ -44,7 +44,7 @@ template <int Vectors>
   for (int64_t p = 0; p < depth; p += kStretch, columns.data += kStretch, ahead.offset += ahead.step) {
     for (int64_t line = 0; line < ahead.step; line += kCacheLine) fetch(next, ahead.offset + line);
     const Right rows = {panel + p * kTileColumns, kTileColumns, depth * kTileColumns};
-    tile.template add_product<true>(columns, rows, smaller(kStretch, depth - p));
+    tile.add_product(columns, rows, smaller(kStretch, depth - p));
   }
   tile.write(sums, sums_stride);
 }

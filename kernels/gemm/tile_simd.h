@@ -64,15 +64,11 @@ struct Tile {
   }
 
   // sums += a b. Each sum is one chain of FMAs, so its bits do not depend on how a product is cut into blocks.
-  // With `FromL2`, b is packed and not in the L1 cache. That cache's own prefetcher cannot keep up with a wide tile.
-  template <bool FromL2 = false>
   WICK_INLINE void add_product(Left a, Right b, int64_t depth) {
 #pragma GCC unroll 2
     for (int64_t p = 0; p < depth; ++p, a.data += a.column_stride, b.data += b.row_stride) {
       each([=](Vec& sum, int64_t i, int64_t j) {
-        const float* column = b.from(j).data + j % kTileColumns;
-        if (FromL2 && Vectors > kTileVectors && i == 0) fetch<Cache::kL1>(column, 8 * kTileColumns * sizeof(float));
-        sum = fma(Vec(a.data[i * a.row_stride]), load(column), sum);
+        sum = fma(Vec(a.data[i * a.row_stride]), load(b.from(j).data + j % kTileColumns), sum);
       });
     }
   }

@@ -91,7 +91,7 @@ WICK_INLINE Vec pow(Vec x, Vec y) {
   const Vec of_zero = select(y > Vec(0), Vec(0), select(y < Vec(0), Vec(kInfinity), Vec(1)));
   const Vec magnitude = select(x == Vec(0), of_zero, each_lane(size, y, one));
   const Mask fraction = nearbyint(y) != y;
-  const Bits sign = as_bits(x) & (to_integer(select(fraction, Vec(0), y)) << 31U);
+  const Bits sign = as_bits(x) & (to_integer(select(fraction | (abs(y) >= Vec(0x1p24F)), Vec(0), y)) << 31U);
   const Vec usual = select(keep(fraction, x) < Vec(0), Vec(__builtin_nanf("")), as_float(as_bits(magnitude) ^ sign));
   const Mask not_finite = x - x != y - y;  // NOLINT(misc-redundant-expression)
   return or_library(usual, (abs(y * log(size)) >= Vec(600)) | not_finite, x, y, powf);

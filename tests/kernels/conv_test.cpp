@@ -5,6 +5,7 @@
 
 #include "runtime/fail.h"
 #include "tests/kernels/guarded.h"
+#include "wick/system.h"
 
 namespace wick::test {
 namespace {
@@ -176,6 +177,19 @@ TEST_CASE("conv: Winograd's algorithm does not spread an infinity or a NaN over 
     check(conv_input_gradient, {.shape = s, .weight = other.in(), .y = image.in()});
     check(conv_weight_gradient, {.shape = s, .x = image.in(), .y = other.in()});
   }
+}
+
+TEST_CASE("conv: a variant that is asked for by name counts exactly") {
+  const ConvShape s = {1, 1, 32, 32, axis(12, 3), axis(14, 3)};
+  Guarded ones(std::max(s.x_size(), s.weight_size()), kFloat32);
+  for (int64_t i = 0; i < ones.size(); ++i) ones.out().set(i, 1);
+  Guarded y(s.y_size(), kFloat32);
+  set_kernel_variant(kernel_variants().front());
+  conv(CpuContext(), {.shape = s, .x = ones.in(), .weight = ones.in(), .result = y.out()});
+  set_kernel_variant("");
+  int64_t inexact = 0;
+  for (int64_t i = 0; i < y.size(); ++i) inexact += y.in()[i] == 9 * 32 ? 0 : 1;
+  CHECK(inexact == 0);
 }
 
 TEST_CASE("conv: a sum of nothing is the bias, or zero") {

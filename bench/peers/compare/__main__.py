@@ -136,6 +136,8 @@ def main() -> None:
         return
 
     results, run = measure_all(args, rows)
+    if not args.compile:
+        notes.append("`torch.compile` was not tried on the training rows in this run.")
     run["notes"] = notes
     path = args.json or args.build / "compare.json"
     path.write_text(record.dumps(results, run))

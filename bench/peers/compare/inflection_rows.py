@@ -90,6 +90,6 @@ def inflection_rows(data: Path, language: str, threads: int) -> list[Row]:
         replace(fp32, limits=[Limit("resident", 250e6, relative=False)]),
         replace(fp16, limits=[Limit("activations", 0.65)], tolerance=2e-2),
         *([two] if threads > 1 else []),
-        replace(batch, limits=[Limit("resident", 10)]),
+        replace(batch, limits=[Limit("tensors", 10)]),
         replace(more, limits=[Limit("resident", 10)]),
     ]

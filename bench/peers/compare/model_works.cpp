@@ -63,7 +63,7 @@ struct CheckedTransformer {
 };
 
 // Runs the loop of `wick train inflection`, and times so many `steps` after a first one that sets the optimizer
-// up. With 0, it times all of one epoch, from reading the file to saving the model.
+// up. With 0, it times reading the file and all steps of one epoch.
 double train_inflection(const Request& request, DType precision, uint64_t seed, double& loss) {
   const int64_t batch_size = request.numbers.at("batch_size");
   train::FitOptions options = {.out = request.words.at("scratch"),
@@ -79,14 +79,13 @@ double train_inflection(const Request& request, DType precision, uint64_t seed, 
   } else {
     options.recipe.max_steps = request.numbers.at("steps") + 1;
   }
-  const double in_all = seconds([&] {
-    const data::Corpus corpus = data::read_corpus(request.words.at("data"));
-    const data::Corpus dev = {.examples = {corpus.examples.front()}};
-    const train::Progress end = train::fit_inflection(corpus, dev, options, {.preset = "base"});
-    if (end.skipped_steps != 0) throw Error("float16 overflowed, so some steps did less work");
-    loss = end.loss;
-  });
-  return whole ? in_all : elapsed.back() - elapsed.front();
+  data::Corpus corpus;
+  const double reading = seconds([&] { corpus = data::read_corpus(request.words.at("data")); });
+  const data::Corpus dev = {.examples = {corpus.examples.front()}};
+  const train::Progress end = train::fit_inflection(corpus, dev, options, {.preset = "base"});
+  if (end.skipped_steps != 0) throw Error("float16 overflowed, so some steps did less work");
+  loss = end.loss;
+  return whole ? reading + elapsed.back() : elapsed.back() - elapsed.front();
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ from bench.peers.compare.sweeps import FAMILIES, LEAST_TARGET, MEAN_TARGET
 
 BEGIN = "<!-- scripts/compare writes from here -->"
 END = "<!-- to here -->"
+LARGE_SECONDS = 100e-6  # in a longer call of PyTorch's, Python and dispatch are a small part
 PROGRAM_NAMES = {"pytorch": "PyTorch", "onnx": "ONNX Runtime", "llama": "llama.cpp"}
 MEMORY_NAMES = {"resident": "peak resident", "tensors": "peak of tensors", "activations": "activations"}
 
@@ -100,11 +101,13 @@ def sweep_cells(title: str, results: Sequence[Result]) -> list[str]:
         return [title, str(len(results)), f"**{failures} failed**"]
     mean, worst = geometric_mean(results), sorted(results, key=lambda result: result.ratio)
     slow = sum(result.ratio < LEAST_TARGET for result in results)
+    large = [result for result in results if result.peer.median > LARGE_SECONDS]
     return [
         title,
         str(len(results)),
         f"{mean:.2f}",
         verdict(f"{MEAN_TARGET:g}", mean >= MEAN_TARGET),
+        f"{geometric_mean(large):.2f} of {len(large)}" if large else "",
         verdict(str(slow), slow == 0),
         ", ".join(f"`{result.row.name.rpartition('/')[2]}` {result.ratio:.2f}" for result in worst[:3]),
     ]
@@ -112,7 +115,8 @@ def sweep_cells(title: str, results: Sequence[Result]) -> list[str]:
 
 def sweep_table(results: Sequence[Result]) -> str:
     rows = [sweep_cells(title, found) for name, (title, *_) in FAMILIES.items() if (found := family(results, name))]
-    return table(f"Sweep against PyTorch|Shapes:|Geometric mean:|Target:|Below {LEAST_TARGET:g}:|The worst", rows)
+    ends = f"Mean above {LARGE_SECONDS * 1e6:.0f} µs:|Below {LEAST_TARGET:g}:|The worst"
+    return table(f"Sweep against PyTorch|Shapes:|Geometric mean:|Target:|{ends}", rows)
 
 
 def setting(run: Run) -> str:

@@ -91,7 +91,7 @@ void spread(Input values, const TiledImages& images, Range tiles, Range channels
   }
 }
 
-// Returns the sum of the results.
+// Returns zero in each lane whose results are all finite.
 [[gnu::flatten, gnu::noinline]] Vec collect_square(const float* from, int64_t point_stride, const float* bias,
                                                    int64_t channels, float* to, int64_t row_stride,
                                                    int64_t pixel_stride) {
@@ -101,7 +101,8 @@ void spread(Input values, const TiledImages& images, Range tiles, Range channels
                                    [=](int i, int j) { return load(from + (6 * i + j) * point_stride); },
                                    [&, start = load(bias + c)](int i, int j, Vec value) {
                                      // Each point reaches a corner.
-                                     if (i % (kTileSide - 1) == 0 && j % (kTileSide - 1) == 0) total += value;
+                                     if (i % (kTileSide - 1) == 0 && j % (kTileSide - 1) == 0)
+                                       total = fma(value, Vec(0), total);
                                      store(to + i * row_stride + j * pixel_stride, value + start);
                                    });
   }
