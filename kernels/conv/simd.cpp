@@ -113,23 +113,27 @@ template <int Rows, int Vectors>
 [[gnu::flatten]] void sum_to_memory(const Product& product, const int64_t* row_offsets, int64_t column, float* sums) {
   Tile<Rows, Vectors> tile;
   sum_tile(product, row_offsets, column, tile);
-  tile.write(sums, kTileColumns);
+  tile.write(sums, kWideColumns);
 }
+
+template <int Rows>
+constexpr decltype(&sum_to_memory<1, 1>) kByVectors[] = {sum_to_memory<Rows, 1>, sum_to_memory<Rows, 2>,
+                                                         sum_to_memory<Rows, kWideVectors - 1>,
+                                                         sum_to_memory<Rows, kWideVectors>};
 
 // A tile that hangs over an edge of c goes through memory. Its rows past the end repeat the last.
 [[gnu::noinline]] void run_edge_tile(const Product& product, int64_t row, int64_t column) {
   const int64_t rows = smaller(kTileRows, product.rows - row);
-  const int64_t columns = smaller(kTileColumns, product.columns - column);
+  const int64_t columns = smaller(kWideColumns, product.columns - column);
   int64_t offsets[kTileRows];
   for (int64_t i = 0; i < kTileRows; ++i) offsets[i] = product.row_offsets[row + smaller(i, rows - 1)];
-  float sums[kTileRows * kTileColumns];
-  (columns <= kLanes       ? sum_to_memory<kTileRows, 1>
-   : rows <= kTileRows / 2 ? sum_to_memory<kTileRows / 2, 2>
-                           : sum_to_memory<kTileRows, 2>)(product, offsets, column, sums);
+  alignas(kCacheLine) float sums[kTileRows * kWideColumns];
+  const auto* by_vectors = rows <= kTileRows / 2 ? kByVectors<kTileRows / 2> : kByVectors<kTileRows>;
+  by_vectors[ceil_div(columns, kLanes) - 1](product, offsets, column, sums);
   for (int64_t i = 0; i < rows; ++i) {
     const float* start = product.start + (row + i) * product.start_stride + column;
     for_each_vector(columns, [&, c = product.c, index = product.c_rows[row + i] + column](int64_t j, int64_t count) {
-      store(c, index + j, load(sums + i * kTileColumns + j) + load(start + j), count);
+      store(c, index + j, load(sums + i * kWideColumns + j) + load(start + j), count);
     });
   }
 }
@@ -144,11 +148,14 @@ void run_strips(const Product& product) {
     const int64_t lines = ceil_div(floats, kLineFloats * ceil_div(product.rows, kTileRows));
     for (int64_t row = 0; row < product.rows; row += kTileRows) {
       for (int64_t i = 0; i < lines; ++i, next += kLineFloats) fetch(next);
-      const int64_t whole = row + kTileRows <= product.rows ? end / kTileColumns * kTileColumns : column;
-      const int64_t wide = whole / kWideColumns * kWideColumns;
+      const bool is_high = row + kTileRows <= product.rows;
+      const int64_t wide = is_high ? end / kWideColumns * kWideColumns : column;
       if (wide > column) run_whole_tiles<kWideVectors>(product, row, column, wide);
-      if (whole > wide) run_whole_tiles<kTileVectors>(product, row, wide, whole);
-      for (int64_t j = whole; j < end; j += kTileColumns) run_edge_tile(product, row, j);
+      if (is_high && end - wide == kTileColumns) {
+        run_whole_tiles<kTileVectors>(product, row, wide, end);
+      } else {
+        for (int64_t j = wide; j < end; j += kWideColumns) run_edge_tile(product, row, j);
+      }
     }
   }
 }

@@ -85,9 +85,17 @@ bool can_fuse(const Epilogue& epilogue, const Shape& shape, DType dtype, bool re
          (epilogue.activation == Activation::kRelu && !residual.defined());
 }
 
+struct Weight {
+  const Tensor& values;  // as the kernel takes them
+  const Tensor& scales;
+  const Tensor& kept;  // for backward: those values, or what they were cast from
+};
+
 // The inputs are checked and have their autocast dtype. The result has the shape `shape`.
-Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const Tensor& scales, const Tensor& bias,
-                    const Epilogue& epilogue, const Shape& shape, bool recorded) {
+Tensor fused_linear(const Op& op, const Tensor& x, const Weight& given, const Tensor& bias, const Epilogue& epilogue,
+                    const Shape& shape, bool recorded) {
+  const Tensor& weight = given.values;
+  const Tensor& scales = given.scales;
   const Tensor& residual = epilogue.residual;
   const auto adjacent = [](const Tensor& t) { return !t.defined() || t.is_contiguous() ? t : t.detach().contiguous(); };
   const kernels::DropoutMask mask = draw_dropout_mask(op, epilogue.dropout);
@@ -108,12 +116,13 @@ Tensor fused_linear(const Op& op, const Tensor& x, const Tensor& weight, const T
   if (!recorded) return y;
 
   const auto backward =
-      [op, mask, scales, x = Saved(x, weight.requires_grad()), weight = Saved(weight, x.requires_grad()),
+      [op, mask, scales, x = Saved(x, weight.requires_grad()), weight = Saved(given.kept, x.requires_grad()),
        y = epilogue.activation == Activation::kRelu ? Saved::output(y) : Saved()](const Tensor& dy, const Node& node) {
         const Node::Input& first = node.inputs[0];
         const Tensor g = as_rows(y ? relu_backward(dy, *y, mask.scale) : apply_dropout_mask(dy, mask, first.dtype));
         const Tensor d_bias = node.needs(2) ? sum(g, 0) : Tensor();
-        const Tensor dx = node.needs(0) ? product(op, g, *weight, scales).view(first.sizes) : Tensor();
+        const Tensor dx =
+            node.needs(0) ? product(op, g, (*weight).to(node.inputs[1].dtype), scales).view(first.sizes) : Tensor();
         return Grads{dx, node.needs(1) ? product(op, g.t(), as_rows(*x)) : Tensor(), d_bias, dy};
       };
   return op.record(y, {x, weight, bias, residual}, backward);
@@ -132,15 +141,14 @@ void check_layer(const Op& op, const Tensor& input, const Tensor& weight, const 
 }
 
 // Fuses as much as it can.
-Tensor project(const Op& op, const Tensor& x, const Tensor& weight, const Tensor& scales, const Tensor& bias,
-               const Epilogue& epilogue) {
+Tensor project(const Op& op, const Tensor& x, const Weight& weight, const Tensor& bias, const Epilogue& epilogue) {
   Shape shape = x.sizes();
-  shape.back() = weight.size(0);
-  const bool recorded = is_grad_enabled() && should_record(std::array{x, weight, bias, epilogue.residual});
+  shape.back() = weight.values.size(0);
+  const bool recorded = is_grad_enabled() && should_record(std::array{x, weight.values, bias, epilogue.residual});
   if (can_fuse(epilogue, shape, x.dtype(), recorded)) {
-    return fused_linear(op, x, weight, scales, bias, epilogue, shape, recorded);
+    return fused_linear(op, x, weight, bias, epilogue, shape, recorded);
   }
-  return apply_epilogue(fused_linear(op, x, weight, scales, bias, {}, shape, recorded), epilogue);
+  return apply_epilogue(fused_linear(op, x, weight, bias, {}, shape, recorded), epilogue);
 }
 
 }  // namespace
@@ -181,7 +189,9 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias, con
   const Tensor b = op.cast(bias);
   check_same_dtype(op, x, w);
   check_same_dtype(op, x, b);
-  return project(op, x, w, {}, b, epilogue);
+  // A parameter, or a part of one, is in memory anyway. Casting it again is cheaper than holding a copy until backward.
+  const bool lasts = weight.is_leaf() || weight.impl().base.defined();
+  return project(op, x, {w, {}, lasts ? weight : w}, b, epilogue);
 }
 
 Tensor compact_linear(const Tensor& input, const CompactMatrix& weight, const Tensor& bias, const Epilogue& epilogue) {
@@ -192,7 +202,7 @@ Tensor compact_linear(const Tensor& input, const CompactMatrix& weight, const Te
   for (const Tensor& x : {input, bias}) {
     if (x.defined() && !kernels::fits_float32(x.dtype())) op.fail("expected floats of up to 32 bits, got ", x.dtype());
   }
-  return project(op, op.cast(input), weight.values, weight.scales, bias, epilogue);
+  return project(op, op.cast(input), {weight.values, weight.scales, weight.values}, bias, epilogue);
 }
 
 }  // namespace wick

@@ -114,5 +114,15 @@ TEST_CASE("checkpoint: batch norm counts its batch once, however deeply it is ne
   for (const auto& [name, values] : state_after(autograd::checkpoint)) CHECK(equal(values, expected.at(name)));
 }
 
+TEST_CASE("autocast: linear holds no 16-bit copy of a parameter until backward") {
+  const Tensor weight = randn({256, 128}).requires_grad_();
+  const Tensor x = randn({1, 128}).requires_grad_();
+  const int64_t before = memory_stats().allocated;
+  const Tensor y = autocast(kFloat16, [&] { return linear(x, weight); });
+  CHECK(memory_stats().allocated - before < 4096);
+  y.backward(ones_like(y));
+  check_close(x.grad(), matmul(ones_like(y), weight.detach().to(kFloat16)), 0, 0);
+}
+
 }  // namespace
 }  // namespace wick::test
