@@ -1,7 +1,10 @@
 """PyTorch's single ops: the counterparts of kernel_works.cpp."""
 
 import time
+import ctypes
+import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,8 +24,19 @@ def tensor(values: object, options: Options) -> Tensor:
     return copy
 
 
-def compiled_if_asked(function: Callable[..., Any], options: Options) -> Callable[..., Any]:
-    result: Callable[..., Any] = torch.compile(function) if options.get("compile") else function
+def compiled_if_asked(function: Callable[..., Any], options: Options, dynamic: bool | None = None) -> Callable[..., Any]:
+    if not options.get("compile"):
+        return function
+    from torch._inductor import config, cpu_vec_isa
+
+    # conda-forge's PyTorch keeps SLEEF in a library that Inductor does not link. Its probe for SIMD then fails, and it
+    # quietly writes scalar code.
+    if (sleef := Path(sys.base_prefix, "lib/libsleef.so")).exists():
+        ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
+        config.cpp.vec_isa_ok = True
+    if not cpu_vec_isa.pick_vec_isa():
+        raise RuntimeError("torch.compile finds no SIMD instructions that it can use, so its times would be unfair")
+    result: Callable[..., Any] = torch.compile(function, dynamic=dynamic)
     return result
 
 

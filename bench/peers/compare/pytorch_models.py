@@ -79,7 +79,7 @@ def inflection(options: Options, inputs: Arrays) -> Work:
     model = TagTransformer(shape)
     optimizer = torch.optim.Adam(model.parameters(), lr=5e-4, betas=(0.9, 0.98), fused=True)
     trainer = Trainer(optimizer, lambda: nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True))
-    loss = torch.compile(model.loss, dynamic=True) if options.get("compile") else model.loss
+    loss = compiled_if_asked(model.loss, options, dynamic=True)
 
     def run() -> float:
         # A batch at the end of the epoch may be short.

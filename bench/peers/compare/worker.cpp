@@ -48,7 +48,8 @@ Work prepare(const Json& message) {
 // The median of the runs that fit into the time, and at least of one.
 double median_seconds(const Work& work, double budget) {
   std::vector<double> times;
-  for (double spent = 0; times.empty() || spent < budget; spent += times.back()) times.push_back(work.run());
+  double spent = 0;
+  while (times.empty() || spent < budget) spent += times.emplace_back(work.run());
   std::sort(times.begin(), times.end());
   return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
