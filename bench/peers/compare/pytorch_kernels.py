@@ -1,8 +1,8 @@
 """PyTorch's single ops: the counterparts of kernel_works.cpp."""
 
-import time
 import ctypes
 import sys
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,9 @@ def tensor(values: object, options: Options) -> Tensor:
     return copy
 
 
-def compiled_if_asked(function: Callable[..., Any], options: Options, dynamic: bool | None = None) -> Callable[..., Any]:
+def compiled_if_asked(
+    function: Callable[..., Any], options: Options, dynamic: bool | None = None
+) -> Callable[..., Any]:
     if not options.get("compile"):
         return function
     from torch._inductor import config, cpu_vec_isa
