@@ -18,12 +18,16 @@ class Packing {
   /// A sequence may be empty.
   explicit Packing(const std::vector<int64_t>& lengths);
 
+  /// False for "not packed". The methods below then throw.
   bool defined() const { return state_ != nullptr; }
   /// Sequence i holds the tokens from offsets()[i] up to offsets()[i + 1].
   const std::vector<int64_t>& offsets() const;
+  /// How many sequences() there are, and how many tokens() in all of them.
   int64_t sequences() const { return static_cast<int64_t>(offsets().size()) - 1; }
   int64_t tokens() const { return offsets().back(); }
+  /// The tokens in one sequence. Throws if there is no such sequence.
   int64_t length(int64_t sequence) const;
+  /// The tokens in the longest one.
   int64_t max_length() const;
 
  private:
@@ -43,8 +47,8 @@ enum class Causal : uint8_t {
 struct AttentionOptions {
   /// Broadcasts to [..., heads, queries, keys]. Bool: true may be seen. Floating point: added to the scores.
   Tensor mask{};
-  double dropout = 0;
-  Causal causal = Causal::kNone;
+  double dropout = 0;             ///< The probability of zeroing an attention weight.
+  Causal causal = Causal::kNone;  ///< Hides later keys, on top of the mask.
   std::optional<double> scale{};  ///< 1 / sqrt(head size) by default.
 };
 

@@ -42,20 +42,22 @@ void wick_manual_seed(uint64_t seed);
 
 /// The number of threads that a call uses, the caller included. Results do not depend on it.
 wick_status wick_get_num_threads(int32_t* count);
+/// Sets it, from 1 to 1024.
 wick_status wick_set_num_threads(int32_t count);
 
 /// The bytes of tensors and kernel scratch.
 typedef struct wick_memory_stats {
-  size_t size;
-  int64_t allocated;  ///< In use now.
-  int64_t peak_allocated;
-  int64_t reserved;  ///< Held from the system: in use or cached.
-  int64_t peak_reserved;
-  int64_t limit;  ///< Or 0 for none.
+  size_t size;             ///< The sizeof this struct.
+  int64_t allocated;       ///< In use now.
+  int64_t peak_allocated;  ///< The most in use since the start or the last reset.
+  int64_t reserved;        ///< Held from the system: in use or cached.
+  int64_t peak_reserved;   ///< Likewise, the most held.
+  int64_t limit;           ///< Or 0 for none.
 } wick_memory_stats;
 
 /// Makes calls fail with WICK_OUT_OF_MEMORY rather than take `reserved` past `bytes`. Zero removes the limit.
 wick_status wick_set_memory_limit(const char* device, int64_t bytes);
+/// Fills `stats`, whose `size` the caller has set.
 wick_status wick_get_memory_stats(const char* device, wick_memory_stats* stats);
 /// Restarts both peaks from the present values.
 wick_status wick_reset_peak_memory_stats(const char* device);
@@ -64,10 +66,11 @@ wick_status wick_empty_cache(const char* device);
 
 /// The host's source of the CPU's memory. It is called from any thread, one call at a time, and must not call wick.
 typedef struct wick_allocator {
-  size_t size;
+  size_t size;                                                    ///< The sizeof this struct.
   void* (*allocate)(void* user, size_t bytes, size_t alignment);  ///< Returns null to refuse.
+  /// Takes back what `allocate` gave, with the same `bytes`.
   void (*release)(void* user, void* memory, size_t bytes);
-  void* user;
+  void* user;  ///< Passed to both as it is.
 } wick_allocator;
 
 /// Sends later requests to `allocator`, which must work until it has had all back. Null restores wick's own.
@@ -75,10 +78,10 @@ wick_status wick_set_allocator(const wick_allocator* allocator);
 
 /// The host's threads.
 typedef struct wick_executor {
-  size_t size;
+  size_t size;  ///< The sizeof this struct.
   /// Calls `work(job, i)` once for each i from 0 to `count` - 1, on any threads and in any order, and waits for all.
   void (*run)(void* user, int count, void (*work)(void* job, int i), void* job);
-  void* user;
+  void* user;  ///< Passed to `run` as it is.
 } wick_executor;
 
 /// Makes later calls use `executor` in place of wick's thread pool. Null restores the pool.
@@ -105,10 +108,10 @@ enum {
 
 /// Element (i, j, ...) lies `i * strides[0] + j * strides[1] + ...` elements after `data`.
 typedef struct wick_tensor_info {
-  size_t size;
-  void* data;
-  wick_dtype dtype;
-  int32_t dims;
+  size_t size;             ///< The sizeof this struct.
+  void* data;              ///< The first element.
+  wick_dtype dtype;        ///< One of WICK_BOOL to WICK_FLOAT64.
+  int32_t dims;            ///< 0 for a single number.
   const int64_t* sizes;    ///< `dims` of them. They last as long as the tensor.
   const int64_t* strides;  ///< Likewise.
 } wick_tensor_info;
@@ -117,14 +120,16 @@ typedef struct wick_tensor_info {
 /// call holds on to it. Null `strides` mean row-major order. `sizes` may be null if `dims` is 0.
 wick_status wick_tensor_wrap(void* data, wick_dtype dtype, int32_t dims, const int64_t* sizes, const int64_t* strides,
                              wick_tensor** tensor);
+/// Fills `info`, whose `size` the caller has set.
 wick_status wick_tensor_get_info(const wick_tensor* tensor, wick_tensor_info* info);
 /// Copies the values of a tensor of the same sizes, and converts their dtype.
 wick_status wick_tensor_copy(wick_tensor* destination, const wick_tensor* source);
 /// Each function that frees takes null too.
 void wick_tensor_free(wick_tensor* tensor);
 
-/// Reads a JPEG or PNG file, or its bytes, as uint8 [1 or 3 channels, height, width].
+/// Reads a JPEG or PNG file as uint8 [1 or 3 channels, height, width].
 wick_status wick_image_read(const char* path, wick_tensor** image);
+/// The same from the `count` bytes of such a file.
 wick_status wick_image_decode(const void* bytes, size_t count, wick_tensor** image);
 
 // Models.
@@ -138,26 +143,27 @@ enum { WICK_INFLECTOR = 1, WICK_IMAGE_CLASSIFIER = 2, WICK_LANGUAGE_MODEL = 3 };
 
 /// The options of wick_model_load().
 typedef struct wick_model_options {
-  size_t size;
-  wick_dtype
-      weights;  ///< How a language model holds its matrices: 32 or 16 bits, or int8. By default as its file does.
-  const char* device;
+  size_t size;  ///< The sizeof this struct.
+  /// How a language model holds its matrices: 32 or 16 bits, or int8. By default as its file does.
+  wick_dtype weights;
+  const char* device;  ///< Where the model runs: "cpu", the default, "cuda" or "cuda:N".
 } wick_model_options;
 
 /// Facts about a model. Those of another kind of model are 0.
 typedef struct wick_model_info {
-  size_t size;
-  wick_model_kind kind;
-  int64_t vocab_size;  ///< A language model's, as is the next.
-  int64_t context;     ///< The most tokens in a sequence.
-  int64_t classes;     ///< An image classifier's, as is the size of its input below.
-  int64_t channels;
-  int64_t height;
-  int64_t width;
+  size_t size;           ///< The sizeof this struct.
+  wick_model_kind kind;  ///< It decides which calls take the model.
+  int64_t vocab_size;    ///< A language model's, as is the next.
+  int64_t context;       ///< The most tokens in a sequence.
+  int64_t classes;       ///< An image classifier's, as is the size of its input below.
+  int64_t channels;      ///< 1 or 3.
+  int64_t height;        ///< In pixels, after preprocessing.
+  int64_t width;         ///< Likewise.
 } wick_model_info;
 
 /// Opens a folder, or downloads a Hugging Face id. Its config.json tells the kind.
 wick_status wick_model_load(const char* source, const wick_model_options* options, wick_model** model);
+/// Fills `info`, whose `size` the caller has set.
 wick_status wick_model_get_info(const wick_model* model, wick_model_info* info);
 /// Writes a folder that wick_model_load() opens. If the model has adapters, the active one is merged into what is
 /// saved.
@@ -174,9 +180,9 @@ wick_status wick_predict(wick_model* model, const wick_tensor* input, wick_tenso
 
 /// One class that an image may belong to.
 typedef struct wick_class {
-  int64_t index;
-  double probability;
-  const char* label;  ///< "" if the model has none. It lasts as long as the model.
+  int64_t index;       ///< Its place among the logits.
+  double probability;  ///< The softmax over all classes.
+  const char* label;   ///< "" if the model has none. It lasts as long as the model.
 } wick_class;
 
 /// Preprocesses a uint8 image [1 or 3, height, width], and writes the `count` likeliest classes, the likeliest first.
@@ -184,7 +190,7 @@ wick_status wick_classify(wick_model* model, const wick_tensor* image, int64_t c
 
 /// The options of wick_inflect().
 typedef struct wick_inflect_options {
-  size_t size;
+  size_t size;        ///< The sizeof this struct.
   int64_t beam_size;  ///< 1, which is greedy.
 } wick_inflect_options;
 
@@ -192,25 +198,26 @@ typedef struct wick_inflect_options {
 wick_status wick_inflect(wick_model* model, const char* lemma, const char* tags, const wick_inflect_options* options,
                          char** form, double* log_probability);
 
-/// A language model's int64 tokens [length] for a text, and the text for such tokens.
+/// A language model's int64 tokens [length] for a text.
 wick_status wick_tokenize(wick_model* model, const char* text, wick_tensor** tokens);
+/// The text for such tokens.
 wick_status wick_detokenize(wick_model* model, const wick_tensor* tokens, char** text);
 
 /// The options of wick_generate().
 typedef struct wick_generate_options {
-  size_t size;
+  size_t size;  ///< The sizeof this struct.
   /// Sees each token with the whole characters that it completes, which may be none. It returns 0 to go on. It must not
   /// use the model.
   int (*on_token)(void* user, int64_t token, const char* text, size_t length);
-  void* user;
-  int64_t max_tokens;  ///< 128. It also ends where the context is full.
-  double temperature;  ///< 0, which takes the likeliest token.
-  int64_t top_k;       ///< All tokens.
-  double top_p;        ///< 1.
-  uint64_t seed;
+  void* user;               ///< Passed to `on_token` as it is.
+  int64_t max_tokens;       ///< 128. It also ends where the context is full.
+  double temperature;       ///< 0, which takes the likeliest token.
+  int64_t top_k;            ///< All tokens.
+  double top_p;             ///< 1.
+  uint64_t seed;            ///< The draws depend on it alone.
   const char* const* stop;  ///< The text ends before the first of these `stop_count` strings.
-  int64_t stop_count;
-  int64_t ignore_eos;  ///< Other than 0, it goes on after the end-of-text token.
+  int64_t stop_count;       ///< With 0, `stop` may be null.
+  int64_t ignore_eos;       ///< Other than 0, it goes on after the end-of-text token.
 } wick_generate_options;
 
 /// Why a text ended.
@@ -229,10 +236,10 @@ wick_status wick_generate(wick_model* model, const char* prompt, const wick_gene
 
 /// The options of wick_adapter_add().
 typedef struct wick_adapter_options {
-  size_t size;
-  int64_t rank;  ///< 8.
-  double alpha;  ///< Twice the rank.
-  double dropout;
+  size_t size;          ///< The sizeof this struct.
+  int64_t rank;         ///< 8.
+  double alpha;         ///< Twice the rank.
+  double dropout;       ///< Of the adapter's input, in training: 0.
   const char* targets;  ///< Names of modules with commas between them, such as "q_proj,v_proj": "all-linear".
 } wick_adapter_options;
 
@@ -244,6 +251,7 @@ wick_status wick_adapter_load(wick_model* model, const char* name, const char* s
 wick_status wick_adapter_save(wick_model* model, const char* name, const char* folder);
 /// Chooses the active one. "" is the bare base.
 wick_status wick_adapter_activate(wick_model* model, const char* name);
+/// Frees its matrices.
 wick_status wick_adapter_remove(wick_model* model, const char* name);
 
 // Training.
@@ -253,20 +261,21 @@ typedef struct wick_trainer wick_trainer;
 
 /// The options of wick_trainer_create().
 typedef struct wick_trainer_options {
-  size_t size;
+  size_t size;            ///< The sizeof this struct.
   const char* optimizer;  ///< "adamw", the default, "adam" or "sgd".
   double lr;              ///< 0.001.
-  double weight_decay;
-  double clip_norm;      ///< The limit on the norm of the gradients: 1. INFINITY is none.
-  wick_dtype precision;  ///< WICK_FLOAT32, or autocast to one of the 16-bit types.
-  int64_t steps;         ///< How many the schedule spans. By default there is no end, and the rate is constant.
-  const char* schedule;  ///< With `steps`: "linear", the default, "cosine", "inverse_sqrt" or "constant".
-  double warmup;         ///< With `steps`: the share of them in which the rate rises.
+  double weight_decay;    ///< 0.
+  double clip_norm;       ///< The limit on the norm of the gradients: 1. INFINITY is none.
+  wick_dtype precision;   ///< WICK_FLOAT32, or autocast to one of the 16-bit types.
+  int64_t steps;          ///< How many the schedule spans. By default there is no end, and the rate is constant.
+  const char* schedule;   ///< With `steps`: "linear", the default, "cosine", "inverse_sqrt" or "constant".
+  double warmup;          ///< With `steps`: the share of them in which the rate rises.
 } wick_trainer_options;
 
 /// Prepares to train the named adapter, which need not be the active one.
 wick_status wick_trainer_create(wick_model* model, const char* adapter, const wick_trainer_options* options,
                                 wick_trainer** trainer);
+/// The adapter keeps what it has learned.
 void wick_trainer_free(wick_trainer* trainer);
 
 // Each of these three takes one step on `count` examples. `loss`, which may be null, gets their mean loss from before

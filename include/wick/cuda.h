@@ -12,25 +12,29 @@ namespace wick::cuda {
 
 /// What a GPU is.
 struct Properties {
-  std::string name;
-  int major = 0;  ///< Of the compute capability.
-  int minor = 0;
-  int multiprocessors = 0;
-  int64_t memory_bytes = 0;
+  std::string name;          ///< The product's name, as the driver gives it.
+  int major = 0;             ///< Of the compute capability.
+  int minor = 0;             ///< Likewise.
+  int multiprocessors = 0;   ///< Streaming multiprocessors (SMs).
+  int64_t memory_bytes = 0;  ///< All of its memory, free or not.
 };
+/// Asks the driver. Throws if there is no such GPU.
 Properties properties(Device device = kCUDA);
 
-/// Versions, as each library numbers them, or 0 for one that is missing. The last opens cuBLAS.
+/// runtime_version(), driver_version() and cublas_version() are as each library numbers them, or 0 for one that is
+/// missing. The last opens cuBLAS.
 int64_t runtime_version();
 int64_t driver_version();
 int64_t cublas_version();
 
 /// Whether cuBLAS and cuDNN may round float32 operands to TF32, which is faster and keeps 10 bits. It starts as false.
 bool allow_tf32();
+/// Sets it for the whole process.
 void set_allow_tf32(bool allowed);
 
 /// Whether to use cuBLAS and cuDNN where they are installed. If this is turned off first, they are never loaded.
 bool use_libraries();
+/// Sets it for the whole process.
 void set_use_libraries(bool used);
 
 /// A point in a stream. It is cheap to copy.
@@ -57,6 +61,7 @@ class Stream {
   /// Wraps a cudaStream_t, which must outlive all tensors that were made on it. Null is the device's default stream.
   explicit Stream(Device device = kCUDA, void* handle = nullptr);
 
+  /// The GPU that runs its work.
   Device device() const { return device_; }
   /// The cudaStream_t, for a program's own kernels.
   void* handle() const { return handle_; }
@@ -65,6 +70,7 @@ class Stream {
   Event record_event(bool timing = false) const;
   /// Makes later work on this stream wait, but not the caller.
   void wait_event(const Event& event) const;
+  /// The same for all the work that is queued on `other` now.
   void wait_stream(const Stream& other) const { wait_event(other.record_event()); }
   /// Waits for all work on it.
   void synchronize() const;
@@ -84,6 +90,7 @@ Stream current_stream(Device device = kCUDA);
 /// Makes a stream the current one of its device until it is destroyed.
 class StreamGuard {
  public:
+  /// It affects this thread alone. Guards nest.
   explicit StreamGuard(const Stream& stream);
   ~StreamGuard();
   StreamGuard(const StreamGuard&) = delete;

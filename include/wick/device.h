@@ -10,12 +10,14 @@ namespace wick {
 /// A kind of device. wick has no back end for the two after kCUDA, and the rest are LibTorch's spellings.
 enum class DeviceType : uint8_t { kCPU, kCUDA, kMPS, kXPU, CPU = kCPU, CUDA, MPS, XPU };
 
+/// `kCPU` and `kCUDA` convert to a Device, where the second is the first GPU.
 inline constexpr DeviceType kCPU = DeviceType::kCPU;
 inline constexpr DeviceType kCUDA = DeviceType::kCUDA;
 
 /// One device. Naming a device that is missing is fine; putting a tensor on it is an error.
 class Device {
  public:
+  /// `index` tells the GPUs apart, from 0.
   constexpr Device(DeviceType type = kCPU, int index = 0) : type_(type), index_(index) {}
   /// Parses "cpu", "cuda" or "cuda:N".
   Device(const std::string& name);
@@ -23,10 +25,13 @@ class Device {
   /// Keeps `Device(0)` from compiling as a null name.
   Device(std::nullptr_t) = delete;
 
+  /// What it names, whether or not that is there.
+  /// @{
   constexpr DeviceType type() const { return type_; }
   constexpr int index() const { return index_; }
   constexpr bool is_cpu() const { return type_ == kCPU; }
   constexpr bool is_cuda() const { return type_ == kCUDA; }
+  /// @}
   /// "cpu" or "cuda:N".
   std::string str() const;
 

@@ -15,6 +15,8 @@ enum class DType : uint8_t {
   // clang-format on
 };
 
+/// The enumerators, so that they need no `DType::`.
+/// @{
 inline constexpr DType kBool = DType::kBool;
 inline constexpr DType kUInt8 = DType::kUInt8;
 inline constexpr DType kInt8 = DType::kInt8;
@@ -24,6 +26,7 @@ inline constexpr DType kFloat16 = DType::kFloat16;
 inline constexpr DType kBFloat16 = DType::kBFloat16;
 inline constexpr DType kFloat32 = DType::kFloat32;
 inline constexpr DType kFloat64 = DType::kFloat64;
+/// @}
 
 /// Bytes per element.
 [[gnu::always_inline]] constexpr int64_t element_size(DType dtype) {
@@ -50,17 +53,21 @@ DType promote_types(DType a, DType b);
 /// An IEEE binary16 number. Conversion rounds to the nearest even value.
 struct Half {
   Half() = default;
+  /// Too large a value becomes infinity.
   explicit Half(float value);
+  /// Exact.
   explicit operator float() const;
-  uint16_t bits = 0;
+  uint16_t bits = 0;  ///< From the top: the sign, 5 bits of exponent and 10 of fraction.
 };
 
 /// The upper half of a float32. Conversion rounds to the nearest even value.
 struct BFloat16 {
   BFloat16() = default;
+  /// Keeps float32's range, and 8 bits of its precision.
   explicit BFloat16(float value);
+  /// Exact.
   explicit operator float() const;
-  uint16_t bits = 0;
+  uint16_t bits = 0;  ///< From the top: the sign, 8 bits of exponent and 7 of fraction.
 };
 
 /// The element type that stores the C++ type `T`.

@@ -21,8 +21,10 @@ class EigenView : public Eigen::Map<Plain, Eigen::Unaligned, Stride> {
   using Map = Eigen::Map<Plain, Eigen::Unaligned, Stride>;
 
  public:
+  /// `map` must lie in the memory of `owner`. to_eigen() makes one with checks.
   EigenView(const Map& map, Tensor owner) : Map(map), owner_(std::move(owner)) {}
   EigenView(const EigenView&) = default;
+  /// Copies the values, and goes on viewing its own tensor.
   EigenView& operator=(const EigenView& other) {  // NOLINT(bugprone-unhandled-self-assignment): it copies values
     Map::operator=(other);
     return *this;

@@ -11,7 +11,7 @@ class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 
-  /// what(), by the names that LibTorch's errors have for it.
+  /// msg() and what_without_backtrace() are what(), by the names that LibTorch's errors have for it.
   std::string msg() const { return what(); }
   const char* what_without_backtrace() const noexcept { return what(); }
 };

@@ -13,7 +13,9 @@ namespace wick {
 /// A number, or a braced list of such lists, as tensor() takes it.
 class NestedList {
  public:
+  /// The empty list, of shape [0].
   NestedList() : shape_(0) {}
+  /// A number, which has no dimensions.
   template <class T>
   requires std::is_arithmetic_v<T> NestedList(T value) : values_{Scalar(value)} {}
   /// Throws if the rows differ in shape.
@@ -35,10 +37,12 @@ Tensor ones(const Shape& shape, const TensorOptions& options = {});
 Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 
 /// The same four with the shape and memory format of `other`, and its dtype and device unless `options` sets them.
+/// @{
 Tensor empty_like(const Tensor& other, const TensorOptions& options = {});
 Tensor zeros_like(const Tensor& other, const TensorOptions& options = {});
 Tensor ones_like(const Tensor& other, const TensorOptions& options = {});
 Tensor full_like(const Tensor& other, Scalar value, const TensorOptions& options = {});
+/// @}
 
 /// start, start + step, ... up to but without `end`. The dtype defaults to int64 if all three are integers.
 Tensor arange(Scalar end, const TensorOptions& options = {});
@@ -55,7 +59,7 @@ Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options = {});
 Tensor rand(const Shape& shape, const TensorOptions& options = {});
 /// Standard normal values.
 Tensor randn(const Shape& shape, const TensorOptions& options = {});
-/// The same two with the shape of `other`, and its dtype and device unless `options` sets them.
+/// rand_like() and randn_like() have the shape of `other`, and its dtype and device unless `options` sets them.
 Tensor rand_like(const Tensor& other, const TensorOptions& options = {});
 Tensor randn_like(const Tensor& other, const TensorOptions& options = {});
 /// The numbers 0 to count - 1 in random order, as int64 by default.

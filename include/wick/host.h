@@ -12,7 +12,7 @@ struct Allocator {
   void* (*allocate)(void* user, size_t bytes, size_t alignment) = nullptr;
   /// Takes back what `allocate` gave, with the same `bytes`.
   void (*release)(void* user, void* memory, size_t bytes) = nullptr;
-  void* user = nullptr;
+  void* user = nullptr;  ///< Passed to both as it is.
 };
 
 /// Sends each later request to `allocator`, with no cache in between. The limit and the statistics still apply. Memory
@@ -25,7 +25,7 @@ struct Executor {
   /// for each other, so any threads and any order will do. `count` is from 2 to get_num_threads(). Each thread that
   /// runs an op calls this, also several at once.
   void (*run)(void* user, int count, void (*work)(void* job, int i), void* job) = nullptr;
-  void* user = nullptr;
+  void* user = nullptr;  ///< Passed to `run` as it is.
 };
 
 /// Makes later ops use `executor` in place of wick's thread pool. Results keep their bits. An op that is running may

@@ -24,6 +24,7 @@ class LruCache {
   /// cache is destroyed. It must not add to the cache.
   using RemovalHook = std::function<void(const Key&, Value&)>;
 
+  /// Holds up to `capacity` entries. Throws if that is 0.
   explicit LruCache(size_t capacity, RemovalHook on_remove = {})
       : capacity_(capacity), on_remove_(std::move(on_remove)) {
     if (capacity == 0) throw Error("LruCache: the capacity must be at least 1");
@@ -31,8 +32,10 @@ class LruCache {
   LruCache(const LruCache&) = delete;
   LruCache& operator=(const LruCache&) = delete;
 
+  /// The number of entries, and the capacity() that size() never passes.
   size_t size() const { return entries_.size(); }
   size_t capacity() const { return capacity_; }
+  /// Looks without changing the order of eviction.
   bool contains(const Key& key) const { return places_.contains(key); }
   /// From the least to the most recently used.
   std::vector<Key> keys() const {
@@ -71,6 +74,7 @@ class LruCache {
     if (place == places_.end()) return std::nullopt;
     return std::optional<Value>(std::in_place, remove(place->second));
   }
+  /// The same, and says whether it was there.
   bool erase(const Key& key) { return pop(key).has_value(); }
   /// Removes the least recently used entry that is not pinned, if the cache has any entry. Throws if all are pinned.
   void remove_oldest() {
@@ -80,6 +84,7 @@ class LruCache {
     if (oldest == entries_.end()) throw Error("LruCache: there is no room, as all entries are pinned");
     remove(oldest);
   }
+  /// Removes all entries, pinned or not, the oldest first.
   void clear() {
     while (!entries_.empty()) remove(entries_.begin());
   }
@@ -89,10 +94,12 @@ class LruCache {
     if (!contains(key)) throw Error("LruCache: an absent key cannot be pinned");
     ++places_.at(key)->pins;
   }
+  /// Undoes one pin(). Throws if the key is not pinned.
   void unpin(const Key& key) {
     if (!is_pinned(key)) throw Error("LruCache: the key is not pinned");
     --places_.at(key)->pins;
   }
+  /// False for an absent key.
   bool is_pinned(const Key& key) const { return contains(key) && places_.at(key)->pins > 0; }
 
  private:

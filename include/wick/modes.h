@@ -9,11 +9,13 @@ namespace wick {
 
 /// Whether ops record a graph on this thread.
 bool is_grad_enabled();
+/// Sets it until further notice. AutoGradMode also restores it.
 void set_grad_enabled(bool enabled);
 
 /// Turns gradient recording on or off until it is destroyed.
 class AutoGradMode {
  public:
+  /// Remembers the thread's present mode, to restore it.
   explicit AutoGradMode(bool enabled);
   ~AutoGradMode();
   AutoGradMode(const AutoGradMode&) = delete;
@@ -26,6 +28,7 @@ class AutoGradMode {
 /// Turns gradient recording off until it is destroyed.
 class NoGradGuard : public AutoGradMode {
  public:
+  /// Give it a name: a temporary ends at once.
   NoGradGuard() : AutoGradMode(false) {}
 };
 
@@ -36,6 +39,7 @@ std::optional<DType> autocast_dtype();
 /// sums and losses give float32. kFloat32 turns autocast off. Scopes nest.
 class AutocastGuard {
  public:
+  /// Throws for any dtype but those three.
   explicit AutocastGuard(DType dtype);
   ~AutocastGuard();
   AutocastGuard(const AutocastGuard&) = delete;

@@ -12,16 +12,19 @@ class Generator {
  public:
   /// All that is needed to repeat the draws that follow.
   struct State {
-    uint64_t seed = 0;
+    uint64_t seed = 0;     ///< Chooses the stream.
     uint64_t counter = 0;  ///< The number of draws so far.
     friend bool operator==(const State&, const State&) = default;
   };
 
+  /// Starts at the first draw of `seed`.
   constexpr explicit Generator(uint64_t seed = 0) : seed_(seed) {}
 
   /// Restarts the stream of `seed`.
   void manual_seed(uint64_t seed) { set_state({.seed = seed}); }
+  /// Where the stream stands.
   State state() const { return {seed_, counter_}; }
+  /// Goes there again, so that the same draws follow.
   void set_state(const State& state);
 
   /// The next 64 random bits. Several threads may call it at once.

@@ -13,20 +13,20 @@ using Metadata = std::map<std::string, std::string>;
 
 /// All that a file holds.
 struct Contents {
-  NamedTensors tensors;
-  Metadata metadata;
+  NamedTensors tensors;  ///< By their names in the file.
+  Metadata metadata;     ///< Empty if the file has none.
 };
 
 /// What a file says about one tensor.
 struct TensorInfo {
-  DType dtype = kFloat32;
-  Shape shape;
+  DType dtype = kFloat32;  ///< As it is stored.
+  Shape shape;             ///< Empty for a single number.
 };
 
 /// A file's contents without the values.
 struct Listing {
-  std::map<std::string, TensorInfo> tensors;
-  Metadata metadata;
+  std::map<std::string, TensorInfo> tensors;  ///< By their names in the file.
+  Metadata metadata;                          ///< Empty if the file has none.
 };
 
 /// Writes the file atomically: after an error or a crash, what was at `path` is still whole. The same arguments give

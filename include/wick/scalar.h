@@ -11,7 +11,9 @@ namespace wick {
 /// A bool, an integer or a floating-point number. Integers keep all 64 bits.
 class Scalar {
  public:
+  /// The integer 0.
   Scalar() : Scalar(0) {}
+  /// Keeps the kind of `T`, but not its width.
   template <class T>
   requires std::is_arithmetic_v<T> Scalar(T value) : real_(static_cast<double>(value)) {
     if constexpr (std::is_integral_v<T>) {
@@ -29,11 +31,14 @@ class Scalar {
     return dtype_ == kFloat64 ? static_cast<T>(real_) : static_cast<T>(integer_);
   }
   /// The same, as LibTorch spells it.
+  /// @{
   bool toBool() const { return to<bool>(); }
   int toInt() const { return to<int>(); }
   int64_t toLong() const { return to<int64_t>(); }
   float toFloat() const { return to<float>(); }
   double toDouble() const { return to<double>(); }
+  /// @}
+  /// Whether it was made from a floating-point number, even a whole one.
   bool isFloatingPoint() const { return dtype_ == kFloat64; }
 
  private:

@@ -17,10 +17,13 @@ inline constexpr int kMaxDims = 8;
 /// Up to kMaxDims integers. It converts from whatever LibTorch's IntArrayRef does.
 class Shape {
  public:
+  /// For code that takes any container.
   using value_type = int64_t;
 
   Shape() = default;
+  /// A list of one entry.
   Shape(int64_t value) : values_{value}, size_(1) {}
+  /// A copy of a list. Throws if it has more than kMaxDims entries.
   Shape(std::initializer_list<int64_t> values);
   Shape(const std::vector<int64_t>& values);
   template <size_t N>
@@ -28,12 +31,17 @@ class Shape {
     for (const int64_t value : values) push_back(value);
   }
 
+  /// As in std::vector. The index is not checked.
+  /// @{
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   int64_t operator[](size_t i) const { return values_[i]; }
   int64_t& operator[](size_t i) { return values_[i]; }
+  /// @}
   /// Throws if there is no such entry.
   int64_t at(size_t i) const { return slice(i, 1)[0]; }
+  /// As in std::vector. front() and back() need an entry.
+  /// @{
   int64_t front() const { return values_[0]; }
   int64_t back() const { return values_[size_ - 1]; }
   int64_t& back() { return values_[size_ - 1]; }
@@ -42,7 +50,9 @@ class Shape {
   const int64_t* end() const { return values_ + size_; }
   int64_t* begin() { return values_; }
   int64_t* end() { return values_ + size_; }
+  /// @}
 
+  /// Appends. Throws if there are kMaxDims entries already.
   void push_back(int64_t value) { insert(size_, value); }
   /// Puts `value` before entry `position`.
   void insert(size_t position, int64_t value);
@@ -53,9 +63,12 @@ class Shape {
   Shape slice(size_t start, size_t count) const;
   /// The product of the entries. Throws if it does not fit in 64 bits.
   int64_t numel() const;
+  /// A copy of the entries.
   std::vector<int64_t> vec() const { return {begin(), end()}; }
 
+  /// LibTorch's spelling of `==`.
   bool equals(const Shape& other) const { return *this == other; }
+  /// Whether both have the same entries in the same order.
   friend bool operator==(const Shape& a, const Shape& b);
 
  private:
@@ -65,6 +78,7 @@ class Shape {
 
 /// The shape as "[2, 3]".
 std::string to_string(const Shape& shape);
+/// Writes that text.
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace wick

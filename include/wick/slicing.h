@@ -22,18 +22,20 @@ inline constexpr struct EllipsisType {
 
 /// start:stop:step, with a positive step.
 struct Slice {
+  /// With no arguments it is Python's `:`.
   Slice(std::optional<int64_t> from = None, std::optional<int64_t> to = None, std::optional<int64_t> by = None)
       : start(from), stop(to), step(by.value_or(1)) {}
 
-  std::optional<int64_t> start;
-  std::optional<int64_t> stop;
-  int64_t step;
+  std::optional<int64_t> start;  ///< The first position. A negative one counts from the end.
+  std::optional<int64_t> stop;   ///< The first that is left out. Likewise.
+  int64_t step;                  ///< The distance between those taken.
 };
 
 /// One entry of an index. An integer tensor lists positions, and a bool tensor marks them in as many dimensions as it
 /// has. Several tensors are broadcast. Their dimensions stand in their place if they are adjacent, and else in front.
 class Index {
  public:
+  /// A position, which drops its dimension; a Slice; None; or Ellipsis.
   template <class T>
   requires(std::is_integral_v<T> && !std::is_same_v<T, bool>) Index(T position)
       : kind_(Kind::kInteger), integer_(static_cast<int64_t>(position)) {}
@@ -45,6 +47,7 @@ class Index {
   Index(const char (&text)[N]) : kind_(Kind::kEllipsis) {
     if (std::string_view(text) != "...") throw Error("Index: the only text that is an index is \"...\"");
   }
+  /// An integer or bool tensor.
   Index(Tensor positions) : kind_(Kind::kTensor), tensor_(std::move(positions)) {}
 
  private:

@@ -21,10 +21,10 @@ void set_num_threads(int count);
 
 /// The bytes of tensors and kernel scratch.
 struct MemoryStats {
-  int64_t allocated = 0;  ///< In use now.
-  int64_t peak_allocated = 0;
-  int64_t reserved = 0;  ///< Held from the system: in use or cached.
-  int64_t peak_reserved = 0;
+  int64_t allocated = 0;           ///< In use now.
+  int64_t peak_allocated = 0;      ///< The most in use since the start or the last reset.
+  int64_t reserved = 0;            ///< Held from the system: in use or cached.
+  int64_t peak_reserved = 0;       ///< Likewise, the most held.
   int64_t system_allocations = 0;  ///< How many times the system was asked for memory.
 };
 
@@ -51,9 +51,11 @@ namespace cudnn {
 int64_t version();
 /// Whether to time the convolution algorithms for each new shape and keep the fastest.
 bool benchmark();
+/// Sets it for the whole process.
 void set_benchmark(bool enabled);
 /// Whether to use only algorithms whose results repeat from run to run.
 bool deterministic();
+/// Sets it for the whole process.
 void set_deterministic(bool enabled);
 }  // namespace cudnn
 

@@ -40,6 +40,7 @@ enum class TensorLayout : uint8_t { Strided };
 class TensorOptions {
  public:
   TensorOptions() = default;
+  /// Options with this one field set.
   TensorOptions(DType dtype) : dtype_(dtype) {}
   TensorOptions(Device device) : device_(device) {}
   TensorOptions(DeviceType device) : device_(device) {}
@@ -48,16 +49,21 @@ class TensorOptions {
   requires std::is_convertible_v<const Name&, std::string> TensorOptions(const Name& name) : device_(Device(name)) {}
 
   /// Each returns a copy with one field set.
+  /// @{
   TensorOptions dtype(DType dtype) const;
   TensorOptions device(Device device) const;
   TensorOptions device(DeviceType type, int index) const { return device(Device(type, index)); }
   TensorOptions requires_grad(bool requires_grad) const;
   TensorOptions layout(TensorLayout /*layout*/) const { return *this; }
+  /// @}
 
   /// Each reads one field. The defaults are float32, the CPU and no gradient.
+  /// @{
   DType dtype() const { return dtype_.value_or(kFloat32); }
   Device device() const { return device_.value_or(Device()); }
   bool requires_grad() const { return requires_grad_; }
+  /// @}
+  /// has_dtype() and has_device() say whether the field was set, rather than left at its default.
   bool has_dtype() const { return dtype_.has_value(); }
   bool has_device() const { return device_.has_value(); }
 
@@ -70,6 +76,7 @@ class TensorOptions {
 /// A tensor or a plain number, as either side of an arithmetic op. A number takes the tensor's dtype where it can.
 class Operand {
  public:
+  /// It refers to a tensor, which must outlive it, and copies a number.
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
   Operand(Scalar number) : number_(number) {}
   template <class T>
@@ -77,6 +84,7 @@ class Operand {
 
   /// Null for a number.
   const Tensor* tensor() const { return tensor_; }
+  /// 0 for a tensor.
   Scalar number() const { return number_; }
 
  private:
@@ -87,6 +95,7 @@ class Operand {
 /// The recorded op that made a tensor.
 class GradFunction {
  public:
+  /// Tensor::grad_fn() makes these. They hold no part of the graph.
   explicit GradFunction(std::string name) : name_(std::move(name)) {}
   /// wick's name for the op, such as "mul".
   std::string name() const { return name_; }
@@ -101,7 +110,9 @@ class Tensor {
  public:
   /// An undefined tensor, which stands for "none".
   Tensor() = default;
+  /// The same, so that LibTorch's optional arguments take std::nullopt.
   Tensor(std::nullopt_t /*none*/) {}
+  /// For wick's own use, as is impl().
   explicit Tensor(std::shared_ptr<TensorImpl> impl) : impl_(std::move(impl)) {}
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) noexcept = default;
@@ -121,33 +132,47 @@ class Tensor {
   }
 
   // Properties.
+  /// False for "none", on which nearly all other methods throw.
   bool defined() const { return impl_ != nullptr; }
   /// Whether both are handles to the very same tensor.
   bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
+  /// The number of dimensions: 0 for a single number.
   int64_t dim() const;
+  /// The number of elements.
   int64_t numel() const;
+  /// sizes() and strides() have an entry for each dimension. Strides count elements, not bytes.
   const Shape& sizes() const;
   const Shape& strides() const;
+  /// size() and stride() give one of those entries, and throw if there is no such dimension.
   int64_t size(int64_t dim) const;
   int64_t stride(int64_t dim) const;
+  /// The element type: dtype(), which LibTorch calls scalar_type().
   DType dtype() const;
   DType scalar_type() const { return dtype(); }
+  /// Where its memory is, and where its ops run.
   Device device() const;
   /// The dtype and device, for making another tensor like this one.
   TensorOptions options() const;
+  /// The bytes of one element.
   int64_t element_size() const { return wick::element_size(dtype()); }
+  /// Those of all elements, however the strides place them.
   int64_t nbytes() const { return numel() * element_size(); }
+  /// Whether the dtype is one of the four floating-point types.
   bool is_floating_point() const { return wick::is_floating_point(dtype()); }
+  /// Whether the elements lie in the order of `format`, with no gaps.
   bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
   /// ChannelsLast if the strides are in that order, even with gaps, and else Contiguous. Elementwise ops, copies,
   /// convolutions, norms and pooling give their results this format.
   MemoryFormat suggest_memory_format() const;
 
   // Devices: see cuda.h.
+  /// Whether it is on a GPU.
   bool is_cuda() const { return device().is_cuda(); }
+  /// This tensor if it is on a GPU, and else a copy on the first.
   Tensor cuda() const { return to(is_cuda() ? device() : Device(kCUDA)); }
   /// A copy of a CPU tensor in page-locked memory, which a GPU can read while the caller goes on. It needs a GPU.
   Tensor pin_memory() const;
+  /// Whether its memory is of that kind.
   bool is_pinned() const;
 
   // Values.
@@ -178,14 +203,17 @@ class Tensor {
   }
 
   // Autograd.
+  /// Whether ops on it are recorded, so that backward() can reach it.
   bool requires_grad() const;
   /// Starts or stops collecting a gradient for a floating-point leaf.
   const Tensor& requires_grad_(bool requires_grad = true) const;
+  /// Another spelling of requires_grad_().
   const Tensor& set_requires_grad(bool requires_grad) const { return requires_grad_(requires_grad); }
   /// Whether no recorded op made this tensor.
   bool is_leaf() const;
   /// The gradient that backward() has summed into this leaf, or an undefined tensor.
   const Tensor& grad() const;
+  /// The same, to assign to. An undefined tensor drops the gradient.
   Tensor& mutable_grad() const;
   /// Adds d(this)/d(leaf), weighted by `gradient`, to every leaf's grad(). A one-element tensor needs no `gradient`.
   /// The graph is freed unless `retain_graph` is set. With `create_graph` the gradients are differentiable in turn.
@@ -202,6 +230,7 @@ class Tensor {
       return add_hook(std::move(hook));
     }
   }
+  /// Takes that number. Throws if the tensor never had such a hook.
   void remove_hook(size_t number) const;
   /// The same data outside the graph.
   Tensor detach() const;
@@ -209,27 +238,41 @@ class Tensor {
   void set_data(const Tensor& other) const;
 
   // Views: the results share this tensor's data.
-  /// One size may be -1. Throws if the strides do not allow it; reshape() copies then.
+  /// The same elements in another shape, of which one size may be -1. Throws if the strides do not allow it.
   Tensor view(const Shape& shape) const;
+  /// The same, but it copies where view() would throw.
   Tensor reshape(const Shape& shape) const;
+  /// Joins these dimensions, both included, as reshape() does.
   Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  /// Splits one dimension into several.
   Tensor unflatten(int64_t dim, const Shape& sizes) const;
+  /// Drops all dimensions of size 1, or only `dim` if it has that size.
   Tensor squeeze() const;
   Tensor squeeze(int64_t dim) const;
+  /// Adds a dimension of size 1, which becomes number `dim`.
   Tensor unsqueeze(int64_t dim) const;
+  /// Dimension i of the result is dimension dims[i] of this tensor.
   Tensor permute(const Shape& dims) const;
+  /// Swaps two dimensions.
   Tensor transpose(int64_t dim0, int64_t dim1) const;
+  /// The transpose of a matrix. Fewer dimensions stay as they are, and more are an error.
   Tensor t() const;
   /// Repeats dimensions of size 1 without copying. A size of -1 keeps the dimension.
   Tensor expand(const Shape& shape) const;
+  /// `length` positions along `dim`, from `start` on. Unlike slice(), it throws if they are not all there.
   Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
   /// Python's `start:end:step` along one dimension.
   Tensor slice(int64_t dim = 0, std::optional<int64_t> start = {}, std::optional<int64_t> end = {},
                int64_t step = 1) const;
+  /// The slice at one position, without the dimension `dim`.
   Tensor select(int64_t dim, int64_t index) const;
+  /// select() along the first dimension.
   Tensor operator[](int64_t index) const { return select(0, index); }
+  /// Pieces of `size` along `dim`. The last may be shorter.
   std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
+  /// Pieces of these sizes, which must add up to the whole.
   std::vector<Tensor> split_with_sizes(const std::vector<int64_t>& sizes, int64_t dim = 0) const;
+  /// split() into at most `chunks` pieces.
   std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
   /// select() of each index along `dim`.
   std::vector<Tensor> unbind(int64_t dim = 0) const;
@@ -237,32 +280,43 @@ class Tensor {
   Tensor index(const std::vector<indexing::Index>& indices) const;
 
   // Copies. to() and contiguous() return this tensor when it is already as asked.
+  /// The same values in new memory. Gradients flow back through it.
   Tensor clone(MemoryFormat format = MemoryFormat::Preserve) const;
+  /// The same values in the order of `format`, with no gaps.
   Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
   /// With `non_blocking`, a pinned source must not change, nor a result on the CPU be read, until the stream is done.
   Tensor to(const TensorOptions& options, bool non_blocking = false) const;
   /// Copies of this tensor side by side, so many along each dimension. Further counts add dimensions in front.
   Tensor repeat(const Shape& counts) const;
+  /// to(kCPU), which waits for a GPU.
   Tensor cpu() const { return to(kCPU); }
 
   // Sparse tensors: see sparse.h.
+  /// Whether it stores places and values, rather than every element.
   bool is_sparse() const;
   /// The values other than zero, coalesced. With `sparse_dim`, only so many leading dimensions are sparse.
   Tensor to_sparse(std::optional<int64_t> sparse_dim = {}) const;
+  /// A tensor with every element stored. A dense one is returned as it is.
   Tensor to_dense() const;
   /// The same tensor with its entries in row-major order, and those of one place summed.
   Tensor coalesce() const;
+  /// Whether it is known to be in that form.
   bool is_coalesced() const;
-  /// The int64 [sparse dimensions, entries] and the [entries, dense sizes...] of a coalesced tensor.
+  /// The int64 places [sparse dimensions, entries] of a coalesced tensor.
   Tensor indices() const;
+  /// What it holds there: [entries, dense sizes...].
   Tensor values() const;
   /// The number of entries.
   int64_t nnz() const;
 
   // In-place ops. An operand may overlap the destination: it is read as it was before the op.
+  /// Broadcasts `source`, and converts its dtype and device. `non_blocking` is as in to().
   const Tensor& copy_(const Tensor& source, bool non_blocking = false) const;
+  /// fill_() sets every element to `value`, and zero_() to 0.
   const Tensor& fill_(Scalar value) const;
   const Tensor& zero_() const { return fill_(0); }
+  /// The functions of ops.h, with the result written to this tensor, which keeps its shape and dtype.
+  /// @{
   const Tensor& add_(const Tensor& other, Scalar alpha = 1) const;
   const Tensor& sub_(const Tensor& other, Scalar alpha = 1) const;
   const Tensor& mul_(const Tensor& other) const;
@@ -274,11 +328,15 @@ class Tensor {
   const Tensor& relu_() const;
   const Tensor& masked_fill_(const Tensor& mask, Scalar value) const;
   const Tensor& clamp_(std::optional<Scalar> min, std::optional<Scalar> max = {}) const;
+  /// @}
   /// Python's `x[...] = values`. Of several values in one place, the last stays.
   const Tensor& index_put_(const std::vector<indexing::Index>& indices, const Tensor& values) const;
   const Tensor& index_put_(const std::vector<indexing::Index>& indices, Scalar value) const;
+  /// uniform_() draws from [from, to), and normal_() from a normal distribution, both with the default generator.
   const Tensor& uniform_(double from = 0, double to = 1) const;
   const Tensor& normal_(double mean = 0, double std = 1) const;
+  /// Operators for add_(), sub_(), mul_() and div_().
+  /// @{
   const Tensor& operator+=(const Tensor& other) const { return add_(other); }
   const Tensor& operator-=(const Tensor& other) const { return sub_(other); }
   const Tensor& operator*=(const Tensor& other) const { return mul_(other); }
@@ -287,8 +345,10 @@ class Tensor {
   const Tensor& operator-=(Scalar other) const { return sub_(other); }
   const Tensor& operator*=(Scalar other) const { return mul_(other); }
   const Tensor& operator/=(Scalar other) const { return div_(other); }
+  /// @}
 
-  // The functions of ops.h as methods.
+  /// The functions of ops.h as methods, with this tensor as their first argument.
+  /// @{
   Tensor neg() const;
   Tensor abs() const;
   Tensor exp() const;
@@ -354,16 +414,22 @@ class Tensor {
   Tensor triu(int64_t diagonal = 0) const;
   Tensor flip(const Shape& dims) const;
   Tensor min() const { return amin(); }
+  /// @}
 
   // Further spellings that LibTorch's programs use, each a few lines over what stands above.
+  /// Another name for dim().
   int64_t ndimension() const { return dim(); }
+  /// Another name for element_size().
   int64_t itemsize() const { return element_size(); }
+  /// How many elements into its block of memory the tensor starts.
   int64_t storage_offset() const;
+  /// Whether the host can read its memory.
   bool is_cpu() const { return device().is_cpu(); }
   /// The number of the GPU, or -1.
   int64_t get_device() const { return is_cuda() ? device().index() : -1; }
   /// Whether both view the same block of memory.
   bool is_alias_of(const Tensor& other) const;
+  /// const_data_ptr() and mutable_data_ptr() are data_ptr(), with the intent spelled out.
   template <class T>
   const T* const_data_ptr() const {
     return data_ptr<T>();
@@ -380,6 +446,7 @@ class Tensor {
   template <class T, size_t N>
   TensorAccessor<T, N> accessor() && = delete;
 
+  /// detach(), and not a pointer.
   Tensor data() const { return detach(); }
   /// Makes this tensor a leaf that needs no gradient.
   const Tensor& detach_() const;
@@ -391,39 +458,54 @@ class Tensor {
   Tensor to(Device device, DType dtype, bool non_blocking = false, bool copy = false) const;
   Tensor to(const Tensor& other, bool non_blocking = false) const { return to(other.options(), non_blocking); }
   Tensor to(MemoryFormat format) const { return contiguous(format); }
+  /// An older spelling of to(dtype).
   Tensor toType(DType dtype) const { return to(dtype); }
+  /// Converts to the dtype and the device of `other`.
   Tensor type_as(const Tensor& other) const { return to(other); }
   /// Factories with this tensor's dtype and device, unless `options` sets them.
+  /// @{
   Tensor new_empty(const Shape& shape, const TensorOptions& options = {}) const;
   Tensor new_full(const Shape& shape, Scalar value, const TensorOptions& options = {}) const;
   Tensor new_zeros(const Shape& shape, const TensorOptions& options = {}) const { return new_full(shape, 0, options); }
   Tensor new_ones(const Shape& shape, const TensorOptions& options = {}) const { return new_full(shape, 1, options); }
+  /// @}
 
+  /// view_as(), reshape_as() and expand_as() take the shape from `other`.
   Tensor view_as(const Tensor& other) const { return view(other.sizes()); }
   Tensor reshape_as(const Tensor& other) const { return reshape(other.sizes()); }
   Tensor expand_as(const Tensor& other) const { return expand(other.sizes()); }
+  /// The transpose of each matrix in the last two dimensions.
   Tensor mT() const { return transpose(-2, -1); }
+  /// Moves one dimension, and keeps the order of the others.
   Tensor movedim(int64_t source, int64_t destination) const;
+  /// Another spelling of split_with_sizes().
   std::vector<Tensor> split(const std::vector<int64_t>& sizes, int64_t dim = 0) const {
     return split_with_sizes(sizes, dim);
   }
   /// The slice that an integer tensor with no dimensions names.
   Tensor operator[](const Tensor& index) const;
   /// These change the shape for every handle to the tensor.
+  /// @{
   const Tensor& squeeze_() const;
   const Tensor& squeeze_(int64_t dim) const;
   const Tensor& unsqueeze_(int64_t dim) const;
   const Tensor& transpose_(int64_t dim0, int64_t dim1) const;
   const Tensor& t_() const;
-  /// Each slice `repeats` times in a row. With no `dim`, this and roll() work on the flattened tensor.
+  /// @}
+  /// Each slice `repeats` times in a row. With no `dim`, it works on the flattened tensor.
   Tensor repeat_interleave(int64_t repeats, std::optional<int64_t> dim = {}) const;
+  /// Shifts along `dims`, or with none along the flattened tensor. What leaves at one end comes back at the other.
   Tensor roll(const Shape& shifts, const Shape& dims = {}) const;
   /// A copy of a matrix's diagonal, or the matrix whose diagonal is this vector.
   Tensor diag(int64_t diagonal = 0) const;
+  /// The sum of a matrix's diagonal.
   Tensor trace() const;
+  /// index_add() and index_copy() of ops.h, with this tensor as their input.
   Tensor index_add(int64_t dim, const Tensor& index, const Tensor& source) const;
   Tensor index_copy(int64_t dim, const Tensor& index, const Tensor& source) const;
 
+  /// The comparisons and the logic of ops.h, with this tensor on the left.
+  /// @{
   Tensor eq(const Operand& other) const;
   Tensor ne(const Operand& other) const;
   Tensor lt(const Operand& other) const;
@@ -434,43 +516,58 @@ class Tensor {
   Tensor logical_or(const Tensor& other) const;
   bool equal(const Tensor& other) const;
   bool allclose(const Tensor& other, double rtol = 1e-5, double atol = 1e-8) const;
+  /// @}
 
+  /// Arithmetic with a number on the right.
+  /// @{
   Tensor add(Scalar other) const;
   Tensor sub(Scalar other) const;
   Tensor mul(Scalar other) const;
   Tensor div(Scalar other) const;
+  /// @}
   /// One of the two must be floating point.
   Tensor pow(const Tensor& exponent) const;
-  /// Division that rounds down, and what it leaves, which has the sign of `other`.
+  /// Division that rounds down.
   Tensor floor_divide(const Operand& other) const;
+  /// What that leaves, which has the sign of `other`.
   Tensor remainder(const Operand& other) const;
+  /// Rounds towards zero.
   Tensor trunc() const;
+  /// tan(), log2() and log10() work element by element, and give float32 for integers.
   Tensor tan() const;
   Tensor log2() const;
   Tensor log10() const;
+  /// The larger or smaller of each pair, and NaN if either is.
+  /// @{
   Tensor maximum(const Tensor& other) const;
   Tensor minimum(const Tensor& other) const;
   Tensor max(const Tensor& other) const { return maximum(other); }
   Tensor min(const Tensor& other) const { return minimum(other); }
+  /// @}
+  /// This tensor where the bool `condition` holds, and `other` elsewhere.
   Tensor where(const Tensor& condition, const Operand& other) const;
+  /// clamp_min() and clamp_max() are clamp() with one bound.
   Tensor clamp_min(Scalar min) const { return clamp(min); }
   Tensor clamp_max(Scalar max) const { return clamp({}, max); }
   /// this + weight (end - this).
   Tensor lerp(const Tensor& end, const Operand& weight) const;
-  /// this + value a b, and this + value a / b.
+  /// this + value a b.
   Tensor addcmul(const Tensor& a, const Tensor& b, Scalar value = 1) const;
+  /// this + value a / b.
   Tensor addcdiv(const Tensor& a, const Tensor& b, Scalar value = 1) const;
 
-  /// matmul() of two matrices, two batches of them, a matrix and a vector, and two vectors.
+  /// Cases of matmul(): mm() takes two matrices, bmm() two batches, mv() a matrix and a vector, and dot() two vectors.
   Tensor mm(const Tensor& other) const;
   Tensor bmm(const Tensor& other) const;
   Tensor mv(const Tensor& other) const;
   Tensor dot(const Tensor& other) const;
+  /// The matrix of all products of the elements of two vectors.
   Tensor outer(const Tensor& other) const;
   /// beta this + alpha a b, for matrices `a` and `b`.
   Tensor addmm(const Tensor& a, const Tensor& b, Scalar beta = 1, Scalar alpha = 1) const;
 
   /// These convert to `dtype` first. Those with one argument are templates, so that `{}` stays a list of dimensions.
+  /// @{
   template <std::same_as<DType> D>
   Tensor sum(D dtype) const {
     return sum({}, false, dtype);
@@ -483,7 +580,8 @@ class Tensor {
   Tensor mean(const Shape& dims, bool keepdim, DType dtype) const { return to(dtype).mean(dims, keepdim); }
   Tensor softmax(int64_t dim, DType dtype) const { return to(dtype).softmax(dim); }
   Tensor log_softmax(int64_t dim, DType dtype) const { return to(dtype).log_softmax(dim); }
-  /// A bool alone is no dimension.
+  /// @}
+  /// var() and std() of all elements: a bool alone is no dimension.
   template <std::same_as<bool> B>
   Tensor var(B unbiased) const {
     return var({}, unbiased);
@@ -501,12 +599,16 @@ class Tensor {
   Tensor bernoulli() const;
   /// Draws `count` positions from each row of weights, as int64.
   Tensor multinomial(int64_t count, bool replacement = false) const;
+  /// Sets each element to 1 with probability `p`, and else to 0.
   const Tensor& bernoulli_(double p = 0.5) const;
   /// Uniform integers in [from, to).
   const Tensor& random_(int64_t from, int64_t to) const;
   const Tensor& random_(int64_t to) const { return random_(0, to); }
 
+  /// `value` must have no dimensions.
   const Tensor& fill_(const Tensor& value) const;
+  /// The methods of these names without the underscore, with the result written to this tensor.
+  /// @{
   const Tensor& neg_() const;
   const Tensor& abs_() const;
   const Tensor& exp_() const;
@@ -529,6 +631,7 @@ class Tensor {
   const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
   const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
   const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const;
+  /// @}
 
   /// The private state, for wick's own use. Throws if the tensor is undefined.
   TensorImpl& impl() const;
@@ -547,6 +650,7 @@ using NamedTensors = std::map<std::string, Tensor>;
 
 /// The text that PyTorch prints for the tensor, with wick's names for dtypes and ops.
 std::string to_string(const Tensor& tensor);
+/// Writes that text.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace wick

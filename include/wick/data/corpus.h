@@ -15,18 +15,18 @@ enum class Format : uint8_t {
 
 /// One word to inflect, as tokens of UTF-8 in normal form C.
 struct Example {
-  std::vector<std::string> lemma;
-  std::vector<std::string> tags;
-  std::vector<std::string> form;  ///< Empty only in a query.
-  int64_t line = 0;               ///< Where it stands in its file, from 1; or 0.
+  std::vector<std::string> lemma;  ///< The dictionary form, such as "w", "a", "l", "k".
+  std::vector<std::string> tags;   ///< The features of the wanted form, such as "V", "PST".
+  std::vector<std::string> form;   ///< Empty only in a query.
+  int64_t line = 0;                ///< Where it stands in its file, from 1; or 0.
 };
 
 /// The examples of a file, in order.
 struct Corpus {
-  std::string path;  ///< For messages. Of a pair of token files, the source.
-  Format format = Format::kColumns;
-  std::vector<Example> examples;
-  std::vector<std::string> notes;  ///< What the user should be told, such as that a header row was skipped.
+  std::string path;                  ///< For messages. Of a pair of token files, the source.
+  Format format = Format::kColumns;  ///< How the file was written.
+  std::vector<Example> examples;     ///< One for each row, or pair of lines.
+  std::vector<std::string> notes;    ///< What the user should be told, such as that a header row was skipped.
 };
 
 /// Reads a file of columns or, if `path` ends in .src or .tgt, that file and its partner. Anything broken or ambiguous,

@@ -10,16 +10,16 @@ namespace wick::data {
 
 /// One piece of text, in UTF-8.
 struct Document {
-  std::optional<std::string> prompt;
-  std::string text;  ///< Never empty. With a prompt, it is the completion.
-  int64_t line = 0;  ///< Where it stands in its file, from 1; or 0 for plain text.
+  std::optional<std::string> prompt;  ///< What is given and not predicted, if the record has such a part.
+  std::string text;                   ///< Never empty. With a prompt, it is the completion.
+  int64_t line = 0;                   ///< Where it stands in its file, from 1; or 0 for plain text.
 };
 
 /// The documents of a file, in order.
 struct Documents {
-  std::string path;    ///< For messages.
-  bool plain = false;  ///< Whether the file is plain text, which makes one document.
-  std::vector<Document> items;
+  std::string path;             ///< For messages.
+  bool plain = false;           ///< Whether the file is plain text, which makes one document.
+  std::vector<Document> items;  ///< read_documents() gives at least one.
 };
 
 /// Reads plain text, or JSON Lines with {"text": ...} or {"prompt": ..., "completion": ...} on each line. Broken JSON,

@@ -14,8 +14,8 @@ namespace wick::data {
 
 /// One example.
 struct LabeledImage {
-  Tensor image;  ///< uint8 [1 or 3, height, width]
-  int64_t label = 0;
+  Tensor image;       ///< uint8 [1 or 3, height, width]
+  int64_t label = 0;  ///< An index into ImageDataset::classes().
 };
 
 /// Examples that are ready for a model.
@@ -23,6 +23,7 @@ struct ImageBatch {
   Tensor images;  ///< float32 [batch, channels, height, width], in the ChannelsLast format.
   Tensor labels;  ///< int64 [batch]
 
+  /// A copy in page-locked memory, for LoaderOptions::pin_memory.
   ImageBatch pin_memory() const { return {images.pin_memory(), labels.pin_memory()}; }
 };
 
@@ -37,6 +38,7 @@ class ImageDataset {
 
   /// The number of examples, which from_folder() and from_idx() never leave at 0.
   int64_t size() const;
+  /// One example at its full size. Throws if there is no such example, or its file is damaged.
   LabeledImage get(int64_t index) const;
   /// Preprocesses the listed examples, holding few at their full size at once. The random changes to each depend on
   /// `key` and its index alone, so give each epoch or step another key.
@@ -60,6 +62,7 @@ class ImageDataset {
   /// labels that are not among the names keep their numbers. An example whose class is not in the list is an error.
   ImageDataset with_classes(std::vector<std::string> classes) const;
 
+  // For wick's own readers: it is defined in no public header.
   struct State;
 
  private:

@@ -20,14 +20,14 @@ enum class CropMode : uint8_t {
 /// What a model expects. An image is resized to the size over `crop_pct`, cropped around its centre, scaled to the
 /// range from 0 to 1, and normalized.
 struct ImageTransform {
-  int64_t channels = 3;  ///< 1 or 3. Grey is repeated, or colour made grey, as needed.
-  int64_t height = 224;
-  int64_t width = 224;
-  double crop_pct = 1;  ///< Above 0 and at most 1.
-  CropMode crop_mode = CropMode::kCenter;
-  Interpolation interpolation = Interpolation::kBilinear;
-  std::vector<double> mean{0};  ///< One for all channels, or one for each.
-  std::vector<double> std{1};   ///< Likewise.
+  int64_t channels = 3;                    ///< 1 or 3. Grey is repeated, or colour made grey, as needed.
+  int64_t height = 224;                    ///< Of the result, in pixels.
+  int64_t width = 224;                     ///< Likewise.
+  double crop_pct = 1;                     ///< Above 0 and at most 1.
+  CropMode crop_mode = CropMode::kCenter;  ///< Whether resizing keeps the aspect ratio.
+  Interpolation interpolation = Interpolation::kBilinear;  ///< The filter that resizes.
+  std::vector<double> mean{0};                             ///< One for all channels, or one for each.
+  std::vector<double> std{1};                              ///< Likewise.
 
   /// Throws an error that names the field, unless all make sense.
   void check() const;

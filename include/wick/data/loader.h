@@ -15,8 +15,8 @@ namespace wick::data {
 
 /// The options of a DataLoader. Only the first four and the sampler change the batches.
 struct LoaderOptions {
-  int64_t batch_size = 1;
-  bool shuffle = false;
+  int64_t batch_size = 1;           ///< The items that the collate function gets at once.
+  bool shuffle = false;             ///< Whether each epoch has a random order of its own.
   uint64_t seed = 0;                ///< With the epoch, it decides the shuffled order.
   bool drop_last = false;           ///< Whether to leave out a final batch that is not full.
   int num_workers = 0;              ///< Threads that load ahead. With none, the caller loads each batch.
@@ -87,13 +87,17 @@ class DataLoader {
   /// Walks one epoch. Beginning another ends it.
   class Iterator {
    public:
+    /// The present batch, which may be moved from. It lasts until the next step.
     Batch& operator*() const { return *static_cast<Batch*>(batch_.get()); }
+    /// Reaches its members.
     Batch* operator->() const { return &**this; }
+    /// Drops it and waits for the next.
     Iterator& operator++() {
       batch_.reset();
       batch_ = pass_.next();
       return *this;
     }
+    /// Whether the epoch is over.
     bool operator==(End) const { return batch_ == nullptr; }
 
    private:
@@ -114,7 +118,9 @@ class DataLoader {
   /// Makes the next loop start at this batch of this epoch, without loading those before it.
   void seek(int64_t epoch, int64_t batch = 0) { core_.seek(epoch, batch); }
 
+  /// Starts the next epoch and waits for its first batch.
   Iterator begin() { return Iterator(core_); }
+  /// What an iterator equals after the last batch.
   End end() const { return {}; }
 
  private:

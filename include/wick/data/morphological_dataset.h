@@ -21,7 +21,7 @@ struct SequencePair {
 /// A corpus encoded for a model. It is cheap to copy.
 class MorphologicalDataset {
  public:
-  static constexpr int64_t kDefaultMaxLength = 128;
+  static constexpr int64_t kDefaultMaxLength = 128;  ///< The limit on the ids in a sequence, unless another is given.
 
   /// A sequence of more than `max_length` ids, BOS and EOS included, is an error that names its line. None is cut.
   MorphologicalDataset(const Corpus& corpus, const Vocabulary& source, const Vocabulary& target,

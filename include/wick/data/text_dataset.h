@@ -12,9 +12,10 @@ namespace wick::data {
 
 /// Tokens of which each is predicted from those before it.
 struct TokenSequence {
-  std::vector<int64_t> tokens;
-  int64_t given = 1;  ///< So many at the start, such as a prompt, are not predicted. At least 1.
+  std::vector<int64_t> tokens;  ///< The tokenizer's ids.
+  int64_t given = 1;            ///< So many at the start, such as a prompt, are not predicted. At least 1.
 
+  /// How many of them count in the loss.
   int64_t predicted() const { return static_cast<int64_t>(tokens.size()) - given; }
 };
 

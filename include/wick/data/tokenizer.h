@@ -41,6 +41,7 @@ class Tokenizer {
 /// Decodes ids one by one, and never splits a character. The pieces add up to what Tokenizer::decode gives.
 class TextStream {
  public:
+  /// `skip_special_tokens` is as in Tokenizer::decode().
   explicit TextStream(Tokenizer tokenizer, bool skip_special_tokens = false);
 
   /// The text that is now complete, which may be none.

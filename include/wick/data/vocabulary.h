@@ -21,11 +21,11 @@ class Vocabulary {
 
   /// The number of ids, the special ones included.
   int64_t size() const;
-  /// The two lists, which are all that a model needs to store.
+  /// characters() and tags() are the two lists, which are all that a model needs to store.
   const std::vector<std::string>& characters() const { return characters_; }
   const std::vector<std::string>& tags() const { return tags_; }
 
-  /// The id of a character or of a tag, or UNK.
+  /// character_id() and tag_id() give UNK for a token that is not in their list.
   int64_t character_id(const std::string& character) const;
   int64_t tag_id(const std::string& tag) const;
   /// BOS, the tags, the characters and EOS.
@@ -34,6 +34,7 @@ class Vocabulary {
   /// The token of each id. The special ones read <PAD>, <BOS>, <EOS> and <UNK>.
   std::vector<std::string> decode(const std::vector<int64_t>& ids) const;
 
+  /// Whether both give the same ids to the same tokens.
   friend bool operator==(const Vocabulary& a, const Vocabulary& b) {
     return a.characters_ == b.characters_ && a.tags_ == b.tags_;
   }
@@ -47,8 +48,8 @@ class Vocabulary {
 
 /// The vocabularies of a model's input and output.
 struct Vocabularies {
-  Vocabulary source;
-  Vocabulary target;
+  Vocabulary source;  ///< Of lemmas and tags.
+  Vocabulary target;  ///< Of forms.
 };
 
 /// Both sides get the sorted characters of all lemmas and forms, under the same ids. The source adds the sorted tags.

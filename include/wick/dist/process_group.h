@@ -12,18 +12,19 @@ namespace wick::dist {
 
 /// Whether this build has either back end.
 bool is_available();
+/// Whether it has the one for CPUs.
 bool is_gloo_available();
 /// In a CUDA build this opens NCCL. It does not need a GPU.
 bool is_nccl_available();
 
 /// Who this process is in its job, and where the job meets.
 struct GroupOptions {
-  int rank = 0;
-  int world_size = 1;
-  int local_rank = 0;  ///< Among the ranks on this host.
-  int local_world_size = 1;
+  int rank = 0;                              ///< This process's number, from 0.
+  int world_size = 1;                        ///< The number of ranks.
+  int local_rank = 0;                        ///< Among the ranks on this host.
+  int local_world_size = 1;                  ///< The number of ranks on this host.
   std::string master_address = "127.0.0.1";  ///< Rank 0 listens there and nowhere else.
-  int master_port = 29500;
+  int master_port = 29500;                   ///< The TCP port at that address.
   /// If set, rank 0 takes any free port and names it in this folder, where the others look in place of the two above.
   std::string folder{};
   std::string job_id{};           ///< Ranks with another one are turned away.
@@ -59,7 +60,9 @@ class ProcessGroup {
   /// Returns once all ranks have met.
   explicit ProcessGroup(const GroupOptions& options = GroupOptions::from_environment());
 
+  /// This process's number, from 0.
   int rank() const;
+  /// The number of ranks.
   int size() const;
 
   /// Leaves the same bits in each rank's tensor.

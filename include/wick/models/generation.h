@@ -39,17 +39,18 @@ enum class Finish : uint8_t {
 
 /// What one step added to one sequence.
 struct Piece {
-  int64_t sequence = 0;
+  int64_t sequence = 0;            ///< The number that TextGenerator::add() gave, or the prompt's index in generate().
   std::optional<int64_t> token{};  ///< Empty only if it failed.
   /// Whole characters, without special tokens. What may be the start of a stop string is held back until that is clear.
   std::string text{};
-  Finish finish = Finish::kNotYet;
+  Finish finish = Finish::kNotYet;  ///< Anything but kNotYet marks the sequence's last piece.
 };
 
 /// A running batch, which sequences join and leave between any two steps, whatever their adapters. Each has a cache of
 /// its own.
 class TextGenerator {
  public:
+  /// Shares the model. If that has no tokenizer, pieces have tokens but no text.
   explicit TextGenerator(LanguageModel model);
   ~TextGenerator();
   TextGenerator(const TextGenerator&) = delete;
@@ -78,10 +79,10 @@ class TextGenerator {
 
 /// All that was added to a prompt.
 struct Completion {
-  std::string text;
-  std::vector<int64_t> tokens;  ///< With an end-of-text token or those of a stop string, which `text` lacks.
-  int64_t prompt_tokens = 0;
-  Finish finish = Finish::kNotYet;
+  std::string text;                 ///< Without the prompt.
+  std::vector<int64_t> tokens;      ///< With an end-of-text token or those of a stop string, which `text` lacks.
+  int64_t prompt_tokens = 0;        ///< The length of the encoded prompt.
+  Finish finish = Finish::kNotYet;  ///< Why it ended.
 };
 
 /// Continues the prompts side by side. Prompt i draws with `options.seed + i`. `on_piece` sees the text as it comes.

@@ -10,15 +10,15 @@ namespace wick::hub {
 
 /// How far a download is. Each is reported first with no bytes and, if it succeeds, last with `done` set.
 struct Progress {
-  std::string file;  ///< Its name in the repository.
-  int64_t bytes = 0;
+  std::string file;   ///< Its name in the repository.
+  int64_t bytes = 0;  ///< How many have arrived.
   int64_t total = 0;  ///< 0 if the server does not say.
-  bool done = false;
+  bool done = false;  ///< Whether the file is whole.
 };
 
 /// The options of a Repository. A callback may throw, which stops the download; the next one goes on from there.
 struct Options {
-  std::function<void(const Progress&)> on_progress{};
+  std::function<void(const Progress&)> on_progress{};  ///< Called while a file is downloaded.
   std::function<void(const std::string&)> on_note{};  ///< Told what the user should know, such as that the Hub is down.
 };
 

@@ -16,18 +16,18 @@ namespace wick::models {
 
 /// All that config.json says about an image classifier.
 struct ImageClassifierConfig {
-  std::string architecture = "small_cnn";  ///< Or resnet18, resnet34, resnet50, resnet101 or resnet152.
-  int64_t num_classes = 0;
+  std::string architecture = "small_cnn";             ///< Or resnet18, resnet34, resnet50, resnet101 or resnet152.
+  int64_t num_classes = 0;                            ///< The number of logits.
   std::vector<std::string> classes{};                 ///< A name for each class, or none at all.
   std::map<std::string, std::string> descriptions{};  ///< What to show in place of a name such as "n01440764".
-  data::ImageTransform transform{};
+  data::ImageTransform transform{};                   ///< What makes an image the network's input.
 };
 
 /// One class that an image may belong to.
 struct ClassProbability {
-  int64_t index = 0;
-  double probability = 0;
-  std::string label;  ///< Its description or name. Empty if the model has none.
+  int64_t index = 0;       ///< Its place among the logits.
+  double probability = 0;  ///< The softmax over all classes.
+  std::string label;       ///< Its description or name. Empty if the model has none.
 };
 
 /// Sorts images into classes.
@@ -46,6 +46,7 @@ class ImageClassifier {
   /// Maps preprocessed images to logits. Its last layer is named "fc".
   nn::Layer& network() { return *network_; }
   const nn::Layer& network() const { return *network_; }
+  /// What save() writes to config.json.
   const ImageClassifierConfig& config() const { return config_; }
   /// Gives each class a new name, and drops the descriptions.
   void rename_classes(std::vector<std::string> classes);

@@ -14,8 +14,8 @@ namespace wick::models {
 
 /// One predicted form.
 struct Inflection {
-  std::string form;
-  double log_probability = 0;
+  std::string form;                             ///< Spelled as in the training data.
+  double log_probability = 0;                   ///< The sum over its tokens, in natural logarithms.
   bool finished = true;                         ///< False if the form was cut off at the length limit.
   std::vector<std::string> unknown_characters;  ///< Those of the query that training never saw. They were read as UNK.
   std::vector<std::string> unknown_tags;        ///< The same for tags.
@@ -33,8 +33,10 @@ class Inflector {
   /// Writes those two files, each atomically, and makes the folder if it is missing.
   void save(const std::string& folder) const;
 
+  /// The model itself, which works on ids.
   TagTransformer& network() { return network_; }
   const TagTransformer& network() const { return network_; }
+  /// They turn tokens into those ids, and back.
   const data::Vocabularies& vocabularies() const { return vocabularies_; }
   /// How the training data was written. Queries and forms are spelled the same way.
   data::Format format() const { return format_; }

@@ -16,37 +16,37 @@ namespace wick::models {
 
 /// How rotary positions are stretched: all frequencies are divided by `factor` or, as in Llama 3, only the low ones.
 struct RopeScaling {
-  double factor = 1;
+  double factor = 1;             ///< 1 changes nothing.
   int64_t original_context = 0;  ///< Set for Llama 3's way, which uses the two below.
-  double low_freq_factor = 1;
-  double high_freq_factor = 4;
+  double low_freq_factor = 1;    ///< A frequency with fewer turns in that context is divided.
+  double high_freq_factor = 4;   ///< One with more is kept, and those between are blended.
 };
 
 /// The shape of a model. The default is GPT-2's, without its dropout.
 struct LanguageModelConfig {
-  std::string model_type = "gpt2";  ///< Or "llama".
-  int64_t vocab_size = 50257;
-  int64_t context = 1024;  ///< The most tokens in a sequence.
-  int64_t layers = 12;
-  int64_t hidden_size = 768;
-  int64_t intermediate_size = 0;  ///< 0 stands for 4 * hidden_size.
-  int64_t heads = 12;
+  std::string model_type = "gpt2";            ///< Or "llama".
+  int64_t vocab_size = 50257;                 ///< The rows of the embedding, and the logits of a token.
+  int64_t context = 1024;                     ///< The most tokens in a sequence.
+  int64_t layers = 12;                        ///< The number of transformer blocks.
+  int64_t hidden_size = 768;                  ///< The width of a token between them.
+  int64_t intermediate_size = 0;              ///< 0 stands for 4 * hidden_size.
+  int64_t heads = 12;                         ///< The attention heads of the queries.
   int64_t key_value_heads = 0;                ///< 0 stands for `heads`.
   int64_t head_size = 0;                      ///< 0 stands for hidden_size / heads.
   Activation activation = Activation::kNone;  ///< kNone stands for GPT-2's kGeluTanh, or Llama's kSilu.
-  double norm_eps = 1e-5;
-  bool tie_embeddings = true;
-  double attention_dropout = 0;
-  std::optional<int64_t> bos{};
-  std::vector<int64_t> eos{};  ///< Any of these ends a text.
+  double norm_eps = 1e-5;                     ///< Added under the square root in each norm.
+  bool tie_embeddings = true;                 ///< Whether the output layer shares the token embedding.
+  double attention_dropout = 0;               ///< Of the attention weights, in training.
+  std::optional<int64_t> bos{};               ///< The token that an empty prompt starts from.
+  std::vector<int64_t> eos{};                 ///< Any of these ends a text.
 
   double embedding_dropout = 0;  ///< GPT-2's alone, as is the next.
-  double residual_dropout = 0;
+  double residual_dropout = 0;   ///< Of what each block adds to its input.
 
   bool attention_bias = false;  ///< Llama's alone, as are the rest.
-  bool mlp_bias = false;
-  double rope_theta = 10000;
-  RopeScaling rope_scaling{};
+  bool mlp_bias = false;        ///< Whether the feed-forward projections have biases.
+  double rope_theta = 10000;    ///< The base of the rotary frequencies.
+  RopeScaling rope_scaling{};   ///< By default none.
 };
 
 /// Where and how a model's weights are held.
@@ -54,7 +54,7 @@ struct LanguageModelOptions {
   /// The dtype of the matrices: kFloat32, kFloat16, kBFloat16 or kInt8, and by default the file's. Only float32 ones
   /// can be trained. The arithmetic is float32 in any case.
   std::optional<DType> weights{};
-  Device device{};
+  Device device{};  ///< It holds the weights and runs the model.
 };
 
 /// The keys and values of one sequence so far. It starts empty, and then serves only the model and the adapter that
@@ -74,7 +74,7 @@ class SequenceCache {
 
 /// Sequences that run side by side, with no padding.
 struct TokenBatch {
-  std::vector<std::vector<int64_t>> sequences;
+  std::vector<std::vector<int64_t>> sequences;  ///< The ids of each. With a cache, only the new ones.
   std::vector<std::string> adapters{};   ///< For each its own, where "" is the bare base. By default the active one.
   std::vector<SequenceCache*> caches{};  ///< For each its own, which it continues. They need gradients off.
 };
@@ -84,6 +84,7 @@ struct Perplexity {
   double loss = 0;     ///< The mean of -log p over the predicted tokens.
   int64_t tokens = 0;  ///< How many those are.
 
+  /// The perplexity itself: e to the power of `loss`.
   double value() const;
 };
 
@@ -100,11 +101,15 @@ class LanguageModel {
   /// Writes a folder that load() and Transformers open, with int8 weights as float32. Adapters must be merged.
   void save(const std::string& folder) const;
 
+  /// The shape that it was made or loaded with.
   const LanguageModelConfig& config() const;
+  /// Where the weights are.
   Device device() const;
   /// The module tree, with Transformers' names. All its linear weights are [out, in], also GPT-2's.
   nn::Module& network() const;
+  /// Its LoRA adapters, of which it starts with none.
   nn::Adapters& adapters() const;
+  /// Without one it works on ids alone.
   bool has_tokenizer() const;
   /// If there is none, it throws and says why.
   const data::Tokenizer& tokenizer() const;

@@ -10,14 +10,15 @@ namespace wick::models {
 
 /// The shape of a ResNet.
 struct ResNetOptions {
-  int64_t depth = 18;  ///< 18 or 34 with basic blocks, or 50, 101 or 152 with bottlenecks.
-  int64_t num_classes = 1000;
-  int64_t in_channels = 3;
+  int64_t depth = 18;          ///< 18 or 34 with basic blocks, or 50, 101 or 152 with bottlenecks.
+  int64_t num_classes = 1000;  ///< The number of logits.
+  int64_t in_channels = 3;     ///< Of the images.
 };
 
 /// Maps images [N, in_channels, H, W] of any size and memory format to logits [N, num_classes].
 class ResNet : public nn::Layer {
  public:
+  /// An untrained network. Throws if the depth is none of the five.
   explicit ResNet(const ResNetOptions& options = {});
 
   Tensor forward(const Tensor& images) override { return fc_(features(images)); }

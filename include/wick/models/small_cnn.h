@@ -9,15 +9,16 @@ namespace wick::models {
 
 /// The images and classes of a SmallCnn. Larger images give it more stages.
 struct SmallCnnOptions {
-  int64_t num_classes = 10;
-  int64_t in_channels = 1;
-  int64_t height = 28;
-  int64_t width = 28;
+  int64_t num_classes = 10;  ///< The number of logits.
+  int64_t in_channels = 1;   ///< Of the images.
+  int64_t height = 28;       ///< In pixels.
+  int64_t width = 28;        ///< Likewise.
 };
 
 /// Maps images [N, in_channels, height, width] in any memory format to logits [N, num_classes].
 class SmallCnn : public nn::Layer {
  public:
+  /// An untrained network, for images of this one size.
   explicit SmallCnn(const SmallCnnOptions& options = {});
 
   Tensor forward(const Tensor& images) override;

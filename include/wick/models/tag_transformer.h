@@ -12,16 +12,16 @@ namespace wick::models {
 
 /// The shape of a TagTransformer. The defaults are those of the `base` preset.
 struct TagTransformerOptions {
-  int64_t src_vocab_size = 0;
-  int64_t tgt_vocab_size = 0;
-  int64_t nb_attr = 0;  ///< How many of the last source ids are tags.
-  int64_t embed_dim = 256;
-  int64_t nb_heads = 4;
-  int64_t hidden_dim = 1024;  ///< The width of the feed-forward blocks.
-  int64_t encoder_layers = 2;
-  int64_t decoder_layers = 2;
-  double dropout = 0.1;
-  double label_smoothing = 0.1;
+  int64_t src_vocab_size = 0;        ///< The number of source ids, special ones and tags included.
+  int64_t tgt_vocab_size = 0;        ///< The number of target ids, special ones included.
+  int64_t nb_attr = 0;               ///< How many of the last source ids are tags.
+  int64_t embed_dim = 256;           ///< The width of a token in all layers.
+  int64_t nb_heads = 4;              ///< Attention heads, which divide that width.
+  int64_t hidden_dim = 1024;         ///< The width of the feed-forward blocks.
+  int64_t encoder_layers = 2;        ///< How many read the source.
+  int64_t decoder_layers = 2;        ///< How many write the target.
+  double dropout = 0.1;              ///< Of the embeddings and inside the layers.
+  double label_smoothing = 0.1;      ///< The share of the target's probability that loss() spreads out.
   bool tie_target_embedding = true;  ///< Whether the output layer shares the target embedding.
 
   friend bool operator==(const TagTransformerOptions&, const TagTransformerOptions&) = default;
@@ -36,15 +36,17 @@ struct DecodeOptions {
 /// One decoded sequence.
 struct Hypothesis {
   std::vector<int64_t> tokens;  ///< Without BOS and EOS.
-  double log_probability = 0;
-  bool finished = false;  ///< False if max_length came before EOS.
+  double log_probability = 0;   ///< The sum over the tokens produced, in natural logarithms.
+  bool finished = false;        ///< False if max_length came before EOS.
 };
 
 /// A pre-norm transformer whose source tags carry no position, so that their order does not matter.
 class TagTransformer : public nn::Module {
  public:
+  /// An untrained model. Both vocabulary sizes must be set.
   explicit TagTransformer(const TagTransformerOptions& options);
 
+  /// Those that it was made with.
   const TagTransformerOptions& options() const { return options_; }
   /// The number of weights, counting tied ones once.
   int64_t count_nb_params() const;

@@ -18,6 +18,7 @@ class Identity : public Layer {
 /// Joins dimensions: by default all but the batch.
 class Flatten : public Layer {
  public:
+  /// Both ends are included.
   explicit Flatten(int64_t start_dim = 1, int64_t end_dim = -1) : start_dim_(start_dim), end_dim_(end_dim) {}
   Tensor forward(const Tensor& input) override { return input.flatten(start_dim_, end_dim_); }
 
@@ -83,6 +84,7 @@ class Hardswish : public Layer {
 /// gelu() as a layer.
 class GELU : public Layer {
  public:
+  /// `approximate` is "none" or "tanh".
   explicit GELU(std::string approximate = "none") : approximate_(std::move(approximate)) {}
   Tensor forward(const Tensor& input) override { return gelu(input, approximate_); }
 
@@ -93,6 +95,7 @@ class GELU : public Layer {
 /// leaky_relu() as a layer.
 class LeakyReLU : public Layer {
  public:
+  /// Negative inputs are multiplied by the slope.
   explicit LeakyReLU(double negative_slope = 0.01) : negative_slope_(negative_slope) {}
   Tensor forward(const Tensor& input) override { return leaky_relu(input, negative_slope_); }
 
@@ -103,6 +106,7 @@ class LeakyReLU : public Layer {
 /// elu() as a layer.
 class ELU : public Layer {
  public:
+  /// Very negative inputs approach -alpha.
   explicit ELU(double alpha = 1) : alpha_(alpha) {}
   Tensor forward(const Tensor& input) override { return elu(input, alpha_); }
 
@@ -113,6 +117,7 @@ class ELU : public Layer {
 /// softplus() as a layer.
 class Softplus : public Layer {
  public:
+  /// Where beta x is above the threshold, it gives x.
   explicit Softplus(double beta = 1, double threshold = 20) : beta_(beta), threshold_(threshold) {}
   Tensor forward(const Tensor& input) override { return softplus(input, beta_, threshold_); }
 
@@ -124,6 +129,7 @@ class Softplus : public Layer {
 /// softmax() as a layer.
 class Softmax : public Layer {
  public:
+  /// The results add up to 1 along `dim`.
   explicit Softmax(int64_t dim) : dim_(dim) {}
   Tensor forward(const Tensor& input) override { return softmax(input, dim_); }
 
@@ -134,6 +140,7 @@ class Softmax : public Layer {
 /// log_softmax() as a layer.
 class LogSoftmax : public Layer {
  public:
+  /// Their exponentials add up to 1 along `dim`.
   explicit LogSoftmax(int64_t dim) : dim_(dim) {}
   Tensor forward(const Tensor& input) override { return log_softmax(input, dim_); }
 

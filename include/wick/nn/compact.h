@@ -18,12 +18,13 @@ class CompactLinear final : public Layer {
   }
 
   const CompactMatrix weight;  ///< [out_features, in_features]
-  const Tensor bias;
+  const Tensor bias;           ///< [out_features], or undefined
 };
 
 /// Embedding with a compact table. It gives float32.
 class CompactEmbedding final : public Layer {
  public:
+  /// Uses these very tensors, and freezes them.
   explicit CompactEmbedding(const CompactMatrix& shared_weight);
 
   Tensor forward(const Tensor& input) override { return compact_embedding(weight, input); }

@@ -10,11 +10,11 @@ namespace wick::nn {
 
 /// The options of Conv1d and Conv2d.
 struct ConvOptions {
-  Shape stride = 1;
-  Shape padding = 0;
-  Shape dilation = 1;
-  int64_t groups = 1;
-  bool bias = true;
+  Shape stride = 1;                    ///< The step between windows: one number, or one for each dimension.
+  Shape padding = 0;                   ///< Added on both sides.
+  Shape dilation = 1;                  ///< The step between the kernel's taps.
+  int64_t groups = 1;                  ///< The channels form so many groups, which do not mix.
+  bool bias = true;                    ///< Whether to add a learned bias.
   std::string padding_mode = "zeros";  ///< Or reflect, replicate or circular.
   bool same_padding = false;           ///< PyTorch's padding="same": the result has the input's size.
 };
@@ -28,6 +28,7 @@ class Conv : public Layer {
   const Tensor bias;    ///< [out_channels], or undefined
 
  protected:
+  /// `dims` is the number of spatial dimensions: 1 or 2.
   Conv(int dims, int64_t in_channels, int64_t out_channels, const Shape& kernel_size, ConvOptions options);
 
  private:
@@ -37,6 +38,7 @@ class Conv : public Layer {
 /// conv1d() with a learned weight and bias.
 class Conv1d : public Conv {
  public:
+  /// For inputs [N, in_channels, L].
   Conv1d(int64_t in_channels, int64_t out_channels, const Shape& kernel_size, const ConvOptions& options = {})
       : Conv(1, in_channels, out_channels, kernel_size, options) {}
 };
@@ -44,23 +46,25 @@ class Conv1d : public Conv {
 /// conv2d() with a learned weight and bias.
 class Conv2d : public Conv {
  public:
+  /// For inputs [N, in_channels, H, W]. `kernel_size` is one number, or the height and the width.
   Conv2d(int64_t in_channels, int64_t out_channels, const Shape& kernel_size, const ConvOptions& options = {})
       : Conv(2, in_channels, out_channels, kernel_size, options) {}
 };
 
 /// The options of ConvTranspose2d.
 struct ConvTransposeOptions {
-  Shape stride = 1;
-  Shape padding = 0;
-  Shape output_padding = 0;
-  int64_t groups = 1;
-  bool bias = true;
-  Shape dilation = 1;
+  Shape stride = 1;          ///< The factor by which the image grows: one number, or two.
+  Shape padding = 0;         ///< Cut from both sides of the result.
+  Shape output_padding = 0;  ///< Added at the end of each dimension of the result.
+  int64_t groups = 1;        ///< The channels form so many groups, which do not mix.
+  bool bias = true;          ///< Whether to add a learned bias.
+  Shape dilation = 1;        ///< The step between the kernel's taps.
 };
 
 /// conv_transpose2d() with a learned weight and bias.
 class ConvTranspose2d : public Layer {
  public:
+  /// For inputs [N, in_channels, H, W]. `kernel_size` is one number, or the height and the width.
   ConvTranspose2d(int64_t in_channels, int64_t out_channels, const Shape& kernel_size,
                   const ConvTransposeOptions& options = {});
 

@@ -33,14 +33,15 @@ Tensor normal_(const Tensor& tensor, double mean = 0, double std = 1);
 /// Normal, but only within [low, high].
 Tensor trunc_normal_(const Tensor& tensor, double mean = 0, double std = 1, double low = -2, double high = 2);
 
-/// Uniform or normal, with the standard deviation gain * sqrt(2 / (fan-in + fan-out)).
+/// xavier_uniform_() and xavier_normal_() have the standard deviation gain * sqrt(2 / (fan-in + fan-out)).
 Tensor xavier_uniform_(const Tensor& tensor, double gain = 1);
 Tensor xavier_normal_(const Tensor& tensor, double gain = 1);
 
 /// Whether to keep the variance of the forward or of the backward pass.
 enum class FanMode : uint8_t { kFanIn, kFanOut };
 
-/// Uniform or normal, with the standard deviation calculate_gain(nonlinearity, negative_slope) / sqrt(fan).
+/// kaiming_uniform_() and kaiming_normal_() have the standard deviation calculate_gain(nonlinearity, negative_slope) /
+/// sqrt(fan).
 Tensor kaiming_uniform_(const Tensor& tensor, double negative_slope = 0, FanMode mode = FanMode::kFanIn,
                         std::string_view nonlinearity = "leaky_relu");
 Tensor kaiming_normal_(const Tensor& tensor, double negative_slope = 0, FanMode mode = FanMode::kFanIn,

@@ -14,12 +14,13 @@ namespace wick::nn {
 
 /// The options of Linear.
 struct LinearOptions {
-  bool bias = true;
+  bool bias = true;  ///< Whether to add a learned bias.
 };
 
 /// input * weight^T + bias.
 class Linear : public Layer {
  public:
+  /// The weight and the bias start uniform within 1 / sqrt(in_features) of zero.
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
   /// Uses these very tensors, which ties them to whoever else holds them. The bias may be undefined.
   /// They become trainable, so freeze tied weights after tying them.
@@ -40,6 +41,7 @@ struct EmbeddingOptions {
 /// A table that maps integer ids to vectors.
 class Embedding : public Layer {
  public:
+  /// For the ids 0 to num_embeddings - 1. The rows start standard normal.
   Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
   /// Uses this very tensor, with its values as they are, and makes it trainable.
   explicit Embedding(const Tensor& shared_weight, const EmbeddingOptions& options = {});
@@ -58,6 +60,7 @@ class Embedding : public Layer {
 /// dropout() in training mode, and nothing in evaluation mode.
 class Dropout : public Layer {
  public:
+  /// `p` is the probability of zeroing an element.
   explicit Dropout(double p = 0.5);
   Tensor forward(const Tensor& input) override { return dropout(input, p_, is_training()); }
 
@@ -68,6 +71,7 @@ class Dropout : public Layer {
 /// The same with dropout2d().
 class Dropout2d : public Layer {
  public:
+  /// `p` is the probability of zeroing a channel.
   explicit Dropout2d(double p = 0.5);
   Tensor forward(const Tensor& input) override { return dropout2d(input, p_, is_training()); }
 
@@ -93,7 +97,9 @@ class Sequential : public Layer {
     push_back(std::to_string(size()), std::move(layer));
   }
 
+  /// The number of layers.
   size_t size() const { return layers_.size(); }
+  /// The layer that now stands at a position. Throws if there is none.
   Layer& operator[](size_t index) const;
   Tensor forward(const Tensor& input) override;
 

@@ -15,25 +15,25 @@ namespace wick::nn {
 
 /// The fields of PEFT's LoraConfig. Where one of those is a list or a regular expression, there are two here.
 struct LoraConfig {
-  int64_t r = 8;
-  double lora_alpha = 8;
-  double lora_dropout = 0;
+  int64_t r = 8;                               ///< The rank of the update B A.
+  double lora_alpha = 8;                       ///< The update is scaled by this over `r`.
+  double lora_dropout = 0;                     ///< Of the adapter's input, in training.
   bool use_rslora = false;                     ///< Scales by alpha / sqrt(r), not by alpha / r.
   std::vector<std::string> target_modules{};   ///< Whole names, or their last parts.
   std::string target_pattern{};                ///< Instead: an expression for whole names, or "all-linear".
   std::vector<std::string> exclude_modules{};  ///< The same two, for modules to leave out.
-  std::string exclude_pattern{};
+  std::string exclude_pattern{};               ///< An expression for their whole names.
   std::vector<int64_t> layers_to_transform{};  ///< Narrows `target_modules` to the layers of these numbers.
   std::vector<std::string> layers_pattern{};   ///< What comes before that number in a name, such as "h".
   /// Expressions for the last parts of names, each with the value for such modules. The first match counts.
   std::vector<std::pair<std::string, int64_t>> rank_pattern{};
-  std::vector<std::pair<std::string, double>> alpha_pattern{};
+  std::vector<std::pair<std::string, double>> alpha_pattern{};  ///< The same for `lora_alpha`.
 };
 
 /// What the name of a saved tensor says.
 struct AdapterTensorName {
-  std::string module;
-  bool is_a = false;  ///< Whether it is the A matrix, rather than B.
+  std::string module;  ///< Its dotted path in the model, such as "lm_head".
+  bool is_a = false;   ///< Whether it is the A matrix, rather than B.
 };
 
 /// Reads a name such as "base_model.model.lm_head.lora_A.weight". Throws if it names no LoRA matrix.
@@ -57,9 +57,13 @@ class Adapters {
   /// Removes one, and unwraps the modules that then have none.
   void remove(const std::string& name);
 
+  /// Whether there is an adapter of this name.
   bool contains(const std::string& name) const;
+  /// Those of all adapters, sorted.
   std::vector<std::string> names() const;
+  /// What an adapter was added with. Throws if there is no such adapter.
   const LoraConfig& config(const std::string& name) const;
+  /// Its A and B matrices themselves, for an optimizer.
   std::vector<Tensor> parameters(const std::string& name) const;
   /// Detached handles to an adapter's matrices, under the names of PEFT's files.
   NamedTensors state_dict(const std::string& name) const;
@@ -70,6 +74,7 @@ class Adapters {
 
   /// Chooses the adapter that the model runs with. An empty name is the bare base.
   void activate(const std::string& name);
+  /// That adapter's name, or an empty one.
   const std::string& active() const;
 
   /// Replaces the wrapped modules by plain ones whose weights include the adapter, so that the model runs as fast as
@@ -77,6 +82,7 @@ class Adapters {
   void merge(const std::string& name);
   /// Brings back the very weights of the base, and the adapters.
   void unmerge();
+  /// Whether merge() is in force.
   bool is_merged() const;
 
  private:
@@ -97,6 +103,7 @@ struct AdapterRowsOptions {
 /// checkpointed function runs again later, so it needs one of its own.
 class AdapterRows {
  public:
+  /// `adapters` must outlive it.
   AdapterRows(Adapters& adapters, const std::vector<std::string>& names, const AdapterRowsOptions& options = {});
   ~AdapterRows();
   AdapterRows(const AdapterRows&) = delete;

@@ -34,16 +34,20 @@ template <class Type>
 class Slot {
  public:
   Slot() = default;
+  /// From what Module::add() returns.
   template <class Actual>
   requires std::is_base_of_v<Type, Actual> Slot(detail::Added<Actual> added) : child_(std::move(added.child)) {
     child_->fits = [](const Module& module) { return dynamic_cast<const Type*>(&module) != nullptr; };
   }
 
+  /// Whether it holds a child.
   explicit operator bool() const { return child_ != nullptr; }
+  /// The module that is in this place now. Throws if the slot is empty.
   Type& operator*() const {
     if (!child_) throw Error("Slot: no module has been added to it");
     return static_cast<Type&>(*child_->module);
   }
+  /// Reaches its members.
   Type* operator->() const { return &**this; }
   /// Calls the child's forward().
   template <class... Args>
@@ -57,8 +61,8 @@ class Slot {
 
 /// What load_state_dict() could not match.
 struct IncompatibleKeys {
-  std::vector<std::string> missing_keys;
-  std::vector<std::string> unexpected_keys;
+  std::vector<std::string> missing_keys;     ///< The module has these, and the state does not.
+  std::vector<std::string> unexpected_keys;  ///< The state has these, and the module does not.
 };
 
 /// A node of a model. It can be moved but not copied. Weights are tied by registering one tensor in two places.
@@ -71,6 +75,7 @@ class Module {
 
   /// All parameters below this module, in the order of registration. A tied one is listed once, under its first name.
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
+  /// The same without the names, for an optimizer.
   std::vector<Tensor> parameters() const;
   /// The same for buffers: state that is saved but not trained.
   std::vector<std::pair<std::string, Tensor>> named_buffers() const;
@@ -91,7 +96,9 @@ class Module {
 
   /// Switches dropout and the like, here and below.
   void train(bool on = true);
+  /// train(false). Gradients are still recorded: NoGradGuard stops that.
   void eval() { train(false); }
+  /// True for a new module.
   bool is_training() const { return training_; }
 
   /// Drops the gradients of all parameters.
@@ -142,7 +149,9 @@ class ModuleList : public Module {
   void push_back(Actual module) {
     slots_.emplace_back(add(std::to_string(size()), std::move(module)));
   }
+  /// The number of children.
   size_t size() const { return slots_.size(); }
+  /// The child that now stands at a position. Throws if there is none.
   Type& operator[](size_t index) const {
     if (index >= size()) throw Error("ModuleList: there is no module " + std::to_string(index));
     return *slots_[index];
@@ -155,9 +164,11 @@ class ModuleList : public Module {
 /// A module that maps one tensor to another.
 class Layer : public Module {
  public:
+  /// The computation, which each layer supplies.
   virtual Tensor forward(const Tensor& input) = 0;
   /// forward() followed by an epilogue. Linear overrides it to fuse the two.
   virtual Tensor forward_with(const Tensor& input, const Epilogue& epilogue);
+  /// Calls forward().
   Tensor operator()(const Tensor& input) { return forward(input); }
 };
 

@@ -9,23 +9,24 @@ namespace wick::nn {
 
 /// The options of MaxPool1d and MaxPool2d.
 struct MaxPoolOptions {
-  Shape stride{};
-  Shape padding = 0;
-  Shape dilation = 1;
-  bool ceil_mode = false;
+  Shape stride{};          ///< The step between windows. Empty stands for the kernel's size.
+  Shape padding = 0;       ///< Added on both sides. It never wins.
+  Shape dilation = 1;      ///< The step between the elements of a window.
+  bool ceil_mode = false;  ///< Whether the last window may hang over the end.
 };
 
 /// The options of AvgPool1d and AvgPool2d.
 struct AvgPoolOptions {
-  Shape stride{};
-  Shape padding = 0;
-  bool ceil_mode = false;
-  bool count_include_pad = true;
+  Shape stride{};                 ///< The step between windows. Empty stands for the kernel's size.
+  Shape padding = 0;              ///< Zeros on both sides.
+  bool ceil_mode = false;         ///< Whether the last window may hang over the end.
+  bool count_include_pad = true;  ///< Whether those zeros count in the divisor.
 };
 
 /// max_pool1d().
 class MaxPool1d : public Layer {
  public:
+  /// Windows of this length along L of [N, C, L].
   explicit MaxPool1d(const Shape& kernel_size, const MaxPoolOptions& options = {})
       : kernel_size_(kernel_size), options_(options) {}
   Tensor forward(const Tensor& input) override {
@@ -40,6 +41,7 @@ class MaxPool1d : public Layer {
 /// max_pool2d().
 class MaxPool2d : public Layer {
  public:
+  /// Windows over [N, C, H, W]. `kernel_size` is one number, or the height and the width.
   explicit MaxPool2d(const Shape& kernel_size, const MaxPoolOptions& options = {})
       : kernel_size_(kernel_size), options_(options) {}
   Tensor forward(const Tensor& input) override {
@@ -54,6 +56,7 @@ class MaxPool2d : public Layer {
 /// avg_pool1d().
 class AvgPool1d : public Layer {
  public:
+  /// Windows of this length along L of [N, C, L].
   explicit AvgPool1d(const Shape& kernel_size, const AvgPoolOptions& options = {})
       : kernel_size_(kernel_size), options_(options) {}
   Tensor forward(const Tensor& input) override {
@@ -69,6 +72,7 @@ class AvgPool1d : public Layer {
 /// avg_pool2d().
 class AvgPool2d : public Layer {
  public:
+  /// Windows over [N, C, H, W]. `kernel_size` is one number, or the height and the width.
   explicit AvgPool2d(const Shape& kernel_size, const AvgPoolOptions& options = {})
       : kernel_size_(kernel_size), options_(options) {}
   Tensor forward(const Tensor& input) override {
@@ -84,6 +88,7 @@ class AvgPool2d : public Layer {
 /// adaptive_avg_pool1d().
 class AdaptiveAvgPool1d : public Layer {
  public:
+  /// Gives [N, C, output_size], whatever the input's length.
   explicit AdaptiveAvgPool1d(const Shape& output_size) : output_size_(output_size) {}
   Tensor forward(const Tensor& input) override { return adaptive_avg_pool1d(input, output_size_); }
 
@@ -94,6 +99,7 @@ class AdaptiveAvgPool1d : public Layer {
 /// adaptive_avg_pool2d().
 class AdaptiveAvgPool2d : public Layer {
  public:
+  /// `output_size` is one number, or the height and the width, of the result.
   explicit AdaptiveAvgPool2d(const Shape& output_size) : output_size_(output_size) {}
   Tensor forward(const Tensor& input) override { return adaptive_avg_pool2d(input, output_size_); }
 
@@ -104,6 +110,7 @@ class AdaptiveAvgPool2d : public Layer {
 /// adaptive_max_pool2d().
 class AdaptiveMaxPool2d : public Layer {
  public:
+  /// `output_size` is one number, or the height and the width, of the result.
   explicit AdaptiveMaxPool2d(const Shape& output_size) : output_size_(output_size) {}
   Tensor forward(const Tensor& input) override { return adaptive_max_pool2d(input, output_size_); }
 
@@ -114,6 +121,7 @@ class AdaptiveMaxPool2d : public Layer {
 /// unfold().
 class Unfold : public Layer {
  public:
+  /// Windows over [N, C, H, W]. `kernel_size` is one number, or the height and the width.
   explicit Unfold(const Shape& kernel_size, const WindowOptions& options = {})
       : kernel_size_(kernel_size), options_(options) {}
   Tensor forward(const Tensor& input) override { return unfold(input, kernel_size_, options_); }
@@ -126,6 +134,7 @@ class Unfold : public Layer {
 /// fold().
 class Fold : public Layer {
  public:
+  /// `output_size` is that of the images, and the rest is as in the Unfold that made the columns.
   Fold(const Shape& output_size, const Shape& kernel_size, const WindowOptions& options = {})
       : output_size_(output_size), kernel_size_(kernel_size), options_(options) {}
   Tensor forward(const Tensor& input) override { return fold(input, output_size_, kernel_size_, options_); }
@@ -139,6 +148,7 @@ class Fold : public Layer {
 /// interpolate().
 class Upsample : public Layer {
  public:
+  /// The options must give one of `size` and `scale_factor`.
   explicit Upsample(InterpolateOptions options) : options_(std::move(options)) {}
   Tensor forward(const Tensor& input) override { return interpolate(input, options_); }
 

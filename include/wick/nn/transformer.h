@@ -21,6 +21,7 @@ class KeyValueCache {
   /// Self-attention adds the keys of each call. Cross-attention projects its memory once and then reuses it.
   enum class Mode : uint8_t { kAppend, kFixed };
 
+  /// It starts empty.
   explicit KeyValueCache(Mode mode = Mode::kAppend) : mode_(mode) {}
 
   /// The number of positions held.
@@ -43,24 +44,25 @@ class KeyValueCache {
 /// Which keys each query sees. Bool masks are true where attention is NOT allowed, as in torch.nn; floating-point
 /// masks are added to the scores.
 struct AttentionContext {
-  Tensor attn_mask{};         ///< [queries, keys] or [batch * heads, queries, keys]
-  Tensor key_padding_mask{};  ///< [batch, keys]
-  bool is_causal = false;     ///< Query i sees keys 0 to i, after all keys that were in the cache.
-  Packing queries{};          ///< Set for packed sequences, which take no masks.
-  Packing keys{};             ///< The same as `queries` by default.
-  KeyValueCache* cache = nullptr;
+  Tensor attn_mask{};              ///< [queries, keys] or [batch * heads, queries, keys]
+  Tensor key_padding_mask{};       ///< [batch, keys]
+  bool is_causal = false;          ///< Query i sees keys 0 to i, after all keys that were in the cache.
+  Packing queries{};               ///< Set for packed sequences, which take no masks.
+  Packing keys{};                  ///< The same as `queries` by default.
+  KeyValueCache* cache = nullptr;  ///< If set, the call reads it and adds to it.
 };
 
 /// The options of MultiheadAttention.
 struct MultiheadAttentionOptions {
-  double dropout = 0;  ///< Of the attention weights.
-  bool bias = true;
-  bool batch_first = false;
+  double dropout = 0;        ///< Of the attention weights.
+  bool bias = true;          ///< Whether the projections have biases.
+  bool batch_first = false;  ///< Whether a batch is [batch, tokens, width].
 };
 
 /// Attention with learned projections before and after. It does not return the attention weights, which never exist.
 class MultiheadAttention : public Module {
  public:
+  /// `num_heads` must divide the width `embed_dim`.
   MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options = {});
 
   /// Inputs that are the same tensor are projected by one product. The epilogue follows the output projection.
@@ -68,8 +70,8 @@ class MultiheadAttention : public Module {
                          const AttentionContext& context = {}, const Epilogue& epilogue = {});
 
   const Tensor in_proj_weight;  ///< [3 * embed_dim, embed_dim]: for queries, keys and values
-  const Tensor in_proj_bias;
-  const Slot<Layer> out_proj;
+  const Tensor in_proj_bias;    ///< [3 * embed_dim], or undefined
+  const Slot<Layer> out_proj;   ///< The Linear that mixes the heads' results.
 
  protected:
   /// Shares the parameters and options of `original`, but has this packed weight. Nothing is frozen or unfrozen.
@@ -87,24 +89,26 @@ class MultiheadAttention : public Module {
 
 /// The options of the transformer layers.
 struct TransformerLayerOptions {
-  int64_t dim_feedforward = 2048;
-  double dropout = 0.1;
-  Activation activation = Activation::kRelu;
-  double layer_norm_eps = 1e-5;
-  bool batch_first = false;
-  bool norm_first = false;  ///< Whether each block normalizes its input, rather than its output.
-  bool bias = true;
+  int64_t dim_feedforward = 2048;             ///< The width inside the feed-forward block.
+  double dropout = 0.1;                       ///< Of attention weights, activations and each block's result.
+  Activation activation = Activation::kRelu;  ///< Between the two feed-forward projections.
+  double layer_norm_eps = 1e-5;               ///< Added to the variance in each norm.
+  bool batch_first = false;                   ///< Whether a batch is [batch, tokens, width].
+  bool norm_first = false;                    ///< Whether each block normalizes its input, rather than its output.
+  bool bias = true;                           ///< Whether projections and norms have biases.
 };
 
 /// Self-attention and a feed-forward block, each with a residual connection and a norm.
 class TransformerEncoderLayer : public Module {
  public:
+  /// For tokens of width `d_model`, which the number of heads `nhead` must divide.
   TransformerEncoderLayer(int64_t d_model, int64_t nhead, const TransformerLayerOptions& options = {});
 
+  /// Gives a tensor of the shape of `src`.
   virtual Tensor forward(const Tensor& src, const AttentionContext& context = {});
 
-  const Slot<MultiheadAttention> self_attn;
-  const Slot<Layer> linear1, linear2, norm1, norm2;
+  const Slot<MultiheadAttention> self_attn;          ///< The first block.
+  const Slot<Layer> linear1, linear2, norm1, norm2;  ///< The feed-forward block, and the norms of the two blocks.
 
  private:
   TransformerLayerOptions options_;
@@ -113,12 +117,15 @@ class TransformerEncoderLayer : public Module {
 /// The same with attention over an encoder's output, `memory`, between the two.
 class TransformerDecoderLayer : public Module {
  public:
+  /// For tokens of width `d_model`, which the number of heads `nhead` must divide.
   TransformerDecoderLayer(int64_t d_model, int64_t nhead, const TransformerLayerOptions& options = {});
 
+  /// Gives a tensor of the shape of `tgt`. `self` is for the attention over `tgt`, and `cross` for that over `memory`.
   virtual Tensor forward(const Tensor& tgt, const Tensor& memory, const AttentionContext& self = {},
                          const AttentionContext& cross = {});
 
-  const Slot<MultiheadAttention> self_attn, multihead_attn;
+  const Slot<MultiheadAttention> self_attn, multihead_attn;  ///< The attention over `tgt`, and that over `memory`.
+  /// The feed-forward block, and the norms of the three blocks.
   const Slot<Layer> linear1, linear2, norm1, norm2, norm3;
 
  private:
@@ -127,40 +134,42 @@ class TransformerDecoderLayer : public Module {
 
 /// The options of the transformer stacks.
 struct TransformerOptions {
-  int64_t num_layers = 6;
-  TransformerLayerOptions layer{};
-  bool final_norm = false;  ///< Whether a LayerNorm named "norm" ends the stack.
+  int64_t num_layers = 6;           ///< The depth of the stack.
+  TransformerLayerOptions layer{};  ///< The same for each of them.
+  bool final_norm = false;          ///< Whether a LayerNorm named "norm" ends the stack.
 };
 
 /// A stack of encoder layers. As in PyTorch, they all start with the same weights.
 class TransformerEncoder : public Module {
  public:
+  /// For tokens of width `d_model`, which the number of heads `nhead` must divide.
   TransformerEncoder(int64_t d_model, int64_t nhead, const TransformerOptions& options = {});
 
   /// To decode step by step, pass the same `caches`, at first empty, to every call.
   Tensor forward(const Tensor& src, AttentionContext context = {}, std::vector<KeyValueCache>* caches = nullptr);
 
-  const Slot<ModuleList<TransformerEncoderLayer>> layers;
-  const Slot<Layer> norm;
+  const Slot<ModuleList<TransformerEncoderLayer>> layers;  ///< In the order in which they run.
+  const Slot<Layer> norm;                                  ///< Empty without `final_norm`.
 };
 
 /// What a TransformerDecoder keeps between the steps of decoding: two caches for each layer. It starts empty.
 struct DecoderCache {
-  std::vector<KeyValueCache> self;
-  std::vector<KeyValueCache> cross;
+  std::vector<KeyValueCache> self;   ///< Of the target so far.
+  std::vector<KeyValueCache> cross;  ///< Of the memory, which is projected once.
 };
 
 /// A stack of decoder layers. As in PyTorch, they all start with the same weights.
 class TransformerDecoder : public Module {
  public:
+  /// For tokens of width `d_model`, which the number of heads `nhead` must divide.
   TransformerDecoder(int64_t d_model, int64_t nhead, const TransformerOptions& options = {});
 
   /// With a cache, `tgt` holds only the tokens that are new since the last call.
   Tensor forward(const Tensor& tgt, const Tensor& memory, AttentionContext self = {}, AttentionContext cross = {},
                  DecoderCache* cache = nullptr);
 
-  const Slot<ModuleList<TransformerDecoderLayer>> layers;
-  const Slot<Layer> norm;
+  const Slot<ModuleList<TransformerDecoderLayer>> layers;  ///< In the order in which they run.
+  const Slot<Layer> norm;                                  ///< Empty without `final_norm`.
 };
 
 }  // namespace wick::nn

@@ -7,15 +7,18 @@
 
 namespace wick {
 
-// Functions of one tensor that keep its dtype. round() sends halves to the even neighbour.
+/// Functions of one tensor that keep its dtype. round() sends halves to the even neighbour.
+/// @{
 Tensor neg(const Tensor& input);
 Tensor abs(const Tensor& input);
 Tensor sign(const Tensor& input);
 Tensor floor(const Tensor& input);
 Tensor ceil(const Tensor& input);
 Tensor round(const Tensor& input);
+/// @}
 
-// Functions of one tensor that give float32 for integers.
+/// Functions of one tensor that give float32 for integers.
+/// @{
 Tensor exp(const Tensor& input);
 Tensor expm1(const Tensor& input);
 Tensor log(const Tensor& input);
@@ -28,6 +31,7 @@ Tensor cos(const Tensor& input);
 Tensor tanh(const Tensor& input);
 Tensor sigmoid(const Tensor& input);
 Tensor erf(const Tensor& input);
+/// @}
 
 /// An integer tensor to an integer power stays an integer.
 Tensor pow(const Tensor& input, Scalar exponent);
@@ -36,13 +40,15 @@ Tensor square(const Tensor& input);
 /// The values moved into [min, max]. At least one bound must be given.
 Tensor clamp(const Tensor& input, std::optional<Scalar> min, std::optional<Scalar> max = {});
 
-// Tests and logic, which give bool tensors. Anything but zero counts as true.
+/// Tests and logic, which give bool tensors. Anything but zero counts as true.
+/// @{
 Tensor isnan(const Tensor& input);
 Tensor isinf(const Tensor& input);
 Tensor isfinite(const Tensor& input);
 Tensor logical_not(const Tensor& input);
 Tensor logical_and(const Tensor& a, const Tensor& b);
 Tensor logical_or(const Tensor& a, const Tensor& b);
+/// @}
 
 /// a + alpha * b.
 Tensor add(const Operand& a, const Operand& b, Scalar alpha = 1);
@@ -52,17 +58,19 @@ Tensor sub(const Operand& a, const Operand& b, Scalar alpha = 1);
 Tensor mul(const Operand& a, const Operand& b);
 /// a / b. Integers give float32.
 Tensor div(const Operand& a, const Operand& b);
-/// The larger or smaller of each pair, and NaN if either is.
+/// The maximum() or minimum() of each pair, which is NaN if either is.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
 
-// Comparisons, which give bool tensors.
+/// Comparisons, which give bool tensors.
+/// @{
 Tensor eq(const Operand& a, const Operand& b);
 Tensor ne(const Operand& a, const Operand& b);
 Tensor lt(const Operand& a, const Operand& b);
 Tensor le(const Operand& a, const Operand& b);
 Tensor gt(const Operand& a, const Operand& b);
 Tensor ge(const Operand& a, const Operand& b);
+/// @}
 
 /// `a` where the bool `condition` holds, and `b` elsewhere.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
@@ -74,7 +82,8 @@ bool equal(const Tensor& a, const Tensor& b);
 /// Whether |a - b| <= atol + rtol * |b| everywhere. NaN is close to nothing.
 bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
 
-// Operators for the functions above.
+/// Operators for the functions above. Those that compare give tensors too: equal() gives a bool.
+/// @{
 inline Tensor operator-(const Tensor& input) { return neg(input); }
 inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
 inline Tensor operator-(const Operand& a, const Operand& b) { return sub(a, b); }
@@ -86,5 +95,6 @@ inline Tensor operator<(const Operand& a, const Operand& b) { return lt(a, b); }
 inline Tensor operator<=(const Operand& a, const Operand& b) { return le(a, b); }
 inline Tensor operator>(const Operand& a, const Operand& b) { return gt(a, b); }
 inline Tensor operator>=(const Operand& a, const Operand& b) { return ge(a, b); }
+/// @}
 
 }  // namespace wick

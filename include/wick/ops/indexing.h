@@ -17,9 +17,9 @@ Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index);
 /// The rows of `weight` that `indices` lists. Row `padding_idx` gets no gradient; -1 means none.
 Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx = -1);
-/// `input` with slice i of `source` added to, or put in place of, slice index[i]. Of several in one place, the last
-/// stays.
+/// `input` with slice i of `source` added to slice index[i].
 Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source);
+/// The same, but put in its place. Of several in one place, the last stays.
 Tensor index_copy(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source);
 
 /// For each place of `index`, the element of `input` at that place but with the position index[place] along `dim`.
@@ -37,8 +37,9 @@ Tensor masked_select(const Tensor& input, const Tensor& mask);
 /// int64 [..., num_classes] with a 1 at each index. By default there is one class more than the largest index.
 Tensor one_hot(const Tensor& indices, int64_t num_classes = -1);
 
-/// Each matrix with zeros above, or below, the diagonal that lies `diagonal` places above the main one.
+/// Each matrix with zeros above the diagonal that lies `diagonal` places above the main one.
 Tensor tril(const Tensor& input, int64_t diagonal = 0);
+/// The same with zeros below it.
 Tensor triu(const Tensor& input, int64_t diagonal = 0);
 /// The tensor with the listed dimensions reversed.
 Tensor flip(const Tensor& input, const Shape& dims);

@@ -15,9 +15,9 @@ enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu };
 
 /// What follows a projection: `residual + dropout(activation(y))`.
 struct Epilogue {
-  Activation activation = Activation::kNone;
-  double dropout = 0;  ///< The probability of zeroing an element.
-  Tensor residual{};
+  Activation activation = Activation::kNone;  ///< Applied first.
+  double dropout = 0;                         ///< The probability of zeroing an element.
+  Tensor residual{};                          ///< Added last, unless it is undefined.
 };
 
 /// Applies an epilogue op by op. It draws the same dropout mask as the fused form.

@@ -12,9 +12,9 @@ enum class Reduction : uint8_t { kNone, kMean, kSum };
 
 /// The options of cross_entropy().
 struct CrossEntropyOptions {
-  int64_t ignore_index = -100;  ///< Targets of this value count for nothing.
-  Reduction reduction = Reduction::kMean;
-  double label_smoothing = 0;
+  int64_t ignore_index = -100;             ///< Targets of this value count for nothing.
+  Reduction reduction = Reduction::kMean;  ///< kNone gives a loss for each target.
+  double label_smoothing = 0;              ///< The share of each target that is spread evenly over all classes.
   Tensor weight{};  ///< [C]: a factor for each class. The mean then divides by the sum of the targets' factors.
 };
 
@@ -24,8 +24,9 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
 /// The same from log-probabilities.
 Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const CrossEntropyOptions& options = {});
 
-/// (input - target)^2 and |input - target|. In these and the following, the two must have the same shape.
+/// (input - target)^2. In this and the following, the two must have the same shape.
 Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction = Reduction::kMean);
+/// |input - target|.
 Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction = Reduction::kMean);
 /// Half the squared difference up to `delta`, and from there a straight line.
 Tensor huber_loss(const Tensor& input, const Tensor& target, Reduction reduction = Reduction::kMean, double delta = 1);

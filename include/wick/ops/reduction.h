@@ -17,20 +17,21 @@ Tensor mean(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
 Tensor amax(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
 /// The index of the first largest value along `dim`, or in the flattened tensor.
 Tensor argmax(const Tensor& input, std::optional<int64_t> dim = {}, bool keepdim = false);
-/// The same two for the smallest value.
+/// amin() and argmin() are the same two for the smallest value.
 Tensor amin(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
 Tensor argmin(const Tensor& input, std::optional<int64_t> dim = {}, bool keepdim = false);
-/// The largest or smallest values along `dim`, and their indices. The gradient goes to those elements alone.
+/// The max() or min() values along `dim`, and their indices. The gradient goes to those elements alone.
 std::tuple<Tensor, Tensor> max(const Tensor& input, int64_t dim, bool keepdim = false);
 std::tuple<Tensor, Tensor> min(const Tensor& input, int64_t dim, bool keepdim = false);
 
 /// The product along `dim`, or of everything. Integers and bools give int64.
 Tensor prod(const Tensor& input, std::optional<int64_t> dim = {}, bool keepdim = false);
-/// Whether all values, or any, are other than zero.
+/// Whether all() values, or any(), are other than zero.
 Tensor all(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
 Tensor any(const Tensor& input, const Shape& dims = {}, bool keepdim = false);
-/// The variance and its square root. With `unbiased`, the squares are divided by one less than their number.
+/// The variance. With `unbiased`, the squares are divided by one less than their number.
 Tensor var(const Tensor& input, const Shape& dims = {}, bool unbiased = true, bool keepdim = false);
+/// Its square root.
 Tensor std(const Tensor& input, const Shape& dims = {}, bool unbiased = true, bool keepdim = false);
 /// sum(|x|^p)^(1 / p). An infinite p gives the largest or smallest |x|, and 0 counts the values other than zero.
 Tensor norm(const Tensor& input, double p = 2, const Shape& dims = {}, bool keepdim = false);

@@ -11,27 +11,31 @@
 
 namespace wick {
 
-/// The largest value of each window. The first of equal values gets the gradient, and padding never wins.
+/// The largest value of each window of [N, C, L]. The first of equal values gets the gradient, and padding never wins.
 /// With `ceil_mode` the last window may hang over the end.
 Tensor max_pool1d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
                   const Shape& dilation = 1, bool ceil_mode = false);
+/// The same for [N, C, H, W].
 Tensor max_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
                   const Shape& dilation = 1, bool ceil_mode = false);
-/// The mean of each window.
+/// The mean of each window of [N, C, L].
 Tensor avg_pool1d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
                   bool ceil_mode = false, bool count_include_pad = true);
+/// The same for [N, C, H, W]. `divisor_override` takes the place of the window's size.
 Tensor avg_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
                   bool ceil_mode = false, bool count_include_pad = true, std::optional<int64_t> divisor_override = {});
 /// Pooling over windows that are chosen to give `output_size`.
+/// @{
 Tensor adaptive_avg_pool1d(const Tensor& input, const Shape& output_size);
 Tensor adaptive_avg_pool2d(const Tensor& input, const Shape& output_size);
 Tensor adaptive_max_pool2d(const Tensor& input, const Shape& output_size);
+/// @}
 
 /// Where the windows of unfold() and fold() lie.
 struct WindowOptions {
-  Shape dilation = 1;
-  Shape padding = 0;
-  Shape stride = 1;
+  Shape dilation = 1;  ///< The step between the elements of a window.
+  Shape padding = 0;   ///< Zeros on both sides of the image.
+  Shape stride = 1;    ///< The step between windows.
 };
 
 /// Each window of [N, C, H, W] as a column of [N, C R S, windows].
@@ -41,11 +45,11 @@ Tensor fold(const Tensor& input, const Shape& output_size, const Shape& kernel_s
 
 /// The options of interpolate(). Give one of `size` and `scale_factor`.
 struct InterpolateOptions {
-  Shape size{};
-  std::vector<double> scale_factor{};
-  std::string mode = "nearest";  ///< Or nearest-exact, linear, bilinear, trilinear, bicubic or area.
-  bool align_corners = false;
-  bool antialias = false;  ///< For bilinear and bicubic: whether to widen the filter when shrinking.
+  Shape size{};                        ///< The spatial sizes of the result.
+  std::vector<double> scale_factor{};  ///< Or the factors on the input's, after which they are rounded down.
+  std::string mode = "nearest";        ///< Or nearest-exact, linear, bilinear, trilinear, bicubic or area.
+  bool align_corners = false;  ///< Whether the centres of the corner pixels line up, rather than their outer edges.
+  bool antialias = false;      ///< For bilinear and bicubic: whether to widen the filter when shrinking.
 };
 
 /// Resizes the spatial dimensions of [N, C, ...].

@@ -13,9 +13,9 @@ namespace wick::optim {
 
 /// The options of GradScaler. All but `min_scale` are PyTorch's.
 struct GradScalerOptions {
-  double init_scale = 65536;
-  double growth_factor = 2;
-  double backoff_factor = 0.5;
+  double init_scale = 65536;       ///< The scale of the first step.
+  double growth_factor = 2;        ///< Multiplies the scale when it grows. Above 1.
+  double backoff_factor = 0.5;     ///< Multiplies it after an overflow. Below 1.
   int64_t growth_interval = 2000;  ///< The number of good steps in a row after which the scale grows.
   double min_scale = 1.0 / 16384;  ///< The floor: gradients that overflow even at this scale are an error.
   bool enabled = true;             ///< If false, the scale is 1 and every call passes through.
@@ -26,6 +26,7 @@ struct GradScalerOptions {
 /// before its step(), such as OutOfMemory, an iteration can begin again from zero_grad().
 class GradScaler {
  public:
+  /// Throws if an option is out of range.
   explicit GradScaler(const GradScalerOptions& options = {});
 
   /// The loss times the scale, in float32 or wider.
@@ -38,7 +39,9 @@ class GradScaler {
   /// Throws after an overflow at `min_scale`, and stays usable.
   void update(std::optional<double> new_scale = {});
 
+  /// The factor that scale() now applies.
   double get_scale() const { return options_.enabled ? scale_ : 1; }
+  /// False if every call passes through.
   bool is_enabled() const { return options_.enabled; }
 
   /// "scale", "growth_factor", "backoff_factor", "growth_interval" and "_growth_tracker"; empty if disabled.

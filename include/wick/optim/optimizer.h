@@ -26,6 +26,7 @@ class Optimizer {
 
   /// The parameters of all groups, in the order in which they were added.
   std::vector<Tensor> parameters() const;
+  /// The constructor's group, which is number 0, and those added since.
   size_t group_count() const { return groups_.size(); }
   /// An option of one group, by name: "lr", "momentum", "beta1" and so on. A switch is 0 or 1.
   double option(const std::string& name, size_t group = 0) const;
@@ -48,6 +49,7 @@ class Optimizer {
 
   /// `name` opens error messages. `check` throws if it is given options that are not allowed.
   Optimizer(const char* name, void (*check)(const char* name, const Options&)) : name_(name), check_(check) {}
+  /// Checks the options and the parameters, and appends them as a group.
   void add_group(const std::vector<Tensor>& parameters, const Options& options);
 
   /// The buffers that update() needs with these options.
@@ -69,16 +71,17 @@ class Optimizer {
 
 /// The options of SGD.
 struct SGDOptions {
-  double lr = 1e-3;
-  double momentum = 0;
-  double dampening = 0;
-  double weight_decay = 0;
-  bool nesterov = false;  ///< Needs momentum and no dampening.
+  double lr = 1e-3;         ///< The learning rate.
+  double momentum = 0;      ///< The share of the velocity that a step keeps.
+  double dampening = 0;     ///< The share of the gradient that the velocity does not get.
+  double weight_decay = 0;  ///< Added to the gradient, as an L2 penalty.
+  bool nesterov = false;    ///< Needs momentum and no dampening.
 };
 
 /// Stochastic gradient descent.
 class SGD : public Optimizer {
  public:
+  /// The parameters become group 0. Throws if there are none, or if an option is out of range.
   explicit SGD(const std::vector<Tensor>& parameters, const SGDOptions& options = {});
   /// Adds further parameters with options of their own.
   void add_param_group(const std::vector<Tensor>& parameters, const SGDOptions& options);
@@ -90,16 +93,17 @@ class SGD : public Optimizer {
 
 /// The options of Adam.
 struct AdamOptions {
-  double lr = 1e-3;
-  std::pair<double, double> betas{0.9, 0.999};
-  double eps = 1e-8;
-  double weight_decay = 0;  ///< Added to the gradient, as an L2 penalty.
-  bool amsgrad = false;
+  double lr = 1e-3;                             ///< The learning rate.
+  std::pair<double, double> betas{0.9, 0.999};  ///< The decay of the gradient's mean, and of its square's.
+  double eps = 1e-8;                            ///< Added to the root of the second.
+  double weight_decay = 0;                      ///< Added to the gradient, as an L2 penalty.
+  bool amsgrad = false;                         ///< Whether to divide by the largest such root so far.
 };
 
 /// Adam (Kingma and Ba, 2015).
 class Adam : public Optimizer {
  public:
+  /// The parameters become group 0. Throws if there are none, or if an option is out of range.
   explicit Adam(const std::vector<Tensor>& parameters, const AdamOptions& options = {});
   /// Adds further parameters with options of their own.
   void add_param_group(const std::vector<Tensor>& parameters, const AdamOptions& options);
@@ -111,16 +115,17 @@ class Adam : public Optimizer {
 
 /// The options of AdamW.
 struct AdamWOptions {
-  double lr = 1e-3;
-  std::pair<double, double> betas{0.9, 0.999};
-  double eps = 1e-8;
-  double weight_decay = 1e-2;  ///< Each step shrinks the weights by lr times this.
-  bool amsgrad = false;
+  double lr = 1e-3;                             ///< The learning rate.
+  std::pair<double, double> betas{0.9, 0.999};  ///< The decay of the gradient's mean, and of its square's.
+  double eps = 1e-8;                            ///< Added to the root of the second.
+  double weight_decay = 1e-2;                   ///< Each step shrinks the weights by lr times this.
+  bool amsgrad = false;                         ///< Whether to divide by the largest such root so far.
 };
 
 /// Adam with weight decay that bypasses the moments (Loshchilov and Hutter, 2019).
 class AdamW : public Optimizer {
  public:
+  /// The parameters become group 0. Throws if there are none, or if an option is out of range.
   explicit AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options = {});
   /// Adds further parameters with options of their own.
   void add_param_group(const std::vector<Tensor>& parameters, const AdamWOptions& options);

@@ -13,9 +13,9 @@ namespace wick::serve {
 
 /// One input or output of a model.
 struct TensorSpec {
-  std::string name;
-  Shape shape;  ///< -1 stands for any size.
-  DType dtype = kFloat32;
+  std::string name;        ///< As requests and replies spell it.
+  Shape shape;             ///< -1 stands for any size.
+  DType dtype = kFloat32;  ///< Of its numbers.
   bool is_text = false;   ///< Its elements are strings, which clients know as BYTES. The dtype then counts for nothing.
   bool optional = false;  ///< Whether a request may leave this input out.
 };
@@ -23,14 +23,17 @@ struct TensorSpec {
 /// A tensor of numbers, or of strings.
 class Value {
  public:
+  /// Shares the tensor's data.
   Value(Tensor numbers);
   /// In one dimension, or row-major in a shape.
   Value(std::vector<std::string> strings);
   Value(std::vector<std::string> strings, const Shape& shape);
 
+  /// Whether it holds strings.
   bool is_text() const { return !numbers_.defined(); }
+  /// The shape, of either kind.
   const Shape& sizes() const { return is_text() ? shape_ : numbers_.sizes(); }
-  /// Each throws if the value is of the other kind.
+  /// tensor() and strings() throw if the value is of the other kind.
   const Tensor& tensor() const;
   const std::vector<std::string>& strings() const;
 
@@ -40,6 +43,7 @@ class Value {
   Shape shape_;
 };
 
+/// Inputs or outputs, by the names of their specs.
 using Values = std::map<std::string, Value>;
 
 /// The request is at fault. The client gets status 400, where any other exception gives 500.
@@ -53,7 +57,9 @@ class Deployable {
  public:
   virtual ~Deployable() = default;
 
+  /// What infer() takes. A server checks each request against it.
   virtual std::vector<TensorSpec> inputs() const = 0;
+  /// What infer() gives.
   virtual std::vector<TensorSpec> outputs() const = 0;
   /// Gives all outputs. A server calls it on one thread, with gradients off and with CPU inputs that fit the specs.
   virtual Values infer(const Values& inputs) = 0;

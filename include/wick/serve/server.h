@@ -12,14 +12,14 @@ namespace wick::serve {
 
 /// The options of a Server.
 struct ServerOptions {
-  std::string host = "127.0.0.1";
-  int port = 8000;        ///< 0 takes any free one.
-  std::string api_key{};  ///< If set, all but the health routes need "Authorization: Bearer KEY".
+  std::string host = "127.0.0.1";  ///< The address to listen on. The default serves this machine alone.
+  int port = 8000;                 ///< 0 takes any free one.
+  std::string api_key{};           ///< If set, all but the health routes need "Authorization: Bearer KEY".
 
   int64_t max_body_bytes = int64_t{64} << 20;  ///< Of a request, after decompression.
   int64_t max_elements = int64_t{1} << 24;     ///< In all the tensors of a request. A quarter as many values in JSON.
   int64_t max_queue = 128;                     ///< Requests, or sequences, that may wait for each model.
-  int64_t max_connections = 256;
+  int64_t max_connections = 256;               ///< Served at once. Further ones are refused.
   double timeout_seconds = 30;  ///< For a request to arrive whole, a reply to be taken, and a connection to idle.
 
   /// Gets the status and a line that is safe to print, for each request. Several threads may call it at once.
@@ -29,6 +29,7 @@ struct ServerOptions {
 /// An HTTP server on threads of its own.
 class Server {
  public:
+  /// It does not listen until start().
   explicit Server(ServerOptions options = {});
   /// Calls stop().
   ~Server();

@@ -13,8 +13,8 @@ namespace wick::train {
 /// The shape of a model and the recipe that suits it.
 struct InflectionPreset {
   models::TagTransformerOptions model{};  ///< Without the sizes that the vocabularies decide.
-  Recipe recipe{};
-  int64_t min_steps = 0;  ///< As in Plan.
+  Recipe recipe{};                        ///< The defaults for what FitOptions leaves empty.
+  int64_t min_steps = 0;                  ///< As in Plan.
 };
 
 /// "small", "base" or "paper".

@@ -19,11 +19,11 @@ struct LoraOptions {
   std::optional<double> alpha{};    ///< Twice the rank.
   std::optional<double> dropout{};  ///< Of the adapter's input: 0. The base has its own.
   std::optional<bool> rslora{};     ///< False.
-  std::vector<std::string>
-      targets{};  ///< Modules, or "all-linear" alone. PEFT's by default: c_attn, or q_proj and v_proj.
+  /// Modules, or "all-linear" alone. PEFT's by default: c_attn, or q_proj and v_proj.
+  std::vector<std::string> targets{};
   std::optional<int64_t> window{};      ///< The tokens in each example that text is cut into: 128.
   std::optional<bool> checkpointing{};  ///< False. It saves memory, costs time, and does not change what is learned.
-  hub::Options hub{};
+  hub::Options hub{};                   ///< For downloading `model`.
 };
 
 /// Runs fit() with the perplexity on `dev` as the score, and leaves PEFT's two files in the folder. With no `dev`, the

@@ -7,6 +7,7 @@ namespace at {
 
 using CPUGeneratorImpl = wick::Generator;
 
+/// A new stream of random numbers, apart from the default one.
 template <std::same_as<CPUGeneratorImpl> Impl>
 Generator make_generator(uint64_t seed = 0) {
   return Generator(std::make_shared<Impl>(seed));

@@ -7,6 +7,7 @@
 
 namespace at {
 
+/// Whether a back end can be used. wick has none for MPS or XPU.
 inline bool hasCUDA() { return wick::cuda::is_available(); }
 inline bool hasMPS() { return false; }
 inline bool hasXPU() { return false; }
@@ -31,6 +32,7 @@ class Context {
   void setAllowTF32CuDNN(bool allowed) { wick::cuda::set_allow_tf32(allowed); }
 };
 
+/// The holder of the switches, which apply to the whole process.
 inline Context& globalContext() {
   static Context context;
   return context;

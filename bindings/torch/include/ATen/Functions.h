@@ -14,7 +14,7 @@
 
 namespace at {
 
-// Factories.
+/// Factories.
 using wick::arange, wick::empty, wick::empty_like, wick::eye, wick::from_blob, wick::full, wick::full_like,
     wick::linspace, wick::ones, wick::ones_like, wick::rand, wick::rand_like, wick::randint, wick::randn,
     wick::randn_like, wick::randperm, wick::sparse_coo_tensor, wick::tensor, wick::zeros, wick::zeros_like;
@@ -35,7 +35,7 @@ inline Tensor scalar_tensor(Scalar value, const TensorOptions& options = {}) {
   return full({}, value, options.dtype(options.dtype()));
 }
 
-// Views and copies.
+/// Views and copies.
 using wick::cat, wick::embedding, wick::flip, wick::gather, wick::index_add, wick::index_copy, wick::index_select,
     wick::masked_fill, wick::masked_select, wick::nonzero, wick::one_hot, wick::pad, wick::scatter, wick::scatter_add,
     wick::stack, wick::tril, wick::triu;
@@ -91,7 +91,7 @@ inline Tensor constant_pad_nd(const Tensor& input, const std::vector<int64_t>& c
   return pad(input, counts, "constant", value);
 }
 
-// Element by element.
+/// Element by element.
 using wick::abs, wick::add, wick::allclose, wick::ceil, wick::clamp, wick::cos, wick::div, wick::eq, wick::equal,
     wick::erf, wick::exp, wick::expm1, wick::floor, wick::ge, wick::gt, wick::isfinite, wick::isinf, wick::isnan,
     wick::le, wick::log, wick::log1p, wick::logical_and, wick::logical_not, wick::logical_or, wick::lt, wick::maximum,
@@ -123,7 +123,7 @@ inline Tensor addcdiv(const Tensor& input, const Tensor& a, const Tensor& b, Sca
 Tensor pow(Scalar base, const Tensor& exponent);
 Tensor isclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
 
-// Reductions.
+/// Reductions.
 using wick::all, wick::amax, wick::amin, wick::any, wick::argmax, wick::argmin, wick::argsort, wick::cumsum,
     wick::logsumexp, wick::max, wick::mean, wick::min, wick::norm, wick::prod, wick::sort, wick::std, wick::sum,
     wick::topk, wick::var;
@@ -157,7 +157,7 @@ Tensor std(const Tensor& input, B unbiased) {
 }
 inline Tensor count_nonzero(const Tensor& input, const wick::Shape& dims = {}) { return sum(input != 0, dims); }
 
-// Products.
+/// Products.
 using wick::linear, wick::matmul;
 inline Tensor mm(const Tensor& input, const Tensor& other) { return input.mm(other); }
 inline Tensor bmm(const Tensor& input, const Tensor& other) { return input.bmm(other); }
@@ -170,7 +170,7 @@ inline Tensor addmm(const Tensor& input, const Tensor& a, const Tensor& b, Scala
 /// Letters alone: no ellipsis, and none twice in one operand.
 Tensor einsum(std::string equation, const std::vector<Tensor>& operands);
 
-// The steps of networks.
+/// The steps of networks.
 using wick::adaptive_avg_pool1d, wick::adaptive_avg_pool2d, wick::avg_pool1d, wick::avg_pool2d, wick::conv1d,
     wick::conv2d, wick::conv_transpose2d, wick::dropout, wick::elu, wick::gelu, wick::glu, wick::group_norm,
     wick::hardsigmoid, wick::hardswish, wick::hardtanh, wick::layer_norm, wick::leaky_relu, wick::log_sigmoid,
@@ -185,7 +185,7 @@ inline Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor
   return wick::batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps);
 }
 
-// Losses. `reduction` is one of Reduction's.
+/// Losses. `reduction` is one of Reduction's.
 using wick::binary_cross_entropy, wick::binary_cross_entropy_with_logits, wick::huber_loss, wick::kl_div, wick::l1_loss,
     wick::mse_loss, wick::nll_loss, wick::smooth_l1_loss;
 Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction);

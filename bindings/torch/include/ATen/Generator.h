@@ -35,6 +35,7 @@ class Generator {
 
 using wick::manual_seed;
 
+/// The random functions, drawing from `generator`.
 Tensor rand(const wick::Shape& shape, const Generator& generator, const TensorOptions& options = {});
 Tensor randn(const wick::Shape& shape, const Generator& generator, const TensorOptions& options = {});
 Tensor randperm(int64_t count, const Generator& generator, const TensorOptions& options = {});

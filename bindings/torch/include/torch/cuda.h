@@ -9,6 +9,7 @@ namespace torch::cuda {
 
 using wick::cuda::device_count;
 using wick::cuda::is_available;
+/// Whether there is a GPU, and cuDNN can be opened.
 inline bool cudnn_is_available() { return is_available() && wick::cudnn::version() > 0; }
 
 /// One generator serves all devices. As in LibTorch, these do nothing without a GPU.

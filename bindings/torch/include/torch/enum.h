@@ -14,13 +14,13 @@
 
 namespace torch {
 
-// Reductions of losses.
+/// Reductions of losses.
 WICK_TORCH_CHOICE(kNone, "none");
 WICK_TORCH_CHOICE(kMean, "mean");
 WICK_TORCH_CHOICE(kSum, "sum");
 WICK_TORCH_CHOICE(kBatchMean, "batchmean");
 
-// Padding.
+/// Padding.
 WICK_TORCH_CHOICE(kZeros, "zeros");
 WICK_TORCH_CHOICE(kConstant, "constant");
 WICK_TORCH_CHOICE(kReflect, "reflect");
@@ -29,7 +29,7 @@ WICK_TORCH_CHOICE(kCircular, "circular");
 WICK_TORCH_CHOICE(kValid, "valid");
 WICK_TORCH_CHOICE(kSame, "same");
 
-// Interpolation, with kLinear below.
+/// Interpolation, with kLinear below.
 WICK_TORCH_CHOICE(kNearest, "nearest");
 WICK_TORCH_CHOICE(kNearestExact, "nearest-exact");
 WICK_TORCH_CHOICE(kBilinear, "bilinear");
@@ -37,7 +37,7 @@ WICK_TORCH_CHOICE(kBicubic, "bicubic");
 WICK_TORCH_CHOICE(kTrilinear, "trilinear");
 WICK_TORCH_CHOICE(kArea, "area");
 
-// Nonlinearities, and the fans of initialization.
+/// Nonlinearities, and the fans of initialization.
 WICK_TORCH_CHOICE(kLinear, "linear");
 WICK_TORCH_CHOICE(kConv1D, "conv1d");
 WICK_TORCH_CHOICE(kConv2D, "conv2d");

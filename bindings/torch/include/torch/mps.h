@@ -3,6 +3,7 @@
 
 namespace torch::mps {
 
+/// Always false.
 inline bool is_available() { return false; }
 
 }  // namespace torch::mps

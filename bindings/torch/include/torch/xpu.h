@@ -5,6 +5,7 @@
 
 namespace torch::xpu {
 
+/// Always false, and 0.
 inline bool is_available() { return false; }
 inline size_t device_count() { return 0; }
 

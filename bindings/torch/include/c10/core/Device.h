@@ -7,6 +7,7 @@
 #include "wick/device.h"
 
 namespace wick {
+/// Write the name of a device or of its type, such as "cpu".
 std::ostream& operator<<(std::ostream& out, DeviceType type);
 std::ostream& operator<<(std::ostream& out, const Device& device);
 }  // namespace wick

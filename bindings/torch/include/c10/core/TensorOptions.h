@@ -12,6 +12,7 @@ using wick::TensorOptions;
 using Layout = wick::TensorLayout;
 inline constexpr Layout kStrided = Layout::Strided;
 
+/// Options with one field set, as in `torch::dtype(kFloat).device(kCUDA)`.
 inline TensorOptions dtype(ScalarType type) { return type; }
 template <class T>
 TensorOptions dtype() {

@@ -22,6 +22,7 @@ struct integer_range {
   I last;
 };
 
+/// The integers from `begin`, or from 0, up to but without `end`.
 template <std::integral I>
 integer_range<I> irange(I end) {
   return {0, end};

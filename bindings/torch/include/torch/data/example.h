@@ -7,6 +7,7 @@
 
 namespace torch::data {
 
+/// An input with the answer that a model should give for it.
 template <class Data = Tensor, class Target = Tensor>
 struct Example {
   using DataType = Data;

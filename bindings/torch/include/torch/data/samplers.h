@@ -24,6 +24,7 @@ class Sampler {
   virtual void load(serialize::InputArchive& archive) = 0;
 };
 
+/// Saves and loads where a sampler stands.
 template <class BatchRequest>
 serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const Sampler<BatchRequest>& sampler) {
   sampler.save(archive);
@@ -106,6 +107,7 @@ class DistributedSequentialSampler : public torch::detail::RankSampler {
   DistributedSequentialSampler(size_t size, size_t num_replicas = 1, size_t rank = 0, bool allow_duplicates = true)
       : RankSampler(false, size, num_replicas, rank, allow_duplicates) {}
 };
+/// One rank's share of an order that is shuffled anew for each epoch.
 class DistributedRandomSampler : public torch::detail::RankSampler {
  public:
   DistributedRandomSampler(size_t size, size_t num_replicas = 1, size_t rank = 0, bool allow_duplicates = true)

@@ -62,6 +62,7 @@ class TensorTransform : public Transform<Example<Tensor, Target>, Example<Tensor
 };
 
 // The same three from functions.
+/// Calls a function on each whole batch.
 template <class Input, class Output = Input>
 class BatchLambda : public BatchTransform<Input, Output> {
  public:
@@ -73,6 +74,7 @@ class BatchLambda : public BatchTransform<Input, Output> {
   FunctionType function_;
 };
 
+/// Calls a function on each example.
 template <class Input, class Output = Input>
 class Lambda : public Transform<Input, Output> {
  public:
@@ -84,6 +86,7 @@ class Lambda : public Transform<Input, Output> {
   FunctionType function_;
 };
 
+/// Calls a function on each example's data, and leaves its target alone.
 template <class Target = Tensor>
 class TensorLambda : public TensorTransform<Target> {
  public:

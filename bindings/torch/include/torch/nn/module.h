@@ -149,6 +149,7 @@ class Module : public std::enable_shared_from_this<Module> {
   bool training_ = true;
 };
 
+/// Saves and loads a module's parameters and buffers, and those of its children.
 std::ostream& operator<<(std::ostream& stream, const Module& module);
 serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const std::shared_ptr<Module>& module);
 serialize::InputArchive& operator>>(serialize::InputArchive& archive, const std::shared_ptr<Module>& module);

@@ -79,6 +79,7 @@ class ModuleHolder : public detail::ModuleHolderBase {
   }
 };
 
+/// The stream and archive operators of the module that a holder points to.
 template <class Contained>
 std::ostream& operator<<(std::ostream& stream, const ModuleHolder<Contained>& module) {
   return stream << *module;

@@ -5,6 +5,7 @@
 
 namespace torch::optim {
 
+/// The settings of one group of parameters. `lr_decay` lowers the rate from step to step.
 struct AdagradOptions : detail::NamedOptions {
   AdagradOptions(double lr = 1e-2) : lr_(lr) {}
   std::unique_ptr<OptimizerOptions> clone() const override;
@@ -17,6 +18,7 @@ struct AdagradOptions : detail::NamedOptions {
   TORCH_ARG(double, eps) = 1e-10;
 };
 
+/// It keeps one sum of squares for each weight.
 class Adagrad : public detail::NativeOptimizer {
  public:
   explicit Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const AdagradOptions& defaults = {});

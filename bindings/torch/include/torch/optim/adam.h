@@ -7,6 +7,7 @@
 
 namespace torch::optim {
 
+/// The settings of one group of parameters. `weight_decay` is added to the gradient, as an L2 penalty.
 struct AdamOptions : detail::NamedOptions {
   using betas_t = std::tuple<double, double>;
 
@@ -21,6 +22,7 @@ struct AdamOptions : detail::NamedOptions {
   TORCH_ARG(bool, amsgrad) = false;
 };
 
+/// Steps along the gradient's running mean, divided by the root of its square's.
 class Adam : public detail::NativeOptimizer {
  public:
   explicit Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults = {});

@@ -7,6 +7,7 @@
 
 namespace torch::optim {
 
+/// The settings of one group of parameters. Each step shrinks the weights by `lr` times `weight_decay`.
 struct AdamWOptions : detail::NamedOptions {
   using betas_t = std::tuple<double, double>;
 
@@ -21,6 +22,7 @@ struct AdamWOptions : detail::NamedOptions {
   TORCH_ARG(bool, amsgrad) = false;
 };
 
+/// Adam with weight decay that bypasses the moments.
 class AdamW : public detail::NativeOptimizer {
  public:
   explicit AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults = {});

@@ -96,6 +96,7 @@ class Optimizer {
   std::unique_ptr<OptimizerOptions> defaults_;
 };
 
+/// Saves and loads an optimizer's state.
 serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const Optimizer& optimizer);
 serialize::InputArchive& operator>>(serialize::InputArchive& archive, Optimizer& optimizer);
 

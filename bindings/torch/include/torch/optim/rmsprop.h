@@ -5,6 +5,7 @@
 
 namespace torch::optim {
 
+/// The settings of one group of parameters. `alpha` is the decay of the running mean.
 struct RMSpropOptions : detail::NamedOptions {
   RMSpropOptions(double lr = 1e-2) : lr_(lr) {}
   std::unique_ptr<OptimizerOptions> clone() const override;
@@ -18,6 +19,7 @@ struct RMSpropOptions : detail::NamedOptions {
   TORCH_ARG(bool, centered) = false;
 };
 
+/// With `centered` it divides by the gradient's standard deviation instead.
 class RMSprop : public detail::NativeOptimizer {
  public:
   explicit RMSprop(const std::vector<OptimizerParamGroup>& param_groups, const RMSpropOptions& defaults = {});

@@ -5,6 +5,7 @@
 
 namespace torch::optim {
 
+/// The settings of one group of parameters. `lr` has no default.
 struct SGDOptions : detail::NamedOptions {
   SGDOptions(double lr) : lr_(lr) {}
   std::unique_ptr<OptimizerOptions> clone() const override;
@@ -17,6 +18,7 @@ struct SGDOptions : detail::NamedOptions {
   TORCH_ARG(bool, nesterov) = false;
 };
 
+/// Steps along the gradient, or along its running sum with `momentum`.
 class SGD : public detail::NativeOptimizer {
  public:
   explicit SGD(const std::vector<OptimizerParamGroup>& param_groups, const SGDOptions& defaults);

@@ -80,6 +80,7 @@ class MapDataset : public BatchDataset<MapDataset<Source, Transform>, typename T
   Transform transform_;
 };
 
+/// The dataset whose batches are those of `dataset` after `transform`.
 template <class Source, class Transform>
 MapDataset<Source, Transform> map(Source dataset, Transform transform) {
   return {std::move(dataset), std::move(transform)};

@@ -9,6 +9,7 @@
 
 namespace torch::nn {
 
+/// Whether the result is written to the input.
 struct ReLUOptions {
   ReLUOptions(bool inplace = false) : inplace_(inplace) {}
   TORCH_ARG(bool, inplace);
@@ -16,37 +17,44 @@ struct ReLUOptions {
 using ReLU6Options = ReLUOptions;
 using SELUOptions = ReLUOptions;
 
+/// The factor on negative inputs.
 struct LeakyReLUOptions {
   TORCH_ARG(double, negative_slope) = 1e-2;
   TORCH_ARG(bool, inplace) = false;
 };
 
+/// `alpha` scales the negative side, which approaches -alpha.
 struct ELUOptions {
   TORCH_ARG(double, alpha) = 1;
   TORCH_ARG(bool, inplace) = false;
 };
 using CELUOptions = ELUOptions;
 
+/// Chooses the exact form or the one with tanh.
 struct GELUOptions {
   TORCH_ARG(std::string, approximate) = "none";  ///< Or "tanh".
 };
 
+/// The dimension whose second half gates its first.
 struct GLUOptions {
   GLUOptions(int64_t dim = -1) : dim_(dim) {}
   TORCH_ARG(int64_t, dim);
 };
 
+/// The bounds that values are clamped to.
 struct HardtanhOptions {
   TORCH_ARG(double, min_val) = -1;
   TORCH_ARG(double, max_val) = 1;
   TORCH_ARG(bool, inplace) = false;
 };
 
+/// The sharpness of the bend, and where the function becomes the identity.
 struct SoftplusOptions {
   TORCH_ARG(double, beta) = 1;
   TORCH_ARG(double, threshold) = 20;
 };
 
+/// What is not above `threshold` becomes `value`.
 struct ThresholdOptions {
   ThresholdOptions(double threshold, double value) : threshold_(threshold), value_(value) {}
   TORCH_ARG(double, threshold);
@@ -54,6 +62,7 @@ struct ThresholdOptions {
   TORCH_ARG(bool, inplace) = false;
 };
 
+/// The dimension along which the values are normalized.
 struct SoftmaxOptions {
   SoftmaxOptions(int64_t dim) : dim_(dim) {}
   TORCH_ARG(int64_t, dim);
@@ -62,6 +71,7 @@ struct SoftmaxOptions {
 using SoftminOptions = SoftmaxOptions;
 using LogSoftmaxOptions = SoftmaxOptions;
 
+/// One learned slope, or one for each channel, and its first value.
 struct PReLUOptions {
   TORCH_ARG(int64_t, num_parameters) = 1;
   TORCH_ARG(double, init) = 0.25;
@@ -88,6 +98,7 @@ using wick::mish;
 using wick::sigmoid;
 using wick::silu;
 using wick::tanh;
+/// The activations as functions, with their options in LibTorch's structs.
 Tensor relu(const Tensor& input, const ReLUFuncOptions& options = {});
 Tensor relu6(const Tensor& input, const ReLU6FuncOptions& options = {});
 Tensor selu(const Tensor& input, const SELUFuncOptions& options = {});
@@ -110,6 +121,7 @@ Tensor prelu(const Tensor& input, const Tensor& weight);
 
 }  // namespace functional
 
+/// The activations that have no weights, as modules.
 WICK_TORCH_LAYER(ReLU, functional::relu);
 WICK_TORCH_LAYER(ReLU6, functional::relu6);
 WICK_TORCH_LAYER(SELU, functional::selu);

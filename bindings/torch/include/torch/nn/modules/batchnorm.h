@@ -5,6 +5,7 @@
 
 namespace torch::nn {
 
+/// For BatchNorm1d, 2d and 3d. `num_features` is the number of channels.
 struct BatchNormOptions {
   BatchNormOptions(int64_t num_features) : num_features_(num_features) {}
   TORCH_ARG(int64_t, num_features);
@@ -17,6 +18,7 @@ using BatchNorm1dOptions = BatchNormOptions;
 using BatchNorm2dOptions = BatchNormOptions;
 using BatchNorm3dOptions = BatchNormOptions;
 
+/// For InstanceNorm1d and 2d, which by default have no weights and keep no statistics.
 struct InstanceNormOptions {
   InstanceNormOptions(int64_t num_features) : num_features_(num_features) {}
   TORCH_ARG(int64_t, num_features);
@@ -30,6 +32,7 @@ using InstanceNorm2dOptions = InstanceNormOptions;
 
 namespace functional {
 
+/// For functional::batch_norm(): the weights are the caller's.
 struct BatchNormFuncOptions {
   TORCH_ARG(Tensor, weight);
   TORCH_ARG(Tensor, bias);
@@ -38,6 +41,7 @@ struct BatchNormFuncOptions {
   TORCH_ARG(double, eps) = 1e-5;
 };
 
+/// For functional::instance_norm(): the weights and the running statistics are the caller's.
 struct InstanceNormFuncOptions {
   TORCH_ARG(Tensor, running_mean);
   TORCH_ARG(Tensor, running_var);
@@ -48,6 +52,7 @@ struct InstanceNormFuncOptions {
   TORCH_ARG(double, eps) = 1e-5;
 };
 
+/// Normalize each channel of [N, C, ...]: over the whole batch, or within each sample.
 Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormFuncOptions& options = {});
 Tensor instance_norm(const Tensor& input, const InstanceNormFuncOptions& options = {});
@@ -86,6 +91,7 @@ class InstanceNormImpl : public NormImplBase<Derived, InstanceNormOptions> {
   Tensor forward(const Tensor& input);
 };
 
+/// The modules, which differ in the number of dimensions that they accept.
 WICK_TORCH_VARIANT(BatchNorm1d, BatchNormImplBase, 1);
 WICK_TORCH_VARIANT(BatchNorm2d, BatchNormImplBase, 2);
 WICK_TORCH_VARIANT(BatchNorm3d, BatchNormImplBase, 3);

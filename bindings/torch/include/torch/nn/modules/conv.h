@@ -13,6 +13,7 @@ using ConvPaddingMode = std::variant<enumtype::kZeros, enumtype::kReflect, enumt
 
 namespace torch::nn {
 
+/// The shape of a convolution module over D dimensions.
 template <size_t D>
 struct ConvOptions {
   using padding_t = detail::ConvPadding<D>;
@@ -34,6 +35,7 @@ struct ConvOptions {
 using Conv1dOptions = ConvOptions<1>;
 using Conv2dOptions = ConvOptions<2>;
 
+/// The same for a transposed one, which adds `output_padding`.
 template <size_t D>
 struct ConvTransposeOptions {
   /// Zeros are the only padding that a transposed convolution has.
@@ -57,6 +59,7 @@ using ConvTranspose2dOptions = ConvTransposeOptions<2>;
 
 namespace functional {
 
+/// For functional::conv1d() and conv2d(), where the weight gives the channels and the kernel's size.
 template <size_t D>
 struct ConvFuncOptions {
   using padding_t = detail::ConvPadding<D>;
@@ -71,6 +74,7 @@ struct ConvFuncOptions {
 using Conv1dFuncOptions = ConvFuncOptions<1>;
 using Conv2dFuncOptions = ConvFuncOptions<2>;
 
+/// The same for functional::conv_transpose1d() and conv_transpose2d().
 template <size_t D>
 struct ConvTransposeFuncOptions {
   TORCH_ARG(Tensor, bias);
@@ -83,6 +87,7 @@ struct ConvTransposeFuncOptions {
 using ConvTranspose1dFuncOptions = ConvTransposeFuncOptions<1>;
 using ConvTranspose2dFuncOptions = ConvTransposeFuncOptions<2>;
 
+/// The convolutions with a weight of the caller's. The bias is among the options.
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Conv1dFuncOptions& options = {});
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Conv2dFuncOptions& options = {});
 Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const ConvTranspose1dFuncOptions& options = {});
@@ -128,6 +133,7 @@ class ConvTransposeNdImpl : public Cloneable<Derived> {
   FORWARD_HAS_DEFAULT_ARGS({1, AnyValue(std::optional<IntArrayRef>())})
 };
 
+/// The modules, each with a learned weight and bias.
 WICK_TORCH_VARIANT(Conv1d, ConvNdImpl, 1);
 WICK_TORCH_VARIANT(Conv2d, ConvNdImpl, 2);
 WICK_TORCH_VARIANT(ConvTranspose1d, ConvTransposeNdImpl, 1);

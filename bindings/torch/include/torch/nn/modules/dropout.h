@@ -5,6 +5,7 @@
 
 namespace torch::nn {
 
+/// `p` is the probability of zeroing.
 struct DropoutOptions {
   /// Throws unless `p` is from 0 to 1.
   DropoutOptions(double p = 0.5);
@@ -15,6 +16,7 @@ using Dropout2dOptions = DropoutOptions;
 
 namespace functional {
 
+/// The same for the functions, which must be told whether this is training.
 struct DropoutFuncOptions {
   TORCH_ARG(double, p) = 0.5;
   TORCH_ARG(bool, training) = true;
@@ -22,6 +24,7 @@ struct DropoutFuncOptions {
 };
 using Dropout2dFuncOptions = DropoutFuncOptions;
 
+/// Zero elements, or channels, at random, and divide the others by 1 - p.
 Tensor dropout(const Tensor& input, const DropoutFuncOptions& options = {});
 Tensor dropout2d(const Tensor& input, const Dropout2dFuncOptions& options = {});
 
@@ -36,6 +39,7 @@ inline nn::functional::DropoutFuncOptions in_mode(const nn::DropoutOptions& opti
 
 namespace torch::nn {
 
+/// The modules, which do nothing in evaluation mode.
 WICK_TORCH_STATELESS(Dropout, DropoutOptions, (const Tensor& input),
                      functional::dropout(input, detail::in_mode(options, is_training())));
 WICK_TORCH_STATELESS(Dropout2d, Dropout2dOptions, (const Tensor& input),

@@ -6,6 +6,7 @@
 
 namespace torch::nn {
 
+/// The number of ids, and the width of their vectors.
 struct EmbeddingOptions {
   EmbeddingOptions(int64_t num_embeddings, int64_t embedding_dim)
       : num_embeddings_(num_embeddings), embedding_dim_(embedding_dim) {}
@@ -17,6 +18,7 @@ struct EmbeddingOptions {
   TORCH_ARG(Tensor, _weight);  ///< The table to start from.
 };
 
+/// For Embedding::from_pretrained(), which freezes the table by default.
 struct EmbeddingFromPretrainedOptions {
   TORCH_ARG(bool, freeze) = true;
   TORCH_ARG(std::optional<int64_t>, padding_idx);
@@ -26,17 +28,20 @@ struct EmbeddingFromPretrainedOptions {
 
 namespace functional {
 
+/// For functional::embedding(), where the table is the caller's.
 struct EmbeddingFuncOptions {
   TORCH_ARG(std::optional<int64_t>, padding_idx);
   TORCH_ARG(std::optional<double>, max_norm);
   TORCH_ARG(double, norm_type) = 2;
 };
 
+/// The rows of `weight` that the ids list.
 Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingFuncOptions& options = {});
 using wick::one_hot;
 
 }  // namespace functional
 
+/// A learned table with a row for each id.
 class EmbeddingImpl : public Cloneable<EmbeddingImpl> {
  public:
   EmbeddingImpl(int64_t num_embeddings, int64_t embedding_dim);
@@ -51,6 +56,7 @@ class EmbeddingImpl : public Cloneable<EmbeddingImpl> {
   Tensor weight;  ///< [num_embeddings, embedding_dim]
 };
 
+/// The shared handle to an EmbeddingImpl, which can also start from a given table.
 class Embedding : public ModuleHolder<EmbeddingImpl> {
  public:
   using ModuleHolder::ModuleHolder;

@@ -5,6 +5,7 @@
 
 namespace torch::nn {
 
+/// The widths of the input and the result, and whether there is a bias.
 struct LinearOptions {
   LinearOptions(int64_t in_features, int64_t out_features) : in_features_(in_features), out_features_(out_features) {}
   TORCH_ARG(int64_t, in_features);
@@ -12,11 +13,13 @@ struct LinearOptions {
   TORCH_ARG(bool, bias) = true;
 };
 
+/// The dimensions to join, both included: by default all but the batch.
 struct FlattenOptions {
   TORCH_ARG(int64_t, start_dim) = 1;
   TORCH_ARG(int64_t, end_dim) = -1;
 };
 
+/// The dimension to split, and the sizes of its parts.
 struct UnflattenOptions {
   UnflattenOptions(int64_t dim, std::vector<int64_t> sizes) : dim_(dim), sizes_(std::move(sizes)) {}
   TORCH_ARG(int64_t, dim);
@@ -24,6 +27,7 @@ struct UnflattenOptions {
 };
 
 namespace functional {
+/// input * weight^T + bias, where the bias may be undefined.
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 }  // namespace functional
 
@@ -44,6 +48,7 @@ class LinearImpl : public Cloneable<LinearImpl> {
 };
 TORCH_MODULE(Linear);
 
+/// The modules that have no weights and change no value.
 WICK_TORCH_PLAIN_LAYER(Identity, Tensor);
 WICK_TORCH_STATELESS(Flatten, FlattenOptions, (const Tensor& input),
                      input.flatten(options.start_dim(), options.end_dim()));

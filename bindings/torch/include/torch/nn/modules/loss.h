@@ -44,6 +44,7 @@ struct L1LossOptions {
 };
 using MSELossOptions = L1LossOptions;
 
+/// `beta` is the difference at which the loss turns from a parabola into a line of slope 1.
 struct SmoothL1LossOptions {
   using reduction_t = detail::LossReduction;
 
@@ -54,6 +55,7 @@ struct SmoothL1LossOptions {
   TORCH_ARG(std::optional<double>, beta);  ///< 1 by default.
 };
 
+/// `delta` is the difference at which the loss turns from a parabola into a line of that slope.
 struct HuberLossOptions {
   using reduction_t = detail::LossReduction;
 
@@ -64,6 +66,7 @@ struct HuberLossOptions {
   TORCH_ARG(double, delta) = 1;
 };
 
+/// With `log_target`, the target holds logarithms too. kBatchMean divides the sum by the batch size.
 struct KLDivLossOptions {
   using reduction_t = std::variant<enumtype::kNone, enumtype::kMean, enumtype::kSum, enumtype::kBatchMean>;
 
@@ -74,6 +77,7 @@ struct KLDivLossOptions {
   TORCH_ARG(bool, log_target) = false;
 };
 
+/// For probabilities. `weight` multiplies each term.
 struct BCELossOptions {
   using reduction_t = detail::LossReduction;
 
@@ -81,6 +85,7 @@ struct BCELossOptions {
   TORCH_ARG(reduction_t, reduction) = kMean;
 };
 
+/// For logits. `pos_weight` multiplies the terms of the positive class.
 struct BCEWithLogitsLossOptions {
   using reduction_t = detail::LossReduction;
 
@@ -89,6 +94,7 @@ struct BCEWithLogitsLossOptions {
   TORCH_ARG(Tensor, pos_weight);
 };
 
+/// For log-probabilities: a weight for each class, and a target that counts for nothing.
 struct NLLLossOptions {
   using reduction_t = detail::LossReduction;
 
@@ -97,6 +103,7 @@ struct NLLLossOptions {
   TORCH_ARG(reduction_t, reduction) = kMean;
 };
 
+/// The same for logits, with label smoothing.
 struct CrossEntropyLossOptions {
   using reduction_t = detail::LossReduction;
 
@@ -106,6 +113,7 @@ struct CrossEntropyLossOptions {
   TORCH_ARG(double, label_smoothing) = 0;
 };
 
+/// The margin by which the negative should be further from the anchor than the positive, and how to measure that.
 struct TripletMarginLossOptions {
   using reduction_t = detail::LossReduction;
 
@@ -129,6 +137,7 @@ using NLLLossFuncOptions = NLLLossOptions;
 using CrossEntropyFuncOptions = CrossEntropyLossOptions;
 using TripletMarginLossFuncOptions = TripletMarginLossOptions;
 
+/// The losses as functions, with their options in LibTorch's structs.
 Tensor l1_loss(const Tensor& input, const Tensor& target, const L1LossFuncOptions& options = {});
 Tensor mse_loss(const Tensor& input, const Tensor& target, const MSELossFuncOptions& options = {});
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1LossFuncOptions& options = {});
@@ -146,6 +155,7 @@ Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const T
 
 }  // namespace functional
 
+/// The loss modules that hold only their options.
 WICK_TORCH_LOSS(L1Loss, functional::l1_loss);
 WICK_TORCH_LOSS(MSELoss, functional::mse_loss);
 WICK_TORCH_LOSS(SmoothL1Loss, functional::smooth_l1_loss);
@@ -163,6 +173,7 @@ WICK_TORCH_STATELESS(TripletMarginLoss, TripletMarginLossOptions,
     void pretty_print(std::ostream& stream) const override;                                                \
   };                                                                                                       \
   TORCH_MODULE(Name)
+/// The loss modules that also hold weights, as buffers.
 WICK_TORCH_WEIGHTED_LOSS(BCELoss, functional::binary_cross_entropy);
 WICK_TORCH_WEIGHTED_LOSS(BCEWithLogitsLoss, functional::binary_cross_entropy_with_logits);
 WICK_TORCH_WEIGHTED_LOSS(NLLLoss, functional::nll_loss);

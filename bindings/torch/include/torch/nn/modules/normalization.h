@@ -5,6 +5,7 @@
 
 namespace torch::nn {
 
+/// The last dimensions of the input, which are normalized together.
 struct LayerNormOptions {
   LayerNormOptions(std::vector<int64_t> normalized_shape) : normalized_shape_(std::move(normalized_shape)) {}
   TORCH_ARG(std::vector<int64_t>, normalized_shape);
@@ -12,6 +13,7 @@ struct LayerNormOptions {
   TORCH_ARG(bool, elementwise_affine) = true;
 };
 
+/// The number of channels, and of the groups that divide them.
 struct GroupNormOptions {
   GroupNormOptions(int64_t num_groups, int64_t num_channels) : num_groups_(num_groups), num_channels_(num_channels) {}
   TORCH_ARG(int64_t, num_groups);
@@ -22,6 +24,7 @@ struct GroupNormOptions {
 
 namespace functional {
 
+/// For functional::layer_norm(): the weight and the bias are the caller's.
 struct LayerNormFuncOptions {
   LayerNormFuncOptions(std::vector<int64_t> normalized_shape) : normalized_shape_(std::move(normalized_shape)) {}
   TORCH_ARG(std::vector<int64_t>, normalized_shape);
@@ -30,6 +33,7 @@ struct LayerNormFuncOptions {
   TORCH_ARG(double, eps) = 1e-5;
 };
 
+/// The same for functional::group_norm().
 struct GroupNormFuncOptions {
   GroupNormFuncOptions(int64_t num_groups) : num_groups_(num_groups) {}
   TORCH_ARG(int64_t, num_groups);
@@ -38,12 +42,14 @@ struct GroupNormFuncOptions {
   TORCH_ARG(double, eps) = 1e-5;
 };
 
+/// The order of the norm, the dimension of the vectors, and the least divisor.
 struct NormalizeFuncOptions {
   TORCH_ARG(double, p) = 2;
   TORCH_ARG(int64_t, dim) = 1;
   TORCH_ARG(double, eps) = 1e-12;
 };
 
+/// The first two scale to mean 0 and variance 1, and normalize() scales vectors to norm 1.
 Tensor layer_norm(const Tensor& input, const LayerNormFuncOptions& options);
 Tensor group_norm(const Tensor& input, const GroupNormFuncOptions& options);
 /// Divides by the p-norm along `dim`, or by `eps` if that is larger.
@@ -51,6 +57,7 @@ Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options = {});
 
 }  // namespace functional
 
+/// functional::layer_norm() with a learned weight and bias.
 class LayerNormImpl : public Cloneable<LayerNormImpl> {
  public:
   explicit LayerNormImpl(std::vector<int64_t> normalized_shape);
@@ -66,6 +73,7 @@ class LayerNormImpl : public Cloneable<LayerNormImpl> {
 };
 TORCH_MODULE(LayerNorm);
 
+/// functional::group_norm() with a learned weight and bias.
 class GroupNormImpl : public Cloneable<GroupNormImpl> {
  public:
   GroupNormImpl(int64_t num_groups, int64_t num_channels);

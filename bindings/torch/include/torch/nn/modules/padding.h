@@ -6,6 +6,7 @@
 
 namespace torch::nn {
 
+/// The counts for the last D dimensions. One number stands for all.
 template <size_t D>
 struct PadOptions {
   PadOptions(ExpandingArray<2 * D> padding) : padding_(padding) {}
@@ -18,6 +19,7 @@ using ReflectionPad2dOptions = PadOptions<2>;
 using ReplicationPad1dOptions = PadOptions<1>;
 using ReplicationPad2dOptions = PadOptions<2>;
 
+/// The same, with the value to fill in.
 template <size_t D>
 struct ConstantPadOptions {
   ConstantPadOptions(ExpandingArray<2 * D> padding, double value) : padding_(padding), value_(value) {}
@@ -29,6 +31,7 @@ using ConstantPad2dOptions = ConstantPadOptions<2>;
 
 namespace functional {
 
+/// For functional::pad(): the counts, the mode, and the value for kConstant.
 struct PadFuncOptions {
   using mode_t = std::variant<enumtype::kConstant, enumtype::kReflect, enumtype::kReplicate, enumtype::kCircular>;
 
@@ -38,6 +41,7 @@ struct PadFuncOptions {
   TORCH_ARG(double, value) = 0;
 };
 
+/// Adds elements around the last dimensions. Negative counts cut.
 inline Tensor pad(const Tensor& input, const PadFuncOptions& options) {
   return wick::pad(input, options.pad(), detail::text_of(options.mode()), options.value());
 }
@@ -48,6 +52,7 @@ inline Tensor pad(const Tensor& input, const PadFuncOptions& options) {
 #define WICK_TORCH_PAD(Name, ...)                                  \
   WICK_TORCH_STATELESS(Name, Name##Options, (const Tensor& input), \
                        wick::pad(input, {options.padding()->begin(), options.padding()->end()}, __VA_ARGS__))
+/// The modules, which fill with zeros, a mirror image, the edge or a given value.
 WICK_TORCH_PAD(ZeroPad1d, "constant");
 WICK_TORCH_PAD(ZeroPad2d, "constant");
 WICK_TORCH_PAD(ReflectionPad1d, "reflect");

@@ -5,6 +5,7 @@
 
 namespace torch::nn {
 
+/// The windows over D dimensions whose largest values are taken.
 template <size_t D>
 struct MaxPoolOptions {
   MaxPoolOptions(ExpandingArray<D> kernel_size) : kernel_size_(kernel_size), stride_(kernel_size) {}
@@ -17,6 +18,7 @@ struct MaxPoolOptions {
 using MaxPool1dOptions = MaxPoolOptions<1>;
 using MaxPool2dOptions = MaxPoolOptions<2>;
 
+/// The windows over D dimensions that are averaged, and what counts in the divisor.
 template <size_t D>
 struct AvgPoolOptions {
   AvgPoolOptions(ExpandingArray<D> kernel_size) : kernel_size_(kernel_size), stride_(kernel_size) {}
@@ -30,6 +32,7 @@ struct AvgPoolOptions {
 using AvgPool1dOptions = AvgPoolOptions<1>;
 using AvgPool2dOptions = AvgPoolOptions<2>;
 
+/// The size of the result, from which the windows follow.
 template <size_t D>
 struct AdaptivePoolOptions {
   AdaptivePoolOptions(ExpandingArray<D> output_size) : output_size_(output_size) {}
@@ -51,6 +54,7 @@ using AdaptiveAvgPool2dFuncOptions = AdaptiveAvgPool2dOptions;
 using AdaptiveMaxPool1dFuncOptions = AdaptiveMaxPool1dOptions;
 using AdaptiveMaxPool2dFuncOptions = AdaptiveMaxPool2dOptions;
 
+/// Pooling as functions, with the modules' options.
 Tensor max_pool1d(const Tensor& input, const MaxPool1dFuncOptions& options);
 Tensor max_pool2d(const Tensor& input, const MaxPool2dFuncOptions& options);
 Tensor avg_pool1d(const Tensor& input, const AvgPool1dFuncOptions& options);
@@ -62,6 +66,7 @@ Tensor adaptive_max_pool2d(const Tensor& input, const AdaptiveMaxPool2dFuncOptio
 
 }  // namespace functional
 
+/// The same as modules.
 WICK_TORCH_LAYER(MaxPool1d, functional::max_pool1d);
 WICK_TORCH_LAYER(MaxPool2d, functional::max_pool2d);
 WICK_TORCH_LAYER(AvgPool1d, functional::avg_pool1d);

@@ -104,6 +104,7 @@ class RNNCellImplBase : public Cloneable<Derived>, public detail::CellWeights {
   FORWARD_HAS_DEFAULT_ARGS({1, AnyValue(detail::GivenState<Kind>())})
 };
 
+/// The layers, which run over whole sequences, and the cells, which take one step.
 WICK_TORCH_VARIANT(RNN, RNNImplBase, detail::Recurrence::kRnn);
 WICK_TORCH_VARIANT(LSTM, RNNImplBase, detail::Recurrence::kLstm);
 WICK_TORCH_VARIANT(GRU, RNNImplBase, detail::Recurrence::kGru);

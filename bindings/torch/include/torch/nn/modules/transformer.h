@@ -6,6 +6,7 @@
 
 namespace torch::nn {
 
+/// The layer to copy, how many copies to stack, and a norm that may follow them.
 struct TransformerEncoderOptions {
   TransformerEncoderOptions(TransformerEncoderLayer encoder_layer, int64_t num_layers)
       : encoder_layer_(std::move(encoder_layer)), num_layers_(num_layers) {}
@@ -15,6 +16,7 @@ struct TransformerEncoderOptions {
   TORCH_ARG(AnyModule, norm);
 };
 
+/// The same for a decoder.
 struct TransformerDecoderOptions {
   TransformerDecoderOptions(TransformerDecoderLayer decoder_layer, int64_t num_layers)
       : decoder_layer_(std::move(decoder_layer)), num_layers_(num_layers) {}
@@ -24,6 +26,7 @@ struct TransformerDecoderOptions {
   TORCH_ARG(AnyModule, norm);
 };
 
+/// The shape of both stacks of a Transformer.
 struct TransformerOptions {
   TransformerOptions() = default;
   TransformerOptions(int64_t d_model, int64_t nhead, int64_t num_encoder_layers = 6, int64_t num_decoder_layers = 6)

@@ -12,6 +12,7 @@
 
 namespace torch::nn {
 
+/// The width of a token, and the number of heads, which must divide it.
 struct MultiheadAttentionOptions {
   MultiheadAttentionOptions(int64_t embed_dim, int64_t num_heads)
       : embed_dim_(embed_dim), num_heads_(num_heads), kdim_(embed_dim), vdim_(embed_dim) {}
@@ -25,6 +26,7 @@ struct MultiheadAttentionOptions {
   TORCH_ARG(int64_t, vdim);
 };
 
+/// Attention with learned projections before and after.
 class MultiheadAttentionImpl : public Cloneable<MultiheadAttentionImpl> {
  public:
   MultiheadAttentionImpl(int64_t embed_dim, int64_t num_heads);
@@ -54,6 +56,7 @@ TORCH_MODULE(MultiheadAttention);
 
 using activation_t = std::variant<enumtype::kReLU, enumtype::kGELU, std::function<Tensor(const Tensor&)>>;
 
+/// The width of a token, the number of heads, and the feed-forward block.
 struct TransformerEncoderLayerOptions {
   TransformerEncoderLayerOptions(int64_t d_model, int64_t nhead) : d_model_(d_model), nhead_(nhead) {}
   TORCH_ARG(int64_t, d_model);
@@ -63,6 +66,7 @@ struct TransformerEncoderLayerOptions {
   TORCH_ARG(activation_t, activation) = kReLU;
 };
 
+/// The same for a decoder layer.
 struct TransformerDecoderLayerOptions {
   TransformerDecoderLayerOptions(int64_t d_model, int64_t nhead) : d_model_(d_model), nhead_(nhead) {}
   TORCH_ARG(int64_t, d_model);

@@ -18,6 +18,7 @@ struct UpsampleOptions {
   TORCH_ARG(bool, antialias) = false;
 };
 
+/// The factor r by which the height and the width grow, while the channels shrink by r squared.
 struct PixelShuffleOptions {
   PixelShuffleOptions(int64_t upscale_factor) : upscale_factor_(upscale_factor) {}
   TORCH_ARG(int64_t, upscale_factor);
@@ -28,12 +29,14 @@ namespace functional {
 using InterpolateFuncOptions = UpsampleOptions;
 using PixelShuffleFuncOptions = PixelShuffleOptions;
 
+/// Resize the spatial dimensions of [N, C, ...], by interpolating or by moving channels into them.
 Tensor interpolate(const Tensor& input, const InterpolateFuncOptions& options = {});
 /// [..., C r r, H, W] as [..., C, H r, W r].
 Tensor pixel_shuffle(const Tensor& input, const PixelShuffleFuncOptions& options);
 
 }  // namespace functional
 
+/// The same two as modules.
 WICK_TORCH_LAYER(Upsample, functional::interpolate);
 WICK_TORCH_LAYER(PixelShuffle, functional::pixel_shuffle);
 

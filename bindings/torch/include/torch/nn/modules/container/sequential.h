@@ -79,6 +79,7 @@ class SequentialImpl : public Cloneable<SequentialImpl> {
   std::vector<std::string> names_;
 };
 
+/// The shared handle to a SequentialImpl.
 class Sequential : public ModuleHolder<SequentialImpl> {
  public:
   using ModuleHolder::ModuleHolder;
