@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "models/language/generation_checks.h"
+
 namespace wick::serve {
 namespace {
 

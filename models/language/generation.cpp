@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "models/language/decoder.h"
+#include "models/language/generation_checks.h"
 #include "models/language/sampling.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"

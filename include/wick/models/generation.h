@@ -24,11 +24,6 @@ struct GenerateOptions {
   std::optional<std::string> adapter{};  ///< "" is the bare base. By default the one that is active at the start.
 };
 
-/// Throws if the prompt is longer than the model's context or has a token that it lacks, or if an option is out of
-/// range.
-void check_generation(const std::vector<int64_t>& prompt, const GenerateOptions& options,
-                      const LanguageModelConfig& config);
-
 /// Why a sequence ended.
 enum class Finish : uint8_t {
   kNotYet,
