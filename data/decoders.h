@@ -28,6 +28,6 @@ Bitmap apply_exif(const Bitmap& image, std::string_view exif);
 // Each gives 1 or 3 channels, upright.
 Bitmap decode_jpeg(std::string_view bytes, const std::string& name, int64_t max_pixels);
 Bitmap decode_png(std::string_view bytes, const std::string& name, int64_t max_pixels);
-Bitmap read_bitmap(const std::string& path, int64_t max_pixels = kMostPixels);
+Bitmap read_bitmap(const std::string& path, int64_t max_pixels = kMaxPixels);
 
 }  // namespace wick::data

@@ -106,7 +106,7 @@ void check_pair(const std::vector<int64_t>& images, const std::string& images_pa
          sizes_text(images), " values");
   }
   if (images[0] == 0) fail(printable(images_path), "the file holds no images");
-  check_image_size(images[1], images[2], images_path, kMostPixels);
+  check_image_size(images[1], images[2], images_path, kMaxPixels);
   if (labels.size() != 1) {
     fail(printable(labels_path), "labels are one list, but this file holds ", sizes_text(labels), " values");
   }

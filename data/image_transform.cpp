@@ -154,7 +154,7 @@ void Preprocessor::normalize(const Bitmap& image, int64_t shift_y, int64_t shift
 
 Tensor resize_image(const Tensor& image, int64_t height, int64_t width, Interpolation interpolation) {
   const Bitmap source = Bitmap::from_tensor(image, "resize_image");
-  check_image_size(height, width, "resize_image", kMostPixels);
+  check_image_size(height, width, "resize_image", kMaxPixels);
   const Bitmap resized = resample(source, height, width, {0, 0, height, width}, interpolation);
   return (resized.data == source.data ? resized.clone() : resized).tensor();
 }
