@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "bench/case.h"
-#include "kernels/attention/variants.h"
+#include "kernels/attention/attention.h"
 
 namespace wick::bench {
 namespace {
@@ -75,16 +75,6 @@ kernels::AttentionBackwardArgs backward_arguments(const AttentionProblem& proble
           .dv = keys.window(d_keys_and_values, 1)};
 }
 
-// The operations of one product over the pairs of a query and a key that it sees. Forward has two, backward five.
-double product_operations(const AttentionProblem& problem) {
-  int64_t pairs = 0;
-  for (int64_t s = 0; s < problem.sequences; ++s) {
-    const kernels::Sequence sequence(problem, s);
-    for (int64_t query = 0; query < sequence.queries.count; ++query) pairs += sequence.visible_keys(query);
-  }
-  return static_cast<double>(2 * pairs * problem.heads * problem.key_size);
-}
-
 // The packed forms have dropout. `decode` has one query unless _q says otherwise, and no backward pass.
 void add_attention(Problem& chosen) {
   const std::string& form = chosen.form;
@@ -109,13 +99,12 @@ void add_attention(Problem& chosen) {
     problem.dropout = kernels::dropout_mask(0.1, 1);
   }
   const DType dtype = chosen.dtype;
-  const double operations = product_operations(problem);
-  chosen.add(kernels::attention, {2 * operations},
+  chosen.add(kernels::attention, {kernels::cost_of(kernels::AttentionArgs{problem}).operations},
              [=](Arrays& arrays) { return forward_arguments(problem, dtype, arrays); });
   if (form == "decode") return;
   // With one key, the gradients of q and k are the zeros that are left of terms of about this size.
   chosen
-      .add(kernels::attention_backward, {5 * operations},
+      .add(kernels::attention_backward, {kernels::cost_of(kernels::AttentionBackwardArgs{problem}).operations},
            [=](Arrays& arrays) { return backward_arguments(problem, dtype, arrays); })
       .magnitude = problem.keys.max_length == 1 ? 1.0 / 3 : 0;
 }

@@ -24,7 +24,7 @@ class Arrays {
   // For what a recipe has to compute first.
   template <class Args>
   void run(const kernels::Kernel<Args>& kernel, const Args& args) const {
-    run_kernel(device_, kernel, args);
+    run_kernel(kernel.name, device_, kernel, args);
   }
   // A copy on the device.
   const int64_t* copy_of(const int64_t* values, int64_t count);

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "runtime/format.h"
+
 namespace wick::bench {
 namespace {
 
@@ -13,12 +15,6 @@ using Json = nlohmann::ordered_json;
 // Three digits or more, and nothing for what was not measured.
 std::string figure(double value, const char* unit = "") {
   return value > 0 ? printed(value < 10 ? "%.2f" : value < 100 ? "%.1f" : "%.0f", value) + unit : "";
-}
-
-std::string duration(double seconds) {
-  return seconds < 1e-3 ? figure(seconds * 1e6, " us")
-         : seconds < 1  ? figure(seconds * 1e3, " ms")
-                        : figure(seconds, " s");
 }
 
 const char* bound_of(const Row& row) { return row.share == 0 ? "" : row.computes ? "FMA" : "memory"; }
@@ -86,9 +82,9 @@ void Table::print(const std::vector<Row>& rows) {
     }
     std::printf("  %7.1e", row.error);
     if (row.seconds > 0) {
-      std::printf(" %9s %7s %7s %8s %8s", duration(row.seconds).c_str(), figure(100 * row.spread, "%").c_str(),
-                  figure(row.speed, "x").c_str(), figure(row.operations_per_second() / 1e9).c_str(),
-                  figure(row.bytes_per_second() / 1e9).c_str());
+      std::printf(" %9s %7s %7s %8s %8s", (row.seconds > 0 ? time_text(row.seconds) : "").c_str(),
+                  figure(100 * row.spread, "%").c_str(), figure(row.speed, "x").c_str(),
+                  figure(row.operations_per_second() / 1e9).c_str(), figure(row.bytes_per_second() / 1e9).c_str());
     }
     if (row.share > 0) std::printf("  %5s of %s", figure(100 * row.share, "%").c_str(), bound_of(row));
     if (!row.note.empty()) {

@@ -34,6 +34,8 @@ struct Arguments {
   Device device;
   bool names_gpu = false;  // by its index
   bool names_threads = false;
+  std::string profile_path;
+  bool detect_anomaly = false;
 
   std::string train_path;
   std::string dev_path;
@@ -72,6 +74,7 @@ void join_job(Arguments& arguments);
 
 int run_launch(const Arguments& arguments);
 int run_info(const Arguments& arguments);
+int run_inspect(const Arguments& arguments);
 int run_train_inflection(const Arguments& arguments);
 int run_train_images(const Arguments& arguments);
 int run_train_lora(const Arguments& arguments);

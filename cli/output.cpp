@@ -87,14 +87,6 @@ std::string as_lines(const std::string& text) {
   return shown;
 }
 
-std::string fixed(double value, int decimals) {
-  char text[32];
-  std::snprintf(text, sizeof text, std::abs(value) < 1e9 ? "%.*f" : "%.*e", decimals, value);
-  return text;
-}
-
-std::string percent(double share) { return fixed(100 * share, 1) + "%"; }
-
 std::string duration(double seconds) {
   const long long total = std::llround(std::min(seconds, 1e12));
   char text[48];

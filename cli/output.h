@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/format.h"
+
 namespace wick::cli {
 
 // Whoever read stdout has stopped, as `head` does. That is no failure, and there is nothing more to do.
@@ -30,9 +32,7 @@ std::string as_text(const std::string& text);
 // tabs.
 std::string as_lines(const std::string& text);
 
-std::string fixed(double value, int decimals);
 inline std::string rate(double per_second) { return fixed(per_second, per_second < 100 ? 1 : 0); }
-std::string percent(double share);
 // "4:05" or "1:04:05".
 std::string duration(double seconds);
 std::string mebibytes(int64_t bytes);

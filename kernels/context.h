@@ -53,6 +53,8 @@ class Context {
   virtual bool supports(Backend backend) const = 0;
   // Null on the CPU.
   virtual const Gpu* gpu() const = 0;
+  // Told which variant is about to run.
+  virtual void announce(Backend /*backend*/, const char* /*algorithm*/) const {}
 
   // Calls body(task, worker) for each task. No two running tasks have the same `worker`.
   template <class Body>

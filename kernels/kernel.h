@@ -50,6 +50,11 @@ struct Variant {
   bool can_run(const Args& args) const { return is_supported(backend) && takes(args); }
   // The arguments come first, because asking for a vendor's library opens it.
   bool can_run(const Context& context, const Args& args) const { return takes(args) && context.supports(backend); }
+
+  void start(const Context& context, const Args& args) const {
+    context.announce(backend, algorithm);
+    run(context, args);
+  }
 };
 
 template <class Args>
@@ -64,7 +69,7 @@ struct Kernel {
     const FlushDenormals flush;
     const Backend preferred = context.preferred();
     for (const Variant<Args>& variant : variants) {
-      if (variant.backend == preferred && variant.can_run(context, args)) return variant.run(context, args);
+      if (variant.backend == preferred && variant.can_run(context, args)) return variant.start(context, args);
     }
     run_after(Backend::kAutomatic, context, args);
   }
@@ -73,7 +78,7 @@ struct Kernel {
   void run_after(Backend declined, const Context& context, const Args& args) const {
     for (const Variant<Args>& variant : variants) {
       if (declined != Backend::kAutomatic && variant.backend <= declined) continue;
-      if (variant.can_run(context, args)) return variant.run(context, args);
+      if (variant.can_run(context, args)) return variant.start(context, args);
     }
     throw_no_variant(name);
   }

@@ -103,6 +103,21 @@ std::vector<Inflection> Inflector::predict(const data::Corpus& queries, const De
   return results;
 }
 
+Alignment Inflector::align(const data::Example& query, const DecodeOptions& options) {
+  const data::Corpus corpus = {.format = format_, .examples = {query}};
+  const data::SequencePair pair = data::MorphologicalDataset(corpus, vocabularies_.source, vocabularies_.target).get(0);
+  const Hypothesis best = decode_all(network_, {pair}, options, false).front();
+  std::vector<int64_t> written = best.tokens;
+  if (best.finished) written.push_back(data::kEos);
+  // Each token is written while the one before it is read.
+  std::vector<int64_t> read = {data::kBos};
+  read.insert(read.end(), written.begin(), written.end() - 1);
+  return {.form = data::join_word(vocabularies_.target.decode(best.tokens), format_),
+          .source = vocabularies_.source.decode(pair.source),
+          .target = vocabularies_.target.decode(written),
+          .attention = network_.cross_attention(pair.source, read)[-1].mean(0).cpu()};
+}
+
 Accuracy Inflector::evaluate(const data::Corpus& corpus, const DecodeOptions& options) {
   check_format(corpus, format_);
   if (corpus.examples.empty()) fail("Inflector::evaluate", "the corpus has no examples");

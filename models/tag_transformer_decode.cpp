@@ -1,6 +1,7 @@
 // Decoding with the TagTransformer: one new token for each live beam at a time, over cached keys and values.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "models/beam_search.h"
 #include "runtime/fail.h"
@@ -59,6 +60,18 @@ std::vector<Hypothesis> TagTransformer::decode(const data::PackedSequences& sour
     for (nn::KeyValueCache& layer : cache.self) layer.select(parents.to(memory.device()));
   }
   return search.results();
+}
+
+Tensor TagTransformer::cross_attention(const std::vector<int64_t>& source, const std::vector<int64_t>& target) {
+  const NoGradGuard no_grad;
+  const EvaluationScope evaluation(*this);
+  std::vector<int64_t> positions(target.size());
+  std::iota(positions.begin(), positions.end(), 1);
+  std::vector<Tensor> weights;
+  decoder_->forward(add_positions(trg_embed_(tensor(target, device())), positions),
+                    encode({tensor(source), Packing({std::ssize(source)})}), {.is_causal = true},
+                    {.weights = &weights});
+  return cat(weights);
 }
 
 }  // namespace wick::models

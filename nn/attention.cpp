@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "nn/attention_mask.h"
+#include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "runtime/tensor_impl.h"
 #include "wick/modes.h"
@@ -24,6 +25,22 @@ Linear output_projection(int64_t embed_dim, bool bias) {
   Linear layer(embed_dim, embed_dim, {.bias = bias});
   if (bias) init::zeros_(layer.bias);
   return layer;
+}
+
+// What the fused op multiplies the values by, and never stores.
+Tensor weights_of(const Tensor& q, const Tensor& k, const AttentionOptions& options) {
+  const NoGradGuard no_grad;
+  const AutocastGuard no_autocast(kFloat32);
+  const DType dtype = promote_types(q.dtype(), kFloat32);
+  Tensor scores = matmul(q.to(dtype), k.to(dtype).transpose(2, 3)) / std::sqrt(static_cast<double>(q.size(3)));
+  if (scores.numel() == 0) return scores;
+  if (options.mask.defined()) scores = scores + options.mask.to(dtype);
+  if (options.causal != Causal::kNone) {
+    const int64_t diagonal = options.causal == Causal::kTopLeft ? 0 : k.size(2) - q.size(2);
+    scores = where(tril(ones({q.size(2), k.size(2)}, q.options().dtype(kBool)), diagonal), scores, -HUGE_VAL);
+  }
+  const Tensor blind = (scores == -HUGE_VAL).all(-1, true);
+  return where(blind, 0.0, softmax(where(blind, 0.0, scores), -1));
 }
 
 }  // namespace
@@ -169,6 +186,7 @@ Tensor MultiheadAttention::forward(const Tensor& query, const Tensor& key, const
   if (packed && (context.attn_mask.defined() || context.key_padding_mask.defined() || appends)) {
     fail(kWhere, "packed sequences take no mask and no growing cache");
   }
+  if (packed && context.weights != nullptr) fail(kWhere, "packed sequences give no weights");
   if (cache != nullptr && is_grad_enabled()) fail(kWhere, "a cache can be used only with gradients off");
 
   const bool reuses = cache != nullptr && !appends && cache->keys_.defined();
@@ -188,6 +206,7 @@ Tensor MultiheadAttention::forward(const Tensor& query, const Tensor& key, const
   const Packing& keys = context.keys.defined() ? context.keys : context.queries;
   const Tensor out = packed ? packed_attention(q, qkv[1], qkv[2], context.queries, keys, options)
                             : attention(q, qkv[1], qkv[2], options);
+  if (context.weights != nullptr && !is_recomputing()) context.weights->push_back(weights_of(q, qkv[1], options));
   return out_proj->forward_with(join_heads(out, query, packed), epilogue);
 }
 

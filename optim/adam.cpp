@@ -61,7 +61,7 @@ std::vector<std::string> Adam::buffer_names(const Options& options) const { retu
 void Adam::update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) {
   kernels::AdamArgs args = plain_step(parameter, gradient, state.buffers, state.step, options);
   args.l2 = options.at("weight_decay");
-  run_kernel(parameter.device(), kernels::adam, args);
+  run_kernel("Adam", parameter.device(), kernels::adam, args);
 }
 
 AdamW::AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options) : Optimizer("AdamW", check_options) {
@@ -77,7 +77,7 @@ std::vector<std::string> AdamW::buffer_names(const Options& options) const { ret
 void AdamW::update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) {
   kernels::AdamArgs args = plain_step(parameter, gradient, state.buffers, state.step, options);
   args.decay = 1 - options.at("lr") * options.at("weight_decay");
-  run_kernel(parameter.device(), kernels::adam, args);
+  run_kernel("AdamW", parameter.device(), kernels::adam, args);
 }
 
 }  // namespace wick::optim

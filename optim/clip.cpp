@@ -21,7 +21,8 @@ double joint_norm(const std::vector<Tensor>& gradients, double power) {
     if (gradient.device() != device) fail("clip_grad_norm_", "gradients are on ", device, " and ", gradient.device());
     if (gradient.numel() == 0) continue;
     if (power == 2) {
-      run_kernel(device, kernels::sum_of_squares, {gradient.numel(), input(gradient), output(total)});
+      run_kernel("clip_grad_norm_", device, kernels::sum_of_squares,
+                 {gradient.numel(), input(gradient), output(total)});
     } else {
       const Tensor sizes = abs(gradient).to(kFloat64);
       total = std::isinf(power) ? maximum(total, amax(sizes)) : total + sum(pow(sizes, power));
@@ -44,7 +45,7 @@ double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, d
   const double factor = max_norm / (norm + 1e-6);
   if (factor >= 1 || std::isinf(max_norm)) return norm;
   for (const Tensor& gradient : gradients) {
-    run_kernel(gradient.device(), kernels::unscale,
+    run_kernel("clip_grad_norm_", gradient.device(), kernels::unscale,
                {.size = gradient.numel(), .values = output(gradient), .factor = factor});
   }
   return norm;

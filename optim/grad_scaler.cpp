@@ -82,7 +82,8 @@ void GradScaler::unscale_(Optimizer& optimizer) {
   }
   const Tensor overflow = zeros({}, device);
   for (const Tensor& gradient : gradients) {
-    run_kernel(device, kernels::unscale, {gradient.numel(), output(gradient), 1.0 / scale_, output(overflow)});
+    run_kernel("GradScaler", device, kernels::unscale,
+               {gradient.numel(), output(gradient), 1.0 / scale_, output(overflow)});
   }
   checks_[&optimizer] = {.overflowed = [flag = Readback(overflow)] { return flag.value() != 0; },
                          .first_gradient = gradients.front().impl().weak_from_this()};

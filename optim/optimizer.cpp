@@ -8,6 +8,7 @@
 #include "runtime/fail.h"
 #include "wick/factories.h"
 #include "wick/modes.h"
+#include "wick/profiler.h"
 
 namespace wick::optim {
 namespace {
@@ -48,6 +49,7 @@ void Optimizer::step() {
     State* state;
     const Options* options;
   };
+  const ProfileSpan span("optimizer");
   const NoGradGuard no_grad;
 
   // Everything that can fail comes first, so that a step happens for all parameters or for none.

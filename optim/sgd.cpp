@@ -34,7 +34,7 @@ std::vector<std::string> SGD::buffer_names(const Options& options) const {
 
 void SGD::update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) {
   const double momentum = options.at("momentum");
-  run_kernel(parameter.device(), kernels::sgd,
+  run_kernel("SGD", parameter.device(), kernels::sgd,
              {.size = parameter.numel(),
               .parameter = output(parameter),
               .gradient = input(gradient),

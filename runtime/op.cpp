@@ -8,9 +8,12 @@
 
 namespace wick {
 
-void with_context(Device device, void (*body)(const kernels::Context& context, const void* closure),
-                  const void* closure) {
-  device.is_cuda() ? body(cuda::GpuContext(device), closure) : body(CpuContext(), closure);
+void dispatch(const KernelCall& call) {
+  const auto run = [&call](const kernels::Context& context) {
+    const ProfilerHooks* profiler = profiler_hooks.load(std::memory_order_relaxed);
+    (profiler != nullptr ? profiler->run : call.run)(call, context);
+  };
+  call.device.is_cuda() ? run(cuda::GpuContext(call.device)) : run(CpuContext());
 }
 
 Op::Op(const char* name, const Tensor& first, Precision precision)
@@ -68,6 +71,10 @@ Tensor Op::widen(const Tensor& tensor) const {
 
 Tensor Op::empty(const Shape& shape, DType dtype, MemoryFormat format) const {
   return wick::empty(shape, TensorOptions(dtype).device(device_), format);
+}
+
+void Op::check_for_nan(const Tensor& result, std::initializer_list<Tensor> inputs) const {
+  if (anomaly_hooks != nullptr) anomaly_hooks->forward(name_, inputs, result);
 }
 
 void Op::refuse_second_derivative() const {

@@ -10,21 +10,20 @@
 #include "runtime/cpu_context.h"
 #include "runtime/fail.h"
 #include "runtime/tensor_impl.h"
+#include "runtime/watch.h"
 #include "wick/modes.h"
 
 namespace wick {
 
-// Calls body(context) with the context of one kernel call on a device.
-void with_context(Device device, void (*body)(const kernels::Context& context, const void* closure),
-                  const void* closure);
-
-// Runs a kernel on the device that holds its arrays.
+// Runs a kernel on the device that holds its arrays. The profiler lists it under `op`.
 template <class Args>
-void run_kernel(Device device, const kernels::Kernel<Args>& kernel, const std::type_identity_t<Args>& args) {
-  const auto call = [&](const kernels::Context& context) { kernel(context, args); };
-  with_context(
-      device, [](const kernels::Context& context, const void* f) { (*static_cast<decltype(&call)>(f))(context); },
-      &call);
+void run_kernel(const char* op, Device device, const kernels::Kernel<Args>& kernel,
+                const std::type_identity_t<Args>& args) {
+  const auto run = [](const KernelCall& call, const kernels::Context& context) {
+    (*static_cast<const kernels::Kernel<Args>*>(call.kernel))(context, *static_cast<const Args*>(call.args));
+  };
+  const auto cost = [](const KernelCall& call) { return kernels::cost_of(*static_cast<const Args*>(call.args)); };
+  dispatch({op, kernel.name, device, &kernel, &args, run, cost});
 }
 
 // The dtype of an op under autocast: its inputs' own, the 16-bit one, or float32. float64 is left alone.
@@ -71,13 +70,20 @@ class Op {
 
   template <class Args>
   void run(const kernels::Kernel<Args>& kernel, const std::type_identity_t<Args>& args) const {
-    run_kernel(device_, kernel, args);
+    run_kernel(name_, device_, kernel, args);
   }
 
   // Makes `result` part of the graph if an input needs a gradient, and returns it. `backward` takes the result's
   // gradient, and the Node too if it wants to ask which inputs need one. It must use differentiable ops.
   template <class Backward>
   Tensor record(Tensor result, std::initializer_list<Tensor> inputs, Backward backward) const {
+    check_for_nan(result, inputs);
+    return record_moved(std::move(result), inputs, std::move(backward));
+  }
+
+  // The same for a view or a copy. It makes no NaN, and its memory may never have been written.
+  template <class Backward>
+  Tensor record_moved(Tensor result, std::initializer_list<Tensor> inputs, Backward backward) const {
     if (!result.is_floating_point() || !should_record(inputs)) return result;
     result.impl().edge = {make_node(name_, inputs, [f = std::move(backward)](const Node& node, Grads& d_outputs) {
       if constexpr (std::is_invocable_v<Backward, const Tensor&>) {
@@ -88,6 +94,9 @@ class Op {
     })};
     return result;
   }
+
+  // Does nothing but in anomaly mode. record() calls it.
+  void check_for_nan(const Tensor& result, std::initializer_list<Tensor> inputs) const;
 
   // For a backward function that calls a kernel directly, and so cannot be differentiated again.
   void refuse_second_derivative() const;

@@ -65,6 +65,15 @@ std::string printable_lines(std::string_view text) {
   return lines + printable(text);
 }
 
+std::string string_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : printable(text)) {
+    if (c == '"' || c == '\\') literal += '\\';
+    literal += c;
+  }
+  return literal + '"';
+}
+
 std::string quote(std::string_view text) {
   const std::string shown = take_printable(text, kLongestQuote);
   return '"' + shown + (text.empty() ? "\"" : "...\"");

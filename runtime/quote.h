@@ -15,6 +15,9 @@ std::string printable_lines(std::string_view text);
 // printable() between double quotes, and shortened if it is long.
 std::string quote(std::string_view text);
 
+// printable() as a string of JSON or of Graphviz.
+std::string string_literal(std::string_view text);
+
 // Takes one character off the front of `text`, which must not be empty. If it is not valid UTF-8, the result is -1 and
 // one byte is taken.
 int take_code_point(std::string_view& text);

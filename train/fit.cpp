@@ -6,13 +6,18 @@
 #include <cmath>
 
 #include "kernels/buffer.h"
+#include "models/folder.h"
 #include "runtime/fail.h"
+#include "runtime/file.h"
 #include "runtime/quote.h"
+#include "train/curves.h"
 #include "train/history.h"
+#include "train/report.h"
 #include "train/run_folder.h"
 #include "train/stepper.h"
 #include "wick/data/loader.h"
 #include "wick/modes.h"
+#include "wick/profiler.h"
 #include "wick/random.h"
 #include "wick/system.h"
 
@@ -21,6 +26,9 @@ namespace {
 
 // A loss can stay finite long after all is lost. An epoch this many times worse than the untrained model has diverged.
 constexpr double kHopeless = 10;
+
+// Evaluations may be many and quick, and nobody reads a page that often.
+constexpr double kReportSeconds = 10;
 
 // Keeps the keys of Task::load() apart from the weights, dropout and shuffling, which draw from the same seed.
 constexpr uint64_t kLoadStream = 0x6C6F6164696E6721;
@@ -66,6 +74,24 @@ nn::Module& seeded_model(Task& task, uint64_t seed, Device device) {
   return task.build_model(device);
 }
 
+// Eval mode with gradients off. Whatever is drawn meanwhile is undone, so that how often a run is evaluated has no
+// effect on its weights.
+class Aside {
+ public:
+  explicit Aside(nn::Module& model) : model_(model) { model.eval(); }
+  ~Aside() {
+    model_.train();
+    default_generator().set_state(random_);
+  }
+  Aside(const Aside&) = delete;
+  Aside& operator=(const Aside&) = delete;
+
+ private:
+  nn::Module& model_;
+  Generator::State random_ = default_generator().state();
+  NoGradGuard no_grad_;
+};
+
 class Loop {
  public:
   Loop(Task& task, const FitOptions& options)
@@ -93,9 +119,13 @@ class Loop {
       if (finished() && history_.evaluated_step != history_.step) evaluate();  // the run was shortened to this step
       if (!finished()) save_for_later();
     } catch (const Diverged& cause) {
-      fail("training diverged", cause.what(), " after ", history_.step, " steps; try a lower learning rate than ",
-           *folder_.recipe().lr, *folder_.recipe().precision == kFloat16 ? ", or bf16" : "");
+      const std::string failure = concat("training diverged: ", cause.what(), " after ", history_.step,
+                                         " steps; try a lower learning rate than ", *folder_.recipe().lr,
+                                         *folder_.recipe().precision == kFloat16 ? ", or bf16" : "");
+      write_report(failure);
+      throw Error(failure);
     }
+    write_report();
     if (options_.group) options_.group->barrier();  // no rank says that it is done before all is saved
     return progress();
   }
@@ -104,7 +134,28 @@ class Loop {
   bool finished() const { return history_.step == length_.total_steps; }
   bool should_stop() const { return team_.any(options_.should_stop && options_.should_stop()); }
   void save_model() const {
+    const ProfileSpan span("save model");
     if (team_.leads()) task_.save_model(options_.out);
+  }
+
+  // A report is no reason to end a run.
+  void write_report(const std::string& failure = "") {
+    if (!options_.report || !team_.leads()) return;
+    const ProfileSpan span("report");
+    Report report = {folder_.plan(), folder_.recipe(), curves_, progress(), failure, {}};
+    try {
+      const Aside aside(model_);
+      if (failure.empty()) report.samples = task_.samples();
+    } catch (const OutOfMemory&) {
+      note("the memory limit leaves no room for the report's predictions");
+    }
+    const std::string page = as_html(report);
+    try {
+      write_file(models::path_in(options_.out, kReportFile), page);
+    } catch (const Error& error) {
+      note(error.what());
+    }
+    reported_time_ = now();
   }
 
   template <class... Parts>
@@ -116,6 +167,7 @@ class Loop {
     NamedTensors state = folder_.load_checkpoint();
     try {
       history_ = History::read(state);
+      curves_ = Curves::read(state);
       budget_.restore(state);
       stepper_.load_state_dict(std::move(state));
     } catch (const OutOfMemory&) {
@@ -147,7 +199,7 @@ class Loop {
     data::DataLoader<Window> loader =
         make_loader(task_, folder_.plan(), folder_.recipe(), key, options_.num_workers, team_, budget_);
     model_.train();
-    start_time_ = saved_time_ = now();
+    start_time_ = saved_time_ = reported_time_ = now();
     while (!finished() && !should_stop()) {
       double step_start = now();
       const int64_t epoch = history_.step / length_.epoch_steps;
@@ -175,6 +227,8 @@ class Loop {
     history_.lr = result.lr;
     history_.epoch_loss_sum += result.loss_sum;
     history_.epoch_count += result.count;
+    curves_.add_step({static_cast<double>(history_.step), result.loss_sum, static_cast<double>(result.count), result.lr,
+                      stepper_.loss_scale()});
     if (history_.first_loss == 0) history_.first_loss = history_.epoch_loss();
   }
 
@@ -185,6 +239,7 @@ class Loop {
     } else if (now() - saved_time_ >= options_.checkpoint_seconds) {
       save_checkpoint();
     }
+    if (saved_step_ == history_.step && !finished() && now() - reported_time_ >= kReportSeconds) write_report();
     if (options_.on_progress) options_.on_progress(progress());
   }
 
@@ -193,20 +248,17 @@ class Loop {
       throw Diverged(concat("the loss has grown to over ", kHopeless, " times its first value"));
     }
     stepper_.check_weights();
-    // Whatever an evaluation draws is undone, so that how often it runs has no effect on the weights.
-    const Generator::State random = default_generator().state();
-    model_.eval();
     const double score = [this] {
-      const NoGradGuard no_grad;
+      const ProfileSpan span("evaluate");
+      const Aside aside(model_);
       return team_.share(team_.leads() ? task_.evaluate() : 0);
     }();
-    model_.train();
-    default_generator().set_state(random);
     if (std::isnan(score)) throw Diverged("the score is NaN");
 
     // Of equal scores the later wins, as it has had more training.
     const bool worse = folder_.plan().higher_is_better ? score < history_.best_score : score > history_.best_score;
     score_ = score;
+    curves_.add_evaluation(history_.step, score);
     history_.evaluated_step = history_.step;
     if (history_.best_step == 0 || !worse) {
       history_.best_step = history_.step;
@@ -217,10 +269,12 @@ class Loop {
   }
 
   void save_checkpoint() {
+    const ProfileSpan span("save checkpoint");
     if (history_.evaluated_step != history_.step) stepper_.check_weights();
     if (team_.leads()) {
       NamedTensors state = stepper_.state_dict();
       history_.add_to(state);
+      curves_.add_to(state);
       budget_.add_to(state);
       folder_.save_checkpoint(state);
     }
@@ -261,6 +315,7 @@ class Loop {
   Budget budget_;
   Stepper stepper_;
   History history_;
+  Curves curves_;
   std::optional<double> score_;
 
   // Of this call alone. No time enters a checkpoint, so that equal runs give equal files.
@@ -269,6 +324,7 @@ class Loop {
   int64_t examples_ = 0;
   double start_time_ = 0;
   double saved_time_ = 0;
+  double reported_time_ = 0;
   double step_seconds_ = 0;
 };
 

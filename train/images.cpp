@@ -60,6 +60,7 @@ class ImageTask final : public Task {
     Plan plan = default_image_plan(base_config(), train_.size());
     plan.settings = std::move(settings);
     plan.model_files = {models::kConfigFile, models::kWeightsFile};
+    plan.score_name = "accuracy";
     return plan;
   }
 

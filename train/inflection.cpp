@@ -1,6 +1,7 @@
 // Inflection as a task for the training loop.
 #include "wick/train/inflection.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "models/folder.h"
@@ -12,6 +13,9 @@
 
 namespace wick::train {
 namespace {
+
+constexpr size_t kSamples = 9;
+constexpr int64_t kSpareTokens = 8;
 
 // It covers the examples and not the bytes, so a file that was moved or saved another way is still the same data.
 std::string fingerprint(const data::Corpus& corpus) {
@@ -61,7 +65,8 @@ class InflectionTask final : public Task {
                          {"label_smoothing", concat(shape_.label_smoothing)},
                          {"train_data", fingerprint(train_)},
                          {"dev_data", fingerprint(dev_)}},
-            .model_files = {models::kConfigFile, models::kWeightsFile}};
+            .model_files = {models::kConfigFile, models::kWeightsFile},
+            .score_name = "accuracy"};
   }
 
   nn::Module& build_model(Device device) override {
@@ -83,6 +88,22 @@ class InflectionTask final : public Task {
   }
 
   double evaluate() override { return model_->evaluate(dev_).value(); }
+
+  // Spread evenly over the dev data, which is often sorted.
+  std::vector<Sample> samples() override {
+    const size_t count = std::min(kSamples, dev_.examples.size());
+    std::vector<Sample> samples;
+    for (size_t i = 0; i < count; ++i) {
+      const data::Example& example = dev_.examples[i * dev_.examples.size() / count];
+      // An untrained model may never end a word.
+      const int64_t limit = std::ssize(example.form) + kSpareTokens;
+      const models::Alignment found = model_->align(example, {.max_length = limit});
+      samples.push_back(
+          {concat(data::join_word(example.lemma, dev_.format), " + ", data::join_tags(example.tags, dev_.format)),
+           found.form, data::join_word(example.form, dev_.format), found.attention, found.target, found.source});
+    }
+    return samples;
+  }
 
   void save_model(const std::string& folder) override { model_->save(folder); }
 

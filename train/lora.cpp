@@ -85,7 +85,8 @@ class LoraTask final : public Task {
             .settings = settings,
             .preferences = {{"checkpointing", checkpointing_ ? "yes" : "no"}},
             .higher_is_better = false,
-            .model_files = {models::kAdapterConfigFile, models::kAdapterWeightsFile}};
+            .model_files = {models::kAdapterConfigFile, models::kAdapterWeightsFile},
+            .score_name = "perplexity"};
   }
 
   nn::Module& build_model(Device /*device*/) override {

@@ -13,6 +13,7 @@
 #include "models/json.h"
 #include "runtime/file.h"
 #include "train/recipe.h"
+#include "train/report.h"
 #include "train/settings.h"
 #include "wick/safetensors.h"
 
@@ -170,6 +171,7 @@ void RunFolder::begin() const {
                    .indented());
   if (replaces_) {
     remove_file(checkpoint_path_);
+    remove_file(path_in(folder_, kReportFile));
     for (const std::string& name : plan_.model_files) remove_file(path_in(folder_, name));
     sync_folder(folder_);
   }

@@ -9,6 +9,7 @@
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/modes.h"
+#include "wick/profiler.h"
 #include "wick/random.h"
 
 namespace wick::train {
@@ -121,6 +122,9 @@ Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps
 }
 
 StepResult Stepper::step(Window& window) {
+  const ProfileSpan span("step");
+  // Scaled gradients are meant to overflow now and then. Once the scale is down to 1, it is no longer the cause.
+  const AnomalyGuard anomalies(detects_anomalies_ && scaler_.get_scale() <= 1);
   StepResult result{.lr = optimizer_->option("lr")};
   const auto nothing_to_undo = [] { return int64_t{0}; };
   budget_.attempt([&] { window.load(budget_.piece()); }, nothing_to_undo);
@@ -196,7 +200,11 @@ std::vector<Readback> Stepper::accumulate_gradients(const std::vector<Batch>& ba
   if (left == 0 && parallel_) parallel_->synchronize();
   for (const Batch& batch : batches) {
     if (batch.count == 0) continue;
-    const Tensor loss = autocast(precision_, batch.loss);
+    const Tensor loss = autocast(precision_, [&] {
+      const ProfileSpan span("forward");
+      const AnomalyGuard anomalies(detects_anomalies_);
+      return batch.loss();
+    });
     // Dividing by the count of the whole step gives each term the same weight, whichever batch it is in.
     const auto backward = [&] { scaler_.scale(loss / static_cast<double>(count)).backward(); };
     --left > 0 && parallel_ ? parallel_->no_sync(backward) : backward();

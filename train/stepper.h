@@ -10,6 +10,7 @@
 #include "train/team.h"
 #include "train/window.h"
 #include "wick/dist/data_parallel.h"
+#include "wick/modes.h"
 #include "wick/optim.h"
 
 namespace wick::train {
@@ -51,6 +52,7 @@ class Stepper {
   std::optional<dist::DistributedDataParallel> parallel_;
   DType precision_;
   double clip_norm_;
+  bool detects_anomalies_ = is_anomaly_enabled();
   NamedTensors weights_;
   std::vector<Tensor> parameters_;
   std::vector<Tensor> buffers_;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "kernels/buffer.h"
+#include "wick/profiler.h"
 
 namespace wick::train {
 namespace {
@@ -29,6 +30,7 @@ Window::Window(Task& task, const std::vector<int64_t>& examples, int64_t batch_s
 
 const std::vector<Batch>& Window::load(int64_t piece) {
   if (piece == loaded_piece_) return batches_;
+  const ProfileSpan span("load");
   batches_.clear();
   loaded_piece_ = 0;
   std::vector<Batch> batches;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "wick/tensor.h"
@@ -26,6 +27,10 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
 /// runs it again for them, with the same random numbers and autocast, so it must do the same both times, and all that
 /// it refers to must live until then. Other tensors that it uses, such as parameters, get their gradients as usual.
 Tensor checkpoint(std::function<Tensor(const Tensor&)> function, const Tensor& input);
+
+/// The graph that leads to `output`, for Graphviz: `dot -Tsvg graph.dot`. Boxes are ops and leaves, and arrows are the
+/// tensors between them that need a gradient. `names`, such as a model's named_parameters(), label their boxes.
+std::string to_dot(const Tensor& output, const std::vector<std::pair<std::string, Tensor>>& names = {});
 
 /// What the two halves of a custom op share.
 class Context {

@@ -1,4 +1,4 @@
-// Scopes that change how ops run on the current thread: gradient recording and mixed precision.
+// Scopes that change how ops run on the current thread: gradient recording, mixed precision and anomaly mode.
 #pragma once
 
 #include <optional>
@@ -55,5 +55,22 @@ auto autocast(DType dtype, Function&& function) {
   const AutocastGuard guard(dtype);
   return function();
 }
+
+/// Whether anomaly mode is on for this thread.
+bool is_anomaly_enabled();
+
+/// Anomaly mode: until it is destroyed, the first op or gradient on this thread that gives a NaN throws an Error, which
+/// names it and describes its inputs. Infinities pass. It is slow, and on a GPU it waits for each op.
+class AnomalyGuard {
+ public:
+  /// Turns the mode on or off. Scopes nest.
+  explicit AnomalyGuard(bool enabled = true);
+  ~AnomalyGuard();
+  AnomalyGuard(const AnomalyGuard&) = delete;
+  AnomalyGuard& operator=(const AnomalyGuard&) = delete;
+
+ private:
+  bool previous_;
+};
 
 }  // namespace wick

@@ -10,4 +10,5 @@
 #include "wick/nn/module.h"
 #include "wick/nn/normalization.h"
 #include "wick/nn/spatial.h"
+#include "wick/nn/summary.h"
 #include "wick/nn/transformer.h"

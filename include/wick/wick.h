@@ -11,6 +11,7 @@
 #include "wick/nn.h"
 #include "wick/ops.h"
 #include "wick/optim.h"
+#include "wick/profiler.h"
 #include "wick/random.h"
 #include "wick/safetensors.h"
 #include "wick/shared_memory.h"

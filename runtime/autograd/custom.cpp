@@ -98,6 +98,7 @@ std::vector<Tensor> custom_op(const std::string& name, const std::vector<Tensor>
   const std::vector<uint64_t> versions = versions_of(inputs);
   const std::vector<Tensor> results = [&] {
     const NoGradGuard no_grad;
+    const AnomaliesUnseen unseen;  // as in a gradient function, only the end result counts
     return forward(context, inputs);
   }();
   if (versions_of(inputs) != versions) fail(name, "forward changed an input in place; change a clone() of it");
@@ -106,6 +107,7 @@ std::vector<Tensor> custom_op(const std::string& name, const std::vector<Tensor>
   std::vector<Tensor> outputs;
   for (const Tensor& y : results) {
     if (!y.defined()) fail(name, "forward returned an undefined tensor");
+    if (anomaly_hooks != nullptr) anomaly_hooks->forward(name, inputs, y);
     const auto shares = [&](const Tensor& x) { return x.defined() && x.impl().storage == y.impl().storage; };
     outputs.emplace_back(y.detach()).impl().untracked_view = std::any_of(inputs.begin(), inputs.end(), shares);
   }

@@ -8,6 +8,7 @@
 #include "wick/autograd.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
+#include "wick/profiler.h"
 
 namespace wick {
 namespace {
@@ -180,6 +181,7 @@ struct PassModes {
   explicit PassModes(bool create_graph) : recording(create_graph) {}
   AutoGradMode recording;
   AutocastGuard no_autocast{kFloat32};
+  ProfileSpan span{"backward"};
 };
 
 // What after_backward() has been given during a thread's outermost pass.

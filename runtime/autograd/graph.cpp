@@ -7,6 +7,7 @@
 
 #include "runtime/autograd/views.h"
 #include "runtime/fail.h"
+#include "runtime/watch.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
 
@@ -43,6 +44,8 @@ class Running {
 };
 
 }  // namespace
+
+const Node* running_node() { return Running::current != nullptr ? Running::current->node.get() : nullptr; }
 
 bool Node::needs(size_t input) const { return Running::current->needed[input]; }
 
@@ -108,6 +111,7 @@ Tensor Saved::operator*() const {
 Grads run_node(const std::shared_ptr<Node>& node, Grads& d_outputs, const std::vector<bool>& needed, bool retain) {
   Running running(node, needed);
   Grads d_inputs = node->backward(*node, d_outputs);
+  if (anomaly_hooks != nullptr) anomaly_hooks->backward(*node, d_outputs, d_inputs);
   // As in PyTorch, a node that keeps no tensor, such as a view's, can run again.
   if (running.used_saved && !retain) node->backward = nullptr;
   return d_inputs;

@@ -83,6 +83,9 @@ class Saved {
 // Runs a node's backward function. Unless `retain` is set, it then frees what the function had saved.
 Grads run_node(const std::shared_ptr<Node>& node, Grads& d_outputs, const std::vector<bool>& needed, bool retain);
 
+// The node whose backward function is running on this thread, or null.
+const Node* running_node();
+
 // During backward(): has `callback` called at the end of this thread's outermost pass, with whether that succeeded. If
 // not, it must not throw.
 void after_backward(std::function<void(bool succeeded)> callback);

@@ -27,10 +27,10 @@ Tensor gradient_of_base(const Tensor& d_view, const Placement& placement);
 // A differentiable view of a fresh one-dimensional block.
 Tensor view_block(const Tensor& block, const Layout& layout) {
   return Op("view", block)
-      .record(make_view(block, layout), {block},
-              [placement = Placement(block.impl().layout, layout)](const Tensor& dy) {
-                return Grads{gradient_of_base(dy, placement)};
-              });
+      .record_moved(make_view(block, layout), {block},
+                    [placement = Placement(block.impl().layout, layout)](const Tensor& dy) {
+                      return Grads{gradient_of_base(dy, placement)};
+                    });
 }
 
 Tensor gradient_of_base(const Tensor& d_view, const Placement& placement) {

@@ -35,8 +35,9 @@ struct Setting {
 
   kernels::AttentionProblem problem(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias) const {
     const auto lengths = [](const Packing& packing, const Tensor& offsets, const Tensor& x) {
-      return packing.defined() ? kernels::Lengths{packing.max_length(), offsets.data_ptr<int64_t>()}
-                               : kernels::Lengths{x.size(2)};
+      return packing.defined()
+                 ? kernels::Lengths{packing.max_length(), offsets.data_ptr<int64_t>(), packing.offsets().data()}
+                 : kernels::Lengths{x.size(2)};
     };
     kernels::ScoreBias score_bias;
     if (bias.defined()) score_bias = {input(bias), bias.stride(0), bias.stride(1), bias.stride(2), bias.stride(3)};

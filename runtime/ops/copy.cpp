@@ -17,7 +17,7 @@ Tensor copy_as(const char* name, const Tensor& x, const TensorOptions& options, 
   const bool pins = non_blocking && x.is_cuda() && options.device() == Device();
   const Tensor y = pins ? empty_pinned(x.sizes(), options.dtype(), format) : empty(x.sizes(), options, format);
   copy_values(Op(name, y), y, x, non_blocking);
-  return op.record(y, {x}, [](const Tensor& dy) { return Grads{dy}; });
+  return op.record_moved(y, {x}, [](const Tensor& dy) { return Grads{dy}; });
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ Tensor Tensor::contiguous(MemoryFormat format) const {
   // Both formats fit, so only the strides of the dimensions of size 1 change.
   Layout layout = Layout::contiguous(sizes(), format);
   layout.offset = impl_->layout.offset;
-  return op.record(make_view(*this, layout), {*this}, [](const Tensor& dy) { return Grads{dy}; });
+  return op.record_moved(make_view(*this, layout), {*this}, [](const Tensor& dy) { return Grads{dy}; });
 }
 
 Tensor Tensor::to(const TensorOptions& options, bool non_blocking) const {

@@ -40,6 +40,7 @@ const Tensor& add_in_place(const Tensor& target, const Operand& other, Scalar al
   } else {
     map_into(op, k::add_scaled, target, dtype, {target, other, subtract ? -factor : factor});
   }
+  op.check_for_nan(target, {});
   return target;
 }
 
@@ -49,6 +50,7 @@ const Tensor& scale_in_place(const Op& op, const kernels::MapKernel& kernel,
                              const Operand& other, DType dtype) {
   if (!prepare(op, target, other, dtype)) {
     map_into(op, kernel, target, dtype, {target, other});
+    op.check_for_nan(target, {});
     return target;
   }
   const Tensor* tensor = other.tensor();

@@ -113,7 +113,10 @@ Tensor fused_linear(const Op& op, const Tensor& x, const Weight& given, const Te
                          .dropout = mask,
                          .residual = input(adjacent(residual)),
                          .b_scales = scales_of(scales)});
-  if (!recorded) return y;
+  if (!recorded) {
+    if (anomaly_hooks != nullptr) op.check_for_nan(y, {x, weight, bias, residual});
+    return y;
+  }
 
   const auto backward =
       [op, mask, scales, x = Saved(x, weight.requires_grad()), weight = Saved(given.kept, x.requires_grad()),

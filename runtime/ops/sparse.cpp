@@ -152,7 +152,7 @@ Tensor Tensor::values() const {
   if (!pattern->coalesced) fail("values", "the tensor is not coalesced; call coalesce() first");
   const Tensor shared = stored_values(*this);
   shared.impl().untracked_view = true;  // a write to it cannot become part of this tensor's history
-  return Op("values", shared).record(shared, {*this}, [pattern, shape = sizes()](const Tensor& dy) {
+  return Op("values", shared).record_moved(shared, {*this}, [pattern, shape = sizes()](const Tensor& dy) {
     return Grads{make_sparse(pattern, dy, shape)};
   });
 }

@@ -49,8 +49,8 @@ std::optional<Layout> reshaped(const Layout& from, const Shape& sizes) {
 }
 
 Tensor view_with_sizes(const Op& op, const Tensor& x, const Layout& layout) {
-  return op.record(make_view(x, layout), {x},
-                   [sizes = x.sizes()](const Tensor& dy) { return Grads{dy.reshape(sizes)}; });
+  return op.record_moved(make_view(x, layout), {x},
+                         [sizes = x.sizes()](const Tensor& dy) { return Grads{dy.reshape(sizes)}; });
 }
 
 // The layout of `count` slices along `dim`, which lie `step` apart from `start` on.
@@ -63,7 +63,7 @@ Layout sliced(Layout layout, int64_t dim, int64_t start, int64_t count, int64_t 
 
 Tensor view_slices(const Op& op, const Tensor& x, int64_t dim, int64_t start, int64_t count, int64_t step) {
   const Layout layout = sliced(x.impl().layout, dim, start, count, step);
-  return op.record(make_view(x, layout), {x}, [=, sizes = x.sizes()](const Tensor& dy) {
+  return op.record_moved(make_view(x, layout), {x}, [=, sizes = x.sizes()](const Tensor& dy) {
     const Tensor dx = zeros(sizes, dy.options());
     view_slices(op, dx, dim, start, count, step).copy_(dy);
     return Grads{dx};
@@ -140,8 +140,8 @@ Tensor Tensor::permute(const Shape& dims) const {
     layout.sizes[to] = sizes()[from];
     layout.strides[to] = strides()[from];
   }
-  return op.record(make_view(*this, layout), {*this},
-                   [inverse](const Tensor& dy) { return Grads{dy.permute(inverse)}; });
+  return op.record_moved(make_view(*this, layout), {*this},
+                         [inverse](const Tensor& dy) { return Grads{dy.permute(inverse)}; });
 }
 
 Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
@@ -172,7 +172,7 @@ Tensor Tensor::expand(const Shape& shape) const {
     layout.strides[d] = kept ? strides()[d - added] : 0;
   }
   Layout::contiguous(layout.sizes);  // fails if the elements cannot be counted
-  return op.record(make_view(*this, layout), {*this}, [](const Tensor& dy) { return Grads{dy}; });
+  return op.record_moved(make_view(*this, layout), {*this}, [](const Tensor& dy) { return Grads{dy}; });
 }
 
 Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {

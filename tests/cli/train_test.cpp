@@ -25,7 +25,8 @@ Words endless_run(const TempDir& out) {
 }
 
 void check_same_files(const TempDir& actual, const TempDir& expected) {
-  REQUIRE(actual.names() == Words{"checkpoint.json", "checkpoint.safetensors", "config.json", "model.safetensors"});
+  REQUIRE(actual.names() ==
+          Words{"checkpoint.json", "checkpoint.safetensors", "config.json", "model.safetensors", "report.html"});
   for (const std::string& name : actual.names()) {
     const bool same = read_file(actual.path(name)) == read_file(expected.path(name));
     CHECK_MESSAGE(same, name);

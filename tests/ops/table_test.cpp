@@ -9,6 +9,7 @@
 #include "tests/ops/trial.h"
 #include "tests/support/check.h"
 #include "wick/modes.h"
+#include "wick/profiler.h"
 #include "wick/system.h"
 
 namespace wick::test {
@@ -223,6 +224,25 @@ TEST_CASE("values and gradients follow float64 in every precision, layout and ke
 TEST_CASE("in brief, each op runs forward and backward") {
   for_each_case([](const Case& c) {
     if (!c.is_large() && !c.is_extreme()) check_layout(c, kFloat16, Layout::kPadded);
+  });
+}
+
+TEST_CASE("no op raises a false alarm in anomaly mode, or lacks its bytes in a profile") {
+  for_each_case([](const Case& c) {
+    if (c.is_large()) return;
+    const Tensors inputs = c.inputs(kFloat32);
+    Profiler profiler;
+    const Tensors plain = results(c, c.row.call, inputs, kFloat32);
+    profiler.stop();
+    const auto is_empty = [](const Tensor& x) { return x.numel() == 0; };
+    if (std::none_of(inputs.begin(), inputs.end(), is_empty) && !is_empty(plain[0])) {
+      for (const ProfileRow& row : profiler.rows()) CHECK_MESSAGE(row.bytes > 0, row.kernel);
+    }
+    const auto has_nan = [](const Tensor& x) { return isnan(x).any().item<bool>(); };
+    if (std::any_of(inputs.begin(), inputs.end(), has_nan) || std::any_of(plain.begin(), plain.end(), has_nan)) return;
+    const AnomalyGuard guard;
+    const Tensors watched = results(c, c.row.call, inputs, kFloat32);
+    CHECK(std::equal(plain.begin(), plain.end(), watched.begin(), same_bits));
   });
 }
 

@@ -21,6 +21,14 @@ struct Inflection {
   std::vector<std::string> unknown_tags;        ///< The same for tags.
 };
 
+/// A predicted form, and where the model looked as it wrote each token.
+struct Alignment {
+  std::string form;                 ///< As predict() gives it.
+  std::vector<std::string> source;  ///< The query's tokens as the model read them, from <BOS> to <EOS>.
+  std::vector<std::string> target;  ///< The tokens that it wrote, with <EOS> unless the form was cut off.
+  Tensor attention;                 ///< [target, source]: the mean over the heads of the last decoder layer.
+};
+
 /// Inflects words: a lemma and tags go in, and a form comes out.
 class Inflector {
  public:
@@ -45,6 +53,8 @@ class Inflector {
   Inflection predict(const std::string& lemma, const std::string& tags, const DecodeOptions& options = {});
   /// The form of each example, in order. They are decoded in batches.
   std::vector<Inflection> predict(const data::Corpus& queries, const DecodeOptions& options = {});
+  /// Predicts the form of one query, such as data::parse_query() gives, and says what the model attended to.
+  Alignment align(const data::Example& query, const DecodeOptions& options = {});
   /// Compares the predictions with the corpus's own forms.
   Accuracy evaluate(const data::Corpus& corpus, const DecodeOptions& options = {});
 

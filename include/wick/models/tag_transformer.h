@@ -60,6 +60,9 @@ class TagTransformer : public nn::Module {
 
   /// The most likely target for each source, with dropout off and no gradient. It never holds PAD, BOS or UNK.
   std::vector<Hypothesis> decode(const data::PackedSequences& source, const DecodeOptions& options = {});
+  /// Where the decoder looks in one source as it reads each token of one target, with dropout off and no gradient:
+  /// [decoder layers, heads, target tokens, source tokens].
+  Tensor cross_attention(const std::vector<int64_t>& source, const std::vector<int64_t>& target);
 
  private:
   Device device() const;

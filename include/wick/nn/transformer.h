@@ -50,6 +50,9 @@ struct AttentionContext {
   Packing queries{};               ///< Set for packed sequences, which take no masks.
   Packing keys{};                  ///< The same as `queries` by default.
   KeyValueCache* cache = nullptr;  ///< If set, the call reads it and adds to it.
+  /// To look at: each attention adds its weights [batch, heads, queries, keys] here, before dropout and with no
+  /// gradient. They are computed for this alone. Not for packed sequences.
+  std::vector<Tensor>* weights = nullptr;
 };
 
 /// The options of MultiheadAttention.
@@ -59,7 +62,7 @@ struct MultiheadAttentionOptions {
   bool batch_first = false;  ///< Whether a batch is [batch, tokens, width].
 };
 
-/// Attention with learned projections before and after. It does not return the attention weights, which never exist.
+/// Attention with learned projections before and after. Its weights exist only if AttentionContext asks for them.
 class MultiheadAttention : public Module {
  public:
   /// `num_heads` must divide the width `embed_dim`.

@@ -37,6 +37,7 @@ struct FitOptions {
   Device device{};                  ///< Where the model is built and trained.
   int num_workers = 0;              ///< Threads that load batches ahead, unless the CPU has a memory limit.
   double checkpoint_seconds = 120;  ///< The longest time between checkpoints. Each evaluation also writes one.
+  bool report = true;               ///< Whether to keep a report.html in the folder, with the run in pictures.
 
   /// The ranks that train together, each of which calls fit() with the same task and recipe. They divide each batch.
   /// Rank 0 alone evaluates and uses the folder, and all stop if one should.
@@ -51,7 +52,8 @@ struct FitOptions {
 /// Trains, keeps the best model in `options.out`, and returns the last progress. A run that is killed at any moment and
 /// resumed ends with the same bits as an unbroken one. Dropout draws from the default generator, which this seeds, so
 /// nothing else may use it meanwhile. Divergence is an error. Under the device's memory limit it splits batches and
-/// has the task economize until a step fits, and says so in a note.
+/// has the task economize until a step fits, and says so in a note. Anomaly mode leaves float16 gradients alone until
+/// the loss scale has fallen to 1, since before that they are meant to overflow.
 Progress fit(Task& task, const FitOptions& options);
 
 }  // namespace wick::train

@@ -44,12 +44,23 @@ struct Plan {
   Settings preferences{};  ///< Options that are remembered too, but may change, as they leave the result alone.
   bool higher_is_better = true;            ///< Of the score that evaluate() gives.
   std::vector<std::string> model_files{};  ///< The names of the files that save_model() writes.
+  std::string score_name = "score";        ///< What the report calls that score, such as "accuracy".
 };
 
 /// Examples that are ready for one forward pass.
 struct Batch {
   int64_t count = 0;             ///< The number of terms in the loss, such as target tokens.
   std::function<Tensor()> loss;  ///< Runs the model and gives the sum of those terms.
+};
+
+/// One prediction, for the report of a run.
+struct Sample {
+  std::string input;                   ///< What the model was asked.
+  std::string prediction;              ///< What it answered.
+  std::string expected;                ///< The right answer.
+  Tensor attention{};                  ///< Optional: [rows, columns] from 0 to 1, to draw as a map.
+  std::vector<std::string> rows{};     ///< The labels of the map's rows: the prediction's tokens.
+  std::vector<std::string> columns{};  ///< Those of its columns: the input's tokens.
 };
 
 /// A problem to train on. The loop calls plan(), then build_model(), and then the rest.
@@ -68,6 +79,8 @@ class Task {
   virtual double evaluate() = 0;
   /// Writes the model's files into a folder, each atomically.
   virtual void save_model(const std::string& folder) = 0;
+  /// A few predictions for the report, made as in evaluate(). By default there are none.
+  virtual std::vector<Sample> samples() { return {}; }
   /// Called when a step does not fit in the memory limit. From now on the task should spend time to save memory in one
   /// more way that changes no result. It says how, as in "activations are checkpointed", or nothing if it has no more.
   virtual std::string economize() { return {}; }

@@ -1,0 +1,75 @@
+// Lists the module tree as a table.
+#include "wick/nn/summary.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <typeinfo>
+
+#include "runtime/fail.h"
+#include "runtime/format.h"
+
+namespace wick::nn {
+namespace {
+
+// "ModuleList" for wick::nn::ModuleList<wick::nn::Layer>.
+std::string type_of(const Module& module) {
+  const char* mangled = typeid(module).name();
+  const std::unique_ptr<char, void (*)(void*)> readable(abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr),
+                                                        std::free);
+  std::string name = readable ? readable.get() : mangled;
+  name = name.substr(0, name.find('<'));
+  return name.substr(name.rfind(':') + 1);
+}
+
+// The path of the module that holds a module or a tensor.
+std::string parent_of(const std::string& path) {
+  const size_t dot = path.rfind('.');
+  return dot == std::string::npos ? "" : path.substr(0, dot);
+}
+
+std::string last_part(const std::string& path) { return path.substr(path.rfind('.') + 1); }
+
+struct Holdings {
+  std::string tensors;
+  int64_t parameters = 0;  // with those of all modules below
+};
+
+}  // namespace
+
+std::string summary(const Module& model) {
+  std::map<std::string, Holdings> holdings;
+  int64_t trainable = 0;
+  int64_t in_buffers = 0;
+  int64_t bytes = 0;
+  const auto list = [&](const std::string& path, const Tensor& x) {
+    std::string& text = holdings[parent_of(path)].tensors;
+    text += concat(text.empty() ? "" : ", ", last_part(path), " ", x.sizes());
+    if (x.dtype() != kFloat32) text += concat(" ", x.dtype());
+    bytes += x.nbytes();
+  };
+  for (const auto& [path, parameter] : model.named_parameters()) {
+    list(path, parameter);
+    if (parameter.requires_grad()) trainable += parameter.numel();
+    for (std::string at = path; !at.empty();) holdings[at = parent_of(at)].parameters += parameter.numel();
+  }
+  for (const auto& [path, buffer] : model.named_buffers()) {
+    in_buffers += buffer.numel();
+    bytes += buffer.nbytes();
+  }
+
+  TextTable table({"module", "type", "own parameters", "total"}, 3);
+  // Listing changes nothing.
+  for (const auto& [path, module] : const_cast<Module&>(model).named_modules()) {
+    const Holdings& own = holdings[path];
+    const std::string indent(path.empty() ? 0 : 2 * (std::count(path.begin(), path.end(), '.') + 1), ' ');
+    table.add({path.empty() ? "(model)" : indent + last_part(path), type_of(*module), own.tensors,
+               own.parameters > 0 ? grouped(own.parameters) : ""});
+  }
+  return concat(table.text(), grouped(holdings[""].parameters), " parameters, of which ", grouped(trainable),
+                " train; ", grouped(in_buffers), " values in buffers; ", size_text(static_cast<double>(bytes)), "\n");
+}
+
+}  // namespace wick::nn
