@@ -20,7 +20,7 @@ BESIDE = ("tests", "bench", "examples")
 # The public headers: wick's own, and those of wick::torch.
 PUBLIC = ("include/", "bindings/torch/include/")
 # These show what a user can do, so they see what a user sees.
-PUBLIC_ONLY = (*PUBLIC, "examples/", "tests/conformance/", "tests/package/")
+PUBLIC_ONLY = (*PUBLIC, "examples/", "tests/compatibility/v", "tests/conformance/", "tests/package/")
 # But this is for kernel engineers, who work inside the checkout.
 INSIDERS = "examples/kernels/"
 # What these two may include beside the C++ library.
