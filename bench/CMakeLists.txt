@@ -25,9 +25,6 @@ endforeach()
 wick_program(wick-bench main.cpp)
 target_link_libraries(wick-bench PRIVATE wick::bench)
 
-wick_program(example-own-variant ${PROJECT_SOURCE_DIR}/examples/kernels/own_variant.cpp)
-target_link_libraries(example-own-variant PRIVATE wick::bench)
-
 # scripts/compare-libtorch builds this on LibTorch too.
 wick_program(wick-torch-bench peers/libtorch_speed.cpp)
 target_compile_options(wick-torch-bench PRIVATE -O0)

@@ -16,25 +16,33 @@ target_compile_options(wick_cuda_host PRIVATE $<${WICK_RELEASE}:-O2>)
 
 if(WICK_CUDA_EMULATED)
   add_subdirectory(tests/emulator)
-  set_source_files_properties(${device_sources} PROPERTIES LANGUAGE CXX)
-  add_library(wick_cuda_device OBJECT ${device_sources})
-  wick_emulated(wick_cuda_device)
   target_link_libraries(wick PRIVATE wick_emulator)
 else()
   if(NOT CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90) # later GPUs compile the PTX of the last
   endif()
   enable_language(CUDA)
-  add_library(wick_cuda_device OBJECT ${device_sources})
-  set_target_properties(wick_cuda_device PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(wick_cuda_device PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
-  # CMake 3.25 does not know that nvcc has C++20.
-  target_compile_options(wick_cuda_device PRIVATE -std=c++20 --extended-lambda --expt-relaxed-constexpr
-    --fmad=false # as on the CPU, an FMA is always written out
-    -Xfatbin=-compress-all -Xptxas=-warn-spills $<$<BOOL:${WICK_WERROR}>:--Werror=all-warnings -Xptxas=-Werror>)
   target_link_libraries(wick PRIVATE CUDA::cudart_static)
   set_target_properties(wick PROPERTIES CUDA_RUNTIME_LIBRARY None)
 endif()
 
-target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_cuda_host> $<TARGET_OBJECTS:wick_cuda_device>)
+# Adds .cu files to `target`, compiled as the object library `name`.
+function(wick_device_code target name)
+  add_library(${name} OBJECT ${ARGN})
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${name}>)
+  if(WICK_CUDA_EMULATED)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+    wick_emulated(${name})
+    return()
+  endif()
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+  # CMake 3.25 does not know that nvcc has C++20.
+  target_compile_options(${name} PRIVATE -std=c++20 --extended-lambda --expt-relaxed-constexpr
+    --fmad=false # as on the CPU, an FMA is always written out
+    -Xfatbin=-compress-all -Xptxas=-warn-spills $<$<BOOL:${WICK_WERROR}>:--Werror=all-warnings -Xptxas=-Werror>)
+endfunction()
+
+wick_device_code(wick wick_cuda_device ${device_sources})
+target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_cuda_host>)
 target_link_libraries(wick PRIVATE ${CMAKE_DL_LIBS})

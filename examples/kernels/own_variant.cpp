@@ -1,6 +1,6 @@
 // Adds a matrix product of your own to wick-bench, which checks it against the reference and times it beside the
 // others:
-//   example-own-variant gemm --shape 256x256x256 --threads 1,2
+//   scripts/example own_variant gemm --shape 256x256x256 --threads 1,2
 #include "bench/bench.h"
 #include "kernels/gemm/gemm.h"
 

@@ -73,6 +73,14 @@ require_cuda() {
   cuda_options+=("-DCMAKE_INCLUDE_PATH=$headers")
 }
 
+# Sets `emulator_options` too: those of a build that runs the CUDA kernels on the CPU.
+require_emulator() {
+  require_cuda
+  require "libboost-context-dev=/usr/lib/$(uname -m)-linux-gnu/libboost_context.so"
+  # shellcheck disable=SC2034 # the callers read it
+  emulator_options=("${cuda_options[@]}" -DWICK_CUDA_EMULATED=ON -DWICK_SERVE=OFF)
+}
+
 # Writes train.tsv and dev.tsv, with forms of regular Spanish verbs, into a folder.
 write_spanish_verbs() {
   mkdir -p "$1"

@@ -82,14 +82,14 @@ TEST_CASE("every family takes odd shapes, in all of its forms and dtypes") {
 TEST_CASE("a user's variant is checked and timed, and skips what it does not take") {
   const Outcome outcome =
       run("gemm --shape 9x21x37 --form linear,dw --variant dot_products --threads 2 --seconds 0 --json",
-          "example-own-variant");
+          "example-own_variant");
   REQUIRE(outcome.status == 0);
   const Json rows = outcome.rows();
   REQUIRE(rows.size() == 2);
   CHECK(rows[0]["status"] == "right");
   CHECK(rows[0]["seconds"].get<double>() > 0);
   CHECK(rows[1]["status"] == "skipped");
-  CHECK(run("gemm --shape 9x21x37 --form dw --variant dot_products --check", "example-own-variant").status == 1);
+  CHECK(run("gemm --shape 9x21x37 --form dw --variant dot_products --check", "example-own_variant").status == 1);
 }
 
 TEST_CASE("a wrong variant is reported, gets no time, and gives status 1") {

@@ -1,0 +1,68 @@
+# Each example is the program example-<name>, which scripts/example builds and runs. With WICK_TESTS it is a test too,
+# and fails unless what it shows is so. The programs in torch/ are built by tests/torch/programs.cmake.
+
+# Adds a program. Further arguments are its sources, which may be SIMD or CUDA files as in a family of kernels.
+function(wick_example name)
+  cmake_parse_arguments(test "" "" ARGUMENTS ${ARGN})
+  foreach(kind plain simd device)
+    set(${kind} ${test_UNPARSED_ARGUMENTS})
+  endforeach()
+  list(FILTER plain EXCLUDE REGEX "simd\\.cpp$|\\.cu$")
+  list(FILTER simd INCLUDE REGEX "simd\\.cpp$")
+  list(FILTER device INCLUDE REGEX "\\.cu$")
+
+  wick_program(example-${name} ${plain})
+  target_compile_options(example-${name} PRIVATE -O0) # their time goes into the library
+  if(simd)
+    wick_simd(example-${name} example-${name} ${simd})
+  endif()
+  if(device AND WICK_CUDA)
+    wick_device_code(example-${name} example-${name}_device ${device})
+    target_compile_definitions(example-${name} PRIVATE WICK_HAS_CUDA=1)
+    set_target_properties(example-${name} PROPERTIES LINKER_LANGUAGE CXX CUDA_RUNTIME_LIBRARY None)
+  endif()
+  # The examples would show TSan nothing that the suites do not. `serve` runs until its input ends.
+  if(WICK_TESTS AND NOT WICK_SANITIZE STREQUAL "thread")
+    add_test(NAME "${WICK_TEST_LABEL}examples: ${name}" COMMAND sh -c [["$@" </dev/null]] -
+      ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example-${name}> ${test_ARGUMENTS})
+  endif()
+endfunction()
+
+wick_example(snake kernels/snake/main.cpp kernels/snake/snake.cpp kernels/snake/simd.cpp kernels/snake/cuda.cu)
+
+if(WICK_CUDA)
+  wick_example(block_sum kernels/block_sum.cu)
+  if(WICK_CUDA_EMULATED)
+    target_compile_options(example-block_sum_device PRIVATE -O0 -g) # for gdb
+  endif()
+  # The others would only repeat what they do in a CPU build.
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp tour/*.cpp)
+if(NOT WICK_MODELS OR NOT WICK_SERVE)
+  list(FILTER sources EXCLUDE REGEX "/serve\\.cpp$")
+endif()
+if(NOT WICK_GLOO)
+  list(FILTER sources EXCLUDE REGEX "/data_parallel\\.cpp$")
+endif()
+set(serve_arguments 0) # any free port
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  wick_example(${name} ${source} ARGUMENTS ${${name}_arguments})
+  wick_precompile(example-${name} examples <iostream> <wick/wick.h>)
+endforeach()
+
+if(WICK_BENCH)
+  wick_example(own_variant kernels/own_variant.cpp ARGUMENTS gemm --shape 64x64x64 --check)
+  target_compile_options(example-own_variant PRIVATE -O3)
+  target_link_libraries(example-own_variant PRIVATE wick::bench)
+
+  wick_example(gemm_steps kernels/gemm_steps/main.cpp kernels/gemm_steps/steps_simd.cpp
+    ARGUMENTS --shape 8x64x256 --variant ?_* --check)
+  target_link_libraries(example-gemm_steps PRIVATE wick::bench)
+  foreach(set IN LISTS WICK_SIMD_SETS)
+    target_compile_options(example-gemm_steps_${set} PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize
+      "$<$<CXX_COMPILER_ID:GNU>:-fno-loop-interchange;-fno-loop-unroll-and-jam>")
+  endforeach()
+endif()
