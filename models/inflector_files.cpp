@@ -1,4 +1,4 @@
-// Saves and loads an Inflector's folder. docs/training.md describes the format.
+// Saves and loads an Inflector's folder. docs/formats.md describes the format.
 #include "data/unicode.h"
 #include "models/folder.h"
 #include "models/json.h"
@@ -24,8 +24,8 @@ std::vector<std::string> composed(std::vector<std::string> tokens) {
 
 TagTransformerOptions read_options(const JsonFile& config) {
   return {.embed_dim = config.integer("embed_dim", 1, kWidest),
-          .nb_heads = config.integer("nb_heads", 1, kWidest),
-          .hidden_dim = config.integer("hidden_dim", 1, kWidest),
+          .nb_heads = config.integer("num_heads", 1, kWidest),
+          .hidden_dim = config.integer("dim_feedforward", 1, kWidest),
           .encoder_layers = config.integer("encoder_layers", 1, kDeepest),
           .decoder_layers = config.integer("decoder_layers", 1, kDeepest),
           .dropout = config.real("dropout", 0, 1),
@@ -55,8 +55,8 @@ void Inflector::save(const std::string& folder) const {
       {"format_version", kFormatVersion},
       {"data_format", format_ == data::Format::kColumns ? "columns" : "tokens"},
       {"embed_dim", options.embed_dim},
-      {"nb_heads", options.nb_heads},
-      {"hidden_dim", options.hidden_dim},
+      {"num_heads", options.nb_heads},
+      {"dim_feedforward", options.hidden_dim},
       {"encoder_layers", options.encoder_layers},
       {"decoder_layers", options.decoder_layers},
       {"dropout", options.dropout},

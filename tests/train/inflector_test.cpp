@@ -120,7 +120,7 @@ TEST_CASE("a damaged, absurd or newer config is a clear error before any large a
   refused(width, "\"width\": 16", "the field \"embed_dim\" is missing");
   refused(width, width + ", " + width, "comes twice");
   refused(width, width + ",", "not valid JSON");
-  refused("\"nb_heads\": 2", "\"nb_heads\": 3", "config.json: ");
+  refused("\"num_heads\": 2", "\"num_heads\": 3", "config.json: ");
   refused("\"encoder_layers\": 1", "\"encoder_layers\": 1000", "it describes over");
   refused("\"g\"", "\"e\"", "config.json: ");
   refused("\"g\"", "7", "must be made of strings");
