@@ -7,6 +7,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "runtime/format_version.h"
 #include "runtime/quote.h"
 
 namespace wick {
@@ -118,10 +119,7 @@ JsonFile::JsonFile(const std::string& path) : where_(printable(path)) {
 }
 
 void JsonFile::check_version(int64_t newest) const {
-  const int64_t version = integer("format_version", 1, INT32_MAX);
-  if (version > newest) {
-    fail(where_, "format version ", version, " comes from a newer wick; this one reads up to version ", newest);
-  }
+  check_format_version(where_, integer("format_version", 1, INT32_MAX), newest);
 }
 
 bool JsonFile::has(const std::string& name) const {

@@ -12,6 +12,7 @@
 #include "models/folder.h"
 #include "models/json.h"
 #include "runtime/file.h"
+#include "runtime/format_version.h"
 #include "train/recipe.h"
 #include "train/settings.h"
 #include "wick/safetensors.h"
@@ -183,10 +184,7 @@ void RunFolder::save_checkpoint(const NamedTensors& state) const {
 NamedTensors RunFolder::load_checkpoint() const {
   if (!team_.leads()) return team_.share(NamedTensors());
   safetensors::Contents contents = safetensors::load(checkpoint_path_);
-  if (contents.metadata["format_version"] != concat(kFormatVersion)) {
-    fail(printable(checkpoint_path_), "its format version is ", quote(contents.metadata["format_version"]),
-         ", but this wick reads version ", kFormatVersion);
-  }
+  check_format_version(printable(checkpoint_path_), contents.metadata["format_version"], kFormatVersion);
   if (contents.metadata["run"] != fingerprint()) {
     fail(printable(checkpoint_path_), "it belongs to another run than the checkpoint.json beside it");
   }

@@ -6,6 +6,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "runtime/format_version.h"
 #include "runtime/quote.h"
 #include "runtime/safetensors_bytes.h"
 #include "torch/serialize/archive.h"
@@ -18,8 +19,12 @@ using wick::fail;
 
 // Numbers and strings are stored as tensors, and the metadata says under this prefix which those are, and which
 // tensors require a gradient.
-constexpr std::string_view kKindOf = "kind of ";
+constexpr std::string_view kKindOf = "wick.kind.";
 constexpr std::string_view kLearned = "parameter";
+
+// Safetensors files from elsewhere are read too. They have no version, or one of their own under a plainer name.
+constexpr const char* kVersionKey = "wick.format_version";
+constexpr int64_t kFormatVersion = 1;
 
 // The ninth byte of a safetensors file opens its JSON, and the first eight may be anything.
 void refuse_torch_formats(std::string_view bytes, const std::string& source) {
@@ -70,6 +75,7 @@ void OutputArchive::write(const std::string& key, const OutputArchive& nested) {
 
 std::map<std::string, std::string> OutputArchive::metadata() const {
   std::map<std::string, std::string> entries{{"format", "pt"}};  // which Python's libraries look for
+  entries[kVersionKey] = wick::concat(kFormatVersion);
   for (const auto& [name, kind] : kinds_) entries[wick::concat(kKindOf, name)] = kind;
   return entries;
 }
@@ -92,6 +98,9 @@ void OutputArchive::save_to(const std::function<size_t(const void*, size_t)>& wr
 void InputArchive::load_bytes(std::string_view bytes, std::string source, std::optional<Device> device) {
   refuse_torch_formats(bytes, source);
   auto file = std::make_shared<wick::safetensors::Contents>(wick::safetensors::decode(bytes, source));
+  if (const auto version = file->metadata.find(kVersionKey); version != file->metadata.end()) {
+    wick::check_format_version(source, version->second, kFormatVersion);
+  }
   for (auto& entry : file->tensors) entry.second = entry.second.to(device.value_or(Device()));
   file_ = std::move(file);
   prefix_.clear();

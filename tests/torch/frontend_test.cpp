@@ -6,6 +6,7 @@
 #include <fstream>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
@@ -87,6 +88,12 @@ TEST_CASE("torch::load names what is wrong with a file") {
   check_throws([&] { torch::load(layer, closed); }, "cannot read from the stream");
   std::ofstream unopened;
   check_throws([&] { torch::save(layer, unopened); }, "cannot write to the stream");
+
+  torch::save(layer, folder.path("model.pt"));
+  wick::safetensors::Contents newer = wick::safetensors::load(folder.path("model.pt"));
+  CHECK(std::exchange(newer.metadata["wick.format_version"], "2") == "1");
+  wick::safetensors::save(folder.path("newer.pt"), newer.tensors, newer.metadata);
+  check_throws([&] { torch::load(layer, folder.path("newer.pt")); }, "format version 2 comes from a newer wick");
 
   nn::Linear wider(4, 3);
   check_throws([&] { torch::load(wider, folder.write("model.pt", whole.str())); },

@@ -187,6 +187,13 @@ TEST_CASE("a damaged, foreign or newer checkpoint is an error that names its fil
 
   safetensors::Contents contents = safetensors::load(out.path(name));
   CHECK_FALSE(contents.tensors.contains("model.frozen"));
+  for (const auto& [version, part] :
+       {std::pair("2", "checkpoint.safetensors: format version 2 comes from a newer wick"),
+        {"0", "no format version 0"},
+        {"1.0", "must be a whole number"}}) {
+    safetensors::save(other.path(name), contents.tensors, {{"format_version", version}});
+    refused(name, read_file(other.path(name)), part);
+  }
   contents.tensors.erase("generator");
   safetensors::save(other.path(name), contents.tensors, contents.metadata);
   refused(name, read_file(other.path(name)), "has no 'generator'");
