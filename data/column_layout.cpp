@@ -8,6 +8,7 @@
 
 #include "data/unicode.h"
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 
 namespace wick::data {

@@ -4,7 +4,7 @@
 #include "data/columns.h"
 #include "data/text_file.h"
 #include "data/token_files.h"
-#include "data/unicode.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 
 namespace wick::data {

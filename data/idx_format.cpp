@@ -3,6 +3,7 @@
 
 #include "data/idx.h"
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 
 namespace wick::data {
@@ -31,11 +32,7 @@ std::vector<int64_t> read_sizes(const ReadBytes& read, const std::string& where)
 
 }  // namespace
 
-std::string sizes_text(const std::vector<int64_t>& sizes) {
-  std::string text;
-  for (const int64_t size : sizes) text += concat(text.empty() ? "" : " x ", size);
-  return text;
-}
+std::string sizes_text(const std::vector<int64_t>& sizes) { return join(sizes, " x "); }
 
 IdxArray read_idx(const ReadBytes& read, const std::string& path) try {
   const std::string where = printable(path);

@@ -11,6 +11,7 @@
 #include "kernels/random/threefry.h"
 #include "runtime/cpu_context.h"
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 #include "wick/factories.h"
 
@@ -19,7 +20,6 @@ namespace {
 
 // Images that are already in memory are worth another thread from about 100 microseconds of work.
 constexpr int64_t kValuesPerTask = 1 << 17;
-constexpr size_t kMostListed = 5;
 
 int64_t number_of(const ImageDataset::State& state, int64_t index) {
   if (index < 0 || index >= std::ssize(state.labels)) {
@@ -68,11 +68,7 @@ uint32_t checksum_of(const void* bytes, size_t count, uint32_t previous) {
   return static_cast<uint32_t>(crc32_z(previous, static_cast<const Bytef*>(bytes), count));
 }
 
-std::string list_some(const std::vector<std::string>& names) {
-  std::string text;
-  for (size_t i = 0; i < std::min(names.size(), kMostListed); ++i) text += concat(i == 0 ? "" : ", ", quote(names[i]));
-  return names.size() > kMostListed ? concat(text, " and ", names.size() - kMostListed, " more") : text;
-}
+std::string list_some(const std::vector<std::string>& names) { return join_some(names, quote); }
 
 ImageDataset::ImageDataset(State state) : state_(std::make_shared<State>(std::move(state))) {}
 

@@ -111,13 +111,4 @@ std::vector<std::string> split_words(std::string_view text) {
   return words;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) text += separator;
-    text += part;
-  }
-  return text;
-}
-
 }  // namespace wick::data

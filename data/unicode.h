@@ -24,6 +24,5 @@ std::string normalize(std::string_view text);
 std::vector<std::string> split_characters(std::string_view text);
 // The normalized words between white space.
 std::vector<std::string> split_words(std::string_view text);
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 }  // namespace wick::data

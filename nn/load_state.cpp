@@ -3,6 +3,7 @@
 #include <set>
 
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "wick/modes.h"
 #include "wick/nn/module.h"
 
@@ -13,10 +14,7 @@ constexpr const char* kWhere = "load_state_dict";
 
 // The first few names, for a message.
 std::string listed(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 5;
-  std::string text;
-  for (size_t i = 0; i < std::min(names.size(), kShown); ++i) text += concat(i == 0 ? "" : ", ", "'", names[i], "'");
-  return names.size() > kShown ? concat(text, " and ", names.size() - kShown, " more") : text;
+  return join_some(names, [](const std::string& name) { return concat("'", name, "'"); });
 }
 
 // Unlike equal(), this lets NaN match NaN.

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "runtime/fail.h"
+#include "runtime/join.h"
 
 namespace wick {
 
@@ -46,10 +47,6 @@ int64_t Shape::numel() const {
 
 bool operator==(const Shape& a, const Shape& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
 
-std::string to_string(const Shape& shape) {
-  std::string text = "[";
-  for (size_t i = 0; i < shape.size(); ++i) text += concat(i == 0 ? "" : ", ", shape[i]);
-  return text + "]";
-}
+std::string to_string(const Shape& shape) { return concat('[', join(shape, ", "), ']'); }
 
 }  // namespace wick

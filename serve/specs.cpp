@@ -4,18 +4,18 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/join.h"
 #include "serve/refusal.h"
 
 namespace wick::serve {
 namespace {
 
 const TensorSpec& find(const std::vector<TensorSpec>& specs, const std::string& name, const char* kind) {
-  std::string known;
   for (const TensorSpec& spec : specs) {
     if (spec.name == name) return spec;
-    known += concat(known.empty() ? "" : ", ", quote(spec.name));
   }
-  reject("unexpected inference ", kind, " ", quote(name), ": the model has ", known);
+  reject("unexpected inference ", kind, " ", quote(name), ": the model has ",
+         join(specs, ", ", [](const TensorSpec& spec) { return quote(spec.name); }));
 }
 
 bool fits(const TensorSpec& spec, const Shape& shape) {

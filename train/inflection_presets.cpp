@@ -1,5 +1,6 @@
 // The table of shapes and recipes for inflection.
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 #include "wick/train/inflection.h"
 
@@ -38,9 +39,7 @@ std::optional<int64_t> unless_zero(int64_t count) { return count == 0 ? std::nul
 }  // namespace
 
 InflectionPreset inflection_preset(const std::string& name) {
-  std::string known;
   for (const Row& row : kRows) {
-    known += concat(known.empty() ? "" : ", ", row.name);
     if (name != row.name) continue;
     return {.model = {.embed_dim = row.width,
                       .nb_heads = row.heads,
@@ -62,7 +61,8 @@ InflectionPreset inflection_preset(const std::string& name) {
                        .clip_norm = 1},
             .min_steps = row.min_steps};
   }
-  fail("inflection_preset", "there is no preset ", quote(name), ", only ", known);
+  fail("inflection_preset", "there is no preset ", quote(name), ", only ",
+       join(kRows, ", ", [](const Row& row) { return row.name; }));
 }
 
 }  // namespace wick::train

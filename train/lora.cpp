@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "data/unicode.h"
 #include "models/folder.h"
+#include "runtime/join.h"
 #include "train/budget.h"
 #include "train/lora_targets.h"
 #include "train/settings.h"
@@ -58,8 +58,8 @@ class LoraTask final : public Task {
     prepare_data(window);
 
     const std::string usual = base.config().model_type == "gpt2" ? "c_attn" : "q_proj,v_proj";
-    const std::string targets = options_.targets.empty() ? first_of<std::string>({}, resumed, "targets", usual)
-                                                         : data::join(options_.targets, ",");
+    const std::string targets =
+        options_.targets.empty() ? first_of<std::string>({}, resumed, "targets", usual) : join(options_.targets, ",");
     config_.r = first_of<int64_t>(options_.rank, resumed, "rank", 8);
     config_.lora_alpha = first_of(options_.alpha, resumed, "alpha", 2 * static_cast<double>(config_.r));
     config_.lora_dropout = first_of(options_.dropout, resumed, "dropout", 0.0);

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <set>
 
-#include "data/unicode.h"
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 
 namespace wick::train {
@@ -36,8 +36,8 @@ void check_targets(const char* where, const nn::LoraConfig& config, nn::Module& 
       if (values.dim() == 2 && name.find(".lora_") == std::string::npos)
         known.insert(module.substr(module.rfind('.') + 1));
     }
-    fail(where, "the model has no module ", quote(target), "; name some of ",
-         data::join({known.begin(), known.end()}, ", "), ", or all-linear alone");
+    fail(where, "the model has no module ", quote(target), "; name some of ", join(known, ", "),
+         ", or all-linear alone");
   }
 }
 

@@ -2,6 +2,7 @@
 #include "data/columns.h"
 
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "tests/data/spell.h"
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
@@ -26,7 +27,7 @@ void check_clean(const std::string& bytes, const Strings& notes = {}) {
   INFO(bytes);
   const data::Corpus corpus = parse(bytes);
   CHECK(spell(corpus) == kSpelled);
-  CHECK(data::join(corpus.notes, "\n") == data::join(notes, "\n"));
+  CHECK(join(corpus.notes, "\n") == join(notes, "\n"));
 }
 
 void check_refused(const std::string& bytes, const std::string& message, Forms forms = Forms::kRequired) {

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "data/unicode.h"
+#include "runtime/join.h"
 #include "tests/data/encode.h"
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
@@ -42,7 +42,7 @@ Numbers pixels_of(const ImageDataset& dataset) {
 }
 
 void check_noted(const Names& notes, const std::string& part) {
-  const std::string text = data::join(notes, "\n");
+  const std::string text = join(notes, "\n");
   CHECK_MESSAGE(text.find(part) != std::string::npos, text);
 }
 

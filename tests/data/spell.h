@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "data/unicode.h"
+#include "runtime/join.h"
 #include "wick/data/corpus.h"
 
 namespace wick::test {
@@ -11,7 +11,7 @@ namespace wick::test {
 // "lemma|form|tags", with + between the tags.
 inline std::string spell(const data::Example& example, data::Format format = data::Format::kColumns) {
   return data::join_word(example.lemma, format) + '|' + data::join_word(example.form, format) + '|' +
-         data::join(example.tags, "+");
+         join(example.tags, "+");
 }
 
 // One line for each example.

@@ -1,7 +1,7 @@
 // Any bytes are either refused with a clear error, or give examples that read the same from a clean file.
 #include "data/columns.h"
 #include "data/token_files.h"
-#include "data/unicode.h"
+#include "runtime/join.h"
 #include "tests/fuzz/expect.h"
 #include "wick/data/vocabulary.h"
 
@@ -27,8 +27,8 @@ Corpus read_clean_copy(const Corpus& corpus) {
     const std::string lemma = data::join_word(example.lemma, corpus.format);
     const std::string form = data::join_word(example.form, corpus.format);
     const std::string tags = data::join_tags(example.tags, corpus.format);
-    text += data::join(
-        columns ? std::vector{as_cell(lemma), as_cell(form), as_cell(tags + ';')} : std::vector{tags, lemma}, "\t");
+    text += join(columns ? std::vector{as_cell(lemma), as_cell(form), as_cell(tags + ';')} : std::vector{tags, lemma},
+                 "\t");
     text += '\n';
     forms += form + '\n';
   }
