@@ -1,10 +1,11 @@
 // Turns the fields of config.json into an ImageClassifierConfig, and back.
 #include "models/image_config.h"
 
-#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "models/folder.h"
+#include "runtime/join.h"
 
 namespace wick::models {
 namespace {
@@ -14,20 +15,34 @@ constexpr int64_t kMostClasses = 1 << 20;
 constexpr int64_t kLongestSide = 1 << 14;
 
 constexpr std::array kArchitectures{"resnet18", "resnet34", "resnet50", "resnet101", "resnet152", kSmallCnn};
-// These two are in the order of their enums.
-constexpr std::array kInterpolations{"bilinear", "bicubic"};
-constexpr std::array kCropModes{"center", "squash"};
+constexpr std::pair<const char*, data::Interpolation> kInterpolations[] = {{"bilinear", data::Interpolation::kBilinear},
+                                                                           {"bicubic", data::Interpolation::kBicubic}};
+constexpr std::pair<const char*, data::CropMode> kCropModes[] = {{"center", data::CropMode::kCenter},
+                                                                 {"squash", data::CropMode::kSquash}};
 
-// The position of `value` among the choices.
-template <size_t Count>
-size_t choose(const std::string& where, const char* what, const std::string& value,
-              const std::array<const char*, Count>& choices) {
-  std::string listed;
-  for (size_t i = 0; i < Count; ++i) {
-    if (value == choices[i]) return i;
-    listed += concat(i == 0 ? "" : ", ", choices[i]);
+const char* name_of(const char* choice) { return choice; }
+
+template <class Enum>
+const char* name_of(const std::pair<const char*, Enum>& choice) {
+  return choice.first;
+}
+
+// The choice that has this name.
+template <class Choices>
+auto choose(const std::string& where, const char* what, const std::string& name, const Choices& choices) {
+  for (const auto& choice : choices) {
+    if (name == name_of(choice)) return choice;
   }
-  fail(where, "the ", what, " ", quote(value), " is not supported, only ", listed);
+  fail(where, "the ", what, " ", quote(name), " is not supported, only ",
+       join(choices, ", ", [](const auto& choice) { return name_of(choice); }));
+}
+
+template <class Enum, class Choices>
+const char* name_among(const Choices& choices, Enum value) {
+  for (const auto& [name, named] : choices) {
+    if (named == value) return name;
+  }
+  fail("save", "config.json has no name for the option ", static_cast<int>(value));
 }
 
 void check_model_type(const std::string& where, const JsonFile& file) {
@@ -53,11 +68,10 @@ data::ImageTransform read_transform(const std::string& where, const JsonFile& fi
   transform.width = size[2];
   if (fields.has("crop_pct")) transform.crop_pct = fields.real("crop_pct", 0.1, 1);
   if (fields.has("crop_mode")) {
-    transform.crop_mode = static_cast<data::CropMode>(choose(where, "crop_mode", fields.text("crop_mode"), kCropModes));
+    transform.crop_mode = choose(where, "crop_mode", fields.text("crop_mode"), kCropModes).second;
   }
   if (fields.has("interpolation")) {
-    transform.interpolation =
-        static_cast<data::Interpolation>(choose(where, "interpolation", fields.text("interpolation"), kInterpolations));
+    transform.interpolation = choose(where, "interpolation", fields.text("interpolation"), kInterpolations).second;
   }
   if (fields.has("mean")) transform.mean = fields.reals("mean");
   if (fields.has("std")) transform.std = fields.reals("std");
@@ -109,9 +123,6 @@ void check(const ImageClassifierConfig& config) {
     fail(kWhere, "there are ", config.classes.size(), " names for ", config.num_classes, " classes");
   }
   config.transform.check();
-  if (std::max(config.transform.height, config.transform.width) > kLongestSide) {
-    fail(kWhere, "the input may have at most ", kLongestSide, " pixels a side");
-  }
 }
 
 ImageClassifierConfig read_image_config(const std::string& path) {
@@ -119,7 +130,7 @@ ImageClassifierConfig read_image_config(const std::string& path) {
   const JsonFile file(path);
   check_model_type(where, file);
   ImageClassifierConfig config;
-  config.architecture = kArchitectures[choose(where, "architecture", file.text("architecture"), kArchitectures)];
+  config.architecture = choose(where, "architecture", file.text("architecture"), kArchitectures);
   // Older files have no "pretrained_cfg", and keep its fields at the top.
   const JsonFile pretrained = file.has("pretrained_cfg") ? file.object("pretrained_cfg") : file;
   const auto holder_of = [&](const char* field) -> const JsonFile& { return file.has(field) ? file : pretrained; };
@@ -144,8 +155,8 @@ Json to_json(const ImageClassifierConfig& config) {
       {"pretrained_cfg", Json::object({
                              {"input_size", Json::array({transform.channels, transform.height, transform.width})},
                              {"crop_pct", transform.crop_pct},
-                             {"crop_mode", kCropModes[static_cast<size_t>(transform.crop_mode)]},
-                             {"interpolation", kInterpolations[static_cast<size_t>(transform.interpolation)]},
+                             {"crop_mode", name_among(kCropModes, transform.crop_mode)},
+                             {"interpolation", name_among(kInterpolations, transform.interpolation)},
                              {"mean", to_json(transform.mean)},
                              {"std", to_json(transform.std)},
                          })},

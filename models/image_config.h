@@ -1,4 +1,4 @@
-// Reads and writes an image classifier's config.json, whose layout is timm's. docs/images.md lists the fields.
+// Reads and writes an image classifier's config.json, whose layout is timm's. docs/formats.md lists the fields.
 #pragma once
 
 #include <string>
