@@ -55,10 +55,10 @@ std::vector<int64_t> one_or_more_integers(const JsonFile& file, const std::strin
   return file.has_array(name) ? file.integers(name, 0, INT32_MAX) : std::vector{file.integer(name, 0, INT32_MAX)};
 }
 
-void write_model(const std::string& folder, const nn::Module& network, const Json& config) {
+void write_model(const std::string& folder, const NamedTensors& weights, const Json& config) {
   make_folder(folder);
   // The weights go first: they are what a full disk refuses, and then the folder has not changed.
-  safetensors::save(path_in(folder, kWeightsFile), network.state_dict(false), {{"format", "pt"}});
+  safetensors::save(path_in(folder, kWeightsFile), weights, {{"format", "pt"}});
   write_file(path_in(folder, kConfigFile), config.indented());
 }
 

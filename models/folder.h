@@ -42,7 +42,7 @@ inline bool is_among(std::string_view name, std::span<const std::string_view> na
 std::vector<int64_t> one_or_more_integers(const JsonFile& file, const std::string& name);
 
 // Writes both files, each atomically, and makes the folder if it is missing.
-void write_model(const std::string& folder, const nn::Module& network, const Json& config);
+void write_model(const std::string& folder, const NamedTensors& weights, const Json& config);
 // Loads the weights that came from `path`. They must be the network's own set, and finite.
 void load_weights(nn::Module& network, const NamedTensors& weights, const std::string& path);
 

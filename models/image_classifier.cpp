@@ -103,7 +103,9 @@ ImageClassifier ImageClassifier::load(hub::Repository& repository, Device device
   return model;
 }
 
-void ImageClassifier::save(const std::string& folder) const { write_model(folder, *network_, to_json(config_)); }
+void ImageClassifier::save(const std::string& folder) const {
+  write_model(folder, network_->state_dict(false), to_json(config_));
+}
 
 void ImageClassifier::rename_classes(std::vector<std::string> classes) {
   if (std::ssize(classes) != config_.num_classes) {

@@ -67,7 +67,7 @@ void Inflector::save(const std::string& folder) const {
       {"target_characters", vocabularies_.target.characters()},
       {"target_tags", vocabularies_.target.tags()},
   });
-  write_model(folder, network_, config);
+  write_model(folder, weights, config);
 }
 
 Inflector Inflector::load(const std::string& folder, Device device) {

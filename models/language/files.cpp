@@ -4,9 +4,7 @@
 #include "models/folder.h"
 #include "models/language/config.h"
 #include "models/language/state.h"
-#include "runtime/file.h"
 #include "wick/models/peft.h"
-#include "wick/safetensors.h"
 
 namespace wick::models {
 namespace {
@@ -88,10 +86,8 @@ void LanguageModel::save(const std::string& folder) const {
   const bool is_gpt2 = config.model_type == "gpt2";
   const NamedTensors weights = stored_weights(network(), is_gpt2);
   config.tie_embeddings = !weights.contains("lm_head.weight");  // merging may have untied them
-  make_folder(folder);
-  safetensors::save(path_in(folder, kWeightsFile), weights, {{"format", "pt"}});
   const DType dtype = weights.at(is_gpt2 ? "transformer.wte.weight" : "model.embed_tokens.weight").dtype();
-  write_file(path_in(folder, kConfigFile), to_json(config, dtype).indented());
+  write_model(folder, weights, to_json(config, dtype));
   if (has_tokenizer()) tokenizer().save(path_in(folder, kTokenizerFile));
 }
 
