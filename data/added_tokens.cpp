@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "data/pattern.h"
-#include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::data {
 namespace {
@@ -20,7 +20,7 @@ std::string_view first_character(std::string_view text) {
 
 std::string_view last_character(std::string_view text) {
   size_t start = text.size();
-  while (start > 0 && (text[--start] & 0xC0) == 0x80) continue;
+  while (start > 0 && is_continuation(text[--start])) continue;
   return text.substr(start);
 }
 

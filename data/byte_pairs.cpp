@@ -7,6 +7,7 @@
 #include "data/unicode.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::data {
 namespace {

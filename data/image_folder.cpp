@@ -9,6 +9,7 @@
 #include "data/unicode.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::data {
 namespace {
@@ -28,9 +29,7 @@ struct FileSource final : ImageSource {
 
 // macOS stores accents apart from their letters and other systems do not, yet a class must be the same on all of them.
 std::string class_name(const std::string& folder_name) {
-  for (std::string_view rest = folder_name; !rest.empty();) {
-    if (take_code_point(rest) < 0) return printable(folder_name);
-  }
+  if (!is_utf8(folder_name)) return printable(folder_name);
   const std::string name = normalize(folder_name);
   return name.empty() ? folder_name : name;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "data/unicode.h"
-#include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::data {
 namespace {

@@ -9,6 +9,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::data {
 namespace {
@@ -182,7 +183,7 @@ void Pattern::for_each_match(std::string_view text, const std::function<void(siz
       fail("encode", "the tokenizer's pattern fails on ", quote(text.substr(from)), ": ", error_text(status));
     if (bounds[1] == last_end) {
       // An empty match right after another match does not count.
-      for (++from; from < text.size() && (text[from] & 0xC0) == 0x80;) ++from;
+      for (++from; from < text.size() && is_continuation(text[from]);) ++from;
     } else {
       from = last_end = bounds[1];
       visit(bounds[0], bounds[1]);

@@ -14,6 +14,7 @@
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::data {
 namespace {

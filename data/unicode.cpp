@@ -10,6 +10,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::data {
 namespace {
@@ -36,13 +37,6 @@ std::string compose(std::string text) {
 }
 
 }  // namespace
-
-size_t find_invalid_utf8(std::string_view bytes) {
-  for (std::string_view rest = bytes; !rest.empty();) {
-    if (take_code_point(rest) < 0) return bytes.size() - rest.size() - 1;
-  }
-  return std::string_view::npos;
-}
 
 void append_character(std::string& text, int code) {
   utf8proc_uint8_t bytes[4];
@@ -91,7 +85,7 @@ std::string normalize(std::string_view text) {
 
 std::vector<std::string> split_characters(std::string_view text) {
   std::vector<std::string> characters;
-  characters.reserve(std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; }));
+  characters.reserve(std::count_if(text.begin(), text.end(), [](char byte) { return !is_continuation(byte); }));
   while (!text.empty()) {
     const char* start = text.data();
     take_code_point(text);

@@ -7,8 +7,6 @@
 
 namespace wick::data {
 
-// The offset of the first byte that is not part of a character, or npos. This one takes any bytes.
-size_t find_invalid_utf8(std::string_view bytes);
 // Appends a character as UTF-8.
 void append_character(std::string& text, int code);
 // The number of combining marks in the longest run of them.

@@ -3,6 +3,8 @@
 
 #include <cstdio>
 
+#include "runtime/utf8.h"
+
 namespace wick {
 namespace {
 
@@ -36,23 +38,6 @@ std::string take_printable(std::string_view& text, size_t limit) {
 }
 
 }  // namespace
-
-int take_code_point(std::string_view& text) {
-  const auto first = static_cast<unsigned char>(text.front());
-  text.remove_prefix(1);
-  if (first < 0x80) return first;
-  const size_t following = first >= 0xF0 ? 3 : first >= 0xE0 ? 2 : 1;
-  if (first < 0xC0 || first > 0xF4 || text.size() < following) return -1;
-  int code = first & (0x3F >> following);
-  for (size_t i = 0; i < following; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return -1;
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  constexpr int kSmallest[] = {0, 0x80, 0x800, 0x10000};  // anything less has a shorter spelling
-  if (code < kSmallest[following] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return -1;
-  text.remove_prefix(following);
-  return code;
-}
 
 std::string printable(std::string_view text) { return take_printable(text, std::string::npos); }
 

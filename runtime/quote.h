@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/utf8.h"
+
 namespace wick {
 
 // `text` with control characters, invisible format characters and bytes that are not UTF-8 written as escapes.
@@ -14,9 +16,5 @@ std::string printable_lines(std::string_view text);
 
 // printable() between double quotes, and shortened if it is long.
 std::string quote(std::string_view text);
-
-// Takes one character off the front of `text`, which must not be empty. If it is not valid UTF-8, the result is -1 and
-// one byte is taken.
-int take_code_point(std::string_view& text);
 
 }  // namespace wick

@@ -11,6 +11,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::safetensors {
 namespace {
@@ -187,9 +188,7 @@ void check_tiling(const std::vector<Entry>& entries, int64_t data_bytes, const s
 }
 
 std::string json_string(const std::string& text, const std::string& where) {
-  for (std::string_view rest = text; !rest.empty();) {
-    if (take_code_point(rest) < 0) fail(where, quote(text), " is not UTF-8");
-  }
+  if (!is_utf8(text)) fail(where, quote(text), " is not UTF-8");
   return nlohmann::json(text).dump();
 }
 

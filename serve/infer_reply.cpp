@@ -4,6 +4,7 @@
 
 #include "models/json.h"
 #include "runtime/tensor_impl.h"
+#include "runtime/utf8.h"
 #include "serve/infer_messages.h"
 #include "serve/refusal.h"
 
@@ -31,10 +32,8 @@ void append_data(std::string& text, const Value& value, const TensorSpec& spec) 
   for (int64_t i = 0, count = value.sizes().numel(); i < count; ++i) {
     if (i > 0) text += ',';
     if (value.is_text()) {
-      for (std::string_view rest = value.strings()[i]; !rest.empty();) {
-        if (take_code_point(rest) < 0)
-          reject("the output ", quote(spec.name), " is not UTF-8, so it must be asked for as binary data");
-      }
+      if (!is_utf8(value.strings()[i]))
+        reject("the output ", quote(spec.name), " is not UTF-8, so it must be asked for as binary data");
       text += quoted(value.strings()[i]);
     } else if (is_floating_point(spec.dtype)) {
       append_float(text, numbers[i], spec.dtype);

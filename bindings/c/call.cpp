@@ -8,6 +8,8 @@
 #include <cstring>
 #include <new>
 
+#include "runtime/utf8.h"
+
 namespace wick::c {
 namespace {
 
@@ -21,7 +23,7 @@ wick_status keep(wick_status status, const char* function, const char* message) 
   const int length = std::snprintf(last_error, sizeof last_error, "%s: %s", function, message);
   if (length >= std::ssize(last_error)) {
     size_t end = sizeof last_error - sizeof "...";
-    while ((last_error[end] & 0xC0) == 0x80) --end;  // to the start of a character
+    while (is_continuation(last_error[end])) --end;  // to the start of a character
     std::memcpy(last_error + end, "...", sizeof "...");
   }
   return status;

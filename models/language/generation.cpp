@@ -8,6 +8,7 @@
 #include "models/language/sampling.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 #include "wick/random.h"
 
 namespace wick::models {
@@ -27,9 +28,7 @@ void check_options(const GenerateOptions& options) {
     fail(kWhere, "top_p must be above 0 and at most 1, not ", options.top_p);
   for (const std::string& stop : options.stop) {
     if (stop.empty()) fail(kWhere, "a stop string is empty");
-    for (std::string_view rest = stop; !rest.empty();) {
-      if (take_code_point(rest) < 0) fail(kWhere, "the stop string ", quote(stop), " is not UTF-8");
-    }
+    if (!is_utf8(stop)) fail(kWhere, "the stop string ", quote(stop), " is not UTF-8");
   }
 }
 
