@@ -1,4 +1,5 @@
 // The primitives of the direct convolution, on the register tile of the matrix product.
+#include "kernels/cache.h"
 #include "kernels/conv/primitives.h"
 #include "kernels/gemm/tile_simd.h"
 
@@ -10,7 +11,6 @@ using direct::Product;
 
 // So much of b stays in the L1 cache while all rows of a pass by.
 constexpr int64_t kCachedFloats = 4608;
-constexpr int64_t kLineFloats = 16;
 
 WICK_INLINE Vec gather(Input from, int64_t stride, int64_t count) {
   float floats[kLanes] = {};

@@ -3,10 +3,11 @@
 
 #include <cstring>
 
+#include "kernels/cache.h"
+
 namespace wick::kernels::direct {
 namespace {
 
-constexpr int64_t kLineFloats = 16;
 constexpr int64_t kBoxWidth = 64;  // neighbouring boxes both copy the rows between them, so a box should not be flat
 
 }  // namespace
@@ -36,9 +37,9 @@ Tiling::Tiling(const Pass& whole, const Limits& limits, int64_t plane_width)
       down_(pass.rows, rows_.step) {
   const bool whole_rows = pass.groups == 1 && across_.source_step == 1;
   pixel_stride_ = whole_rows ? smaller(pass.inputs, plane) : plane;
-  // The last store may overshoot. An odd number of cache lines spreads the planes over the sets of the cache.
+  // The last store may overshoot.
   const int64_t floats = images_.step * down_.size() * across_.size() * pixel_stride_ + plane;
-  plane_stride_ = (ceil_div(floats, kLineFloats) | 1) * kLineFloats;
+  plane_stride_ = spread_stride(floats);
 }
 
 Box Tiling::box(int64_t index) const {

@@ -1,4 +1,5 @@
 // SIMD elementwise kernels. Each functor gets one loop over adjacent floats; any other operand is staged for it.
+#include "kernels/cache.h"
 #include "kernels/elementwise/walk.h"
 #include "kernels/simd/rare_math.h"
 
@@ -81,7 +82,7 @@ void store_output(const float* results, Output to, int64_t step, int64_t count) 
 using Loop = void (*)(const float* a, const float* b, const float* c, float* out, int64_t count);
 
 [[gnu::noinline]] void run_staged(const MapArgs& args, const Run& run, Loop loop) {
-  alignas(64) float buffers[kMaxOperands + 1][kMaxRun];
+  alignas(kCacheLine) float buffers[kMaxOperands + 1][kMaxRun];
   const float* in[kMaxOperands] = {};
   for (int k = 0; k < args.operand_count; ++k) {
     in[k] = stage_input(run.in[k], run.in_step[k], args.operands[k].real, run.count, buffers[k]);

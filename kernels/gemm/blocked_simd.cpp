@@ -2,11 +2,11 @@
 //
 // A task owns a rectangle of c. For each block of k it packs a block of b, which stays in the L2 cache, and sweeps
 // it with one strip of kTileRows rows of a after another, each of which stays in the L1 cache.
+#include "kernels/cache.h"
 #include "kernels/gemm/epilogue_simd.h"
 #include "kernels/gemm/lookahead_simd.h"
 #include "kernels/gemm/pack_simd.h"
 #include "kernels/gemm/paths_simd.h"
-#include "kernels/gemm/streams_simd.h"
 #include "kernels/range.h"
 
 namespace wick::kernels::WICK_ISA {

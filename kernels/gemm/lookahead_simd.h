@@ -1,12 +1,12 @@
 // Fetches memory into the cache a little at a time, so that waiting for it overlaps with arithmetic.
 #pragma once
 
+#include "kernels/cache.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/simd/vec.h"
 
 namespace wick::kernels::WICK_ISA {
 
-inline constexpr int64_t kCacheLine = 64;
 enum class Cache : uint8_t { kL2 = 2, kL1 = 3 };
 
 // Asks for the line `bytes` after `start`. That may lie beyond the array, so it is not made a pointer into it.

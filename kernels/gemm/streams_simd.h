@@ -16,7 +16,4 @@ struct Ahead {
   int64_t step;
 };
 
-// The floats from one packed row to the next. An odd number of cache lines spreads the rows over the sets of the cache.
-WICK_INLINE int64_t spread_stride(int64_t floats) { return round_up(floats, 16) | 16; }
-
 }  // namespace wick::kernels::WICK_ISA

@@ -1,4 +1,5 @@
 // SIMD reductions. A long sum is a tree of short ones, which keeps it accurate and lets threads share it.
+#include "kernels/cache.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/reduce/rows_simd.h"
 
@@ -10,7 +11,7 @@ constexpr int64_t kColumnChunk = 64;   // the rows of one short sum down the col
 constexpr int64_t kStripWidth = 1024;  // the columns whose running sums stay in the L1 cache
 
 void sum_columns(Input in, int64_t rows, int64_t row_stride, int64_t columns, Vec divisor, Output out) {
-  alignas(64) float totals[kStripWidth];
+  alignas(kCacheLine) float totals[kStripWidth];
   for (int64_t i = 0; i < columns; i += kLanes) store(totals + i, Vec(0));
   for (int64_t r = 0; r < rows; ++r) {
     const Input row = in + r * row_stride;

@@ -1,4 +1,5 @@
 // Winograd's transforms of weights. A weight keeps each filter's taps together, so they are transposed into lanes.
+#include "kernels/cache.h"
 #include "kernels/conv/winograd/polynomials_simd.h"
 #include "kernels/conv/winograd/transforms_simd.h"
 #include "kernels/gemm/pack_simd.h"
@@ -38,7 +39,7 @@ constexpr int64_t kPaddedTaps = 16;  // whole vectors in any instruction set
 }  // namespace
 
 void spread_filters(const Filters& filters, Range inputs, Range outputs, const Points& to) {
-  alignas(64) float copy[kLanes][kPaddedTaps];
+  alignas(kCacheLine) float copy[kLanes][kPaddedTaps];
   for (int64_t j = 0; j < outputs.size; j += kLanes) {
     const int64_t lanes = smaller(kLanes, outputs.size - j);
     for (int64_t i = 0; i < inputs.size; ++i) {
@@ -74,7 +75,7 @@ void spread_filters(const Filters& filters, Range inputs, Range outputs, const P
 }
 
 [[gnu::flatten]] bool write_taps(const float* taps, int64_t columns, Output to) {
-  alignas(64) float filters[kTileColumns * kTaps + kPaddedTaps];
+  alignas(kCacheLine) float filters[kTileColumns * kTaps + kPaddedTaps];
   Vec total(0);
   for (int64_t c = 0; c < columns; c += kLanes) {
     Vec squares[kPaddedTaps / kLanes][kLanes];

@@ -1,4 +1,5 @@
 // Winograd's transforms of images. A tile that is not plain float32 inside its image goes through a copy that is.
+#include "kernels/cache.h"
 #include "kernels/conv/winograd/polynomials_simd.h"
 #include "kernels/conv/winograd/transforms_simd.h"
 #include "kernels/gemm/pack_simd.h"
@@ -66,7 +67,7 @@ template <int Side>
 template <int Side>
 void spread(Input values, const TiledImages& images, Range tiles, Range channels, const Points& to) {
   values = values + channels.begin;
-  alignas(64) float copy[Side][Side][kWidestBlock];
+  alignas(kCacheLine) float copy[Side][Side][kWidestBlock];
   Square<Side> square(images, tiles.begin);
   for (int64_t tile = 0; tile < tiles.size; ++tile, square.next()) {
     float* row = to.from_row(tile).data;
@@ -122,9 +123,9 @@ void spread_tiles(Input values, const TiledImages& images, Range tiles, Range ch
 bool collect_tiles(const Points& from, Input bias, Output values, const TiledImages& images, Range tiles,
                    Range channels) {
   values = values + channels.begin;
-  alignas(64) float start[kTileColumns] = {};
+  alignas(kCacheLine) float start[kTileColumns] = {};
   if (bias) pack_rows({bias + channels.begin, 0, 1}, 1, channels.size, start, 0);
-  alignas(64) float copy[kTileSide][kTileSide][kTileColumns];
+  alignas(kCacheLine) float copy[kTileSide][kTileSide][kTileColumns];
   Vec total(0);
   Square<kTileSide> square(images, tiles.begin);
   for (int64_t tile = 0; tile < tiles.size; ++tile, square.next()) {

@@ -5,6 +5,7 @@
 // channels is taken at the points too, where it is one matrix product for each.
 #pragma once
 
+#include "kernels/cache.h"
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/tile_simd.h"
 #include "kernels/range.h"
@@ -22,8 +23,7 @@ struct Points {
   int64_t width;
   float* data = nullptr;
 
-  // An odd number of cache lines spreads a row's points over the sets of the cache.
-  WICK_INLINE int64_t stride() const { return (ceil_div(rows * width, 16) | 1) * 16; }
+  WICK_INLINE int64_t stride() const { return spread_stride(rows * width); }
   WICK_INLINE int64_t floats(int64_t blocks = 1) const { return blocks * kPoints * stride(); }
   WICK_INLINE Points in(float* memory) const { return {rows, width, memory}; }
   WICK_INLINE Points block(int64_t i) const { return in(data + floats(i)); }
