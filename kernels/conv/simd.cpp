@@ -2,6 +2,7 @@
 #include "kernels/cache.h"
 #include "kernels/conv/primitives.h"
 #include "kernels/gemm/tile_simd.h"
+#include "kernels/simd/strided.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {
@@ -11,19 +12,6 @@ using direct::Product;
 
 // So much of b stays in the L1 cache while all rows of a pass by.
 constexpr int64_t kCachedFloats = 4608;
-
-WICK_INLINE Vec gather(Input from, int64_t stride, int64_t count) {
-  float floats[kLanes] = {};
-  uint16_t halves[kLanes] = {};
-  for (int64_t lane = 0; lane < count; ++lane) {
-    if (from.dtype == kFloat32) {
-      floats[lane] = static_cast<const float*>(from.data)[lane * stride];
-    } else {
-      halves[lane] = static_cast<const uint16_t*>(from.data)[lane * stride];
-    }
-  }
-  return from.dtype == kFloat32 ? load(floats) : load(Input{halves, from.dtype}, 0);
-}
 
 // Packs whole planes. It takes the matrices by value, or each store would make it load them again.
 WICK_INLINE void pack_planes(Matrix from, int64_t rows, int64_t planes, Planes to) {
@@ -41,8 +29,7 @@ WICK_INLINE void pack_planes(Matrix from, int64_t rows, int64_t planes, Planes t
   for (int64_t j = 0; j < planes; ++j) {
     for (int64_t i = 0; i < whole; i += kLanes) {
       Vec square[kLanes];
-      for (int64_t k = 0; k < kLanes; ++k) square[k] = load(from.values, (j * kLanes + k) * from.column_stride + i);
-      transpose(square);
+      gather_square(from.values + (j * kLanes * from.column_stride + i), from.column_stride, square);
       for (int64_t k = 0; k < kLanes; ++k) store(to.data + (i + k) * to.row_stride + j * to.plane_stride, square[k]);
     }
   }

@@ -2,23 +2,14 @@
 #include "kernels/gemm/pack_simd.h"
 
 #include "kernels/gemm/variants.h"
+#include "kernels/simd/strided.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {
 
 // The slow way to load up to kLanes elements, for tails and for matrices with no unit stride.
-[[gnu::noinline]] Vec gather(Input from, int64_t i, int64_t stride, int64_t count) {
-  if (stride == 1) return load(from, i, count);
-  float floats[kLanes] = {};
-  uint16_t halves[kLanes] = {};
-  for (int64_t lane = 0; lane < count; ++lane) {
-    if (from.dtype == kFloat32) {
-      floats[lane] = static_cast<const float*>(from.data)[i + lane * stride];
-    } else {
-      halves[lane] = static_cast<const uint16_t*>(from.data)[i + lane * stride];
-    }
-  }
-  return from.dtype == kFloat32 ? load(floats) : load(Input{halves, from.dtype}, 0);
+[[gnu::noinline]] Vec load_slowly(Input from, int64_t i, int64_t stride, int64_t count) {
+  return stride == 1 ? load(from, i, count) : gather(from + i, stride, count);
 }
 
 // Copies each row a vector at a time. Vector j of a row goes to place(row, j).
@@ -40,7 +31,7 @@ WICK_INLINE void copy_vectors(Matrix from, int64_t rows, int64_t columns, Place 
     }
     for (int64_t i = 0; i < rows; ++i) {
       store(place(i, j),
-            gather(from.values, i * from.row_stride + j * kLanes * from.column_stride, from.column_stride, count));
+            load_slowly(from.values, i * from.row_stride + j * kLanes * from.column_stride, from.column_stride, count));
     }
   }
 }
@@ -65,9 +56,7 @@ void transpose_columns(const Matrix& from, int64_t rows, int64_t columns, float*
     }
     for (int64_t i = 0; i < count; i += kLanes) {
       Vec square[kLanes];
-      WICK_UNROLL
-      for (int64_t j = 0; j < kLanes; ++j) square[j] = load(values + j * stride + i);
-      transpose(square);
+      gather_square({values + i, kFloat32}, stride, square);
       WICK_UNROLL
       for (int64_t j = 0; j < kLanes; ++j) {
         if (i + j < count) store(to + (first + i + j) * kTileColumns, square[j]);

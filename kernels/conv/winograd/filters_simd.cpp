@@ -3,6 +3,7 @@
 #include "kernels/conv/winograd/polynomials_simd.h"
 #include "kernels/conv/winograd/transforms_simd.h"
 #include "kernels/gemm/pack_simd.h"
+#include "kernels/simd/strided.h"
 
 namespace wick::kernels::WICK_ISA::winograd {
 namespace {
@@ -16,9 +17,7 @@ constexpr int64_t kPaddedTaps = 16;  // whole vectors in any instruction set
   WICK_UNROLL
   for (int first = 0; first < kTaps; first += kLanes) {
     Vec square[kLanes];
-    WICK_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) square[lane] = load(from + lane * stride + first);
-    transpose(square);
+    gather_square({from + first, kFloat32}, stride, square);
     WICK_UNROLL
     for (int i = 0; i < smaller(kLanes, kTaps - first); ++i) taps[first + i] = square[i];
   }
