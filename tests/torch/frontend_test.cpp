@@ -180,6 +180,26 @@ TEST_CASE("a bool attention mask is true where attention is not allowed, and a l
   CHECK(learned.grad().abs().sum().item<double>() > 0);
 }
 
+TEST_CASE("a query that sees no key attends to nothing, whether or not the weights are wanted") {
+  torch::manual_seed(0);
+  nn::MultiheadAttention attention(nn::MultiheadAttentionOptions(4, 2).bias(false));
+  const Tensor queries = torch::randn({2, 1, 4}, torch::requires_grad());
+  const Tensor keys = torch::randn({3, 1, 4}, torch::requires_grad());
+  const Tensor hidden = torch::tensor({{false, true, false}, {true, true, true}});
+  const auto gradients = [&](bool need_weights) {
+    const auto [out, weights] = attention->forward(queries, keys, keys, {}, need_weights, hidden);
+    check_close(out[1], torch::zeros({1, 4}), 0, 0);
+    if (need_weights) check_close(weights.sum(-1), torch::tensor({{1.0, 0.0}}));
+    return torch::autograd::grad({out[0].sum()}, {queries, keys, attention->in_proj_weight});
+  };
+  const std::vector<Tensor> fused = gradients(false);
+  const std::vector<Tensor> composed = gradients(true);
+  for (size_t i = 0; i < fused.size(); ++i) {
+    CHECK(torch::isfinite(fused[i]).all().item<bool>());
+    check_close(composed[i], fused[i]);
+  }
+}
+
 TEST_CASE("dropout follows its layer's mode") {
   nn::Dropout2d channels(0.5);
   const Tensor y = channels(torch::ones({10, 100, 2, 2}));

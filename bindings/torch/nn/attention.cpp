@@ -11,6 +11,13 @@ namespace {
 
 constexpr const char* kWhere = "MultiheadAttention";
 
+// A query that sees no key gets weights of zero, as in the fused op. Its softmax would be NaN, and so would every
+// gradient behind it, so its mask is lifted first.
+Tensor masked_softmax(const Tensor& scores, const Tensor& mask) {
+  const Tensor is_blind = wick::all(mask == -HUGE_VAL, -1, true);
+  return wick::masked_fill(wick::softmax(scores + wick::masked_fill(mask, is_blind, 0), -1), is_blind, 0);
+}
+
 }  // namespace
 
 MultiheadAttentionImpl::MultiheadAttentionImpl(int64_t embed_dim, int64_t num_heads)
@@ -97,7 +104,8 @@ std::tuple<Tensor, Tensor> MultiheadAttentionImpl::forward(const Tensor& query, 
   // The fused op gives a mask no gradient.
   if (need_weights || (mask.defined() && mask.requires_grad())) {
     const Tensor scores = wick::matmul(qkv[0] / std::sqrt(static_cast<double>(head_dim)), qkv[1].transpose(2, 3));
-    weights = wick::dropout(wick::softmax(mask.defined() ? scores + mask.to(scores.dtype()) : scores, -1), p);
+    weights =
+        wick::dropout(mask.defined() ? masked_softmax(scores, mask.to(scores.dtype())) : wick::softmax(scores, -1), p);
     out = wick::matmul(weights, qkv[2]);
   } else {
     out = wick::attention(qkv[0], qkv[1], qkv[2], {.mask = mask, .dropout = p});
