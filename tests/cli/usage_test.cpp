@@ -1,6 +1,8 @@
 // Checks help, `wick info` and the exit code of bad usage.
 #include <doctest/doctest.h>
 
+#include <cstdlib>
+
 #include "tests/cli/command.h"
 #include "wick/system.h"
 
@@ -15,6 +17,15 @@ TEST_CASE("info, help and the version go to stdout") {
   CHECK(help.status == 0);
   CHECK(contains(help.output, "Usage: wick train inflection"));
   CHECK(contains(help.output, "--max-steps"));
+}
+
+TEST_CASE("WICK_NUM_THREADS overrides the default thread count, and --threads overrides that") {
+  const char* inherited = std::getenv("WICK_NUM_THREADS");
+  const std::string before = inherited != nullptr ? inherited : "";
+  setenv("WICK_NUM_THREADS", "37", 1);
+  CHECK(run({"info", "--json"}).number("threads") == 37);
+  CHECK(run({"info", "--json", "--threads", "3"}).number("threads") == 3);
+  before.empty() ? unsetenv("WICK_NUM_THREADS") : setenv("WICK_NUM_THREADS", before.c_str(), 1);
 }
 
 TEST_CASE("bad usage exits with 2, says what is wrong and writes nothing") {

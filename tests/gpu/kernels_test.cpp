@@ -24,6 +24,21 @@ TEST_CASE("long lines are reduced in slices") {
   }
 }
 
+TEST_CASE("16-bit sums accumulate in float32 on a GPU too") {
+  NEEDS_GPUS(1);
+  for (const DType dtype : {kFloat16, kBFloat16}) {
+    for (const int64_t dim : {0, 1}) {
+      const auto along_dim = [&](const Tensor& row) {
+        const Tensor rows = row.to(dtype).expand({2, -1});
+        return (dim == 1 ? rows : rows.t()).contiguous().to(kCUDA);
+      };
+      check_close(mean(along_dim(ones(5000)), dim), ones(2), 0, 0);
+      check_close(sum(softmax(along_dim(ones(5000)), dim).to(kFloat32), dim), ones(2), 1e-2);
+      check_close(sum(along_dim(tensor({40000, 40000, -40000, -40000})), dim), zeros(2), 0, 0);
+    }
+  }
+}
+
 TEST_CASE("sorting is stable across merged runs") {
   NEEDS_GPUS(1);
   for (const int64_t size : {64, 65, 200, 300}) {

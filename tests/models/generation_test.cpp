@@ -14,23 +14,6 @@ using models::GenerateOptions;
 using models::LanguageModel;
 using Ids = std::vector<int64_t>;
 
-// A model that says `text` after a prompt of one token, and then ends: each position holds its answer's embedding.
-LanguageModel reciting(const std::string& text) {
-  LanguageModel model = tiny_model("gpt2");
-  const NamedTensors state = model.network().state_dict();
-  for (const auto& [name, values] : state) {
-    if (name.find("c_proj") != std::string::npos || name.find("ln_f") != std::string::npos)
-      values.fill_(name.ends_with("ln_f.weight") ? 1 : 0);
-  }
-  const Tensor table = state.at("lm_head.weight");
-  table.copy_(layer_norm(table, 32));
-  for (size_t i = 0; i <= text.size(); ++i) {
-    state.at("transformer.wpe.weight")[static_cast<int64_t>(i)] =
-        100 * table[i < text.size() ? static_cast<unsigned char>(text[i]) : 256];
-  }
-  return model;
-}
-
 TEST_CASE("generate: tokens are drawn by the temperature, top-k and top-p") {
   const std::vector<float> logits = {std::log(0.1F), std::log(0.4F), -INFINITY, std::log(0.3F), std::log(0.2F)};
   const auto counts = [&](const GenerateOptions& options) {

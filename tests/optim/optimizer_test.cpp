@@ -138,6 +138,16 @@ TEST_CASE("a step inside an autocast scope is seen by the next product") {
   CHECK(linear(ones({1, 2}), weight).item<float>() == 1);
 }
 
+TEST_CASE("a batch with every target ignored leaves the weights and the moments finite") {
+  const Tensor weight = ones({4, 2}).requires_grad_();
+  Adam optimizer({weight});
+  cross_entropy(linear(ones({3, 2}), weight), full(3, -100)).backward();
+  optimizer.step();
+  check_close(weight, ones({4, 2}), 0, 0);
+  check_close(optimizer.state_dict().at("state.0.exp_avg"), zeros({4, 2}), 0, 0);
+  check_close(optimizer.state_dict().at("state.0.exp_avg_sq"), zeros({4, 2}), 0, 0);
+}
+
 TEST_CASE("a step that runs out of memory changes no parameter") {
   const Tensor small = start();
   const Tensor large = zeros(1 << 22).requires_grad_();

@@ -177,12 +177,22 @@ TEST_CASE("random programs of views and in-place ops match finite differences") 
   }
 }
 
+TEST_CASE("an argument for which an op has no gradient is refused if it needs one") {
+  const Tensor x = ones({2, 2});
+  const Tensor mask = zeros({2, 2}).requires_grad_();
+  check_throws([&] { attention(x, x, x, {.mask = mask}); }, "there is no gradient for the mask");
+  const NoGradGuard off;
+  check_close(attention(x, x, x, {.mask = mask}), x);
+}
+
 TEST_CASE("deep graphs are walked and destroyed on a small stack") {
   const auto body = [](void* /*unused*/) -> void* {
     const Tensor x = leaf({1, 1});
     Tensor y = x;
     for (int i = 0; i < 500000; ++i) y = y + 1;
     y = x;  // drops the chain without backward
+    for (int i = 0; i < 20000; ++i) y = cat(y.split(1));
+    y = x;
     for (int i = 0; i < 20000; ++i) y = cat(y.split(1)) * x;
     sum(y).backward({}, true);
     check_close(x.grad(), tensor({20001, 20001}));

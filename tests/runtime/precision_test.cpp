@@ -63,6 +63,7 @@ TEST_CASE("16-bit sums accumulate in float32 along every axis") {
     CHECK(mean(ones(5000, dtype)).item<float>() == 1);
     check_close(mean(ones({5000, 3}, dtype), 0), ones(3), 0, 0);
     check_close(sum(softmax(ones(5000, dtype), 0).to(kFloat32)), tensor(1.0), 1e-2);
+    check_close(sum(softmax(ones({5000, 3}, dtype), 0).to(kFloat32), 0), ones(3), 1e-2);
     const Tensor large = tensor({40000, 40000, -40000, -40000}, dtype).expand({2, 4});
     check_close(sum(large, 1), zeros(2));
     check_close(sum(large.t(), 0), zeros(2));

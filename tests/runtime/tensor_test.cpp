@@ -1,4 +1,6 @@
 // Tensors: construction, dtypes, layouts and the errors that bad arguments get.
+#include <sys/mman.h>
+
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -151,6 +153,28 @@ TEST_CASE("offsets beyond 32 bits reach the right element") {
   bytes[-1].fill_(7);
   CHECK(bytes.data_ptr<uint8_t>()[count - 1] == 7);
   CHECK(bytes.slice(0, 0, {}, count - 1).clone().to_vector<int64_t>() == std::vector<int64_t>{3, 7});
+}
+
+TEST_CASE("a batched product reads beyond 32 bits, and an output that large can be refused") {
+  const int64_t far = (int64_t{1} << 31) + 8;
+  const size_t bytes = (far + 4) * sizeof(uint16_t);
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  REQUIRE(pages != MAP_FAILED);
+  const Tensor a = from_blob(
+      pages, {2, 2, 2}, {far, 2, 1}, [bytes](void* data) { munmap(data, bytes); }, kFloat16);
+  a.copy_(arange(8.0).view({2, 2, 2}));
+  CHECK(static_cast<const uint16_t*>(pages)[far] == 0x4400);  // 4
+  for (const std::string& variant : kernel_variants()) {
+    set_kernel_variant(variant);
+    check_close(matmul(a, a), tensor({{{2, 3}, {6, 11}}, {{46, 55}, {66, 79}}}), 0, 0);
+  }
+  set_kernel_variant("");
+
+  // Counted in 32 bits, the output would have 16 elements, and fit.
+  const Tensor columns = ones({1, 4, 1}).expand({(1 << 28) + 1, 4, 1});
+  set_memory_limit(int64_t{1} << 30);
+  CHECK_THROWS_AS(matmul(columns, columns.transpose(1, 2)), OutOfMemory);
+  set_memory_limit(0);
 }
 
 TEST_CASE("bad arguments get errors that name the op and the values") {

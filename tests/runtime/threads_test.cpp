@@ -1,4 +1,5 @@
 // The thread pool, the default thread count, and the floating-point mode of kernels.
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,6 +103,17 @@ TEST_CASE("kernels flush denormals on every worker, and leave the host's mode al
   CHECK(std::count(values, values + tiny.numel(), 0.0F) == tiny.numel());
   const volatile float small = 1e-30F;
   CHECK(small * 1e-11F != 0);
+}
+
+TEST_CASE("the default thread count obeys the affinity mask") {
+  int usable = 0;
+  std::thread([&] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_setaffinity(0, sizeof one, &one) == 0) usable = usable_cpus();
+  }).join();
+  CHECK(usable == 1);
 }
 
 TEST_CASE("the default thread count obeys the tightest cgroup quota") {

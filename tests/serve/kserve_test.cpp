@@ -115,6 +115,25 @@ TEST_CASE("kserve: waiting requests are batched, and a bad one among them fails 
   }
 }
 
+TEST_CASE("kserve: a request whose data does not fit its shape never joins a batch") {
+  const auto model = std::make_shared<Reciprocal>();
+  const Running running(model);
+  model->held = true;
+  auto first = running.post_later(kInfer, x_of("[1, 1]", "[1]"));
+  REQUIRE(eventually([&] { return model->calls == 1; }));
+  auto early = running.post_later(kInfer, x_of("[1, 3]", "[1, 2, 4]"));
+  REQUIRE(running.reaches("nv_inference_pending_request_count", 1));
+  check_answer(running.post(kInfer, x_of("[1, 3]", "[9, 9, 9, 9]")), 400, "has 4 values");
+  check_answer(running.post(kInfer, x_of("[-1, 3]", "[9, 9, 9]")), 400, "not -1");
+  auto late = running.post_later(kInfer, x_of("[1, 3]", "[5, 8, 10]"));
+  REQUIRE(running.reaches("nv_inference_pending_request_count", 2));
+  model->held = false;
+  check_answer(first.get(), 200, "[1.0]");
+  check_answer(early.get(), 200, "[1.0,0.5,0.25]");
+  check_answer(late.get(), 200, "[0.2,0.125,0.1]");
+  CHECK(model->largest_batch == 2);
+}
+
 TEST_CASE("kserve: a model that breaks its own specs is at fault") {
   struct Short : Reciprocal {
     serve::Values infer(const serve::Values& /*values*/) override { return {{"y", ones({1, 1})}}; }

@@ -98,6 +98,31 @@ TEST_CASE("openai: completions are the library's, whole or streamed") {
   check_answer(client.post(kComplete, greedy("other")), 404, R"({"error":{"code":404,"message":"The model)");
 }
 
+TEST_CASE("openai: every event is valid JSON, though tokens split a character or are no UTF-8") {
+  const Running running(serve::deploy(reciting("€\xFF!")));
+  const TempDir folder;
+  const auto texts = [&](int64_t tokens) {
+    const std::string body =
+        running
+            .post(kComplete, concat(R"({"prompt": "?", "temperature": 0, "stream": true, "max_tokens": )", tokens, "}"))
+            .body;
+    std::string all;
+    for (size_t at = 0; (at = body.find("data: {", at)) != std::string::npos;) {
+      at += 6;
+      const std::string event = body.substr(at, body.find('\n', at) - at);
+      CHECK(JsonFile(folder.write("event", event)).has_array("choices"));  // its parser refuses what is not UTF-8
+      const size_t text = event.find(R"("text":")") + 8;
+      all += event.substr(text, event.find('"', text) - text);
+    }
+    CHECK(body.ends_with("data: [DONE]\n\n"));
+    return all;
+  };
+  CHECK(texts(2) == "\uFFFD");
+  CHECK(texts(5) == "€\uFFFD!");
+  check_answer(running.post(kComplete, "{\"prompt\": \"\xE2\x82\"}"), 400, "not valid JSON");
+  CHECK(texts(3) == "€");
+}
+
 TEST_CASE("openai: with 20 adapters, a cache of 4 and 16 clients, each answer is that adapter's own") {
   const Zoo zoo(20);
   std::vector<std::string> expected;

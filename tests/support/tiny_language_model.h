@@ -5,6 +5,7 @@
 #include "tests/support/byte_tokenizer.h"
 #include "tests/support/temp_dir.h"
 #include "wick/models/language_model.h"
+#include "wick/ops.h"
 
 namespace wick::test {
 
@@ -40,6 +41,23 @@ inline models::LanguageModel tiny_model(const models::LanguageModelConfig& confi
 }
 
 inline models::LanguageModel tiny_model(const std::string& type) { return tiny_model(tiny_config(type)); }
+
+// A model that says `text` after a prompt of one token, and then ends: each position holds its answer's embedding.
+inline models::LanguageModel reciting(const std::string& text) {
+  models::LanguageModel model = tiny_model("gpt2");
+  const NamedTensors state = model.network().state_dict();
+  for (const auto& [name, values] : state) {
+    if (name.find("c_proj") != std::string::npos || name.find("ln_f") != std::string::npos)
+      values.fill_(name.ends_with("ln_f.weight") ? 1 : 0);
+  }
+  const Tensor table = state.at("lm_head.weight");
+  table.copy_(layer_norm(table, 32));
+  for (size_t i = 0; i <= text.size(); ++i) {
+    state.at("transformer.wpe.weight")[static_cast<int64_t>(i)] =
+        100 * table[i < text.size() ? static_cast<unsigned char>(text[i]) : 256];
+  }
+  return model;
+}
 
 // An adapter for every layer, the two ends included.
 inline nn::LoraConfig everywhere(int64_t rank) {

@@ -200,6 +200,12 @@ TEST_CASE("a query that sees no key attends to nothing, whether or not the weigh
   }
 }
 
+TEST_CASE("is_causal shows a single query the first key alone, as in PyTorch") {
+  const Tensor values = torch::arange(1.0, 6.0).view({5, 1});
+  check_close(torch::scaled_dot_product_attention(torch::zeros({1, 2}), torch::zeros({5, 2}), values, {}, 0, true),
+              torch::ones({1, 1}));
+}
+
 TEST_CASE("dropout follows its layer's mode") {
   nn::Dropout2d channels(0.5);
   const Tensor y = channels(torch::ones({10, 100, 2, 2}));
