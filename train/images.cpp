@@ -20,6 +20,7 @@ namespace {
 constexpr double kDefaultHoldout = 0.1;
 constexpr int64_t kLargestImageSize = 4096;
 
+// Resuming compares this text with the one in checkpoint.json, so its wording is part of that format.
 std::string fingerprint(const data::ImageDataset& dataset) {
   return concat(dataset.size(), " images of ", data::list_some(dataset.classes()), " with fingerprint ",
                 dataset.fingerprint());
