@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/utf8.h"
+
 namespace wick {
 
 // `text` with control characters, invisible format characters and bytes that are not UTF-8 written as escapes.
@@ -17,9 +19,5 @@ std::string quote(std::string_view text);
 
 // printable() as a string of JSON or of Graphviz.
 std::string string_literal(std::string_view text);
-
-// Takes one character off the front of `text`, which must not be empty. If it is not valid UTF-8, the result is -1 and
-// one byte is taken.
-int take_code_point(std::string_view& text);
 
 }  // namespace wick

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
@@ -87,6 +88,12 @@ TEST_CASE("torch::load names what is wrong with a file") {
   check_throws([&] { torch::load(layer, closed); }, "cannot read from the stream");
   std::ofstream unopened;
   check_throws([&] { torch::save(layer, unopened); }, "cannot write to the stream");
+
+  torch::save(layer, folder.path("model.pt"));
+  wick::safetensors::Contents newer = wick::safetensors::load(folder.path("model.pt"));
+  CHECK(std::exchange(newer.metadata["wick.format_version"], "2") == "1");
+  wick::safetensors::save(folder.path("newer.pt"), newer.tensors, newer.metadata);
+  check_throws([&] { torch::load(layer, folder.path("newer.pt")); }, "format version 2 comes from a newer wick");
 
   nn::Linear wider(4, 3);
   check_throws([&] { torch::load(wider, folder.write("model.pt", whole.str())); },
@@ -171,6 +178,32 @@ TEST_CASE("a bool attention mask is true where attention is not allowed, and a l
   const Tensor learned = torch::zeros({3, 3}, torch::requires_grad());
   std::get<0>(attention->forward(x, x, x, {}, false, learned)).square().sum().backward();
   CHECK(learned.grad().abs().sum().item<double>() > 0);
+}
+
+TEST_CASE("a query that sees no key attends to nothing, whether or not the weights are wanted") {
+  torch::manual_seed(0);
+  nn::MultiheadAttention attention(nn::MultiheadAttentionOptions(4, 2).bias(false));
+  const Tensor queries = torch::randn({2, 1, 4}, torch::requires_grad());
+  const Tensor keys = torch::randn({3, 1, 4}, torch::requires_grad());
+  const Tensor hidden = torch::tensor({{false, true, false}, {true, true, true}});
+  const auto gradients = [&](bool need_weights) {
+    const auto [out, weights] = attention->forward(queries, keys, keys, {}, need_weights, hidden);
+    check_close(out[1], torch::zeros({1, 4}), 0, 0);
+    if (need_weights) check_close(weights.sum(-1), torch::tensor({{1.0, 0.0}}));
+    return torch::autograd::grad({out[0].sum()}, {queries, keys, attention->in_proj_weight});
+  };
+  const std::vector<Tensor> fused = gradients(false);
+  const std::vector<Tensor> composed = gradients(true);
+  for (size_t i = 0; i < fused.size(); ++i) {
+    CHECK(torch::isfinite(fused[i]).all().item<bool>());
+    check_close(composed[i], fused[i]);
+  }
+}
+
+TEST_CASE("is_causal shows a single query the first key alone, as in PyTorch") {
+  const Tensor values = torch::arange(1.0, 6.0).view({5, 1});
+  check_close(torch::scaled_dot_product_attention(torch::zeros({1, 2}), torch::zeros({5, 2}), values, {}, 0, true),
+              torch::ones({1, 1}));
 }
 
 TEST_CASE("dropout follows its layer's mode") {
