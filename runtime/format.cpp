@@ -6,13 +6,14 @@
 #include <cmath>
 
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick {
 namespace {
 
 // The characters of valid UTF-8.
 size_t width_of(const std::string& text) {
-  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+  return std::count_if(text.begin(), text.end(), [](char byte) { return !is_continuation(byte); });
 }
 
 std::string three_digits(double value) { return fixed(value, value < 10 ? 2 : value < 100 ? 1 : 0); }

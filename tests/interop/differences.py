@@ -1,4 +1,4 @@
-"""The calls that only one of the two libraries refuses, on purpose. docs/api.md lists them for users.
+"""The calls that only one of the two libraries refuses, on purpose. docs/pytorch.md lists them for users.
 
 Each entry is a pattern for the name of the test, and one for the message. Any other lone refusal fails a test.
 """
