@@ -115,7 +115,7 @@ TEST_CASE("Eigen and OpenBLAS give the reference's results") {
   CHECK(eigen.status == 0);
   CHECK(with_status(eigen, "skipped").empty());
   if (eigen.printed("openblas: skipped")) return skip("OpenBLAS is not installed");
-  const Outcome openblas = run(cases + " --variant openblas --check --json");
+  const Outcome openblas = run(cases + " --variant openblas --check --json", "wick-bench", "env -u OPENBLAS_CORETYPE");
   CHECK(openblas.status == 0);
   CHECK(with_status(openblas, "skipped").empty());
   CHECK_FALSE(openblas.printed("WARNING"));
