@@ -38,10 +38,12 @@ struct ProfilerHooks {
 };
 inline std::atomic<const ProfilerHooks*> profiler_hooks = nullptr;
 
-// Both throw if they find a NaN.
+// They throw if they find a NaN.
 struct AnomalyHooks {
   void (*forward)(std::string_view op, std::span<const Tensor> inputs, const Tensor& result);
   void (*backward)(const Node& node, std::span<const Tensor> d_outputs, std::span<const Tensor> d_inputs);
+  // For the total to which `node` has just added a gradient.
+  void (*sum)(const Node& node, const Tensor& total);
 };
 inline constinit thread_local const AnomalyHooks* anomaly_hooks = nullptr;
 

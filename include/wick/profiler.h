@@ -9,6 +9,10 @@
 
 namespace wick {
 
+namespace detail {
+struct Recording;
+}  // namespace detail
+
 /// All calls that one op made of one variant of one kernel.
 struct ProfileRow {
   std::string op;         ///< Such as "linear", or "linear backward" for all that its gradient runs.
@@ -46,10 +50,10 @@ class Profiler {
   void save_trace(const std::string& path) const;
 
  private:
-  std::unique_ptr<struct Recording> recording_;
+  std::unique_ptr<detail::Recording> recording_;
 };
 
-/// Marks its own lifetime on this thread in the trace. It does nothing unless a Profiler is recording.
+/// Marks its own lifetime on this thread in the trace. It does nothing unless a Profiler is recording at both its ends.
 class ProfileSpan {
  public:
   /// Starts the span. Spans nest.

@@ -56,7 +56,15 @@ void check_backward(const Node& node, std::span<const Tensor> d_outputs, std::sp
   }
 }
 
-constexpr AnomalyHooks kHooks = {check_forward, check_backward};
+void check_sum(const Node& node, const Tensor& total) {
+  const Unseen unseen;
+  if (!has_nan(total)) return;
+  fail(node.is_leaf ? "backward" : printable(node.name) + " backward", "found NaN in ",
+       node.is_leaf ? "a leaf's grad" : "a sum of gradients", ", ", total.dtype(), " ", total.sizes(),
+       ", after adding to it");
+}
+
+constexpr AnomalyHooks kHooks = {check_forward, check_backward, check_sum};
 
 }  // namespace
 

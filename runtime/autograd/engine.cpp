@@ -5,6 +5,7 @@
 
 #include "runtime/autograd/graph.h"
 #include "runtime/fail.h"
+#include "runtime/watch.h"
 #include "wick/autograd.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
@@ -24,6 +25,16 @@ Tensor fit_to_input(Tensor gradient, const Node::Input& input) {
     gradient = sum(gradient.to(promote_types(gradient.dtype(), input.dtype)), dims, true).view(input.sizes);
   }
   return gradient.to(TensorOptions(input.dtype).device(input.device));
+}
+
+// Adds what `node` has given for an input to that input's total.
+void deliver(const Node& node, const Node::Input& input, Tensor gradient, Tensor& total) {
+  {
+    const AnomaliesUnseen unseen;  // or the blame would go to ops that the user never called
+    Tensor fitted = fit_to_input(std::move(gradient), input);
+    accumulate(total, std::move(fitted));
+  }
+  if (anomaly_hooks != nullptr) anomaly_hooks->sum(node, total);
 }
 
 // Leaves go first, and then the latest op: the reverse of the forward pass, which frees memory soonest.
@@ -90,10 +101,7 @@ class Walk {
         if (!needed[i]) continue;
         const Node::Input& input = node->inputs[i];
         State& next = states_[input.edge.node.get()];
-        if (d_inputs[i].defined()) {
-          Tensor fitted = fit_to_input(std::move(d_inputs[i]), input);
-          accumulate(next.d_outputs[input.edge.output], std::move(fitted));
-        }
+        if (d_inputs[i].defined()) deliver(*node, input, std::move(d_inputs[i]), next.d_outputs[input.edge.output]);
         if (--next.consumers == 0) ready.push(input.edge.node);
       }
     }

@@ -4,6 +4,7 @@
 #include "runtime/autograd/graph.h"
 #include "runtime/autograd/views.h"
 #include "runtime/fail.h"
+#include "runtime/watch.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
 
@@ -12,10 +13,11 @@ namespace {
 
 // The leaf owns this node, so the node must not own the leaf.
 Edge make_leaf_edge(TensorImpl& leaf) {
-  auto node = make_node("leaf", {}, [weak = leaf.weak_from_this()](const Node& /*self*/, Grads& d_outputs) {
+  auto node = make_node("leaf", {}, [weak = leaf.weak_from_this()](const Node& self, Grads& d_outputs) {
     const std::shared_ptr<TensorImpl> alive = weak.lock();
     if (!alive || !alive->edge.node || !alive->edge.node->is_leaf) return Grads();
     add_to_grad(*alive, std::move(d_outputs[0]));
+    if (anomaly_hooks != nullptr) anomaly_hooks->sum(self, alive->grad);
     if (alive->after_adding) alive->after_adding();
     return Grads();
   });

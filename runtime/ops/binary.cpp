@@ -179,6 +179,7 @@ bool equal(const Tensor& a, const Tensor& b) { return a.sizes() == b.sizes() && 
 
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
   if (!(rtol >= 0 && atol >= 0)) fail("allclose", "a tolerance cannot be negative: ", rtol, " and ", atol);
+  const AnomaliesUnseen unseen;  // equal infinities differ by NaN
   const Tensor x = a.detach().to(kFloat64);
   const Tensor y = b.detach().to(kFloat64);
   const Tensor distance = abs(x - y);

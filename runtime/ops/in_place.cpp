@@ -24,6 +24,13 @@ bool prepare(const Op& op, const Tensor& target, const Operand& other, DType dty
   return recorded;
 }
 
+// Input 0 is gone by now.
+void check_update(const Op& op, const Tensor& target, const Operand& other) {
+  if (anomaly_hooks == nullptr) return;
+  const bool is_left = other.tensor() != nullptr && !may_overlap(*other.tensor(), target);
+  op.check_for_nan(target, {Tensor(), is_left ? *other.tensor() : Tensor()});
+}
+
 const Tensor& add_in_place(const Tensor& target, const Operand& other, Scalar alpha, bool subtract) {
   const Op op(subtract ? "sub_" : "add_", target);
   if (const Tensor* x = other.tensor(); x != nullptr && x->defined() && x->is_sparse()) {
@@ -40,7 +47,7 @@ const Tensor& add_in_place(const Tensor& target, const Operand& other, Scalar al
   } else {
     map_into(op, k::add_scaled, target, dtype, {target, other, subtract ? -factor : factor});
   }
-  op.check_for_nan(target, {});
+  check_update(op, target, other);
   return target;
 }
 
@@ -50,7 +57,7 @@ const Tensor& scale_in_place(const Op& op, const kernels::MapKernel& kernel,
                              const Operand& other, DType dtype) {
   if (!prepare(op, target, other, dtype)) {
     map_into(op, kernel, target, dtype, {target, other});
-    op.check_for_nan(target, {});
+    check_update(op, target, other);
     return target;
   }
   const Tensor* tensor = other.tensor();

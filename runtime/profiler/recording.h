@@ -27,7 +27,7 @@ struct TraceEvent {
   int64_t value;  // a duration, or bytes
 };
 
-struct Recording {
+struct detail::Recording {
   int64_t max_events = 0;
   int64_t start = 0;
   int64_t end = 0;  // 0 while it goes on
@@ -41,8 +41,13 @@ struct Recording {
   std::map<std::pair<int64_t, TraceEvent::Kind>, int64_t> last_readings;
 };
 
+using detail::Recording;
+
 // `rows` are sorted, and were recorded in `seconds`.
 std::string format_table(std::vector<ProfileRow> rows, int64_t max_rows, double seconds, int64_t dropped_events);
+
+// How each trace starts.
+inline constexpr std::string_view kTraceOpening = R"({"traceEvents":[)";
 
 void write_trace(const Recording& recording, const std::string& path);
 

@@ -37,8 +37,7 @@ std::string fields_of(const TraceEvent& event, const Recording& recording) {
 void write_trace(const Recording& recording, const std::string& path) {
   AtomicFile file(path);
   const std::string opening = concat(R"({"pid":)", getpid(), ",");
-  std::string text =
-      concat("{\"traceEvents\":[\n", opening, R"("ph":"M","name":"process_name","args":{"name":"wick"}})");
+  std::string text = concat(kTraceOpening, "\n", opening, R"("ph":"M","name":"process_name","args":{"name":"wick"}})");
   std::map<int, bool> calls_ops;  // by thread
   for (const TraceEvent& event : recording.events) {
     if (event.thread != 0) calls_ops[event.thread] |= event.kind != Kind::kTasks;

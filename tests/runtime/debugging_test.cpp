@@ -24,7 +24,8 @@ TEST_CASE("anomaly mode names the first op that gives NaN, with or without a gra
     check_throws([&] { sqrt(x.clone().requires_grad_()); }, "sqrt: found NaN");
     check_throws([&] { linear(infinite, x.unsqueeze(0)); }, "linear: found NaN");
     check_throws([&] { infinite.clone().mul_(0); }, "mul_: found NaN");
-    check_throws([&] { infinite.clone().sub_(infinite); }, "sub_: found NaN");
+    check_throws([&] { infinite.clone().sub_(infinite); },
+                 "sub_: found NaN in its result, float32 [1, 2]\n  input 1: float32 [1, 2], from inf");
     check_throws([&] { x* spoilt; }, "input 1: float32 [2], which already held NaN");
     CHECK_NOTHROW(cat({spoilt.view({2, 1}).clone(), spoilt.unsqueeze(1).to(kFloat16)}));
     CHECK_NOTHROW(log(zeros(1)));
@@ -40,6 +41,19 @@ TEST_CASE("anomaly mode names the first gradient that is NaN, before any leaf ge
   const Tensor loss = (sqrt(x * 2) * 0).sum();
   check_throws([&] { loss.backward(); }, "sqrt backward: found NaN in the gradient of input 0, float32 [2]");
   CHECK(!x.grad().defined());
+}
+
+TEST_CASE("anomaly mode finds NaN where infinite gradients of both signs are summed") {
+  const Tensor x = zeros(2).requires_grad_();
+  const AnomalyGuard guard;
+  check_throws([&] { (sqrt(x) - sqrt(x)).sum().backward(); }, "sqrt backward: found NaN in a sum of gradients");
+  check_throws(
+      [&] {
+        (x + zeros({2, 2})).backward(tensor({{HUGE_VAL, 0.0}, {-HUGE_VAL, 0.0}}));
+      },
+      "add backward: found");
+  sqrt(x).sum().backward();
+  check_throws([&] { (-sqrt(x)).sum().backward(); }, "backward: found NaN in a leaf's grad, float32 [2]");
 }
 
 TEST_CASE("anomaly mode judges a custom op by its ends") {
