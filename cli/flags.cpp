@@ -6,6 +6,7 @@
 
 #include "cli/output.h"
 #include "cli/values.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 #include "wick/system.h"
 
@@ -37,6 +38,7 @@ CLI::Option* add(CLI::App& command, Text name, Text value_name, Text help, std::
 CLI::Option* add_optional_path(CLI::App& command, Text name, Text value_name, Text help, std::string& path) {
   const auto take = [&path](Text text) {
     if (text.empty()) throw UsageError("the path is empty");
+    if (text.starts_with("--")) throw UsageError("a value is missing before " + printable(text));
     path = text;
   };
   return add(command, name, value_name, help, take);
@@ -304,6 +306,15 @@ std::string full_name(const CLI::App& command) {
                                          : full_name(*command.get_parent()) + " " + command.get_name();
 }
 
+// CLI11's own message lists them backwards.
+std::string unexpected(const CLI::App& app) {
+  const std::vector<std::string> words = app.remaining(true);
+  const bool wants_name = !chosen(app).get_subcommands({}).empty();
+  if (wants_name && !words.empty() && !words.front().starts_with('-'))
+    return "there is no command " + quote(unshielded(words.front()));
+  return "not expected: " + join(words, " ", [](Text word) { return printable(unshielded(word)); });
+}
+
 }  // namespace
 
 void parse(int argc, char** argv, Invocation& invocation) {
@@ -372,9 +383,9 @@ void parse(int argc, char** argv, Invocation& invocation) {
     return print(std::string(text.what()) + '\n');
   } catch (const CLI::ParseError& error) {
     invocation.name = full_name(chosen(app));
-    if (launch.parsed() && arguments.inputs.empty() && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr)
-      throw UsageError("name the command to run after --");
-    throw UsageError(printable(error.what()));
+    if (dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr) throw UsageError(printable(error.what()));
+    if (launch.parsed() && arguments.inputs.empty()) throw UsageError("name the command to run after --");
+    throw UsageError(unexpected(app));
   } catch (const UsageError&) {
     invocation.name = full_name(chosen(app));
     throw;

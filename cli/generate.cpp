@@ -6,6 +6,7 @@
 #include "cli/progress.h"
 #include "models/folder.h"
 #include "runtime/file.h"
+#include "runtime/join.h"
 
 namespace wick::cli {
 namespace {
@@ -110,9 +111,7 @@ int run_tokenize(const Arguments& arguments) {
   const data::Tokenizer tokenizer = data::Tokenizer::load(repository.file(models::kTokenizerFile));
   const std::vector<int64_t> ids =
       tokenizer.encode(read_file(input_path(arguments.data_path.empty() ? "-" : arguments.data_path)));
-  std::string text;
-  for (const int64_t id : ids) text += concat(text.empty() ? "" : " ", id);
-  print(arguments.json ? Json::object({{"tokens", json_of(ids)}}).line() : text + '\n');
+  print(arguments.json ? Json::object({{"tokens", json_of(ids)}}).line() : join(ids, " ") + '\n');
   return kSuccess;
 }
 

@@ -2,20 +2,11 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "models/json.h"
-#include "runtime/fail.h"
+#include "runtime/join.h"
 #include "wick/cuda.h"
 #include "wick/system.h"
 
 namespace wick::cli {
-namespace {
-
-std::string listed(const std::vector<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text += concat(text.empty() ? "" : ", ", name);
-  return text;
-}
-
-}  // namespace
 
 int run_info(const Arguments& arguments) {
   check_available(arguments.device);
@@ -45,9 +36,9 @@ int run_info(const Arguments& arguments) {
                         {"collectives", collectives}})
               .line());
   } else {
-    print(concat("wick ", version(), "\nthreads: ", threads, "\nkernels: ", listed(kernels),
-                 "\ndevices: ", listed(devices), "\ncollectives: ", collectives.empty() ? "none" : listed(collectives),
-                 "\n", details));
+    print(concat("wick ", version(), "\nthreads: ", threads, "\nkernels: ", join(kernels, ", "),
+                 "\ndevices: ", join(devices, ", "),
+                 "\ncollectives: ", collectives.empty() ? "none" : join(collectives, ", "), "\n", details));
   }
   return kSuccess;
 }

@@ -1,71 +1,85 @@
 // `wick inspect`: the modules of a model, or the tensors of a safetensors file.
+#include <algorithm>
 #include <filesystem>
 
 #include "cli/model.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "models/folder.h"
+#include "runtime/file.h"
+#include "runtime/safetensors_header.h"
 #include "wick/nn/summary.h"
-#include "wick/safetensors.h"
 
 namespace wick::cli {
 namespace {
+
+using safetensors::Entry;
+using safetensors::Header;
 
 struct Totals {
   int64_t values = 0;
   int64_t bytes = 0;
 };
 
-Totals totals_of(const safetensors::Listing& listing) {
+Totals totals_of(const Header& header) {
   Totals totals;
-  for (const auto& [name, tensor] : listing.tensors) {
-    totals.values += tensor.shape.numel();
-    totals.bytes += tensor.shape.numel() * element_size(tensor.dtype);
+  for (const Entry& entry : header.entries) {
+    totals.values += entry.info.shape.numel();
+    totals.bytes += entry.end - entry.begin;
   }
   return totals;
 }
 
-std::string as_json(const char* kind, const safetensors::Listing& listing) {
+std::string dtype_of(const Entry& entry) {
+  return entry.foreign_dtype.empty() ? to_string(entry.info.dtype) : entry.foreign_dtype;
+}
+
+std::string as_json(const char* kind, const Header& header) {
   std::vector<Json> tensors;
-  tensors.reserve(listing.tensors.size());
-  for (const auto& [name, tensor] : listing.tensors) {
-    const std::vector<Json> shape(tensor.shape.begin(), tensor.shape.end());
-    tensors.push_back(
-        Json::object({{"name", name}, {"dtype", to_string(tensor.dtype)}, {"shape", Json::array(shape)}}));
+  tensors.reserve(header.entries.size());
+  for (const Entry& entry : header.entries) {
+    const std::vector<Json> shape(entry.info.shape.begin(), entry.info.shape.end());
+    tensors.push_back(Json::object({{"name", entry.name}, {"dtype", dtype_of(entry)}, {"shape", Json::array(shape)}}));
   }
-  const Totals totals = totals_of(listing);
+  const Totals totals = totals_of(header);
   return Json::object({{"kind", kind},
                        {"values", totals.values},
                        {"bytes", totals.bytes},
-                       {"metadata", listing.metadata},
+                       {"metadata", header.metadata},
                        {"tensors", Json::array(tensors)}})
       .line();
 }
 
-std::string as_table(const safetensors::Listing& listing) {
+std::string as_table(const Header& header) {
   TextTable table({"tensor", "dtype", "shape", "values"}, 3);
-  for (const auto& [name, tensor] : listing.tensors) {
-    table.add({name, to_string(tensor.dtype), to_string(tensor.shape), grouped(tensor.shape.numel())});
+  for (const Entry& entry : header.entries) {
+    table.add({entry.name, dtype_of(entry), to_string(entry.info.shape), grouped(entry.info.shape.numel())});
   }
-  const Totals totals = totals_of(listing);
-  std::string text = concat(table.text(), grouped(std::ssize(listing.tensors)), " tensors; ", grouped(totals.values),
-                            " values; ", size_text(static_cast<double>(totals.bytes)), "\n");
-  for (const auto& [key, value] : listing.metadata) text += concat("metadata ", quote(key), ": ", quote(value), "\n");
+  const Totals totals = totals_of(header);
+  std::string text =
+      concat(table.text(), "tensors: ", grouped(std::ssize(header.entries)), "; values: ", grouped(totals.values),
+             "; size: ", size_text(static_cast<double>(totals.bytes)), "\n");
+  for (const auto& [key, value] : header.metadata) text += concat("metadata ", quote(key), ": ", quote(value), "\n");
   return text;
 }
 
 void print_file(const char* kind, const std::string& path, const Arguments& arguments) {
-  const safetensors::Listing listing = safetensors::list(path);
-  print(arguments.json ? as_json(kind, listing) : as_table(listing));
+  const MappedFile file(path);
+  Header header = safetensors::parse_header({file.data(), static_cast<size_t>(file.size())}, printable(path),
+                                            /*only_to_show=*/true);
+  std::sort(header.entries.begin(), header.entries.end(),
+            [](const Entry& a, const Entry& b) { return a.name < b.name; });
+  print(arguments.json ? as_json(kind, header) : as_table(header));
 }
 
 void print_model(Model model, const Arguments& arguments) {
   const nn::Module& network = models::network_of(model);
   if (!arguments.json) return print(nn::summary(network));
-  safetensors::Listing listing;
-  for (const auto& [name, tensor] : network.state_dict(false)) listing.tensors[name] = {tensor.dtype(), tensor.sizes()};
+  Header header;
+  for (const auto& [name, x] : network.state_dict(false))
+    header.entries.push_back({name, {x.dtype(), x.sizes()}, 0, x.nbytes()});
   constexpr const char* kKinds[] = {"inflector", "image_classifier", "language_model"};
-  print(as_json(kKinds[model.index()], listing));
+  print(as_json(kKinds[model.index()], header));
 }
 
 }  // namespace
@@ -79,8 +93,11 @@ int run_inspect(const Arguments& arguments) {
   }
   ProgressDisplay display;
   hub::Repository repository(path, display.hub_options());
-  if (!repository.optional_file(models::kConfigFile) && repository.optional_file(models::kAdapterConfigFile)) {
+  const bool has_config = repository.optional_file(models::kConfigFile).has_value();
+  if (!has_config && repository.optional_file(models::kAdapterConfigFile)) {
     print_file("adapter", repository.file(models::kAdapterWeightsFile), arguments);
+  } else if (!has_config && repository.optional_file(models::kWeightsFile)) {
+    print_file("file", repository.file(models::kWeightsFile), arguments);
   } else {
     print_model(models::load_any(repository, {}), arguments);
   }

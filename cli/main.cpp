@@ -1,9 +1,13 @@
 // The wick command: what all commands share around their work, and the exit code for each outcome.
+#include <filesystem>
+
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/signals.h"
+#include "models/folder.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "runtime/profiler/recording.h"
 #include "runtime/quote.h"
 #include "wick/modes.h"
 #include "wick/profiler.h"
@@ -12,17 +16,31 @@
 namespace wick::cli {
 namespace {
 
+// It is easy to forget the FILE of --profile, which then takes the next argument.
+void refuse_to_replace(const std::string& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing)) return;
+  const MappedFile file(path);
+  if (file.size() == 0 || std::string_view(file.data(), file.size()).starts_with(kTraceOpening)) return;
+  fail(printable(path), "--profile replaces only a trace, and this file is something else");
+}
+
 // A command that fails leaves its profile too.
 int run_profiled(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   const int rank = arguments.fit.group ? arguments.fit.group->rank() : 0;
   const std::string path = rank == 0 ? arguments.profile_path : concat(arguments.profile_path, ".rank", rank);
-  { const AtomicFile trial(path); }  // before the work, which may take hours
+  // Before the work, which may take hours.
+  refuse_to_replace(path);
+  if (const std::string folder = std::filesystem::path(path).parent_path(); !folder.empty())
+    models::make_folder(folder);
+  { const AtomicFile trial(path); }
 
   Profiler profiler;
   const auto finish = [&] {
     profiler.stop();
     print_status(profiler.table());
+    refuse_to_replace(path);
     profiler.save_trace(path);
     print_note(concat("the trace is in ", printable(path), "; ui.perfetto.dev opens it"));
   };

@@ -12,6 +12,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "runtime/utf8.h"
 
 namespace wick::cli {
 namespace {

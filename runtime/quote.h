@@ -4,8 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/utf8.h"
-
 namespace wick {
 
 // `text` with control characters, invisible format characters and bytes that are not UTF-8 written as escapes.

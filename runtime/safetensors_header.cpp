@@ -32,7 +32,8 @@ template <class... Parts>
 // Builds a Header from the parser's events. A JSON tree would hide repeated keys, and grow with whatever the file says.
 class HeaderBuilder {
  public:
-  HeaderBuilder(Header& header, const std::string& where) : header_(header), where_(where) {}
+  HeaderBuilder(Header& header, const std::string& where, bool takes_any_dtype)
+      : header_(header), where_(where), takes_any_dtype_(takes_any_dtype) {}
 
   bool null() { return place() == Place::kMetadata || unexpected(); }  // some writers spell "no metadata" that way
   bool boolean(bool) { return unexpected(); }
@@ -59,10 +60,14 @@ class HeaderBuilder {
     }
     if (place() != Place::kDType) return unexpected();
     const auto* found = std::find(std::begin(kDTypeNames), std::end(kDTypeNames), value);
-    if (found == std::end(kDTypeNames)) {
+    if (found != std::end(kDTypeNames)) {
+      entry_.info.dtype = static_cast<DType>(found - std::begin(kDTypeNames));
+    } else if (takes_any_dtype_ && !value.empty()) {
+      entry_.info.dtype = kUInt8;
+      entry_.foreign_dtype = std::move(value);
+    } else {
       fail_on(where_, name_, "dtype ", quote(value), " is none of BOOL, U8, I8, I32, I64, F16, BF16, F32 and F64");
     }
-    entry_.info.dtype = static_cast<DType>(found - std::begin(kDTypeNames));
     return true;
   }
 
@@ -129,6 +134,7 @@ class HeaderBuilder {
 
   Header& header_;
   const std::string& where_;
+  bool takes_any_dtype_;
   std::vector<std::set<std::string>> keys_;  // of each object or list that is open
   std::string name_;
   std::string field_;
@@ -172,9 +178,12 @@ int64_t byte_count(const Entry& entry, const std::string& where) {
 void check_tiling(const std::vector<Entry>& entries, int64_t data_bytes, const std::string& where) {
   int64_t covered = 0;
   for (const Entry& entry : entries) {
-    const auto& [name, info, begin, end] = entry;
+    const auto& [name, info, begin, end, foreign_dtype] = entry;
     const int64_t bytes = byte_count(entry, where);
-    if (end - begin != bytes) {
+    if (!foreign_dtype.empty()) {
+      // Whatever it is, a value takes at least a bit.
+      if (end - begin < bytes / 8) fail_on(where, name, info.shape, " cannot lie at [", begin, ", ", end, "]");
+    } else if (end - begin != bytes) {
       fail_on(where, name, info.dtype, ' ', info.shape, " takes ", bytes, " bytes, but lies at [", begin, ", ", end,
               "]");
     }
@@ -194,10 +203,10 @@ std::string json_string(const std::string& text, const std::string& where) {
 
 }  // namespace
 
-Header parse_header(std::string_view file, const std::string& where) {
+Header parse_header(std::string_view file, const std::string& where, bool only_to_show) {
   const std::string_view json = find_json(file, where);
   Header header;
-  HeaderBuilder builder(header, where);
+  HeaderBuilder builder(header, where, only_to_show);
   nlohmann::json::sax_parse(json.begin(), json.end(), &builder);
   std::sort(header.entries.begin(), header.entries.end(),
             [](const Entry& a, const Entry& b) { return std::pair(a.begin, a.end) < std::pair(b.begin, b.end); });
@@ -219,7 +228,7 @@ std::string format_header(const Header& header, const std::string& where) {
     }
     json += '}';
   }
-  for (const auto& [name, info, begin, end] : header.entries) {
+  for (const auto& [name, info, begin, end, foreign_dtype] : header.entries) {
     if (name == kMetadataKey) fail_on(where, name, "the format reserves this name");
     add_key(name);
     json += concat(R"({"dtype":")", kDTypeNames[static_cast<int>(info.dtype)], R"(","shape":)", info.shape,

@@ -15,6 +15,7 @@ struct Entry {
   TensorInfo info;
   int64_t begin = 0;  // counted from the start of the data
   int64_t end = 0;
+  std::string foreign_dtype{};  // its name in the file, if wick has no such dtype; `info` then says uint8
 };
 
 struct Header {
@@ -22,8 +23,9 @@ struct Header {
   Metadata metadata;
 };
 
-// The header of `file`, whose entries are checked to tile the rest of it exactly. Errors start with `where`.
-Header parse_header(std::string_view file, const std::string& where);
+// The header of `file`, whose entries are checked to tile the rest of it exactly. Errors start with `where`. A dtype
+// that wick lacks is one, unless the header is only to be shown.
+Header parse_header(std::string_view file, const std::string& where, bool only_to_show = false);
 
 // All that comes before the data, padded to a multiple of 8 bytes.
 std::string format_header(const Header& header, const std::string& where);

@@ -19,14 +19,26 @@ TEST_CASE("inspect lists any safetensors file, and its names stay text") {
         "tensor    dtype    shape      values\n"
         "a\\x1b[2J  float16  [1000, 2]   2,000\n"
         "b         int64    []              1\n"
-        "2 tensors; 2,001 values; 3.9 KiB\n"
+        "tensors: 2; values: 2,001; size: 3.9 KiB\n"
         "metadata \"by\": \"me\\n\"\n");
   const Outcome json = run({"inspect", path, "--json"});
   CHECK(json.number("bytes") == 4008);
-  CHECK(contains(json.output, R"({"name":"b","dtype":"int64","shape":[]})"));
+  CHECK(contains(json.output, R"({"dtype":"int64","name":"b","shape":[]})"));
+  const auto foreign = [&](const std::string& shape) {
+    const std::string header = R"({"x":{"dtype":"F8_E4M3","shape":)" + shape + R"(,"data_offsets":[0,2]}})";
+    return run(
+        {"inspect", folder.write("fp8", static_cast<char>(header.size()) + std::string(7, '\0') + header + "ab")});
+  };
+  CHECK(contains(foreign("[2]").output, "F8_E4M3  [2]"));
+  check_outcome(foreign("[4611686018427387904]"), 1, "cannot lie at [0, 2]");
   check_outcome(run({"inspect", folder.write("short.safetensors", "abc")}), 1, "short.safetensors: ");
   check_outcome(run({"inspect", folder.path("none.safetensors")}), 1, "No such file");
   check_outcome(run({"inspect", folder.path()}), 1, "there is no model in this folder");
+  std::filesystem::copy(path, folder.path("model.safetensors"));
+  CHECK(run({"inspect", folder.path()}).output == run({"inspect", path}).output);
+  check_outcome(run({"inspct", path}), 2, "there is no command \"inspct\"");
+  check_outcome(run({"inspect", path, "one", "two"}), 2, "not expected: one two");
+  check_outcome(run({"eval", path, "--data", path, "--profile", "--json"}), 2, "--profile: a value is missing");
 }
 
 TEST_CASE("inspect summarizes each kind of model, and lists an adapter") {
@@ -43,10 +55,15 @@ TEST_CASE("inspect summarizes each kind of model, and lists an adapter") {
 TEST_CASE("--profile prints a table beside the result, and writes a trace") {
   const TempDir out;
   const Words train = train_into(out.path("model")) + Words{"--max-steps", "1", "--json", "--profile"};
-  check_outcome(run(train + Words{out.path("no/trace.json")}), 1, "no/trace.json");
-  CHECK(out.names().empty());
+  const std::string own = out.write("own.txt", "mine");
+  check_outcome(run(train + Words{own}), 1, "own.txt: --profile replaces only a trace");
+  check_outcome(run(train + Words{own + "/trace.json"}), 1, "own.txt: this is a file");
+  CHECK(out.names() == Words{"own.txt"});
+  CHECK(read_file(own) == "mine");
+  check_outcome(run(train + Words{out.path("model/config.json")}), 1, "--profile replaces only a trace");
+  check_outcome(run({"eval", out.path("model"), "--data", words_file(), "--profile", out.path("trace.json")}), 0);
 
-  const Outcome outcome = run(train + Words{out.path("trace.json")});
+  const Outcome outcome = run(train + Words{out.path("trace.json"), "--overwrite"});
   check_outcome(outcome, 0, "linear backward");
   CHECK(outcome.number("steps") == 1);
   const std::string trace = read_file(out.path("trace.json"));
@@ -61,6 +78,7 @@ TEST_CASE("--detect-anomaly names the op in which a run diverges") {
   const Words train = train_into(out.path()) + Words{"--max-steps", "3", "--overwrite", "--detect-anomaly"};
   check_outcome(run(train), 0);
   check_outcome(run(train + Words{"--lr", "1e30", "--eval-every", "9"}), 1, ": found NaN in ");
+  CHECK(contains(read_file(out.path("report.html")), ": found NaN in "));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ void save_tiny_model(const std::string& data_path, const std::string& folder) {
   const data::Corpus corpus = data::read_corpus(data_path);
   models::Inflector model(
       data::build_vocabularies(corpus),
-      {.embed_dim = 16, .nb_heads = 2, .hidden_dim = 32, .encoder_layers = 1, .decoder_layers = 1, .dropout = 0},
+      {.embed_dim = 16, .num_heads = 2, .dim_feedforward = 32, .encoder_layers = 1, .decoder_layers = 1, .dropout = 0},
       corpus.format);
   const data::MorphologicalDataset dataset(corpus, model.vocabularies().source, model.vocabularies().target);
   std::vector<data::SequencePair> pairs;
