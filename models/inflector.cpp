@@ -18,7 +18,7 @@ constexpr int64_t kHypothesesPerBatch = 128;
 TagTransformerOptions sized_for(const data::Vocabularies& vocabularies, TagTransformerOptions options) {
   options.src_vocab_size = vocabularies.source.size();
   options.tgt_vocab_size = vocabularies.target.size();
-  options.nb_attr = static_cast<int64_t>(vocabularies.source.tags().size());
+  options.num_tags = static_cast<int64_t>(vocabularies.source.tags().size());
   return options;
 }
 

@@ -24,8 +24,8 @@ std::vector<std::string> composed(std::vector<std::string> tokens) {
 
 TagTransformerOptions read_options(const JsonFile& config) {
   return {.embed_dim = config.integer("embed_dim", 1, kWidest),
-          .nb_heads = config.integer("num_heads", 1, kWidest),
-          .hidden_dim = config.integer("dim_feedforward", 1, kWidest),
+          .num_heads = config.integer("num_heads", 1, kWidest),
+          .dim_feedforward = config.integer("dim_feedforward", 1, kWidest),
           .encoder_layers = config.integer("encoder_layers", 1, kDeepest),
           .decoder_layers = config.integer("decoder_layers", 1, kDeepest),
           .dropout = config.real("dropout", 0, 1),
@@ -36,7 +36,7 @@ TagTransformerOptions read_options(const JsonFile& config) {
 // The weights in the matrices alone, which are most of a model. The limits above keep it far below 2^63.
 int64_t matrix_weights(const TagTransformerOptions& options, const data::Vocabularies& vocabularies) {
   const int64_t attention = 4 * options.embed_dim * options.embed_dim;
-  const int64_t feed_forward = 2 * options.embed_dim * options.hidden_dim;
+  const int64_t feed_forward = 2 * options.embed_dim * options.dim_feedforward;
   return options.encoder_layers * (attention + feed_forward) + options.decoder_layers * (2 * attention + feed_forward) +
          (vocabularies.source.size() + vocabularies.target.size()) * options.embed_dim;
 }
@@ -55,8 +55,8 @@ void Inflector::save(const std::string& folder) const {
       {"format_version", kFormatVersion},
       {"data_format", format_ == data::Format::kColumns ? "columns" : "tokens"},
       {"embed_dim", options.embed_dim},
-      {"num_heads", options.nb_heads},
-      {"dim_feedforward", options.hidden_dim},
+      {"num_heads", options.num_heads},
+      {"dim_feedforward", options.dim_feedforward},
       {"encoder_layers", options.encoder_layers},
       {"decoder_layers", options.decoder_layers},
       {"dropout", options.dropout},

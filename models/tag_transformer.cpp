@@ -15,15 +15,15 @@ using data::PackedSequences;
 constexpr const char* kWhere = "TagTransformer";
 
 const TagTransformerOptions& checked(const TagTransformerOptions& options) {
-  if (options.nb_attr < 0 || options.src_vocab_size <= data::kUnk || options.tgt_vocab_size <= data::kUnk ||
-      options.src_vocab_size - options.nb_attr <= data::kUnk) {
+  if (options.num_tags < 0 || options.src_vocab_size <= data::kUnk || options.tgt_vocab_size <= data::kUnk ||
+      options.src_vocab_size - options.num_tags <= data::kUnk) {
     fail(kWhere, "vocabularies of ", options.src_vocab_size, " and ", options.tgt_vocab_size,
-         " ids cannot hold the 4 special tokens and ", options.nb_attr, " tags");
+         " ids cannot hold the 4 special tokens and ", options.num_tags, " tags");
   }
   if (options.embed_dim < 4 || options.embed_dim % 2 != 0) {
     fail(kWhere, "embed_dim must be even and at least 4, got ", options.embed_dim);
   }
-  if (options.hidden_dim < 1) fail(kWhere, "hidden_dim must be positive, got ", options.hidden_dim);
+  if (options.dim_feedforward < 1) fail(kWhere, "dim_feedforward must be positive, got ", options.dim_feedforward);
   check_probability(kWhere, "label_smoothing", options.label_smoothing);
   return options;
 }
@@ -38,8 +38,8 @@ nn::Embedding make_embedding(int64_t rows, int64_t width, std::optional<int64_t>
 template <class Stack>
 Stack make_stack(const TagTransformerOptions& options, int64_t layers) {
   const nn::TransformerLayerOptions layer{
-      .dim_feedforward = options.hidden_dim, .dropout = options.dropout, .norm_first = true};
-  Stack stack(options.embed_dim, options.nb_heads, {.num_layers = layers, .layer = layer, .final_norm = true});
+      .dim_feedforward = options.dim_feedforward, .dropout = options.dropout, .norm_first = true};
+  Stack stack(options.embed_dim, options.num_heads, {.num_layers = layers, .layer = layer, .final_norm = true});
   auto& first = (*stack.layers)[0];
   for (nn::Layer* projection : {&*first.linear1, &*first.linear2}) {
     const std::vector<Tensor> weight_and_bias = projection->parameters();
@@ -146,7 +146,7 @@ Tensor TagTransformer::add_positions(const Tensor& embeddings, const std::vector
 }
 
 Tensor TagTransformer::encode(const PackedSequences& source) {
-  const int64_t first_tag = options_.src_vocab_size - options_.nb_attr;
+  const int64_t first_tag = options_.src_vocab_size - options_.num_tags;
   const std::vector<int64_t> positions = positions_of(source, first_tag);
   const Tensor tokens = source.tokens.to(device());
   const Tensor types = (tokens < first_tag).to(kInt64);

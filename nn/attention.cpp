@@ -14,6 +14,8 @@ namespace {
 
 constexpr const char* kWhere = "MultiheadAttention";
 
+constexpr const char* kBatchFirst = "; is batch_first as it should be?";
+
 int64_t checked_width(int64_t embed_dim, int64_t heads) {
   if (embed_dim < 1 || heads < 1 || embed_dim % heads != 0) {
     fail(kWhere, "the width ", embed_dim, " must be a positive multiple of the number of heads, ", heads);
@@ -54,13 +56,14 @@ Tensor combined_mask(const AttentionContext& context, const Shape& scores) {
   Tensor result;
   if (const Tensor& mask = context.attn_mask; mask.defined()) {
     if (mask.sizes() != scores.slice(2) && mask.sizes() != Shape{scores[0] * scores[1], scores[2], scores[3]}) {
-      fail(kWhere, "attn_mask ", mask.sizes(), " does not match [batch, heads, queries, keys] = ", scores);
+      fail(kWhere, "attn_mask ", mask.sizes(), " does not match [batch, heads, queries, keys] = ", scores, kBatchFirst);
     }
     result = additive(mask.dim() == 2 ? mask : mask.reshape(scores));
   }
   if (const Tensor& mask = context.key_padding_mask; mask.defined()) {
     if (mask.sizes() != Shape{scores[0], scores[3]} && (scores[0] != 1 || mask.sizes() != Shape(scores[3]))) {
-      fail(kWhere, "key_padding_mask ", mask.sizes(), " does not match [batch, heads, queries, keys] = ", scores);
+      fail(kWhere, "key_padding_mask ", mask.sizes(), " does not match [batch, heads, queries, keys] = ", scores,
+           kBatchFirst);
     }
     const Tensor padding = additive(mask).reshape({scores[0], 1, 1, scores[3]});
     result = result.defined() ? result + padding : padding;
@@ -178,8 +181,8 @@ Tensor MultiheadAttention::forward(const Tensor& query, const Tensor& key, const
   for (const Tensor& x : {query, key, value}) {
     if (!x.defined()) fail(kWhere, "an input is undefined");
     if (x.dim() < 2 || x.size(-1) != in_proj_weight.size(1) || (!packed && (x.dim() > 3 || x.dim() != query.dim()))) {
-      fail(kWhere, "expected sequences of width ", in_proj_weight.size(1), " like the query's ", query.sizes(),
-           ", got ", x.sizes());
+      fail(kWhere, "expected sequences of width ", in_proj_weight.size(1),
+           packed ? "" : ", all in 2 or all in 3 dimensions", ", got ", x.sizes());
     }
   }
   if (!packed && context.keys.defined()) fail(kWhere, "packed keys need packed queries");

@@ -54,7 +54,10 @@ IncompatibleKeys Module::load_state_dict(const NamedTensors& state, bool strict)
   for (const auto& entry : state) {
     if (!known.contains(entry.first)) keys.unexpected_keys.push_back(entry.first);
   }
-  if (strict && !keys.missing_keys.empty()) fail(kWhere, "missing ", listed(keys.missing_keys));
+  if (strict && !keys.missing_keys.empty()) {
+    fail(kWhere, "missing ", listed(keys.missing_keys),
+         keys.unexpected_keys.empty() ? "" : "; and the model has no " + listed(keys.unexpected_keys));
+  }
   if (strict && !keys.unexpected_keys.empty()) fail(kWhere, "the model has no ", listed(keys.unexpected_keys));
 
   for (const auto& [name, target] : targets) {

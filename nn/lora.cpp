@@ -56,7 +56,9 @@ std::vector<Place> find_places(Module& model, const std::string& head, const lor
       fail(kWhere, "the target ", quote(path), " is not a Linear, an Embedding or a MultiheadAttention");
     }
   }
-  if (places.empty()) fail(kWhere, "no module of the model matches the targets ", quote(rules.describe_targets()));
+  if (places.empty())
+    fail(kWhere, "no module of the model matches the targets ", quote(rules.describe_targets()),
+         rules.describe_targets() == "all-linear" ? "; that is a target_pattern, and no module's name" : "");
   return places;
 }
 

@@ -131,7 +131,8 @@ std::shared_ptr<Module> Module::replace_submodule(const std::string& path, std::
   const auto [parent, child] = find_child("replace_submodule", path);
   if (!module) fail("replace_submodule", "the new module for '", path, "' is null");
   if (child->fits != nullptr && !child->fits(*module)) {
-    fail("replace_submodule", "the new module is not of the type that the parent of '", path, "' calls");
+    fail("replace_submodule", "the new module is not of the type that the parent of '", path,
+         "' calls; a Slot<Layer> would take any layer");
   }
   if (contains(*module, parent)) fail("replace_submodule", "the new module for '", path, "' would contain itself");
   module->train(parent->training_);

@@ -92,6 +92,12 @@ class Aside {
   NoGradGuard no_grad_;
 };
 
+void check_labels(const Sample& sample) {
+  const Shape labels = {std::ssize(sample.rows), std::ssize(sample.columns)};
+  if (!sample.attention.defined() || sample.attention.sizes() == labels) return;
+  fail("Task::samples", "the attention is ", sample.attention.sizes(), ", but its rows and columns are ", labels);
+}
+
 class Loop {
  public:
   Loop(Task& task, const FitOptions& options)
@@ -118,12 +124,17 @@ class Loop {
       train();
       if (finished() && history_.evaluated_step != history_.step) evaluate();  // the run was shortened to this step
       if (!finished()) save_for_later();
+      if (finished() && !has_counted()) note("nothing was learned, since the count of every batch was 0");
     } catch (const Diverged& cause) {
-      const std::string failure = concat("training diverged: ", cause.what(), " after ", history_.step,
-                                         " steps; try a lower learning rate than ", *folder_.recipe().lr,
-                                         *folder_.recipe().precision == kFloat16 ? ", or bf16" : "");
+      const std::string failure =
+          concat("training diverged: ", cause.what(), " after ", history_.step,
+                 " steps; try a lower learning rate than ", *folder_.recipe().lr,
+                 *folder_.recipe().precision == kFloat16 ? ", or bf16" : "", ", or find the cause in anomaly mode");
       write_report(failure);
       throw Error(failure);
+    } catch (const Error& error) {
+      if (history_.step > first_step_) write_report(error.what());
+      throw;
     }
     write_report();
     if (options_.group) options_.group->barrier();  // no rank says that it is done before all is saved
@@ -132,6 +143,9 @@ class Loop {
 
  private:
   bool finished() const { return history_.step == length_.total_steps; }
+  bool has_counted() const {
+    return std::ranges::any_of(curves_.stretches(), [](const Curves::Stretch& stretch) { return stretch.count > 0; });
+  }
   bool should_stop() const { return team_.any(options_.should_stop && options_.should_stop()); }
   void save_model() const {
     const ProfileSpan span("save model");
@@ -146,14 +160,15 @@ class Loop {
     try {
       const Aside aside(model_);
       if (failure.empty()) report.samples = task_.samples();
-    } catch (const OutOfMemory&) {
-      note("the memory limit leaves no room for the report's predictions");
+      for (const Sample& sample : report.samples) check_labels(sample);
+    } catch (const std::exception& error) {
+      report.samples.clear();
+      note("the report has no predictions: ", error.what());
     }
-    const std::string page = as_html(report);
     try {
-      write_file(models::path_in(options_.out, kReportFile), page);
-    } catch (const Error& error) {
-      note(error.what());
+      write_file(models::path_in(options_.out, kReportFile), as_html(report));
+    } catch (const std::exception& error) {
+      note("there is no report: ", error.what());
     }
     reported_time_ = now();
   }
@@ -220,15 +235,15 @@ class Loop {
   void record(const StepResult& result) {
     if (history_.step % length_.epoch_steps == 0) {
       history_.epoch_loss_sum = 0;
-      history_.epoch_count = 0;
+      history_.epoch_terms = 0;
     }
     ++history_.step;
     history_.skipped_steps += result.skipped ? 1 : 0;
     history_.lr = result.lr;
     history_.epoch_loss_sum += result.loss_sum;
-    history_.epoch_count += result.count;
+    history_.epoch_terms += result.count;
     curves_.add_step({static_cast<double>(history_.step), result.loss_sum, static_cast<double>(result.count), result.lr,
-                      stepper_.loss_scale()});
+                      result.loss_scale});
     if (history_.first_loss == 0) history_.first_loss = history_.epoch_loss();
   }
 
@@ -239,7 +254,9 @@ class Loop {
     } else if (now() - saved_time_ >= options_.checkpoint_seconds) {
       save_checkpoint();
     }
-    if (saved_step_ == history_.step && !finished() && now() - reported_time_ >= kReportSeconds) write_report();
+    if (saved_step_ == history_.step && !finished() &&
+        now() - reported_time_ >= std::min(kReportSeconds, options_.checkpoint_seconds))
+      write_report();
     if (options_.on_progress) options_.on_progress(progress());
   }
 

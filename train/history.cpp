@@ -11,7 +11,7 @@ constexpr std::pair<const char*, int64_t History::*> kCounts[] = {
     {"history.skipped_steps", &History::skipped_steps},
     {"history.evaluated_step", &History::evaluated_step},
     {"history.best_step", &History::best_step},
-    {"history.epoch_count", &History::epoch_count},
+    {"history.epoch_terms", &History::epoch_terms},
 };
 constexpr std::pair<const char*, double History::*> kReals[] = {
     {"history.best_score", &History::best_score},

@@ -15,10 +15,10 @@ struct History {
   double best_score = 0;
   double first_loss = 0;  // of the first step that had one
   double epoch_loss_sum = 0;
-  int64_t epoch_count = 0;
+  int64_t epoch_terms = 0;
   double lr = 0;
 
-  double epoch_loss() const { return epoch_count == 0 ? 0 : epoch_loss_sum / static_cast<double>(epoch_count); }
+  double epoch_loss() const { return epoch_terms == 0 ? 0 : epoch_loss_sum / static_cast<double>(epoch_terms); }
 
   void add_to(NamedTensors& state) const;
   static History read(const NamedTensors& state);

@@ -89,12 +89,14 @@ class InflectionTask final : public Task {
 
   double evaluate() override { return model_->evaluate(dev_).value(); }
 
-  // Spread evenly over the dev data, which is often sorted.
+  // One from each part of the dev data. That is often sorted, in tables of one length, so even steps could repeat a
+  // tag.
   std::vector<Sample> samples() override {
     const size_t count = std::min(kSamples, dev_.examples.size());
     std::vector<Sample> samples;
     for (size_t i = 0; i < count; ++i) {
-      const data::Example& example = dev_.examples[i * dev_.examples.size() / count];
+      const size_t part = dev_.examples.size() / count;
+      const data::Example& example = dev_.examples[i * part + i * part * 5 / 8 % part];
       // An untrained model may never end a word.
       const int64_t limit = std::ssize(example.form) + kSpareTokens;
       const models::Alignment found = model_->align(example, {.max_length = limit});

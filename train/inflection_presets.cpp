@@ -42,8 +42,8 @@ InflectionPreset inflection_preset(const std::string& name) {
   for (const Row& row : kRows) {
     if (name != row.name) continue;
     return {.model = {.embed_dim = row.width,
-                      .nb_heads = row.heads,
-                      .hidden_dim = row.feed_forward,
+                      .num_heads = row.heads,
+                      .dim_feedforward = row.feed_forward,
                       .encoder_layers = row.layers,
                       .decoder_layers = row.layers,
                       .dropout = row.dropout,

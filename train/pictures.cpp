@@ -53,19 +53,21 @@ std::string label(double x, double y, const char* anchor, const std::string& tex
 std::string plot(const Chart& chart, double last_step) {
   const auto height = [&](double value) { return chart.logarithmic ? std::log2(value) : value; };
   std::vector<std::pair<double, double>> points = chart.points;
-  std::erase_if(points, [&](const auto& point) { return !(std::abs(height(point.second)) < 1e300); });
+  std::erase_if(points, [&](const auto& point) {
+    return !std::isfinite(height(point.second)) || std::abs(point.second) > 1e200;
+  });
   if (points.empty()) return label((kLeft + kRight) / 2, (kTop + kBottom) / 2, "middle", "nothing yet");
 
   const auto [least, most] = std::minmax_element(points.begin(), points.end(),
                                                  [](const auto& a, const auto& b) { return a.second < b.second; });
-  const Axis steps(0, std::max(last_step, 1.0), 1);
+  const double end = std::max(last_step, 1.0);
+  const Axis steps(0, end, 1);
   const Axis values(height(least->second), height(most->second), chart.logarithmic ? 1 : 1e-300);
-  const auto x_of = [&](double step) { return kLeft + steps.share(step) * (kRight - kLeft); };
+  const auto x_of = [&](double step) { return kLeft + step / end * (kRight - kLeft); };
   const auto y_of = [&](double level) { return kBottom - values.share(level) * (kBottom - kTop); };
 
   std::string svg = label((kLeft + kRight) / 2, kBottom + 33, "middle", "step");
-  for (int i = 0; i <= steps.intervals; ++i)
-    svg += label(x_of(steps.at(i)), kBottom + 17, "middle", number(steps.at(i)));
+  for (int i = 0; steps.at(i) <= end; ++i) svg += label(x_of(steps.at(i)), kBottom + 17, "middle", number(steps.at(i)));
   for (int i = 0; i <= values.intervals; ++i) {
     const double y = y_of(values.at(i));
     svg += concat("<path d='M", kLeft, " ", fixed(y, 1), "H", kRight, "'/>",
@@ -117,9 +119,6 @@ std::string draw(const Chart& chart, double last_step) {
 
 std::string draw_attention(const Sample& sample) {
   if (!sample.attention.defined()) return "";
-  if (const Shape shape = {std::ssize(sample.rows), std::ssize(sample.columns)}; sample.attention.sizes() != shape) {
-    fail("Task::samples", "the attention is ", sample.attention.sizes(), ", but its labels are ", shape);
-  }
   std::string html = "<table class='attention'><thead><tr><th></th>";
   for (const std::string& token : sample.columns) {
     std::string_view rest = token;

@@ -23,7 +23,8 @@ struct Chart {
 // A figure whose steps run from 0 to `last_step`.
 std::string draw(const Chart& chart, double last_step);
 
-// A table whose cells are shaded by the sample's attention, or nothing if it has none.
+// A table whose cells are shaded by the sample's attention, which must have the shape of its labels.
+// It is nothing if there is no attention.
 std::string draw_attention(const Sample& sample);
 
 extern const std::string_view kPictureStyle;

@@ -125,7 +125,7 @@ StepResult Stepper::step(Window& window) {
   const ProfileSpan span("step");
   // Scaled gradients are meant to overflow now and then. Once the scale is down to 1, it is no longer the cause.
   const AnomalyGuard anomalies(detects_anomalies_ && scaler_.get_scale() <= 1);
-  StepResult result{.lr = optimizer_->option("lr")};
+  StepResult result{.lr = optimizer_->option("lr"), .loss_scale = loss_scale()};
   const auto nothing_to_undo = [] { return int64_t{0}; };
   budget_.attempt([&] { window.load(budget_.piece()); }, nothing_to_undo);
   for (const Batch& batch : window.load(budget_.piece())) result.count += batch.count;
@@ -200,11 +200,14 @@ std::vector<Readback> Stepper::accumulate_gradients(const std::vector<Batch>& ba
   if (left == 0 && parallel_) parallel_->synchronize();
   for (const Batch& batch : batches) {
     if (batch.count == 0) continue;
+    if (!batch.loss) fail("Task::load", "the batch has a count, but no loss");
     const Tensor loss = autocast(precision_, [&] {
       const ProfileSpan span("forward");
       const AnomalyGuard anomalies(detects_anomalies_);
       return batch.loss();
     });
+    if (!loss.defined() || loss.numel() != 1)
+      fail("Task::load", "a batch's loss must be one number: the sum of its terms");
     // Dividing by the count of the whole step gives each term the same weight, whichever batch it is in.
     const auto backward = [&] { scaler_.scale(loss / static_cast<double>(count)).backward(); };
     --left > 0 && parallel_ ? parallel_->no_sync(backward) : backward();

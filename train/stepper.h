@@ -20,6 +20,7 @@ struct StepResult {
   double loss_sum = 0;
   int64_t count = 0;
   double lr = 0;
+  double loss_scale = 1;
   bool skipped = false;  // float16 gradients overflowed
 };
 

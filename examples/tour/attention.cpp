@@ -38,6 +38,7 @@ Tensor fused(const Tensor& q, const Tensor& k, const Tensor& v) { return attenti
 }  // namespace
 
 int main() {
+  set_num_threads(1);  // each would have scratch memory of its own
   const Tensor q = 3 * randn({kTokens, kFeatures});
   const Tensor k = randn({kTokens, kFeatures});
   const Tensor v = randn({kTokens, kFeatures});
@@ -49,12 +50,13 @@ int main() {
     const int64_t before = memory_stats().allocated;
     const Tensor found = attend(q, k, v);
     const int64_t kibibytes = (memory_stats().peak_allocated - before) / 1024;
-    const auto difference = max(abs(found - wanted)).item<double>();
+    const auto difference = abs(found - wanted).max().item<double>();
     std::printf("%-7s %6d KiB at most, differs by %.1e\n", name, static_cast<int>(kibibytes), difference);
     right &= difference < 1e-4;
+    return kibibytes;
   };
-  measure("plain", plain);
-  measure("online", online);
-  measure("fused", fused);
+  const int64_t most = measure("plain", plain);
+  right &= measure("online", online) < most / 10;
+  right &= measure("fused", fused) < most / 10;
   return right ? 0 : 1;
 }

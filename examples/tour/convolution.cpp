@@ -46,7 +46,7 @@ Tensor by_winograd(const Tensor& d, const Tensor& g) {
 }
 
 bool agrees(const char* name, const Tensor& found, const Tensor& wanted) {
-  const auto difference = max(abs(found.flatten() - wanted.flatten())).item<double>();
+  const auto difference = abs(found.flatten() - wanted.flatten()).max().item<double>();
   std::cout << name << " differs by " << difference << '\n';
   return difference < 1e-4;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wick/data/batch.h"
+#include "wick/data/collate.h"
 #include "wick/data/corpus.h"
 #include "wick/data/documents.h"
 #include "wick/data/image.h"

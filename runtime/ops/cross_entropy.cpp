@@ -41,7 +41,8 @@ Scored prepare(const Op& op, const Tensor& logits, const Tensor& targets, const 
   Tensor x = logits;
   for (int64_t d = 1; d + 1 < logits.dim(); ++d) x = x.transpose(d, d + 1);
   if (x.sizes().slice(0, x.dim() - 1) != targets.sizes()) {
-    op.fail("the targets ", targets.sizes(), " do not match the logits ", logits.sizes());
+    op.fail("the targets ", targets.sizes(), " do not match the logits ", logits.sizes(),
+            logits.dim() > 2 ? ", whose classes must be dimension 1" : "");
   }
   if (options.weight.defined() && options.weight.sizes() != Shape(x.size(-1))) {
     op.fail("the weight ", options.weight.sizes(), " does not match the logits ", logits.sizes());

@@ -109,7 +109,7 @@ inline models::Inflector tiny_inflector() {
   manual_seed(3);
   models::Inflector model(
       data::build_vocabularies(data::read_corpus(folder.write("words.tsv", "öl\töle\tN;PL\ngo\tgoes\tV;SG\n"))),
-      {.embed_dim = 16, .nb_heads = 2, .hidden_dim = 32, .encoder_layers = 1, .decoder_layers = 1, .dropout = 0});
+      {.embed_dim = 16, .num_heads = 2, .dim_feedforward = 32, .encoder_layers = 1, .decoder_layers = 1, .dropout = 0});
   model.network().eval();
   return model;
 }

@@ -137,10 +137,10 @@ TEST_CASE("a tensor goes to the GPU without blocking") {
 TEST_CASE("a TagTransformer has the reference's number of parameters") {
   models::TagTransformer model({.src_vocab_size = 1000,
                                 .tgt_vocab_size = 1000,
-                                .nb_attr = 5,
+                                .num_tags = 5,
                                 .embed_dim = 256,
-                                .nb_heads = 4,
-                                .hidden_dim = 1024,
+                                .num_heads = 4,
+                                .dim_feedforward = 1024,
                                 .encoder_layers = 2,
                                 .decoder_layers = 2,
                                 .dropout = 0.1,

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "tests/support/check.h"
+#include "wick/data/collate.h"
 
 namespace wick::test {
 namespace {
@@ -49,6 +50,15 @@ Batches first_epoch(const Numbers& numbers, const data::LoaderOptions& options) 
 bool reaches(const std::atomic<int>& count, int goal) {
   for (int i = 0; i < 10'000 && count < goal; ++i) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   return count >= goal;
+}
+
+TEST_CASE("default_collate batches tensors, numbers and nested tuples") {
+  using Item = std::pair<Tensor, std::tuple<int64_t, float>>;
+  const auto [rows, numbers] = data::default_collate(std::vector<Item>{{zeros(2), {3, 0.5F}}, {ones(2), {4, 1.5F}}});
+  CHECK(equal(rows, tensor({{0.0, 0.0}, {1.0, 1.0}})));
+  CHECK(std::get<0>(numbers).dtype() == kInt64);
+  CHECK(std::get<1>(numbers).to_vector<float>() == std::vector{0.5F, 1.5F});
+  check_throws([] { data::default_collate(std::vector{ones(1), ones(2)}); }, "the shapes differ");
 }
 
 TEST_CASE("batches come in order and the last may be dropped") {

@@ -21,10 +21,10 @@ inline Network small_transformer(Device device) {
   manual_seed(1);
   const auto model = std::make_shared<models::TagTransformer>(models::TagTransformerOptions{.src_vocab_size = 12,
                                                                                             .tgt_vocab_size = 16,
-                                                                                            .nb_attr = 2,
+                                                                                            .num_tags = 2,
                                                                                             .embed_dim = 16,
-                                                                                            .nb_heads = 2,
-                                                                                            .hidden_dim = 32,
+                                                                                            .num_heads = 2,
+                                                                                            .dim_feedforward = 32,
                                                                                             .encoder_layers = 1,
                                                                                             .decoder_layers = 1});
   model->to(device);

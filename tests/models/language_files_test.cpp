@@ -206,8 +206,8 @@ TEST_CASE("peft: a TagTransformer learns through an adapter, and is saved merged
   const data::Corpus corpus = data::read_corpus(folder.write("words.tsv", "ab\tabs\tN;PL\nba\tbas\tN;PL\n"));
   models::Inflector model(data::build_vocabularies(corpus),
                           {.embed_dim = 16,
-                           .nb_heads = 2,
-                           .hidden_dim = 16,
+                           .num_heads = 2,
+                           .dim_feedforward = 16,
                            .encoder_layers = 1,
                            .decoder_layers = 1,
                            .dropout = 0,

@@ -20,10 +20,10 @@ using Ids = std::vector<int64_t>;
 // Source ids 4 to 8 are characters and 9 to 11 tags. Target ids 4 to 6 are characters.
 constexpr TagTransformerOptions kTiny{.src_vocab_size = 12,
                                       .tgt_vocab_size = 7,
-                                      .nb_attr = 3,
+                                      .num_tags = 3,
                                       .embed_dim = 16,
-                                      .nb_heads = 2,
-                                      .hidden_dim = 24,
+                                      .num_heads = 2,
+                                      .dim_feedforward = 24,
                                       .tie_target_embedding = false};
 
 data::PackedSequences pack(const std::vector<Ids>& sequences) {

@@ -23,6 +23,12 @@ TEST_CASE("summary lists the tree, and counts a tied weight once") {
         "4,008 parameters, of which 4,000 train; 9 values in buffers; 15.7 KiB\n");
 }
 
+TEST_CASE("a Sequential of one layer holds it, and one of another Sequential takes its place") {
+  nn::Sequential one(nn::Linear(2, 3));
+  const nn::Sequential moved(std::move(one));
+  CHECK(moved.named_parameters().at(0).first == "0.weight");
+}
+
 TEST_CASE("the attention weights are those that the output was made with") {
   manual_seed(1);
   const NoGradGuard no_grad;

@@ -33,9 +33,12 @@ const data::Corpus& words() {
 Inflector& trained() {
   static Inflector model = [] {
     manual_seed(1);
-    Inflector fresh(
-        data::build_vocabularies(words()),
-        {.embed_dim = 16, .nb_heads = 2, .hidden_dim = 32, .encoder_layers = 1, .decoder_layers = 1, .dropout = 0});
+    Inflector fresh(data::build_vocabularies(words()), {.embed_dim = 16,
+                                                        .num_heads = 2,
+                                                        .dim_feedforward = 32,
+                                                        .encoder_layers = 1,
+                                                        .decoder_layers = 1,
+                                                        .dropout = 0});
     const data::MorphologicalDataset dataset(words(), fresh.vocabularies().source, fresh.vocabularies().target);
     const data::PackedBatch batch =
         data::collate_packed({dataset.get(0), dataset.get(1), dataset.get(2), dataset.get(3)});

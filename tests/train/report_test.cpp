@@ -14,7 +14,10 @@ bool holds(const std::string& text, const std::string& part) { return text.find(
 constexpr const char* kMarkup = "<script>alert('x')</script>&\"";
 
 struct TalkativeTask : ToyTask {
+  int calls = 0;
+
   std::vector<train::Sample> samples() override {
+    ++calls;
     randn(3);
     return {{kMarkup, kMarkup, std::string(kMarkup) + "\xff", tensor({{0.25, 0.75}}), {kMarkup}, {"a", kMarkup}}};
   }
@@ -24,7 +27,7 @@ TEST_CASE("the report has four charts and the task's samples, and users' text st
   const TempDir out;
   TalkativeTask task;
   task.extras.settings[kMarkup] = task.extras.score_name = kMarkup;
-  train::fit(task, {.out = out.path()});
+  train::fit(task, {.out = out.path(), .recipe = {.eval_every = 1}});
   const std::string page = read_file(out.path("report.html"));
   for (const char* part : {"Finished: step 12 of 12", "Training loss", "Held-out &#60;script&#62;alert(&#39;x&#39;)",
                            "Learning rate", "Loss scale", "216,0.75)", "&#38;&#34;\\xff", "<title>step 8: "}) {
@@ -38,7 +41,8 @@ TEST_CASE("a report changes nothing else, can be left out, and is no reason to f
   const TempDir with;
   const TempDir without;
   TalkativeTask task;
-  train::fit(task, stopping_at(5, {.out = with.path()}));
+  train::fit(task, stopping_at(5, {.out = with.path(), .checkpoint_seconds = 0}));
+  CHECK(task.calls == 6);  // with each checkpoint, and at the end
   CHECK(holds(read_file(with.path("report.html")), "Unfinished: step 5 of 12"));
   std::filesystem::remove(with.path("report.html"));
   std::filesystem::create_directory(with.path("report.html"));
@@ -50,6 +54,17 @@ TEST_CASE("a report changes nothing else, can be left out, and is no reason to f
   CHECK(same_files(with, without));
 }
 
+TEST_CASE("samples that fail cost the report only its predictions") {
+  struct Careless : ToyTask {
+    std::vector<train::Sample> samples() override { return {{"a", "b", "c", ones({2, 2})}}; }
+  } task;
+  const TempDir out;
+  std::string notes;
+  train::fit(task, {.out = out.path(), .on_note = [&](const std::string& note) { notes += note; }});
+  CHECK(holds(notes, "no predictions: Task::samples: the attention is [2, 2]"));
+  CHECK(holds(read_file(out.path("report.html")), "Finished"));
+}
+
 TEST_CASE("a run that diverges leaves a report that says so") {
   const TempDir out;
   ToyTask task;
@@ -57,6 +72,23 @@ TEST_CASE("a run that diverges leaves a report that says so") {
   task.alter_loss = [&](const Tensor& loss) { return ++calls > 5 ? loss * NAN : loss; };
   check_throws([&] { train::fit(task, {.out = out.path()}); }, "training diverged");
   CHECK(holds(read_file(out.path("report.html")), "the loss is NaN after 5 steps"));
+}
+
+TEST_CASE("the slips of a task of one's own are named") {
+  struct Slipping : ToyTask {
+    train::Batch load(const std::vector<int64_t>& /*examples*/, uint64_t /*key*/) override { return batch; }
+    train::Batch batch;
+  } task;
+  const TempDir out;
+  std::string notes;
+  const train::FitOptions options = {
+      .out = out.path(), .overwrite = true, .on_note = [&](const std::string& note) { notes += note; }};
+  train::fit(task, options);
+  CHECK(holds(notes, "nothing was learned"));
+  task.batch.count = 2;
+  check_throws([&] { train::fit(task, options); }, "a count, but no loss");
+  task.batch.loss = [&] { return task.model->weight * 2; };
+  check_throws([&] { train::fit(task, options); }, "must be one number");
 }
 
 TEST_CASE("long curves stay short, even and whole") {

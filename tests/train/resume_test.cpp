@@ -76,7 +76,7 @@ TEST_CASE("a run that died before its first checkpoint keeps its settings") {
   const auto crash = [](const Progress&) { throw Error("crash"); };
   check_throws([&] { fit_toy({.out = broken.path(), .recipe = {.lr = 0.3, .seed = 5}, .on_progress = crash}); },
                "crash");
-  CHECK(broken.names() == std::vector<std::string>{"checkpoint.json"});
+  CHECK(broken.names() == std::vector<std::string>{"checkpoint.json", "report.html"});
   fit_toy({.out = broken.path(), .resume = true});
   CHECK(same_files(broken, straight));
 }

@@ -18,8 +18,8 @@ Tensor snake(const Tensor& input) {
   return op.record(y, {x}, [x = Saved(x)](const Tensor& dy) { return Grads{dy * (1 + sin(2 * *x))}; });
 }
 
-// Compares values and gradients with the same formula composed of ops, and prints the variant that ran.
-bool check(Device device) {
+// Compares values and gradients with the same formula composed of ops, and checks which variant ran.
+bool check(Device device, const std::string& variant) {
   const Tensor x = randn({37, 101}, device).requires_grad_();
   const Tensor dy = randn_like(x);
   const Tensor composed = x + square(sin(x));
@@ -28,21 +28,20 @@ bool check(Device device) {
   Profiler profiler;
   const Tensor y = snake(x);
   profiler.stop();
-  const auto value_error = max(abs(y - composed)).item<double>();
-  const auto gradient_error = max(abs(autograd::grad({y}, {x}, {dy})[0] - wanted)).item<double>();
-  std::printf("%-10s values differ by %.1e, gradients by %.1e\n", profiler.rows().at(0).variant.c_str(), value_error,
-              gradient_error);
-  return value_error < 1e-5 && gradient_error < 1e-5;
+  const auto value_error = abs(y - composed).max().item<double>();
+  const auto gradient_error = abs(autograd::grad({y}, {x}, {dy})[0] - wanted).max().item<double>();
+  std::printf("%-10s values differ by %.1e, gradients by %.1e\n", variant.c_str(), value_error, gradient_error);
+  return profiler.rows().at(0).variant == variant && value_error < 1e-5 && gradient_error < 1e-5;
 }
 
 }  // namespace
 
 int main() {
-  bool right = !cuda::is_available() || check(kCUDA);
+  bool right = !cuda::is_available() || check(kCUDA, "cuda");
   for (const std::string& variant : kernel_variants()) {
     if (variant == "eigen") continue;  // which this kernel does not have
     set_kernel_variant(variant);
-    right &= check(kCPU);
+    right &= check(kCPU, variant);
   }
   return right ? 0 : 1;
 }

@@ -14,10 +14,10 @@ namespace wick::models {
 struct TagTransformerOptions {
   int64_t src_vocab_size = 0;        ///< The number of source ids, special ones and tags included.
   int64_t tgt_vocab_size = 0;        ///< The number of target ids, special ones included.
-  int64_t nb_attr = 0;               ///< How many of the last source ids are tags.
+  int64_t num_tags = 0;              ///< How many of the last source ids are tags.
   int64_t embed_dim = 256;           ///< The width of a token in all layers.
-  int64_t nb_heads = 4;              ///< Attention heads, which divide that width.
-  int64_t hidden_dim = 1024;         ///< The width of the feed-forward blocks.
+  int64_t num_heads = 4;             ///< Attention heads, which divide that width.
+  int64_t dim_feedforward = 1024;    ///< The width of the feed-forward blocks.
   int64_t encoder_layers = 2;        ///< How many read the source.
   int64_t decoder_layers = 2;        ///< How many write the target.
   double dropout = 0.1;              ///< Of the embeddings and inside the layers.

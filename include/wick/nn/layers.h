@@ -86,6 +86,11 @@ class Sequential : public Layer {
   /// From two or more layers: `Sequential(Linear(4, 8), ReLU())`.
   template <class... Layers>
   requires(sizeof...(Layers) > 1) explicit Sequential(Layers... layers) { (push_back(std::move(layers)), ...); }
+  /// From one layer. Another Sequential is moved, and not nested.
+  template <class Only>
+  requires(std::is_base_of_v<Layer, Only> && !std::is_base_of_v<Sequential, Only>) explicit Sequential(Only layer) {
+    push_back(std::move(layer));
+  }
 
   /// Appends a layer, given by value or as a shared_ptr.
   template <class Actual>

@@ -52,7 +52,7 @@ class InvalidRequest : public Error {
   using Error::Error;
 };
 
-/// A model that can be served.
+/// A model that can be served. Put its modules in eval mode yourself.
 class Deployable {
  public:
   virtual ~Deployable() = default;

@@ -45,7 +45,7 @@ struct FitOptions {
 
   std::function<void(const Progress&)> on_progress{};  ///< Called after each step.
   std::function<void(const std::string&)> on_note{};   ///< Told what the user should know.
-  /// Asked before each step. If it says yes, fit() saves a checkpoint and returns.
+  /// Asked between steps. If it says yes, fit() saves a checkpoint and returns.
   std::function<bool()> should_stop{};
 };
 

@@ -50,7 +50,7 @@ struct Plan {
 /// Examples that are ready for one forward pass.
 struct Batch {
   int64_t count = 0;             ///< The number of terms in the loss, such as target tokens.
-  std::function<Tensor()> loss;  ///< Runs the model and gives the sum of those terms.
+  std::function<Tensor()> loss;  ///< Runs the model and gives the sum of those terms, not their mean.
 };
 
 /// One prediction, for the report of a run.
@@ -58,7 +58,7 @@ struct Sample {
   std::string input;                   ///< What the model was asked.
   std::string prediction;              ///< What it answered.
   std::string expected;                ///< The right answer.
-  Tensor attention{};                  ///< Optional: [rows, columns] from 0 to 1, to draw as a map.
+  Tensor attention{};                  ///< Optional: a map from 0 to 1, which needs all its labels below.
   std::vector<std::string> rows{};     ///< The labels of the map's rows: the prediction's tokens.
   std::vector<std::string> columns{};  ///< Those of its columns: the input's tokens.
 };
