@@ -53,4 +53,8 @@ inline train::Progress run_images(const std::string& release, const train::FitOp
   return train::fit_images(images, {}, options);
 }
 
+// Those whose checkpoint.json alone is kept, by their folders.
+inline constexpr std::pair<const char*, decltype(&run_images)> kLargeRuns[] = {{"/inflection_run", run_inflection},
+                                                                               {"/images_run", run_images}};
+
 }  // namespace wick::test

@@ -14,7 +14,8 @@ namespace fs = std::filesystem;
 
 void for_each_release(const std::function<void(const std::string& release, const NamedTensors& expected)>& check) {
   int releases = 0;
-  for (const fs::path folder : fs::directory_iterator("tests/compatibility")) {
+  for (const fs::directory_entry& entry : fs::directory_iterator("tests/compatibility")) {
+    const fs::path& folder = entry.path();
     if (!folder.filename().string().starts_with('v')) continue;
     INFO(folder.string());
     check(folder, safetensors::load(folder / "expected.safetensors").tensors);
@@ -51,7 +52,7 @@ TEST_CASE("stored models and adapters give what they gave") {
 TEST_CASE("a stored checkpoint resumes to the weights of an unbroken run") {
   for_each_release([](const std::string& release, const NamedTensors& expected) {
     const TempDir out;
-    train::FitOptions options = resuming(release + "/adapter", out, {.max_steps = 100});
+    train::FitOptions options = resuming(release + "/adapter", out, {.epochs = 2, .max_steps = 100});
     std::vector<int64_t> steps;
     options.on_progress = [&](const train::Progress& progress) { steps.push_back(progress.step); };
     run_lora(release, options);
@@ -77,12 +78,9 @@ TEST_CASE("a stored checkpoint keeps its loss scale") {
 
 TEST_CASE("stored runs still know their data and their settings") {
   for_each_release([](const std::string& release, const NamedTensors& /*expected*/) {
-    for (const auto& [name, run] : {std::pair{"/inflection_run", run_inflection}, {"/images_run", run_images}}) {
+    for (const auto& [name, run] : kLargeRuns) {
       const TempDir out;
-      train::FitOptions options = resuming(release + name, out);
-      options.should_stop = [] { return true; };
-      options.report = false;
-      CHECK(run(release, options).total_steps == 1);
+      CHECK(run(release, resuming(release + name, out)).total_steps == 1);
     }
   });
 }

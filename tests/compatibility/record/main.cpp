@@ -41,7 +41,7 @@ void scramble(nn::Module& network) {
 void write_models(const std::string& release, NamedTensors& expected) {
   models::Inflector inflector(
       data::build_vocabularies(data::read_corpus(release + "/data/words.tsv")),
-      {.embed_dim = 8, .nb_heads = 2, .hidden_dim = 12, .encoder_layers = 1, .decoder_layers = 2});
+      {.embed_dim = 8, .num_heads = 2, .dim_feedforward = 12, .encoder_layers = 1, .decoder_layers = 2});
   scramble(inflector.network());
   inflector.save(release + "/inflector");
   expected["inflector"] = probe(inflector, release);
@@ -90,10 +90,18 @@ void write_runs(const std::string& release, NamedTensors& expected) {
   const train::Progress scaled = run_to(3, release + "/adapter_fp16", kFloat16);
   expected["adapter_fp16"] = tensor({scaled.loss_scale, static_cast<double>(scaled.skipped_steps)});
 
-  for (const auto& [name, run] : {std::pair{"inflection_run", run_inflection}, {"images_run", run_images}}) {
-    run(release, {.out = unbroken.path(name), .recipe = {.max_steps = 1, .batch_size = 4}});
-    fs::create_directory(release + "/" + name);
-    fs::copy(unbroken.path(name) + "/checkpoint.json", release + "/" + name);
+  // An adapter names its base by a full path, which would mean nothing on another machine.
+  for (const char* run : {"/adapter", "/adapter_fp16"}) {
+    const std::string path = release + run + "/adapter_config.json";
+    const std::string prefix = fs::canonical(release).string() + "/";
+    std::string config = read_file(path);
+    write_file(path, config.erase(config.find(prefix), prefix.size()));
+  }
+
+  for (const auto& [name, run] : kLargeRuns) {
+    run(release, {.out = unbroken.path() + name, .recipe = {.max_steps = 1, .batch_size = 4}});
+    fs::create_directory(release + name);
+    fs::copy(unbroken.path() + name + "/checkpoint.json", release + name);
   }
 }
 
