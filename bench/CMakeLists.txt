@@ -25,6 +25,9 @@ endforeach()
 wick_program(wick-bench main.cpp)
 target_link_libraries(wick-bench PRIVATE wick::bench)
 
+wick_program(wick-profiler-bench profiler/main.cpp)
+target_compile_options(wick-profiler-bench PRIVATE -O1)
+
 # scripts/compare-libtorch builds this on LibTorch too.
 wick_program(wick-torch-bench peers/libtorch_speed.cpp)
 target_compile_options(wick-torch-bench PRIVATE -O0)

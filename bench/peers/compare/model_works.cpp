@@ -48,7 +48,7 @@ struct CheckedTransformer {
     models::TagTransformerOptions options = train::inflection_preset("base").model;
     options.src_vocab_size = request.numbers.at("src_vocab_size");
     options.tgt_vocab_size = request.numbers.at("tgt_vocab_size");
-    options.nb_attr = options.src_vocab_size - options.tgt_vocab_size;
+    options.num_tags = options.src_vocab_size - options.tgt_vocab_size;
     options.dropout = 0;
     return options;
   }
