@@ -18,10 +18,10 @@ Tensor by_unfolding(const Tensor& image, const Tensor& weight) {
 }
 
 Tensor by_offsets(const Tensor& image, const Tensor& weight) {
-  std::vector<int64_t> windows;  // where each starts in the image
-  for (int64_t i = 0; i < kResultSide * kResultSide; ++i) windows.push_back(i / kResultSide * kSide + i % kResultSide);
-  std::vector<int64_t> taps;  // where each lies in any window
-  for (int64_t i = 0; i < kIn * 9; ++i) taps.push_back(i / 9 * kSide * kSide + i % 9 / 3 * kSide + i % 3);
+  std::vector<int64_t> windows(kResultSide * kResultSide);  // where each starts in the image
+  for (int64_t i = 0; i < kResultSide * kResultSide; ++i) windows[i] = i / kResultSide * kSide + i % kResultSide;
+  std::vector<int64_t> taps(kIn * 9);  // where each lies in any window
+  for (int64_t i = 0; i < kIn * 9; ++i) taps[i] = i / 9 * kSide * kSide + i % 9 / 3 * kSide + i % 3;
 
   Tensor result = zeros({kOut, std::ssize(windows)});
   const float* x = image.data_ptr<float>();

@@ -30,7 +30,8 @@ def compile_commands(build: Path) -> dict[Path, list[str]]:
         for i in reversed([i for i, word in enumerate(words) if word.endswith("/cmake_pch.hxx")]):
             del words[i - 1 : i + 1]
         # Warnings are the compiler's job, and clang would take GCC's flags for more than they mean.
-        commands[Path(entry["file"]).resolve()] = [word for word in words[: words.index("-o")] if word[:2] != "-W"]
+        flags = [word for word in words[: words.index("-o")] if not word.startswith(("-W", "-fno-loop-"))]
+        commands[Path(entry["file"]).resolve()] = flags
     return commands
 
 

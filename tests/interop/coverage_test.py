@@ -17,6 +17,8 @@ NOT_CALLED = {"Module", "Layer", "Conv", "BatchNorm", "Optimizer", "Context", "S
 # PyTorch has none of these, or none like them. language_test.py compares them with Transformers and PEFT, but for the
 # checkpoint, which must only leave the gradients as they are.
 NOT_CALLED |= {"rotary_embedding", "autograd::checkpoint", "nn::parse_adapter_name", "Adapters", "AdapterRows"}
+# These give text of wick's own.
+NOT_CALLED |= {"autograd::to_dot", "nn::summary"}
 
 
 def test_every_public_function_and_class_is_compared():

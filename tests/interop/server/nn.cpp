@@ -20,7 +20,7 @@ READ_OPTIONS(GroupNormOptions, eps, affine)
 READ_OPTIONS(BatchNormOptions, eps, momentum, affine, track_running_stats, average_first)
 READ_OPTIONS(MaxPoolOptions, stride, padding, dilation, ceil_mode)
 READ_OPTIONS(AvgPoolOptions, stride, padding, ceil_mode, count_include_pad)
-READ_OPTIONS(AttentionContext, attn_mask, key_padding_mask, is_causal, queries, keys, cache)
+READ_OPTIONS(AttentionContext, attn_mask, key_padding_mask, is_causal, queries, keys, cache, weights)
 READ_OPTIONS(MultiheadAttentionOptions, dropout, bias, batch_first)
 READ_OPTIONS(TransformerLayerOptions, dim_feedforward, dropout, activation, layer_norm_eps, batch_first, norm_first,
              bias)
