@@ -58,8 +58,11 @@ void read_names(const JsonFile& file, const std::string& field, std::vector<std:
 nn::LoraConfig read_config(const JsonFile& file) {
   refuse_what_is_lacking(file);
   nn::LoraConfig config;
-  if (file.has("r")) config.r = file.integer("r", 1, kLargest);
-  if (file.has("lora_alpha")) config.lora_alpha = file.real("lora_alpha", -kLargest, kLargest);
+  // These two decide the scale, so a null must not pass for the default.
+  const std::vector<std::string> fields = file.names();
+  const auto is_named = [&](const char* name) { return std::binary_search(fields.begin(), fields.end(), name); };
+  if (is_named("r")) config.r = file.integer("r", 1, kLargest);
+  if (is_named("lora_alpha")) config.lora_alpha = file.real("lora_alpha", -kLargest, kLargest);
   if (file.has("lora_dropout")) config.lora_dropout = file.real("lora_dropout", 0, 1);
   config.use_rslora = file.has("use_rslora") && file.boolean("use_rslora");
   if (!file.is_set("target_modules")) file.refuse("target_modules", "name the modules that the adapter covers");

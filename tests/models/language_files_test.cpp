@@ -188,6 +188,11 @@ TEST_CASE("peft: whatever would change the results is refused") {
     set_field(folder.path("adapter_config.json"), name, value);
     check_throws(load, "does not implement \"" + name);
   }
+  for (const std::string name : {"r", "lora_alpha"}) {
+    model.save_adapter("a", folder.path());
+    set_field(folder.path("adapter_config.json"), name, "null");
+    check_throws(load, '"' + name + "\" must be a ");
+  }
 
   model.save_adapter("a", folder.path());
   NamedTensors weights = model.adapters().state_dict("a");
