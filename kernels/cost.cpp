@@ -42,10 +42,7 @@ int64_t windows(const PoolProblem& p) { return p.batch * p.channels * p.rows.win
 int64_t elements(const BatchNormProblem& p) { return p.outer * p.channels * p.inner; }
 
 // Backward computes the scores again and then four gradients, and writes an array for each that forward reads.
-Cost attention_cost(AttentionProblem problem, bool backward) {
-  for (Lengths* lengths : {&problem.queries, &problem.keys}) {
-    if (lengths->host_offsets != nullptr) lengths->offsets = lengths->host_offsets;
-  }
+Cost attention_cost(const AttentionProblem& problem, bool backward) {
   int64_t pairs = 0;
   int64_t rows = 0;
   for (int64_t s = 0; s < problem.sequences; ++s) {

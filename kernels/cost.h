@@ -16,8 +16,10 @@ Cost cost_of(const Args& /*args*/) {
 
 Cost cost_of(const struct GemmArgs& args);
 Cost cost_of(const struct ConvArgs& args);
+// These two read the offsets of packed sequences, which must be in the host's memory.
 Cost cost_of(const struct AttentionArgs& args);
 Cost cost_of(const struct AttentionBackwardArgs& args);
+
 Cost cost_of(const struct MapArgs& args);
 Cost cost_of(const struct SoftmaxArgs& args);
 Cost cost_of(const struct CrossEntropyArgs& args);

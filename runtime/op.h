@@ -15,15 +15,18 @@
 
 namespace wick {
 
-// Runs a kernel on the device that holds its arrays. The profiler lists it under `op`.
+// Runs a kernel on the device that holds its arrays. The profiler lists it under `op`, and takes its cost from
+// `counted` if cost_of() could not read `args` on the host.
 template <class Args>
 void run_kernel(const char* op, Device device, const kernels::Kernel<Args>& kernel,
-                const std::type_identity_t<Args>& args) {
+                const std::type_identity_t<Args>& args, const std::type_identity_t<Args>* counted = nullptr) {
   const auto run = [](const KernelCall& call, const kernels::Context& context) {
     (*static_cast<const kernels::Kernel<Args>*>(call.kernel))(context, *static_cast<const Args*>(call.args));
   };
-  const auto cost = [](const KernelCall& call) { return kernels::cost_of(*static_cast<const Args*>(call.args)); };
-  dispatch({op, kernel.name, device, &kernel, &args, run, cost});
+  const auto cost = [](const KernelCall& call) {
+    return kernels::cost_of(*static_cast<const Args*>(call.counted_args));
+  };
+  dispatch({op, kernel.name, device, &kernel, &args, counted != nullptr ? counted : &args, run, cost});
 }
 
 // The dtype of an op under autocast: its inputs' own, the 16-bit one, or float32. float64 is left alone.

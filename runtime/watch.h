@@ -23,6 +23,7 @@ struct KernelCall {
   Device device;
   const void* kernel;
   const void* args;
+  const void* counted_args;  // for `cost`
   void (*run)(const KernelCall& call, const kernels::Context& context);
   kernels::Cost (*cost)(const KernelCall& call);
 };

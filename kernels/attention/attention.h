@@ -23,7 +23,6 @@ struct Heads {
 struct Lengths {
   int64_t max_length = 0;
   const int64_t* offsets = nullptr;
-  const int64_t* host_offsets = nullptr;  // for cost_of(): a copy that the CPU can read, if `offsets` are a GPU's
 };
 
 enum class Causal : uint8_t { kNone, kTopLeft, kBottomRight };

@@ -35,9 +35,8 @@ struct Setting {
 
   kernels::AttentionProblem problem(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias) const {
     const auto lengths = [](const Packing& packing, const Tensor& offsets, const Tensor& x) {
-      return packing.defined()
-                 ? kernels::Lengths{packing.max_length(), offsets.data_ptr<int64_t>(), packing.offsets().data()}
-                 : kernels::Lengths{x.size(2)};
+      return packing.defined() ? kernels::Lengths{packing.max_length(), offsets.data_ptr<int64_t>()}
+                               : kernels::Lengths{x.size(2)};
     };
     kernels::ScoreBias score_bias;
     if (bias.defined()) score_bias = {input(bias), bias.stride(0), bias.stride(1), bias.stride(2), bias.stride(3)};
@@ -55,6 +54,16 @@ struct Setting {
             .causal = static_cast<kernels::Causal>(causal),
             .bias = score_bias,
             .dropout = dropout};
+  }
+
+  template <class Args>
+  void run(const Op& op, const kernels::Kernel<Args>& kernel, const std::type_identity_t<Args>& args) const {
+    Args on_host = args;
+    if (queries.defined()) {
+      on_host.problem.queries.offsets = queries.offsets().data();
+      on_host.problem.keys.offsets = keys.offsets().data();
+    }
+    run_kernel(op.name(), op.device(), kernel, args, &on_host);
   }
 };
 
@@ -94,16 +103,16 @@ Tensor attend(const Op& op, const Tensor& q, const Tensor& k, const Tensor& v, c
   if (should_record(std::array{q, k, v})) {
     log_sum_exp = op.empty({q.size(0), q.size(2), q.size(1)}, accumulator_dtype(q.dtype()));
   }
-  op.run(kernels::attention, {setting.problem(q, k, v, bias), setting.write(out), output(log_sum_exp)});
+  setting.run(op, kernels::attention, {setting.problem(q, k, v, bias), setting.write(out), output(log_sum_exp)});
 
   const auto backward = [op, setting, log_sum_exp, q = Saved(q), k = Saved(k), v = Saved(v), bias = Saved(bias),
                          out = Saved::output(out)](const Tensor& d_out) {
     op.refuse_second_derivative();
     Grads grads;
     for (const Tensor& x : {*q, *k, *v}) grads.push_back(empty_in_order_of(op, x, x.size(3)));
-    op.run(kernels::attention_backward,
-           {setting.problem(*q, *k, *v, *bias), setting.read(*out), setting.read(with_adjacent_features(d_out)),
-            input(log_sum_exp), setting.write(grads[0]), setting.write(grads[1]), setting.write(grads[2])});
+    setting.run(op, kernels::attention_backward,
+                {setting.problem(*q, *k, *v, *bias), setting.read(*out), setting.read(with_adjacent_features(d_out)),
+                 input(log_sum_exp), setting.write(grads[0]), setting.write(grads[1]), setting.write(grads[2])});
     return grads;
   };
   return op.record(out, {q, k, v}, backward);
