@@ -89,9 +89,9 @@ check_pkg_config() {
   run_core "$outside/program"
   build_with_pkg_config wick-all language.cpp "${cxx[@]}"
   "$outside/program" "$outside/base"
-  build_with_pkg_config wick-c teach.c "${CC:-cc}" -std=c99 -pedantic-errors -Wall -Wextra -Werror
-  LD_LIBRARY_PATH=$(pkg-config --variable=libdir wick-c) \
-    "$outside/program" "$outside/base" "$outside/adapter" | tail -n 1
+  build_with_pkg_config wick-c teach.c "${CC:-cc}" -std=c99 -pedantic-errors -Wall -Wextra -Werror \
+    "-Wl,-rpath,$(pkg-config --variable=libdir wick-c)"
+  "$outside/program" "$outside/base" "$outside/adapter" | tail -n 1
 }
 
 # check_debian_fields DEB PREFIX
