@@ -4,11 +4,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <utility>
 
 #include "kernels/buffer.h"
-#include "models/folder.h"
 #include "runtime/fail.h"
-#include "runtime/file.h"
 #include "runtime/quote.h"
 #include "train/curves.h"
 #include "train/history.h"
@@ -166,9 +165,9 @@ class Loop {
       note("the report has no predictions: ", error.what());
     }
     try {
-      write_file(models::path_in(options_.out, kReportFile), as_html(report));
+      folder_.save_report(as_html(report));
     } catch (const std::exception& error) {
-      note("there is no report: ", error.what());
+      if (std::exchange(report_error_, error.what()) != error.what()) note("there is no report: ", error.what());
     }
     reported_time_ = now();
   }
@@ -343,6 +342,7 @@ class Loop {
   double saved_time_ = 0;
   double reported_time_ = 0;
   double step_seconds_ = 0;
+  std::string report_error_;  // the last, which is not said twice
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "train/report.h"
 
 #include "runtime/fail.h"
+#include "runtime/file.h"
 #include "runtime/format.h"
 #include "train/pictures.h"
 #include "train/recipe.h"
@@ -9,10 +10,15 @@
 namespace wick::train {
 namespace {
 
-constexpr std::string_view kHead = R"(<!DOCTYPE html>
+// How a report is known, also that of an earlier release.
+constexpr std::string_view kOpening = R"(<!DOCTYPE html>
 <html lang='en'>
 <meta charset='utf-8'>
-<meta http-equiv='Content-Security-Policy' content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name='generator' content='wick'>
+)";
+
+constexpr std::string_view kHead =
+    R"(<meta http-equiv='Content-Security-Policy' content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name='viewport' content='width=device-width, initial-scale=1'>
 <title>Training report</title>
 <style>
@@ -91,8 +97,17 @@ std::string settings(const Report& report) {
 }  // namespace
 
 std::string as_html(const Report& report) {
-  return concat(kHead, kPictureStyle, "</style>\n<h1>Training report</h1>\n", overview(report), charts(report),
-                predictions(report), settings(report), "</html>\n");
+  return concat(kOpening, kHead, kPictureStyle, "</style>\n<h1>Training report</h1>\n", overview(report),
+                charts(report), predictions(report), settings(report), "</html>\n");
+}
+
+bool is_report(const std::string& path) {
+  try {
+    const MappedFile file(path);
+    return std::string_view(file.data(), file.size()).starts_with(kOpening);
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace wick::train

@@ -23,4 +23,7 @@ struct Report {
 // It holds no time and no path, so equal runs give equal pages.
 std::string as_html(const Report& report);
 
+// Whether a file can be read and holds such a page. Any other file of that name is the user's.
+bool is_report(const std::string& path);
+
 }  // namespace wick::train

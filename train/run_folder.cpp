@@ -101,6 +101,7 @@ RunFolder::RunFolder(Task& task, const FitOptions& options)
     : folder_(options.out),
       record_path_(path_in(folder_, "checkpoint.json")),
       checkpoint_path_(path_in(folder_, "checkpoint.safetensors")),
+      report_path_(path_in(folder_, kReportFile)),
       team_(options.group) {
   if (team_.leads()) lock_.emplace(folder_);
   const bool continues = team_.leads() && options.resume && !options.overwrite && exists(record_path_);
@@ -172,7 +173,7 @@ void RunFolder::begin() const {
                    .indented());
   if (replaces_) {
     remove_file(checkpoint_path_);
-    remove_file(path_in(folder_, kReportFile));
+    if (is_report(report_path_)) remove_file(report_path_);
     for (const std::string& name : plan_.model_files) remove_file(path_in(folder_, name));
     sync_folder(folder_);
   }
@@ -181,6 +182,13 @@ void RunFolder::begin() const {
 
 void RunFolder::save_checkpoint(const NamedTensors& state) const {
   safetensors::save(checkpoint_path_, state, {{"format_version", concat(kFormatVersion)}, {"run", fingerprint()}});
+}
+
+void RunFolder::save_report(std::string_view page) const {
+  if (exists(report_path_) && !is_report(report_path_)) {
+    fail(printable(report_path_), "this is not one of wick's reports, so it is left as it is");
+  }
+  write_file(report_path_, page);
 }
 
 NamedTensors RunFolder::load_checkpoint() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "train/team.h"
 #include "wick/train/fit.h"
@@ -41,6 +42,8 @@ class RunFolder {
   void begin() const;
   void save_checkpoint(const NamedTensors& state) const;
   NamedTensors load_checkpoint() const;
+  // Throws rather than replace a file of the user's.
+  void save_report(std::string_view page) const;
 
  private:
   void check_agreement() const;
@@ -50,6 +53,7 @@ class RunFolder {
   std::string folder_;
   std::string record_path_;
   std::string checkpoint_path_;
+  std::string report_path_;
   Team team_;
   std::optional<FolderLock> lock_;
   Plan plan_;

@@ -54,6 +54,27 @@ TEST_CASE("a report changes nothing else, can be left out, and is no reason to f
   CHECK(same_files(with, without));
 }
 
+TEST_CASE("a report.html of the user's is kept, and an earlier run's is not") {
+  for (const char* own : {"<!DOCTYPE html>\n<title>Training report</title>\n", ""}) {
+    const TempDir out;
+    write_file(out.path("report.html"), own);
+    for (const bool overwrite : {false, true}) {
+      std::vector<std::string> notes;
+      fit_toy(
+          {.out = out.path(), .overwrite = overwrite, .checkpoint_seconds = 0, .on_note = [&](const std::string& note) {
+             notes.push_back(note);
+           }});
+      CHECK(read_file(out.path("report.html")) == own);
+      REQUIRE(notes.size() == 1);
+      CHECK(holds(notes[0], "report.html: this is not one of wick's reports"));
+    }
+  }
+  const TempDir out;
+  fit_toy({.out = out.path()});
+  fit_toy({.out = out.path(), .overwrite = true, .report = false});
+  CHECK(!std::filesystem::exists(out.path("report.html")));
+}
+
 TEST_CASE("samples that fail cost the report only its predictions") {
   struct Careless : ToyTask {
     std::vector<train::Sample> samples() override { return {{"a", "b", "c", ones({2, 2})}}; }
