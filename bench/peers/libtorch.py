@@ -51,7 +51,7 @@ def wick(build: Path) -> Library:
 
 
 def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def shipped_bytes(program: Path) -> int:
