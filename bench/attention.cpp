@@ -46,11 +46,22 @@ struct Layout {
   }
 };
 
+constexpr double kLargeQuery = 128;
+
+void allow_rounded_terms(Arrays& arrays, DType dtype) {
+  if (dtype != kFloat32) arrays.bound.condition = dtype == kFloat16 ? 200 : 2000;
+}
+
 kernels::AttentionArgs forward_arguments(AttentionProblem problem, DType dtype, Arrays& arrays) {
   const Layout queries = {problem, problem.queries, problem.heads, 1};
   const Layout keys = {problem, problem.keys, problem.key_heads, 2};
   const kernels::Input keys_and_values = arrays.random(keys.size(), dtype);
-  problem.q = queries.window<kernels::Input>(arrays.random(queries.size(), dtype));
+  // Scores of up to 200 overflow exp() unless their maximum is taken off, and their own rounding is as much larger.
+  const auto large = [](int64_t /*i*/, double value) { return kLargeQuery * value; };
+  if (arrays.hard()) arrays.bound = {.least = 1, .condition = 16};
+  // Tensor cores take the attention weights in 16 bits, so every term has the rounding of that dtype.
+  if (arrays.device().is_cuda()) allow_rounded_terms(arrays, dtype);
+  problem.q = queries.window<kernels::Input>(arrays.random(queries.size(), dtype, -1, 1, large));
   problem.k = keys.window(keys_and_values, 0);
   problem.v = keys.window(keys_and_values, 1);
   for (Lengths* lengths : {&problem.queries, &problem.keys}) {
@@ -63,6 +74,8 @@ kernels::AttentionArgs forward_arguments(AttentionProblem problem, DType dtype, 
 kernels::AttentionBackwardArgs backward_arguments(const AttentionProblem& problem, DType dtype, Arrays& arrays) {
   const kernels::AttentionArgs forward = forward_arguments(problem, dtype, arrays);
   arrays.run(kernels::attention, forward);
+  allow_rounded_terms(arrays, dtype);                                   // the gradient starts from the stored output
+  if (arrays.hard()) arrays.bound.least = kLargeQuery * problem.scale;  // a term of dk
   const Layout queries = {problem, problem.queries, problem.heads, 1};
   const Layout keys = {problem, problem.keys, problem.key_heads, 2};
   const kernels::Output d_keys_and_values = arrays.result(keys.size(), dtype);

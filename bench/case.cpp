@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <string_view>
 
 #include "wick/factories.h"
@@ -46,9 +47,17 @@ DType dtype_named(std::string_view name) {
 }  // namespace
 
 kernels::Output Arrays::random(int64_t size, DType dtype, double low, double high) {
+  return random(size, dtype, low, high, {});
+}
+
+kernels::Output Arrays::random(int64_t size, DType dtype, double low, double high, const Harden& harden) {
+  has_hard_form_ = has_hard_form_ || harden;
   const Tensor host = empty(size, dtype);
   const kernels::Output values = output(host);
-  for (int64_t i = 0; i < size; ++i) values.set(i, low + (high - low) * static_cast<double>(engine_()) * 0x1p-31);
+  for (int64_t i = 0; i < size; ++i) {
+    const double value = low + (high - low) * static_cast<double>(engine_()) * 0x1p-31;
+    values.set(i, hard() && harden ? harden(i, value) : value);
+  }
   bytes_ += static_cast<double>(size * element_size(dtype));
   return output(memory_.emplace_back(host.to(device_)));
 }
@@ -57,10 +66,22 @@ const int64_t* Arrays::copy_of(const int64_t* values, int64_t count) {
   return memory_.emplace_back(tensor(std::vector(values, values + count), device_)).data_ptr<int64_t>();
 }
 
-kernels::Output Arrays::result(int64_t size, DType dtype, double low, double high) {
-  const kernels::Output values = random(size, dtype, low, high);
+kernels::Output Arrays::result(int64_t size, DType dtype) {
+  bytes_ += static_cast<double>(size * element_size(dtype));
+  return output(results_.emplace_back(full(size, is_floating_point(dtype) ? NAN : 99, dtype).to(device_)));
+}
+
+kernels::Output Arrays::updated(int64_t size, DType dtype, const Harden& harden) {
+  const kernels::Output values = random(size, dtype, 0, 1, harden);
   results_.push_back(memory_.back());
   return values;
+}
+
+Arrays::Harden sprinkled(std::vector<double> specials, int64_t phase) {
+  return [specials = std::move(specials), phase](int64_t i, double value) {
+    const int64_t turn = i / 7;
+    return i % 7 == 0 ? specials[(turn + turn / std::ssize(specials) * phase) % std::ssize(specials)] : value;
+  };
 }
 
 bool Variant::runs_on(Device device) const {

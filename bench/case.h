@@ -16,10 +16,22 @@
 
 namespace wick::bench {
 
+// Kernels are timed on ordinary values, and checked on hard ones too: those on which a usual shortcut goes wrong.
+enum class Inputs : uint8_t { kOrdinary, kHard };
+
+// How far from the reference a right variant may be, beside the rounding to the result's dtype.
+struct Bound {
+  // Whether an error counts against its own element. Otherwise it counts against the largest of the result, since a
+  // small element may be what is left of large terms.
+  bool by_element = false;
+  double least = 0;      // an element, or the largest, counts as at least this large
+  double condition = 1;  // by how much these inputs magnify the rounding of float32
+};
+
 // The memory of one call. The same requests in the same order always get the same values, on any device.
 class Arrays {
  public:
-  explicit Arrays(Device device = {}) : device_(device) {}
+  Arrays(Device device, Inputs inputs) : device_(device), inputs_(inputs) {}
 
   // For what a recipe has to compute first.
   template <class Args>
@@ -30,20 +42,33 @@ class Arrays {
   const int64_t* copy_of(const int64_t* values, int64_t count);
   // Uniform in [low, high), rounded toward zero for an integer dtype.
   kernels::Output random(int64_t size, DType dtype, double low = -1, double high = 1);
-  // The same, for an array that the kernel writes or updates. These are what is checked.
-  kernels::Output result(int64_t size, DType dtype, double low = 0, double high = 1);
+  // The same, or for hard inputs `harden(i, that value)` as element i.
+  using Harden = std::function<double(int64_t i, double value)>;
+  kernels::Output random(int64_t size, DType dtype, double low, double high, const Harden& harden);
+  // The arrays that are checked. The kernel writes a result, which holds NaN until then, and it reads
+  // an updated array as well.
+  kernels::Output result(int64_t size, DType dtype);
+  kernels::Output updated(int64_t size, DType dtype, const Harden& harden = {});
 
+  Bound bound;  // for the recipe to set
+  bool hard() const { return inputs_ == Inputs::kHard; }
+  bool has_hard_form() const { return has_hard_form_; }
   Device device() const { return device_; }
   const std::vector<Tensor>& results() const { return results_; }
   double bytes() const { return bytes_; }
 
  private:
   Device device_;
+  Inputs inputs_;
+  bool has_hard_form_ = false;
   std::vector<Tensor> memory_;
   std::vector<Tensor> results_;
   std::minstd_rand engine_;
   double bytes_ = 0;
 };
+
+// In one place of 7, a value of `specials` in its turn. Operands with other `phase`s meet in all pairs of them.
+Arrays::Harden sprinkled(std::vector<double> specials, int64_t phase = 0);
 
 struct Variant {
   std::string name;  // for one of the library's: its backend, and its algorithm if it has one, as in avx512-winograd

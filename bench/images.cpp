@@ -1,4 +1,6 @@
 // Batch norm and pooling, at sizes from ResNet-18 and from a small CNN, and with awkward numbers of channels.
+#include <cmath>
+
 #include "bench/case.h"
 #include "kernels/norm/batch_norm.h"
 #include "kernels/pool/pool.h"
@@ -29,12 +31,14 @@ void add_batch_norm(Problem& problem) {
   const bool training = problem.form != "evaluation";
   problem.require(!training || images.size() > channels, "training needs more than one value for each channel");
   const auto forward = [=](Arrays& arrays) {
-    const kernels::Input x = arrays.random(images.size(), images.dtype);
+    // A variance from the mean of squares loses the digits of a channel far from zero.
+    const auto far = [](int64_t /*i*/, double value) { return value + 16; };
+    const kernels::Input x = arrays.random(images.size(), images.dtype, -1, 1, far);
     return kernels::BatchNormArgs{.problem = {images.size() / channels / inner, channels, inner, x, training, true},
                                   .weight = arrays.random(channels, kFloat32),
                                   .bias = arrays.random(channels, kFloat32),
-                                  .running_mean = arrays.result(channels, kFloat32),
-                                  .running_variance = arrays.result(channels, kFloat32),
+                                  .running_mean = arrays.updated(channels, kFloat32),
+                                  .running_variance = arrays.updated(channels, kFloat32),
                                   .y = arrays.result(images.size(), images.dtype),
                                   .statistics = arrays.result(kernels::kBatchNormRows * channels, kFloat32)};
   };
@@ -74,9 +78,11 @@ struct Pooling {
 void add_max_pool(Problem& chosen) {
   const Pooling p(chosen);
   const DType winners = p.problem.rows.longest() * p.problem.columns.longest() <= 256 ? kUInt8 : kInt32;
+  // Padding must lose against negative values, the first of equal values must win, and NaN must come through.
+  const auto negative = [](int64_t i, double value) { return i % 101 == 100 ? NAN : std::floor(2 * value) - 9; };
   const auto forward = [=](Arrays& arrays) {
-    return kernels::MaxPoolArgs{p.problem, arrays.random(p.x.size(), p.x.dtype), arrays.result(p.y.size(), p.y.dtype),
-                                arrays.result(p.y.size(), winners)};
+    return kernels::MaxPoolArgs{p.problem, arrays.random(p.x.size(), p.x.dtype, -1, 1, negative),
+                                arrays.result(p.y.size(), p.y.dtype), arrays.result(p.y.size(), winners)};
   };
   chosen.add(kernels::max_pool, {}, forward);
   const Work work = {.bytes = p.x.bytes() + p.y.bytes() + static_cast<double>(p.y.size() * element_size(winners))};

@@ -134,7 +134,7 @@ void race(const Trial& trial, std::vector<Contestant>& all, Work work, Device de
 
 void check(const Trial& trial, size_t variant, Row& row, const char* when) {
   const Verdict verdict = trial.check(variant);
-  row.error = verdict.error;
+  row.error = std::max(row.error, verdict.error);
   if (verdict.flaw.empty()) return;
   row = {row.name, row.variant, row.threads, Status::kWrong, when + verdict.flaw, verdict.error, row.work};
 }
@@ -156,7 +156,9 @@ std::vector<Row> measure(const Selected& selected, Device device, const std::vec
                          std::optional<double> seconds) {
   const kernels::FlushDenormals flush;
   const Case& which = selected.which;
-  const Trial trial(which, device);
+  const Trial trial(which, device, Inputs::kOrdinary);
+  std::optional<Trial> hard;
+  if (trial.has_hard_form()) hard.emplace(which, device, Inputs::kHard);
   const Work work = {which.work.operations, which.work.bytes > 0 ? which.work.bytes : trial.bytes()};
   std::vector<Row> rows;
   rows.reserve(threads.size() * selected.variants.size());  // contestants point into it
@@ -168,6 +170,7 @@ std::vector<Row> measure(const Selected& selected, Device device, const std::vec
       row.work = work;
       if (trial.can_run(i)) {
         check(trial, i, row, "");
+        if (hard && row.status == Status::kRight) check(*hard, i, row, "on hard inputs, ");
       } else {
         row.status = Status::kSkipped;
         row.reason = "it does not take these arguments";

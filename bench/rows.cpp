@@ -1,5 +1,7 @@
 // The row-wise kernels to time: layer norm, softmax, cross entropy, sorting and rotary positions, on short rows and
 // long ones.
+#include <cmath>
+
 #include "bench/case.h"
 #include "kernels/loss/cross_entropy.h"
 #include "kernels/norm/layer_norm.h"
@@ -10,15 +12,27 @@
 namespace wick::bench {
 namespace {
 
+// Rows take turns: as it is; far above what exp() can take; far below; and with one value that dwarfs the others, at
+// the very end. With `masked`, the first kind has values of minus infinity.
+Arrays::Harden extreme_logits(int64_t size, bool masked) {
+  return [=](int64_t i, double value) {
+    const int64_t kind = (i / size + 1) % 4;
+    if (kind == 0) return masked && i % size % 3 == 1 ? -HUGE_VAL : value;
+    return kind == 1 ? value + 200 : kind == 2 ? value - 200 : i % size == size - 1 ? 120 : value;
+  };
+}
+
 // The dtype is that of y. As under autocast, x is float32.
 void add_layer_norm(Problem& problem) {
   const int64_t rows = problem.sizes[0];
   const int64_t size = problem.sizes[1];
   const DType y_dtype = problem.dtype;
+  // A variance from the mean of squares loses the digits of a row far from zero. In a nearly constant row, eps counts.
+  const auto harden = [size](int64_t i, double value) { return i / size % 2 == 0 ? value + 16 : value / 256; };
   const auto forward = [=](Arrays& arrays) {
     return kernels::LayerNormArgs{.rows = rows,
                                   .size = size,
-                                  .x = arrays.random(rows * size, kFloat32),
+                                  .x = arrays.random(rows * size, kFloat32, -1, 1, harden),
                                   .weight = arrays.random(size, kFloat32),
                                   .bias = arrays.random(size, kFloat32),
                                   .y = arrays.result(rows * size, y_dtype),
@@ -44,8 +58,9 @@ void add_softmax(Problem& problem) {
   const int64_t rows = problem.sizes[0];
   const int64_t size = problem.sizes[1];
   problem.add(kernels::softmax, {}, [=, dtype = problem.dtype, log = problem.form == "log"](Arrays& arrays) {
-    return kernels::SoftmaxArgs{rows, size, arrays.random(rows * size, dtype, -5, 5), arrays.result(rows * size, dtype),
-                                log};
+    arrays.bound = {.by_element = true, .least = log ? 1.0 : 0.0};
+    return kernels::SoftmaxArgs{rows, size, arrays.random(rows * size, dtype, -5, 5, extreme_logits(size, true)),
+                                arrays.result(rows * size, dtype), log};
   });
 }
 
@@ -54,7 +69,7 @@ void add_cross_entropy(Problem& problem) {
   const int64_t classes = problem.sizes[1];
   const DType dtype = problem.dtype;
   const auto forward = [=](Arrays& arrays) {
-    const kernels::Input logits = arrays.random(rows * classes, dtype, -5, 5);
+    const kernels::Input logits = arrays.random(rows * classes, dtype, -5, 5, extreme_logits(classes, false));
     const kernels::Input targets = arrays.random(rows, kInt64, 0, static_cast<double>(classes));
     return kernels::CrossEntropyArgs{{rows, classes, logits, static_cast<const int64_t*>(targets.data), -100, 0.1},
                                      arrays.result(rows, kFloat32),
@@ -73,8 +88,9 @@ void add_argsort(Problem& problem) {
   const int64_t rows = problem.sizes[0];
   const int64_t size = problem.sizes[1];
   problem.add(kernels::argsort, {}, [=, dtype = problem.dtype](Arrays& arrays) {
-    return kernels::SortArgs{rows, size, arrays.random(rows * size, dtype),
-                             static_cast<int64_t*>(arrays.result(rows * size, kInt64).data)};
+    return kernels::SortArgs{
+        rows, size, arrays.random(rows * size, dtype, -1, 1, sprinkled({0.0, -0.0, NAN, HUGE_VAL, -HUGE_VAL, 0.5})),
+        static_cast<int64_t*>(arrays.result(rows * size, kInt64).data)};
   });
 }
 

@@ -1,4 +1,5 @@
 // The memory-bound kernels to time, on arrays the size of a large layer's activations.
+#include <cmath>
 #include <string_view>
 
 #include "bench/case.h"
@@ -19,6 +20,15 @@ constexpr const char* kShape = "2048x1024";
 
 int64_t count_of(const Problem& problem) { return problem.sizes[0] * problem.sizes[1]; }
 
+// Zeros, ties of rounding, the neighbourhood of zero, both sides of where exp() overflows, and what is no number.
+const std::vector<double> kSpecials = {0.0, -0.0, 1,  -1,  0.5, -1.5, 2.5, 1e-4, -1e-4,    9,         -9,
+                                       30,  -30,  80, -80, 100, -100, 3e4, -3e4, HUGE_VAL, -HUGE_VAL, NAN};
+
+// These add or subtract rounded terms of about 1 or more, so a small result has the error of a large one.
+bool cancels(std::string_view name) {
+  return name.starts_with("gelu") || name == "silu_backward" || name == "add_scaled" || name == "sin" || name == "cos";
+}
+
 // In the form `transposed`, the first operand is read down its columns.
 void add_map(Problem& problem, const kernels::MapKernel& kernel, int operands) {
   const std::string_view name = kernel.name;
@@ -27,11 +37,14 @@ void add_map(Problem& problem, const kernels::MapKernel& kernel, int operands) {
   const int64_t rows = problem.sizes[0];
   const int64_t columns = problem.sizes[1];
   problem.add(kernel, {}, [=, dtype = problem.dtype, transposed = problem.form == "transposed"](Arrays& arrays) {
+    arrays.bound = {.by_element = true, .least = cancels(name) ? 1.0 : 0.0};
     kernels::MapArgs args = {.sizes = {rows * columns}, .operand_count = operands, .out_strides = {1}};
     if (transposed)
       args = {.rank = 2, .sizes = {rows, columns}, .operand_count = operands, .out_strides = {columns, 1}};
     for (int i = 0; i < operands; ++i) {
-      const kernels::Input values = arrays.random(rows * columns, dtype, low, 2);
+      // An infinite gradient times a slope that float32 cannot hold has no right answer.
+      const Arrays::Harden harden = i == 0 && name.ends_with("backward") ? nullptr : sprinkled(kSpecials, i);
+      const kernels::Input values = arrays.random(rows * columns, dtype, low, 2, harden);
       args.operands[i] = {values, {args.out_strides[0], args.out_strides[1]}};
       if (transposed && i == 0) args.operands[i] = {values, {1, rows}};
     }
@@ -51,6 +64,7 @@ void add_copy(Problem& problem) { add_map(problem, kernels::map::copy, 1); }
 
 void add_dropout(Problem& problem) {
   problem.add(kernels::dropout, {}, [count = count_of(problem), dtype = problem.dtype](Arrays& arrays) {
+    arrays.bound.by_element = true;
     return kernels::DropoutArgs{count, arrays.random(count, dtype), arrays.result(count, dtype),
                                 kernels::dropout_mask(0.1, 1)};
   });
@@ -71,17 +85,23 @@ void add_reductions(Problem& problem) {
   const int64_t results = outer * inner;
   const int64_t size = count / results;
   const DType dtype = problem.dtype;
+  // Equal terms all round the same way, so a sum that is taken in one run drifts.
+  const auto equal = [](int64_t /*i*/, double /*value*/) { return 0.3; };
+  // A maximum that starts from zero, or takes the last of equal values, or passes over NaN.
+  const auto negative = [count](int64_t i, double value) { return i == count - 2 ? NAN : std::floor(4 * value) - 9; };
   problem.add(kernels::reduce_sum, {}, [=](Arrays& arrays) {
-    return kernels::SumArgs{outer, size, inner, arrays.random(count, dtype, 0, 1), arrays.result(results, kFloat32)};
+    return kernels::SumArgs{outer, size, inner, arrays.random(count, dtype, 0, 1, equal),
+                            arrays.result(results, kFloat32)};
   });
   problem.add(kernels::running_sum, {}, [=](Arrays& arrays) {
-    return kernels::ScanArgs{outer, size, inner, arrays.random(count, dtype), arrays.result(count, dtype)};
+    return kernels::ScanArgs{outer, size, inner, arrays.random(count, dtype, -1, 1, equal),
+                             arrays.result(count, dtype)};
   });
   problem.add(kernels::reduce_max, {}, [=](Arrays& arrays) {
     return kernels::MaxArgs{outer,
                             size,
                             inner,
-                            arrays.random(count, dtype),
+                            arrays.random(count, dtype, -1, 1, negative),
                             arrays.result(results, dtype),
                             static_cast<int64_t*>(arrays.result(results, kInt64).data)};
   });
@@ -97,24 +117,27 @@ void add_indexing(Problem& problem) {
     const DType out_dtype = kernel == &kernels::index_add ? kFloat32 : problem.dtype;
     problem.add(*kernel, {}, [=, dtype = problem.dtype](Arrays& arrays) {
       const kernels::Input indices = arrays.random(rows, kInt64, 0, static_cast<double>(symbols));
-      return kernels::IndexArgs{.size = symbols,
-                                .count = rows,
-                                .inner = columns,
-                                .indices = static_cast<const int64_t*>(indices.data),
-                                .in = arrays.random((places ? rows : symbols) * columns, dtype),
-                                .out = arrays.result((places ? symbols : rows) * columns, out_dtype)};
+      return kernels::IndexArgs{
+          .size = symbols,
+          .count = rows,
+          .inner = columns,
+          .indices = static_cast<const int64_t*>(indices.data),
+          .in = arrays.random((places ? rows : symbols) * columns, dtype),
+          .out = places ? arrays.updated(symbols * columns, out_dtype) : arrays.result(rows * columns, out_dtype)};
     });
   }
 }
 
 void add_optimizers(Problem& problem) {
   const int64_t count = count_of(problem);
+  // A parameter as small as its update hides no error in that, and beside tiny gradients eps counts.
+  const auto times = [](double factor) { return [factor](int64_t /*i*/, double value) { return value * factor; }; };
   problem.add(kernels::adam, {}, [=](Arrays& arrays) {
     return kernels::AdamArgs{.size = count,
-                             .parameter = arrays.result(count, kFloat32),
-                             .gradient = arrays.random(count, kFloat32),
-                             .mean = arrays.result(count, kFloat32),
-                             .square = arrays.result(count, kFloat32),
+                             .parameter = arrays.updated(count, kFloat32, times(1e-3)),
+                             .gradient = arrays.random(count, kFloat32, -1, 1, times(1e-8)),
+                             .mean = arrays.updated(count, kFloat32, times(1e-8)),
+                             .square = arrays.updated(count, kFloat32, times(1e-16)),
                              .beta1 = 0.9,
                              .beta2 = 0.999,
                              .eps = 1e-8,
@@ -122,17 +145,19 @@ void add_optimizers(Problem& problem) {
   });
   problem.add(kernels::sgd, {}, [=](Arrays& arrays) {
     return kernels::SgdArgs{.size = count,
-                            .parameter = arrays.result(count, kFloat32),
+                            .parameter = arrays.updated(count, kFloat32, times(1e-2)),
                             .gradient = arrays.random(count, kFloat32),
-                            .velocity = arrays.result(count, kFloat32),
+                            .velocity = arrays.updated(count, kFloat32),
                             .lr = 0.01,
                             .momentum = 0.9};
   });
   problem.add(kernels::unscale, {}, [=](Arrays& arrays) {
-    return kernels::UnscaleArgs{count, arrays.result(count, kFloat32), -1, arrays.result(1, kFloat32)};
+    const auto overflowed = [count](int64_t i, double value) { return i == count - 1 ? HUGE_VAL : value; };
+    return kernels::UnscaleArgs{count, arrays.updated(count, kFloat32, overflowed), -1, arrays.updated(1, kFloat32)};
   });
   problem.add(kernels::sum_of_squares, {}, [=](Arrays& arrays) {
-    return kernels::SumOfSquaresArgs{count, arrays.random(count, kFloat32), arrays.result(1, kFloat32)};
+    const auto equal = [](int64_t /*i*/, double /*value*/) { return 0.3; };
+    return kernels::SumOfSquaresArgs{count, arrays.random(count, kFloat32, -1, 1, equal), arrays.updated(1, kFloat32)};
   });
 }
 

@@ -29,18 +29,27 @@ std::vector<std::vector<double>> expected_results(const Case& which, const Call&
   return all;
 }
 
-double tolerance(DType dtype) {
-  return dtype == kBFloat16 ? 2e-2 : dtype == kFloat16 ? 2e-3 : is_floating_point(dtype) ? 1e-5 : 0;
+// All kernels compute in float32 or better, whatever they store.
+constexpr double kFloat32Error = 1e-5;
+// Near the end of float32's range results lose their digits, and then are flushed to zero.
+constexpr double kTinyNumber = 1e-30;
+
+// A variant and the reference may round to neighbouring values, which in 16 bits are this far apart.
+double rounding(double value, DType dtype) {
+  if (dtype == kFloat16) return std::max(std::abs(value) * 0x1p-10, 0x1p-24);
+  return dtype == kBFloat16 ? std::abs(value) * 0x1p-7 : 0;
 }
 
 }  // namespace
 
-Trial::Trial(const Case& which, Device device) : arrays_(device), magnitude_(which.magnitude) {
+Trial::Trial(const Case& which, Device device, Inputs inputs) : arrays_(device, inputs) {
   if (device.is_cuda()) {
-    Arrays on_host;
+    Arrays on_host(kCPU, inputs);
     expected_ = expected_results(which, which.prepare(on_host), on_host);
   }
   call_ = which.prepare(arrays_);
+  bound_ = arrays_.bound;
+  bound_.least = std::max(bound_.least, which.magnitude);
   for (const Tensor& result : arrays_.results()) initial_.push_back(result.clone());
   if (!device.is_cuda()) expected_ = expected_results(which, call_, arrays_);
 }
@@ -50,7 +59,7 @@ void Trial::restore() const {
   if (call_.reset) call_.reset();
 }
 
-// Errors count against the largest finite value, since a small one may be what is left of large terms. A NaN fails.
+// An infinity, a NaN or an integer must be what the reference gives.
 Verdict Trial::check(size_t variant) const {
   restore();
   call_.run(variant);
@@ -59,16 +68,20 @@ Verdict Trial::check(size_t variant) const {
     const Tensor on_host = arrays_.results()[result].cpu();
     const kernels::Input actual = input(on_host);
     const std::vector<double>& expected = expected_[result];
-    double largest = magnitude_;
-    for (const double value : expected) largest = std::max(largest, std::isinf(value) ? 0 : std::abs(value));
+    double least = std::max(bound_.least, kTinyNumber);
+    for (const double value : expected) {
+      if (!bound_.by_element && std::isfinite(value)) least = std::max(least, std::abs(value));
+    }
     for (int64_t i = 0; i < std::ssize(expected); ++i) {
       const double value = actual[i];
-      const double error = value == expected[i] ? 0 : std::abs(value - expected[i]) / largest;
-      if (error <= tolerance(actual.dtype)) {
-        verdict.error = std::max(verdict.error, error);
-        continue;
+      if (value == expected[i] || (std::isnan(value) && std::isnan(expected[i]))) continue;
+      const double size = std::max(least, std::abs(expected[i]));
+      const double error = std::abs(value - expected[i]) / size;
+      const double allowed = kFloat32Error * bound_.condition + rounding(expected[i], actual.dtype) / size;
+      if (!(error <= allowed) || !is_floating_point(actual.dtype)) {
+        return {error, concat("element ", i, " of result ", result, " is ", value, ", not ", expected[i])};
       }
-      return {error, concat("element ", i, " of result ", result, " is ", value, ", not ", expected[i])};
+      verdict.error = std::max(verdict.error, error);
     }
   }
   return verdict;

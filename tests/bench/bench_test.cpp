@@ -97,14 +97,35 @@ TEST_CASE("a wrong variant is reported, gets no time, and gives status 1") {
   const Outcome all = wrong("gemm --shape 150x150x8 --threads 1,2 --seconds 0 --json");
   CHECK(all.status == 1);
   CHECK(with_status(all, "wrong") ==
-        "idle@1 one_element@1 not_a_number@1 after_first_call@1 "
-        "idle@2 one_element@2 not_a_number@2 on_threads@2 after_first_call@2 ");
+        "idle@1 one_element@1 not_a_number@1 after_first_call@1 reads_result@1 "
+        "idle@2 one_element@2 not_a_number@2 on_threads@2 after_first_call@2 reads_result@2 ");
   for (const Json& row : all.rows()) CHECK(row["seconds"].is_number() == (row["status"] == "right"));
 
   const Outcome table = wrong("gelu --shape 8x100 --check");
   CHECK(table.status == 1);
   CHECK(table.printed("WRONG: element "));
   CHECK(wrong("gemm --shape 150x150x8 --variant on_threads --threads 1 --check").status == 0);
+}
+
+TEST_CASE("the usual shortcuts are found, in every dtype that they matter in") {
+  const std::pair<const char*, const char*> kPlanted[] = {
+      {"softmax --shape 8x500 --dtype '*'", "unshifted"},
+      {"softmax --shape 8x500 --dtype '*'", "flushed"},
+      {"gemm --shape 9x9x40 --dtype bfloat16", "biased"},
+      {"adam --shape 8x100", "without_eps"},
+      {"sum --shape 2x4000", "one_run"},
+      {"expm1 --shape 8x100", "subtracted"},
+      {"tanh --shape 8x100 --dtype '*'", "quotient"},
+      {"relu --shape 8x100 --dtype '*'", "drops_nan"},
+      {"round --shape 8x100 --dtype '*'", "away_from_zero"},
+  };
+  for (const auto& [problem, variant] : kPlanted) {
+    const Outcome outcome = run(concat(problem, " --variant ", variant, " --check --json"), "bench-wrong-variants");
+    INFO(std::string(variant), ": ", outcome.output, outcome.errors);
+    CHECK(outcome.status == 1);
+    CHECK(with_status(outcome, "right").empty());
+    CHECK_FALSE(with_status(outcome, "wrong").empty());
+  }
 }
 
 TEST_CASE("Eigen and OpenBLAS give the reference's results") {
