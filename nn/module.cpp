@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "nn/living_modules.h"
 #include "nn/move_state.h"
 #include "runtime/fail.h"
 
@@ -28,6 +29,44 @@ bool contains(Module& tree, const Module* module) {
 }
 
 }  // namespace
+
+Module::Module() { note_alive(this); }
+
+Module::Module(Module&& other) noexcept(false) : Module() {
+  parameters_ = std::move(other.parameters_);
+  buffers_ = std::move(other.buffers_);
+  children_ = std::move(other.children_);
+  training_ = other.training_;
+}
+
+Module::~Module() { note_dead(this); }
+
+std::vector<Module*> Module::plain_members() const {
+  std::vector<Module*> members = modules_between(dynamic_cast<const void*>(this), static_cast<const End*>(this));
+  std::erase(members, this);
+  return members;
+}
+
+// A plain member's tensors are in order if the tree holds them under some name.
+void Module::check_plain_members(const Module& root) const {
+  const auto state_of = [](const Module& module) {
+    Entries entries;
+    module.collect(&Module::parameters_, "", entries);
+    module.collect(&Module::buffers_, "", entries);
+    return entries;
+  };
+  for (const Module* member : plain_members()) {
+    const Entries listed = state_of(root);
+    for (const auto& entry : state_of(*member)) {
+      const auto is_same = [&](const auto& other) { return other.second.is_same(entry.second); };
+      if (std::any_of(listed.begin(), listed.end(), is_same)) continue;
+      fail("Module", "a module that is a plain member of another would have its '", entry.first, "' ",
+           entry.second.sizes(), " neither trained nor saved; register it with add(), as in ",
+           "nn::Slot<nn::Linear> fc = add(\"fc\", nn::Linear(4, 2))");
+    }
+  }
+  for (const auto& child : children_) child->module->check_plain_members(root);
+}
 
 void Module::check_new_name(const std::string& name) const {
   if (name.empty() || name.find('.') != std::string::npos) fail("Module", "'", name, "' is empty or holds a dot");
@@ -72,6 +111,7 @@ void Module::collect(Entries Module::*kind, const std::string& prefix, Entries& 
 }
 
 Entries Module::all_state() const {
+  check_plain_members(*this);
   Entries entries;
   collect(&Module::parameters_, "", entries);
   collect(&Module::buffers_, "", entries);
@@ -79,12 +119,14 @@ Entries Module::all_state() const {
 }
 
 Entries Module::named_parameters() const {
+  check_plain_members(*this);
   Entries entries;
   collect(&Module::parameters_, "", entries);
   return without_repeats(std::move(entries));
 }
 
 Entries Module::named_buffers() const {
+  check_plain_members(*this);
   Entries entries;
   collect(&Module::buffers_, "", entries);
   return without_repeats(std::move(entries));
@@ -150,6 +192,7 @@ NamedTensors Module::state_dict(bool repeat_tied) const {
 void Module::train(bool on) {
   training_ = on;
   for (const auto& child : children_) child->module->train(on);
+  for (Module* member : plain_members()) member->train(on);
 }
 
 void Module::zero_grad() {

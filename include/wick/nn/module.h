@@ -27,6 +27,11 @@ template <class Actual>
 struct Added {
   std::shared_ptr<Child> child;
 };
+
+/// A virtual base lies behind all members of the most derived class, so its address tells where a module ends.
+struct End {
+  char byte = 0;  ///< An empty base would have no place of its own.
+};
 }  // namespace detail
 
 /// A parent's typed handle to a child. Calls through it follow replace_submodule(), which accepts any `Type`.
@@ -66,12 +71,17 @@ struct IncompatibleKeys {
 };
 
 /// A node of a model. It can be moved but not copied. Weights are tied by registering one tensor in two places.
-class Module {
+/// A module that is a plain member of another follows its train or eval mode. It has no name there, so if it has
+/// weights, listing, saving, loading or moving the parent's is an error: keep it in a Slot.
+class Module : private virtual detail::End {
  public:
-  Module() = default;
-  Module(Module&&) = default;
+  /// An empty module, or one that takes over the contents of another.
+  /// @{
+  Module();
+  Module(Module&& other) noexcept(false);
+  /// @}
   Module& operator=(Module&&) = delete;
-  virtual ~Module() = default;
+  virtual ~Module();
 
   /// All parameters below this module, in the order of registration. A tied one is listed once, under its first name.
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
@@ -133,6 +143,8 @@ class Module {
   std::pair<const Module*, detail::Child*> find_child(const char* where, const std::string& path) const;
   void collect(Entries Module::*kind, const std::string& prefix, Entries& entries) const;
   Entries all_state() const;
+  std::vector<Module*> plain_members() const;
+  void check_plain_members(const Module& root) const;
 
   Entries parameters_;
   Entries buffers_;
