@@ -70,11 +70,13 @@ struct TensorImpl : TensorData, std::enable_shared_from_this<TensorImpl> {
   bool retains_grad = false;  // whether it gets a grad though it is no leaf
   // Called when a leaf's grad has got all that a pass has for it. Unlike a hook, it outlasts freezing.
   std::function<void()> after_adding;
+  std::shared_ptr<Node> frozen_leaf;  // the node of a leaf that needs no gradient for now, which holds its hooks
 
   // An in-place op on a view rewrites the history of its base. Each view catches up when it is next used.
   Tensor base;                  // the tensor that this one is a view of, which is no view itself
   uint64_t rewrites = 0;        // of this history; in a view, of the base's history when `edge` was made
-  bool untracked_view = false;  // a view made with gradients off, which does not know its base
+  bool untracked_view = false;  // a view made with gradients off, through which no write can be recorded
+  std::weak_ptr<const TensorImpl> untracked_base;  // what such a view has in place of `base`
 };
 
 Tensor make_tensor(TensorData data);

@@ -1,6 +1,7 @@
 // Records a user's pair of functions as one node.
 #include <algorithm>
 
+#include "runtime/autograd/views.h"
 #include "runtime/ops/map.h"
 #include "wick/autograd.h"
 
@@ -109,7 +110,16 @@ std::vector<Tensor> custom_op(const std::string& name, const std::vector<Tensor>
     if (!y.defined()) fail(name, "forward returned an undefined tensor");
     if (anomaly_hooks != nullptr) anomaly_hooks->forward(name, inputs, y);
     const auto shares = [&](const Tensor& x) { return x.defined() && x.impl().storage == y.impl().storage; };
-    outputs.emplace_back(y.detach()).impl().untracked_view = std::any_of(inputs.begin(), inputs.end(), shares);
+    const auto shared = std::find_if(inputs.begin(), inputs.end(), shares);
+    const auto earlier = std::find_if(outputs.begin(), outputs.end(), shares);
+    const Tensor output = y.detach();
+    if (shared != inputs.end()) {
+      mark_untracked(output, *shared);
+    } else if (earlier != outputs.end()) {
+      mark_untracked(output, *earlier);
+      mark_untracked(*earlier, output);
+    }
+    outputs.push_back(output);
   }
   if (outputs.empty() || !should_record(inputs)) return outputs;
 

@@ -25,6 +25,11 @@ Edge make_leaf_edge(TensorImpl& leaf) {
   return {std::move(node)};
 }
 
+void drop_edge(TensorImpl& tensor) {
+  const Edge edge = std::exchange(tensor.edge, {});
+  if (edge.node && edge.node->is_leaf && !edge.node->hooks.empty()) tensor.frozen_leaf = edge.node;
+}
+
 }  // namespace
 
 // A grad is a contiguous tensor of its own. Later gradients are added in place, so handles to it stay valid.
@@ -52,7 +57,11 @@ const Tensor& Tensor::requires_grad_(bool requires_grad) const {
   if (requires_grad == this->requires_grad()) return *this;
   if (!is_leaf()) fail("requires_grad_", "only a leaf can stop requiring a gradient; use detach()");
   if (!is_floating_point()) fail("requires_grad_", "only floating-point tensors have gradients, not ", dtype());
-  impl_->edge = requires_grad ? make_leaf_edge(*impl_) : Edge();
+  if (!requires_grad) {
+    drop_edge(*impl_);
+  } else {
+    impl_->edge = impl_->frozen_leaf ? Edge{std::move(impl_->frozen_leaf)} : make_leaf_edge(*impl_);
+  }
   impl_->base = {};  // a leaf's history starts with itself
   impl_->untracked_view = false;
   return *this;
@@ -76,7 +85,7 @@ size_t Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
 }
 
 void Tensor::remove_hook(size_t number) const {
-  const Edge& edge = gradient_edge(*this);
+  const Edge edge = requires_grad() ? impl_->edge : Edge{impl_->frozen_leaf};
   if (!edge.node || number >= edge.node->hooks.size() || edge.node->hooks[number].output != edge.output) {
     fail("remove_hook", "the tensor has no hook ", number);
   }
@@ -86,7 +95,8 @@ void Tensor::remove_hook(size_t number) const {
 Tensor Tensor::detach() const { return make_tensor(impl()); }
 
 const Tensor& Tensor::detach_() const {
-  impl().edge = {};
+  if (impl().base.defined()) mark_untracked(*this, *this);  // its base's history would miss a write to it
+  drop_edge(*impl_);
   impl_->base = {};
   impl_->retains_grad = false;
   return *this;
@@ -102,6 +112,7 @@ void Tensor::set_data(const Tensor& other) const {
     fail("set_data", "a tensor that requires a gradient cannot hold ", other.dtype());
   }
   static_cast<TensorData&>(*impl_) = other.impl();
+  impl_->untracked_view = false;
   impl_->base = {};
 }
 

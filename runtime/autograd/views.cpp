@@ -62,6 +62,11 @@ const Tensor& owner_of(const Tensor& target) {
   return base.defined() && base.impl().storage == target.impl().storage ? base : target;
 }
 
+bool base_needs_gradient(const TensorImpl& untracked) {
+  const std::shared_ptr<const TensorImpl> base = untracked.untracked_base.lock();
+  return base && base->storage == untracked.storage && base->edge.node;
+}
+
 }  // namespace
 
 Tensor make_view(const Tensor& tensor, const Layout& layout) {
@@ -71,9 +76,15 @@ Tensor make_view(const Tensor& tensor, const Layout& layout) {
     view.impl().base = owner_of(tensor);
     view.impl().rewrites = view.impl().base.impl().rewrites;
   } else {
-    view.impl().untracked_view = true;
+    mark_untracked(view, tensor);
   }
   return view;
+}
+
+void mark_untracked(const Tensor& view, const Tensor& source) {
+  const bool inherits = source.impl().untracked_view && !source.impl().edge.node;
+  view.impl().untracked_view = true;
+  view.impl().untracked_base = inherits ? source.impl().untracked_base : owner_of(source).impl().weak_from_this();
 }
 
 Tensor as_new_tensor(Tensor view) {
@@ -97,11 +108,13 @@ void check_writable(const Op& op, const Tensor& target, bool recorded) {
   if ((recorded ? owner : target).impl().layout.repeats_elements()) {
     op.fail("cannot write to an expanded tensor, whose elements share memory; clone() it first");
   }
+  if (target.impl().untracked_view && is_grad_enabled() && (recorded || base_needs_gradient(target.impl()))) {
+    op.fail("cannot record a change to a view that was made with gradients off; make both with them on, or both off");
+  }
   if (!recorded) return;
   if (owner.requires_grad() && owner.is_leaf()) {
     op.fail("cannot change a leaf that requires a gradient, or a view of one, outside a NoGradGuard");
   }
-  if (target.impl().untracked_view) op.fail("cannot record a change to a view that was made with gradients off");
 }
 
 void record_overwrite(const Tensor& target, const Tensor& source) {

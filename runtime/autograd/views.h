@@ -10,6 +10,10 @@ class Op;
 // Another layout over the same memory, which knows its base. The caller records its gradient.
 Tensor make_view(const Tensor& tensor, const Layout& layout);
 
+// For a tensor that shares the memory of `source` but not its history. With gradients on, writing to it is an error
+// if that history would miss the write.
+void mark_untracked(const Tensor& view, const Tensor& source);
+
 // For a view of a temporary that nobody else holds. To the caller it is a new tensor, so a later change to it may be
 // recorded even if it was made with gradients off.
 Tensor as_new_tensor(Tensor view);
