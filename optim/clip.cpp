@@ -33,8 +33,8 @@ double joint_norm(const std::vector<Tensor>& gradients, double power) {
 
 }  // namespace
 
-double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, double norm_type,
-                       bool error_if_nonfinite) {
+double clip_grad_norm_(const std::vector<Tensor>& parameters, strict::Double max_norm, strict::Double norm_type,
+                       strict::Bool error_if_nonfinite) {
   if (!(max_norm >= 0)) fail("clip_grad_norm_", "max_norm must not be negative, but is ", max_norm);
   if (!(norm_type > 0)) fail("clip_grad_norm_", "norm_type must be positive, but is ", norm_type);
   const NoGradGuard no_grad;

@@ -19,9 +19,9 @@ template <class Part>
 void append_text(std::string& text, const Part& part) {
   if constexpr (std::is_convertible_v<Part, std::string_view> || std::is_same_v<Part, char>) {
     text += part;
-  } else if constexpr (std::is_integral_v<Part>) {
-    text += std::to_string(part);
-  } else if constexpr (std::is_floating_point_v<Part>) {
+  } else if constexpr (std::is_integral_v<Part> || std::is_same_v<Part, strict::Int>) {
+    text += std::to_string(+part);
+  } else if constexpr (std::is_floating_point_v<Part> || std::is_same_v<Part, strict::Double>) {
     text += number_text(part);
   } else if constexpr (std::is_same_v<Part, Device>) {
     text += part.str();

@@ -8,12 +8,8 @@
 
 namespace wick {
 
-Shape::Shape(std::initializer_list<int64_t> values) {
-  for (const int64_t value : values) size_ < kMaxDims ? void(values_[size_++] = value) : push_back(value);
-}
-
-Shape::Shape(const std::vector<int64_t>& values) {
-  for (const int64_t value : values) push_back(value);
+void Shape::append(const int64_t* values, size_t count) {
+  for (size_t i = 0; i < count; ++i) size_ < kMaxDims ? void(values_[size_++] = values[i]) : push_back(values[i]);
 }
 
 void Shape::insert(size_t position, int64_t value) {

@@ -67,7 +67,7 @@ Tensor rotary_embedding(const Tensor& input, const Tensor& cos, const Tensor& si
 
 /// attention() with LibTorch's signature.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                                    const Tensor& attn_mask = {}, double dropout_p = 0, bool is_causal = false,
-                                    std::optional<double> scale = {});
+                                    const Tensor& attn_mask = {}, strict::Double dropout_p = 0,
+                                    strict::Bool is_causal = false, std::optional<double> scale = {});
 
 }  // namespace wick

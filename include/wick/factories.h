@@ -53,7 +53,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
 Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options = {});
 /// A matrix with ones on its diagonal and zeros elsewhere.
 Tensor eye(int64_t size, const TensorOptions& options = {});
-Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options = {});
+Tensor eye(int64_t rows, strict::Int columns, const TensorOptions& options = {});
 
 /// Uniform values in [0, 1).
 Tensor rand(const Shape& shape, const TensorOptions& options = {});
@@ -65,7 +65,7 @@ Tensor randn_like(const Tensor& other, const TensorOptions& options = {});
 /// The numbers 0 to count - 1 in random order, as int64 by default.
 Tensor randperm(int64_t count, const TensorOptions& options = {});
 /// Uniform integers in [low, high), as int64 by default.
-Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOptions& options = {});
+Tensor randint(int64_t low, strict::Int high, const Shape& shape, const TensorOptions& options = {});
 Tensor randint(int64_t high, const Shape& shape, const TensorOptions& options = {});
 
 /// A tensor over the caller's row-major memory, which must be aligned for the dtype and outlive all views of it.

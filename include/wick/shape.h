@@ -9,12 +9,14 @@
 #include <string>
 #include <vector>
 
+#include "wick/strict.h"
+
 namespace wick {
 
 /// The most dimensions that a tensor can have.
 inline constexpr int kMaxDims = 8;
 
-/// Up to kMaxDims integers. It converts from whatever LibTorch's IntArrayRef does.
+/// Up to kMaxDims integers. It converts from the integers and lists that LibTorch's IntArrayRef does.
 class Shape {
  public:
   /// For code that takes any container.
@@ -22,14 +24,29 @@ class Shape {
 
   Shape() = default;
   /// A list of one entry.
-  Shape(int64_t value) : values_{value}, size_(1) {}
-  /// A copy of a list. Throws if it has more than kMaxDims entries.
-  Shape(std::initializer_list<int64_t> values);
-  Shape(const std::vector<int64_t>& values);
+  template <strict::IntegerOrInt T>
+  Shape(T value) : values_{static_cast<int64_t>(value)}, size_(1) {}
+  /// A braced list, or a copy of a container. Throws if it has more than kMaxDims entries. None of these is an
+  /// initializer-list constructor, with which GCC 12 would take the options `{.padding = 2}` for the list `{2}`.
+  /// @{
+  template <strict::IntegerOrInt... T>
+  requires(sizeof...(T) > 1) Shape(T... values) {
+    const int64_t list[] = {static_cast<int64_t>(values)...};
+    append(list, sizeof...(T));
+  }
+  template <std::same_as<std::initializer_list<int64_t>> List>
+  Shape(const List& values) {
+    append(values.begin(), values.size());
+  }
+  template <class Allocator>
+  Shape(const std::vector<int64_t, Allocator>& values) {
+    append(values.data(), values.size());
+  }
   template <size_t N>
   Shape(const std::array<int64_t, N>& values) {
-    for (const int64_t value : values) push_back(value);
+    append(values.data(), N);
   }
+  /// @}
 
   /// As in std::vector. The index is not checked.
   /// @{
@@ -72,6 +89,8 @@ class Shape {
   friend bool operator==(const Shape& a, const Shape& b);
 
  private:
+  void append(const int64_t* values, size_t count);
+
   int64_t values_[kMaxDims] = {};
   size_t size_ = 0;
 };

@@ -20,6 +20,7 @@
 #include "wick/error.h"
 #include "wick/scalar.h"
 #include "wick/shape.h"
+#include "wick/strict.h"
 
 namespace wick {
 
@@ -161,8 +162,8 @@ class Tensor {
   bool is_floating_point() const { return wick::is_floating_point(dtype()); }
   /// Whether the elements lie in the order of `format`, with no gaps.
   bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
-  /// ChannelsLast if the strides are in that order, even with gaps, and else Contiguous. Elementwise ops, copies,
-  /// convolutions, norms and pooling give their results this format.
+  /// ChannelsLast if the strides are in that order, even with gaps, and else Contiguous. Convolutions, norms and
+  /// pooling give their results this format. Elementwise ops and copies keep any order of dimensions.
   MemoryFormat suggest_memory_format() const;
 
   // Devices: see cuda.h.
@@ -221,7 +222,7 @@ class Tensor {
   /// Makes backward() fill grad() though this is no leaf.
   void retain_grad() const;
   /// Calls `hook(gradient)` once this tensor's whole gradient is known. It may return another to use in its place, but
-  /// must not change its argument. The hook lasts until the tensor is frozen or changed in place. Returns its number.
+  /// must not change its argument. The hook lasts until a recorded op changes the tensor. Returns its number.
   template <class Hook>
   size_t register_hook(Hook hook) const {
     if constexpr (std::is_void_v<std::invoke_result_t<Hook&, const Tensor&>>) {
@@ -365,11 +366,11 @@ class Tensor {
   Tensor mul(const Tensor& other) const;
   Tensor div(const Tensor& other) const;
   Tensor masked_fill(const Tensor& mask, Scalar value) const;
-  Tensor sum(const Shape& dims = {}, bool keepdim = false) const;
-  Tensor mean(const Shape& dims = {}, bool keepdim = false) const;
-  Tensor amax(const Shape& dims = {}, bool keepdim = false) const;
+  Tensor sum(const Shape& dims = {}, strict::Bool keepdim = false) const;
+  Tensor mean(const Shape& dims = {}, strict::Bool keepdim = false) const;
+  Tensor amax(const Shape& dims = {}, strict::Bool keepdim = false) const;
   Tensor max() const { return amax(); }
-  Tensor argmax(std::optional<int64_t> dim = {}, bool keepdim = false) const;
+  Tensor argmax(strict::OptionalInt dim = {}, strict::Bool keepdim = false) const;
   Tensor matmul(const Tensor& other) const;
   Tensor softmax(int64_t dim) const;
   Tensor log_softmax(int64_t dim) const;
@@ -390,21 +391,21 @@ class Tensor {
   Tensor logical_not() const;
   Tensor nonzero() const;
   Tensor clamp(std::optional<Scalar> min, std::optional<Scalar> max = {}) const;
-  Tensor amin(const Shape& dims = {}, bool keepdim = false) const;
-  Tensor argmin(std::optional<int64_t> dim = {}, bool keepdim = false) const;
-  std::tuple<Tensor, Tensor> max(int64_t dim, bool keepdim = false) const;
-  std::tuple<Tensor, Tensor> min(int64_t dim, bool keepdim = false) const;
-  Tensor prod(std::optional<int64_t> dim = {}, bool keepdim = false) const;
-  Tensor all(const Shape& dims = {}, bool keepdim = false) const;
-  Tensor any(const Shape& dims = {}, bool keepdim = false) const;
-  Tensor var(const Shape& dims = {}, bool unbiased = true, bool keepdim = false) const;
-  Tensor std(const Shape& dims = {}, bool unbiased = true, bool keepdim = false) const;
-  Tensor norm(double p = 2, const Shape& dims = {}, bool keepdim = false) const;
-  Tensor logsumexp(const Shape& dims, bool keepdim = false) const;
+  Tensor amin(const Shape& dims = {}, strict::Bool keepdim = false) const;
+  Tensor argmin(strict::OptionalInt dim = {}, strict::Bool keepdim = false) const;
+  std::tuple<Tensor, Tensor> max(strict::Int dim, strict::Bool keepdim = false) const;
+  std::tuple<Tensor, Tensor> min(strict::Int dim, strict::Bool keepdim = false) const;
+  Tensor prod(strict::OptionalInt dim = {}, strict::Bool keepdim = false) const;
+  Tensor all(const Shape& dims = {}, strict::Bool keepdim = false) const;
+  Tensor any(const Shape& dims = {}, strict::Bool keepdim = false) const;
+  Tensor var(const Shape& dims = {}, strict::Bool unbiased = true, strict::Bool keepdim = false) const;
+  Tensor std(const Shape& dims = {}, strict::Bool unbiased = true, strict::Bool keepdim = false) const;
+  Tensor norm(strict::Double p = 2, const Shape& dims = {}, strict::Bool keepdim = false) const;
+  Tensor logsumexp(const Shape& dims, strict::Bool keepdim = false) const;
   Tensor cumsum(int64_t dim) const;
-  Tensor argsort(int64_t dim = -1, bool descending = false) const;
-  std::tuple<Tensor, Tensor> sort(int64_t dim = -1, bool descending = false) const;
-  std::tuple<Tensor, Tensor> topk(int64_t k, int64_t dim = -1, bool largest = true) const;
+  Tensor argsort(strict::Int dim = -1, strict::Bool descending = false) const;
+  std::tuple<Tensor, Tensor> sort(strict::Int dim = -1, strict::Bool descending = false) const;
+  std::tuple<Tensor, Tensor> topk(strict::Int k, strict::Int dim = -1, strict::Bool largest = true) const;
   Tensor gather(int64_t dim, const Tensor& index) const;
   Tensor scatter(int64_t dim, const Tensor& index, const Tensor& source) const;
   Tensor scatter(int64_t dim, const Tensor& index, Scalar value) const;
@@ -576,29 +577,32 @@ class Tensor {
   Tensor mean(D dtype) const {
     return mean({}, false, dtype);
   }
-  Tensor sum(const Shape& dims, bool keepdim, DType dtype) const { return to(dtype).sum(dims, keepdim).to(dtype); }
-  Tensor mean(const Shape& dims, bool keepdim, DType dtype) const { return to(dtype).mean(dims, keepdim); }
+  Tensor sum(const Shape& dims, strict::Bool keepdim, DType dtype) const {
+    return to(dtype).sum(dims, keepdim).to(dtype);
+  }
+  Tensor mean(const Shape& dims, strict::Bool keepdim, DType dtype) const { return to(dtype).mean(dims, keepdim); }
   Tensor softmax(int64_t dim, DType dtype) const { return to(dtype).softmax(dim); }
   Tensor log_softmax(int64_t dim, DType dtype) const { return to(dtype).log_softmax(dim); }
   /// @}
   /// var() and std() of all elements: a bool alone is no dimension.
-  template <std::same_as<bool> B>
-  Tensor var(B unbiased) const {
-    return var({}, unbiased);
+  Tensor var(strict::Bool unbiased) const { return var({}, unbiased); }
+  Tensor std(strict::Bool unbiased) const { return std({}, unbiased); }
+  /// argsort() and sort() keep the order of equal values in any case.
+  Tensor argsort(strict::Bool /*stable*/, strict::Int dim = -1, strict::Bool descending = false) const {
+    return argsort(dim, descending);
   }
-  template <std::same_as<bool> B>
-  Tensor std(B unbiased) const {
-    return std({}, unbiased);
+  std::tuple<Tensor, Tensor> sort(strict::Bool /*stable*/, strict::Int dim, strict::Bool descending = false) const {
+    return sort(dim, descending);
   }
   /// The result is sorted in any case.
-  std::tuple<Tensor, Tensor> topk(int64_t k, int64_t dim, bool largest, bool /*sorted*/) const {
+  std::tuple<Tensor, Tensor> topk(strict::Int k, strict::Int dim, strict::Bool largest, strict::Bool /*sorted*/) const {
     return topk(k, dim, largest);
   }
 
   /// 1 with each element's probability, and else 0.
   Tensor bernoulli() const;
   /// Draws `count` positions from each row of weights, as int64.
-  Tensor multinomial(int64_t count, bool replacement = false) const;
+  Tensor multinomial(strict::Int count, strict::Bool replacement = false) const;
   /// Sets each element to 1 with probability `p`, and else to 0.
   const Tensor& bernoulli_(double p = 0.5) const;
   /// Uniform integers in [from, to).

@@ -193,7 +193,7 @@ Tensor packed_attention(const Tensor& query, const Tensor& key, const Tensor& va
 }
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                                    const Tensor& attn_mask, double dropout_p, bool is_causal,
+                                    const Tensor& attn_mask, strict::Double dropout_p, strict::Bool is_causal,
                                     std::optional<double> scale) {
   return attention(query, key, value, {attn_mask, dropout_p, is_causal ? Causal::kTopLeft : Causal::kNone, scale});
 }

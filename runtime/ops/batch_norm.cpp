@@ -63,7 +63,8 @@ void check_arguments(const Op& op, const Tensor& x, const Tensor& running_mean, 
 }  // namespace
 
 Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
-                  const Tensor& running_var, bool training, double momentum, double eps, const Epilogue& epilogue) {
+                  const Tensor& running_var, strict::Bool training, strict::Double momentum, strict::Double eps,
+                  const Epilogue& epilogue) {
   const Op op("batch_norm", input);
   check_arguments(op, input, running_mean, running_var, training, eps);
   if (epilogue.residual.defined()) op.check(epilogue.residual);

@@ -115,9 +115,9 @@ Tensor linspace(double start, double end, int64_t steps, const TensorOptions& op
 
 Tensor eye(int64_t size, const TensorOptions& options) { return eye(size, size, options); }
 
-Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
+Tensor eye(int64_t rows, strict::Int columns, const TensorOptions& options) {
   const Tensor result = zeros({rows, columns}, options.requires_grad(false));
-  result.view(rows * columns).slice(0, 0, std::min(rows, columns) * columns, columns + 1).fill_(1);
+  result.view(rows * columns).slice(0, 0, std::min<int64_t>(rows, columns) * columns, columns + 1).fill_(1);
   return result.requires_grad_(options.requires_grad());
 }
 

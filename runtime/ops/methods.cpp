@@ -19,10 +19,10 @@ Tensor Tensor::sub(const Tensor& other, Scalar alpha) const { return wick::sub(*
 Tensor Tensor::mul(const Tensor& other) const { return wick::mul(*this, other); }
 Tensor Tensor::div(const Tensor& other) const { return wick::div(*this, other); }
 Tensor Tensor::masked_fill(const Tensor& mask, Scalar value) const { return wick::masked_fill(*this, mask, value); }
-Tensor Tensor::sum(const Shape& dims, bool keepdim) const { return wick::sum(*this, dims, keepdim); }
-Tensor Tensor::mean(const Shape& dims, bool keepdim) const { return wick::mean(*this, dims, keepdim); }
-Tensor Tensor::amax(const Shape& dims, bool keepdim) const { return wick::amax(*this, dims, keepdim); }
-Tensor Tensor::argmax(std::optional<int64_t> dim, bool keepdim) const { return wick::argmax(*this, dim, keepdim); }
+Tensor Tensor::sum(const Shape& dims, strict::Bool keepdim) const { return wick::sum(*this, dims, keepdim); }
+Tensor Tensor::mean(const Shape& dims, strict::Bool keepdim) const { return wick::mean(*this, dims, keepdim); }
+Tensor Tensor::amax(const Shape& dims, strict::Bool keepdim) const { return wick::amax(*this, dims, keepdim); }
+Tensor Tensor::argmax(strict::OptionalInt dim, strict::Bool keepdim) const { return wick::argmax(*this, dim, keepdim); }
 Tensor Tensor::matmul(const Tensor& other) const { return wick::matmul(*this, other); }
 Tensor Tensor::softmax(int64_t dim) const { return wick::softmax(*this, dim); }
 Tensor Tensor::log_softmax(int64_t dim) const { return wick::log_softmax(*this, dim); }
@@ -45,27 +45,35 @@ Tensor Tensor::nonzero() const { return wick::nonzero(*this); }
 Tensor Tensor::clamp(std::optional<Scalar> min, std::optional<Scalar> max) const {
   return wick::clamp(*this, min, max);
 }
-Tensor Tensor::amin(const Shape& dims, bool keepdim) const { return wick::amin(*this, dims, keepdim); }
-Tensor Tensor::argmin(std::optional<int64_t> dim, bool keepdim) const { return wick::argmin(*this, dim, keepdim); }
-std::tuple<Tensor, Tensor> Tensor::max(int64_t dim, bool keepdim) const { return wick::max(*this, dim, keepdim); }
-std::tuple<Tensor, Tensor> Tensor::min(int64_t dim, bool keepdim) const { return wick::min(*this, dim, keepdim); }
-Tensor Tensor::prod(std::optional<int64_t> dim, bool keepdim) const { return wick::prod(*this, dim, keepdim); }
-Tensor Tensor::all(const Shape& dims, bool keepdim) const { return wick::all(*this, dims, keepdim); }
-Tensor Tensor::any(const Shape& dims, bool keepdim) const { return wick::any(*this, dims, keepdim); }
-Tensor Tensor::var(const Shape& dims, bool unbiased, bool keepdim) const {
+Tensor Tensor::amin(const Shape& dims, strict::Bool keepdim) const { return wick::amin(*this, dims, keepdim); }
+Tensor Tensor::argmin(strict::OptionalInt dim, strict::Bool keepdim) const { return wick::argmin(*this, dim, keepdim); }
+std::tuple<Tensor, Tensor> Tensor::max(strict::Int dim, strict::Bool keepdim) const {
+  return wick::max(*this, dim, keepdim);
+}
+std::tuple<Tensor, Tensor> Tensor::min(strict::Int dim, strict::Bool keepdim) const {
+  return wick::min(*this, dim, keepdim);
+}
+Tensor Tensor::prod(strict::OptionalInt dim, strict::Bool keepdim) const { return wick::prod(*this, dim, keepdim); }
+Tensor Tensor::all(const Shape& dims, strict::Bool keepdim) const { return wick::all(*this, dims, keepdim); }
+Tensor Tensor::any(const Shape& dims, strict::Bool keepdim) const { return wick::any(*this, dims, keepdim); }
+Tensor Tensor::var(const Shape& dims, strict::Bool unbiased, strict::Bool keepdim) const {
   return wick::var(*this, dims, unbiased, keepdim);
 }
-Tensor Tensor::std(const Shape& dims, bool unbiased, bool keepdim) const {
+Tensor Tensor::std(const Shape& dims, strict::Bool unbiased, strict::Bool keepdim) const {
   return wick::std(*this, dims, unbiased, keepdim);
 }
-Tensor Tensor::norm(double p, const Shape& dims, bool keepdim) const { return wick::norm(*this, p, dims, keepdim); }
-Tensor Tensor::logsumexp(const Shape& dims, bool keepdim) const { return wick::logsumexp(*this, dims, keepdim); }
+Tensor Tensor::norm(strict::Double p, const Shape& dims, strict::Bool keepdim) const {
+  return wick::norm(*this, p, dims, keepdim);
+}
+Tensor Tensor::logsumexp(const Shape& dims, strict::Bool keepdim) const {
+  return wick::logsumexp(*this, dims, keepdim);
+}
 Tensor Tensor::cumsum(int64_t dim) const { return wick::cumsum(*this, dim); }
-Tensor Tensor::argsort(int64_t dim, bool descending) const { return wick::argsort(*this, dim, descending); }
-std::tuple<Tensor, Tensor> Tensor::sort(int64_t dim, bool descending) const {
+Tensor Tensor::argsort(strict::Int dim, strict::Bool descending) const { return wick::argsort(*this, dim, descending); }
+std::tuple<Tensor, Tensor> Tensor::sort(strict::Int dim, strict::Bool descending) const {
   return wick::sort(*this, dim, descending);
 }
-std::tuple<Tensor, Tensor> Tensor::topk(int64_t k, int64_t dim, bool largest) const {
+std::tuple<Tensor, Tensor> Tensor::topk(strict::Int k, strict::Int dim, strict::Bool largest) const {
   return wick::topk(*this, k, dim, largest);
 }
 Tensor Tensor::gather(int64_t dim, const Tensor& index) const { return wick::gather(*this, dim, index); }

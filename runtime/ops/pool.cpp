@@ -99,26 +99,26 @@ Tensor average_pool(const Op& op, const Tensor& input, int64_t dims, const PoolP
 }  // namespace
 
 Tensor max_pool1d(const Tensor& input, const Shape& kernel_size, const Shape& stride, const Shape& padding,
-                  const Shape& dilation, bool ceil_mode) {
+                  const Shape& dilation, strict::Bool ceil_mode) {
   const Op op("max_pool1d", input);
   return max_pool(op, input, 1, sliding(op, input, 1, {kernel_size, stride, padding, dilation, ceil_mode}));
 }
 
 Tensor max_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& stride, const Shape& padding,
-                  const Shape& dilation, bool ceil_mode) {
+                  const Shape& dilation, strict::Bool ceil_mode) {
   const Op op("max_pool2d", input);
   return max_pool(op, input, 2, sliding(op, input, 2, {kernel_size, stride, padding, dilation, ceil_mode}));
 }
 
 Tensor avg_pool1d(const Tensor& input, const Shape& kernel_size, const Shape& stride, const Shape& padding,
-                  bool ceil_mode, bool count_include_pad) {
+                  strict::Bool ceil_mode, strict::Bool count_include_pad) {
   const Op op("avg_pool1d", input);
   const PoolProblem p = sliding(op, input, 1, {kernel_size, stride, padding, 1, ceil_mode});
   return average_pool(op, input, 1, p, {count_include_pad});
 }
 
 Tensor avg_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& stride, const Shape& padding,
-                  bool ceil_mode, bool count_include_pad, std::optional<int64_t> divisor_override) {
+                  strict::Bool ceil_mode, strict::Bool count_include_pad, strict::OptionalInt divisor_override) {
   const Op op("avg_pool2d", input);
   if (divisor_override == 0) op.fail("the divisor must not be 0");
   const PoolProblem p = sliding(op, input, 2, {kernel_size, stride, padding, 1, ceil_mode});

@@ -50,7 +50,7 @@ Tensor randn(const Shape& shape, const TensorOptions& options) {
   return empty(shape, options.requires_grad(false)).normal_().requires_grad_(options.requires_grad());
 }
 
-Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOptions& options) {
+Tensor randint(int64_t low, strict::Int high, const Shape& shape, const TensorOptions& options) {
   const Tensor result =
       empty(shape, options.dtype(options.has_dtype() ? options.dtype() : kInt64).requires_grad(false));
   const Op op("randint", result);
@@ -81,7 +81,7 @@ Tensor apply_dropout_mask(const Tensor& input, const kernels::DropoutMask& mask,
                    [mask, from = x.dtype()](const Tensor& dy) { return Grads{apply_dropout_mask(dy, mask, from)}; });
 }
 
-Tensor dropout(const Tensor& input, double p, bool train) {
+Tensor dropout(const Tensor& input, strict::Double p, strict::Bool train) {
   const Op op("dropout", input);
   check_probability(op.name(), "the dropout probability", p);
   if (!train || p == 0) return input;
@@ -89,7 +89,7 @@ Tensor dropout(const Tensor& input, double p, bool train) {
   return apply_dropout_mask(input, draw_dropout_mask(op, p), input.dtype());
 }
 
-Tensor dropout2d(const Tensor& input, double p, bool train) {
+Tensor dropout2d(const Tensor& input, strict::Double p, strict::Bool train) {
   const Op op("dropout2d", input);
   check_probability(op.name(), "the dropout probability", p);
   if (input.dim() != 4) op.fail("expected [N, C, H, W], got ", input.sizes());

@@ -98,39 +98,39 @@ Tensor running_sum(const Op& op, const Tensor& x, int64_t dim, bool from_end) {
 
 }  // namespace
 
-Tensor sum(const Tensor& input, const Shape& dims, bool keepdim) {
+Tensor sum(const Tensor& input, const Shape& dims, strict::Bool keepdim) {
   return sum_or_mean(Op("sum", input, Precision::kFull), input, dims, keepdim, false);
 }
 
-Tensor mean(const Tensor& input, const Shape& dims, bool keepdim) {
+Tensor mean(const Tensor& input, const Shape& dims, strict::Bool keepdim) {
   const Op op("mean", input);
   op.check_floating(input);
   return sum_or_mean(op, input, dims, keepdim, true);
 }
 
-Tensor amax(const Tensor& input, const Shape& dims, bool keepdim) {
+Tensor amax(const Tensor& input, const Shape& dims, strict::Bool keepdim) {
   return maxima(Op("amax", input), input, dims, keepdim);
 }
 
-Tensor argmax(const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+Tensor argmax(const Tensor& input, strict::OptionalInt dim, strict::Bool keepdim) {
   const Op op("argmax", input);
   return find_maxima(op, prepare(op, input, dim ? Shape(*dim) : Shape()), keepdim).indices;
 }
 
-Tensor amin(const Tensor& input, const Shape& dims, bool keepdim) {
+Tensor amin(const Tensor& input, const Shape& dims, strict::Bool keepdim) {
   return reversed(maxima(Op("amin", input), reversed(input), dims, keepdim));
 }
 
-Tensor argmin(const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+Tensor argmin(const Tensor& input, strict::OptionalInt dim, strict::Bool keepdim) {
   const Op op("argmin", input);
   return find_maxima(op, prepare(op, reversed(input.detach()), dim ? Shape(*dim) : Shape()), keepdim).indices;
 }
 
-std::tuple<Tensor, Tensor> max(const Tensor& input, int64_t dim, bool keepdim) {
+std::tuple<Tensor, Tensor> max(const Tensor& input, strict::Int dim, strict::Bool keepdim) {
   return chosen(input, argmax(input, dim, true), dim, keepdim);
 }
 
-std::tuple<Tensor, Tensor> min(const Tensor& input, int64_t dim, bool keepdim) {
+std::tuple<Tensor, Tensor> min(const Tensor& input, strict::Int dim, strict::Bool keepdim) {
   return chosen(input, argmin(input, dim, true), dim, keepdim);
 }
 
@@ -138,7 +138,7 @@ Tensor cumsum(const Tensor& input, int64_t dim) {
   return running_sum(Op("cumsum", input, Precision::kFull), input, dim, false);
 }
 
-Tensor argsort(const Tensor& input, int64_t dim, bool descending) {
+Tensor argsort(const Tensor& input, strict::Int dim, strict::Bool descending) {
   const Op op("argsort", input);
   const int64_t last = std::max<int64_t>(input.dim(), 1) - 1;
   const int64_t d = op.dim(dim, last + 1);
@@ -148,11 +148,11 @@ Tensor argsort(const Tensor& input, int64_t dim, bool descending) {
   return indices.transpose(d, last).contiguous();
 }
 
-std::tuple<Tensor, Tensor> sort(const Tensor& input, int64_t dim, bool descending) {
+std::tuple<Tensor, Tensor> sort(const Tensor& input, strict::Int dim, strict::Bool descending) {
   return chosen(input, argsort(input, dim, descending), dim, true);
 }
 
-std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim, bool largest) {
+std::tuple<Tensor, Tensor> topk(const Tensor& input, strict::Int k, strict::Int dim, strict::Bool largest) {
   const Op op("topk", input);
   if (input.dim() == 0 && (k == 0 || k == 1)) return sort(input, dim);
   if (k < 0 || k > input.size(op.dim(dim, input.dim())))

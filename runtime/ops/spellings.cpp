@@ -269,7 +269,7 @@ Tensor Tensor::bernoulli() const {
 }
 
 // Of weight / e with exponential e, each position is the largest with its share of the weights, and so on down.
-Tensor Tensor::multinomial(int64_t count, bool replacement) const {
+Tensor Tensor::multinomial(strict::Int count, strict::Bool replacement) const {
   const Op op("multinomial", *this);
   Tensor weights = op.widen(*this).detach();
   if (dim() != 1 && dim() != 2) op.fail("expected a vector or a matrix of weights, got ", sizes());

@@ -42,7 +42,7 @@ Tensor wide_norm(const Tensor& x, double p, const Shape& dims, bool keepdim) {
 }  // namespace
 
 // Multiplying halves needs no division in the gradient, which is therefore right at zeros too.
-Tensor prod(const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+Tensor prod(const Tensor& input, strict::OptionalInt dim, strict::Bool keepdim) {
   const Op op("prod", input, Precision::kFull);
   const int64_t d = op.dim(dim.value_or(0), std::max<int64_t>(input.dim(), 1));
   Tensor x = input.is_floating_point() ? op.widen(input) : input.to(kInt64);
@@ -62,24 +62,24 @@ Tensor prod(const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
   return as_new_tensor(x.transpose(d, -1).reshape(shape).to(input.is_floating_point() ? op.dtype(input) : kInt64));
 }
 
-Tensor all(const Tensor& input, const Shape& dims, bool keepdim) { return sum(input == 0, dims, keepdim) == 0; }
+Tensor all(const Tensor& input, const Shape& dims, strict::Bool keepdim) { return sum(input == 0, dims, keepdim) == 0; }
 
-Tensor any(const Tensor& input, const Shape& dims, bool keepdim) { return sum(input != 0, dims, keepdim) > 0; }
+Tensor any(const Tensor& input, const Shape& dims, strict::Bool keepdim) { return sum(input != 0, dims, keepdim) > 0; }
 
-Tensor var(const Tensor& input, const Shape& dims, bool unbiased, bool keepdim) {
+Tensor var(const Tensor& input, const Shape& dims, strict::Bool unbiased, strict::Bool keepdim) {
   return variance(Op("var", input), input, dims, unbiased, keepdim).to(input.dtype());
 }
 
-Tensor std(const Tensor& input, const Shape& dims, bool unbiased, bool keepdim) {
+Tensor std(const Tensor& input, const Shape& dims, strict::Bool unbiased, strict::Bool keepdim) {
   return safe_power(variance(Op("std", input), input, dims, unbiased, keepdim), 0.5).to(input.dtype());
 }
 
-Tensor norm(const Tensor& input, double p, const Shape& dims, bool keepdim) {
+Tensor norm(const Tensor& input, strict::Double p, const Shape& dims, strict::Bool keepdim) {
   const Op op("norm", input, Precision::kFull);
   return wide_norm(op.widen(input), p, dims, keepdim).to(op.dtype(input));
 }
 
-Tensor logsumexp(const Tensor& input, const Shape& dims, bool keepdim) {
+Tensor logsumexp(const Tensor& input, const Shape& dims, strict::Bool keepdim) {
   const Op op("logsumexp", input, Precision::kFull);
   if (!input.is_floating_point()) return logsumexp(input.to(kFloat32), dims, keepdim);
   const Tensor x = op.widen(input);

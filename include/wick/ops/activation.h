@@ -42,8 +42,8 @@ Tensor softmax(const Tensor& input, int64_t dim);
 /// The logarithm of softmax, computed without overflow.
 Tensor log_softmax(const Tensor& input, int64_t dim);
 /// When `train` is set, zeroes each element with probability `p` and divides the others by 1 - p.
-Tensor dropout(const Tensor& input, double p = 0.5, bool train = true);
+Tensor dropout(const Tensor& input, strict::Double p = 0.5, strict::Bool train = true);
 /// The same for whole channels of [N, C, H, W].
-Tensor dropout2d(const Tensor& input, double p = 0.5, bool train = true);
+Tensor dropout2d(const Tensor& input, strict::Double p = 0.5, strict::Bool train = true);
 
 }  // namespace wick

@@ -22,7 +22,7 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight 
 /// there are any, towards them by `momentum`. Otherwise it uses the running ones. The epilogue follows, fused where
 /// that is possible.
 Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
-                  const Tensor& running_var, bool training, double momentum = 0.1, double eps = 1e-5,
-                  const Epilogue& epilogue = {});
+                  const Tensor& running_var, strict::Bool training, strict::Double momentum = 0.1,
+                  strict::Double eps = 1e-5, const Epilogue& epilogue = {});
 
 }  // namespace wick

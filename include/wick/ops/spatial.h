@@ -14,16 +14,17 @@ namespace wick {
 /// The largest value of each window of [N, C, L]. The first of equal values gets the gradient, and padding never wins.
 /// With `ceil_mode` the last window may hang over the end.
 Tensor max_pool1d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
-                  const Shape& dilation = 1, bool ceil_mode = false);
+                  const Shape& dilation = 1, strict::Bool ceil_mode = false);
 /// The same for [N, C, H, W].
 Tensor max_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
-                  const Shape& dilation = 1, bool ceil_mode = false);
+                  const Shape& dilation = 1, strict::Bool ceil_mode = false);
 /// The mean of each window of [N, C, L].
 Tensor avg_pool1d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
-                  bool ceil_mode = false, bool count_include_pad = true);
+                  strict::Bool ceil_mode = false, strict::Bool count_include_pad = true);
 /// The same for [N, C, H, W]. `divisor_override` takes the place of the window's size.
 Tensor avg_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& stride = {}, const Shape& padding = 0,
-                  bool ceil_mode = false, bool count_include_pad = true, std::optional<int64_t> divisor_override = {});
+                  strict::Bool ceil_mode = false, strict::Bool count_include_pad = true,
+                  strict::OptionalInt divisor_override = {});
 /// Pooling over windows that are chosen to give `output_size`.
 /// @{
 Tensor adaptive_avg_pool1d(const Tensor& input, const Shape& output_size);

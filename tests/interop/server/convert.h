@@ -61,6 +61,10 @@ READ(bool) { return expect(value, Value::kBool).integer != 0; }
 READ(int64_t) { return expect(value, Value::kInteger).integer; }
 READ(size_t) { return read<int64_t>(value); }
 READ(double) { return value.kind == Value::kReal ? value.real : static_cast<double>(read<int64_t>(value)); }
+READ(strict::Bool) { return read<bool>(value); }
+READ(strict::Int) { return read<int64_t>(value); }
+READ(strict::OptionalInt) { return read<std::optional<int64_t>>(value); }
+READ(strict::Double) { return read<double>(value); }
 READ(std::string_view) { return expect(value, Value::kText).text; }
 READ(std::string) { return expect(value, Value::kText).text; }
 READ(Tensor) { return value.kind == Value::kNone ? Tensor() : held<Tensor>(value); }
