@@ -127,6 +127,7 @@ endif()
 if(WICK_BENCH)
   add_subdirectory(bench)
 endif()
-if(WICK_EXAMPLES OR WICK_TESTS)
+# The examples would show TSan nothing that the suites do not.
+if(WICK_EXAMPLES OR (WICK_TESTS AND NOT WICK_SANITIZE STREQUAL "thread"))
   add_subdirectory(examples)
 endif()

@@ -34,6 +34,11 @@ if(WICK_SANITIZE)
   add_link_options(-fsanitize=${WICK_SANITIZE})
   set(WICK_HOT_LOOPS -O1) # for the kernels, which are too slow to test with less
 endif()
+if(WICK_SANITIZE AND WICK_TESTS)
+  # Once instrumented, code compiles far faster at -Og than at -O3, and its stack traces stay whole.
+  add_compile_options(-Og -g1 -UNDEBUG)
+  set(WICK_RELEASE 0)
+endif()
 
 # Applies the settings that all of wick's own code shares.
 function(wick_configure target)

@@ -21,8 +21,8 @@ function(wick_example name)
     target_compile_definitions(example-${name} PRIVATE WICK_HAS_CUDA=1)
     set_target_properties(example-${name} PROPERTIES LINKER_LANGUAGE CXX CUDA_RUNTIME_LIBRARY None)
   endif()
-  # The examples would show TSan nothing that the suites do not. `serve` runs until its input ends.
-  if(WICK_TESTS AND NOT WICK_SANITIZE STREQUAL "thread")
+  # `serve` runs until its input ends.
+  if(WICK_TESTS)
     add_test(NAME "${WICK_TEST_LABEL}examples: ${name}" COMMAND sh -c [["$@" </dev/null]] -
       ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example-${name}> ${test_ARGUMENTS})
   endif()
