@@ -33,6 +33,7 @@ class Speedometer {
   double first_token_seconds() const { return std::chrono::duration<double>(first_ - start_).count(); }
   // The first token of each sequence may come from that same step.
   double tokens_per_second(int64_t sequences) const {
+    if (tokens_ == 0) return 0;
     if (tokens_ <= sequences)
       return static_cast<double>(tokens_) / std::chrono::duration<double>(last_ - start_).count();
     return static_cast<double>(tokens_ - sequences) / std::chrono::duration<double>(last_ - first_).count();
@@ -41,7 +42,7 @@ class Speedometer {
  private:
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
-  Clock::time_point first_;
+  Clock::time_point first_ = start_;
   Clock::time_point last_;
   int64_t tokens_ = 0;
 };
@@ -81,7 +82,7 @@ int run_generate(const Arguments& arguments) {
   Speedometer speed;
   const std::vector<Completion> completions =
       models::generate(model, prompts, options, [&](const models::Piece& piece) {
-        speed.count();
+        if (piece.token) speed.count();
         if (!arguments.json) streamer.add(piece);
       });
   std::vector<Json> all;

@@ -4,40 +4,16 @@
 #include <numeric>
 
 #include "models/beam_search.h"
+#include "nn/inference.h"
 #include "runtime/fail.h"
 #include "wick/models/tag_transformer.h"
-#include "wick/modes.h"
 
 namespace wick::models {
-namespace {
-
-// Puts a model in evaluation mode, and afterwards each of its modules back in the mode that it had.
-class EvaluationScope {
- public:
-  explicit EvaluationScope(nn::Module& model) {
-    for (const auto& entry : model.named_modules()) modes_.emplace_back(entry.second, entry.second->is_training());
-    changed_ = std::any_of(modes_.begin(), modes_.end(), [](const auto& mode) { return mode.second; });
-    if (changed_) model.eval();  // a model that is in that mode already is not written to, so threads can share it
-  }
-  ~EvaluationScope() {
-    if (!changed_) return;
-    for (const auto& [module, training] : modes_) module->train(training);  // parents come before their children
-  }
-  EvaluationScope(const EvaluationScope&) = delete;
-  EvaluationScope& operator=(const EvaluationScope&) = delete;
-
- private:
-  std::vector<std::pair<nn::Module*, bool>> modes_;
-  bool changed_ = false;
-};
-
-}  // namespace
 
 std::vector<Hypothesis> TagTransformer::decode(const data::PackedSequences& source, const DecodeOptions& options) {
   if (options.beam_size < 1) fail("decode", "the beam size must be positive, got ", options.beam_size);
   if (options.max_length < 1) fail("decode", "max_length must be positive, got ", options.max_length);
-  const NoGradGuard no_grad;
-  const EvaluationScope evaluation(*this);
+  const nn::Inference inference;
 
   const Tensor forbidden = zeros(options_.tgt_vocab_size, device());
   for (const int64_t token : {data::kPad, data::kBos, data::kUnk}) forbidden[token].fill_(-HUGE_VAL);
@@ -63,8 +39,7 @@ std::vector<Hypothesis> TagTransformer::decode(const data::PackedSequences& sour
 }
 
 Tensor TagTransformer::cross_attention(const std::vector<int64_t>& source, const std::vector<int64_t>& target) {
-  const NoGradGuard no_grad;
-  const EvaluationScope evaluation(*this);
+  const nn::Inference inference;
   std::vector<int64_t> positions(target.size());
   std::iota(positions.begin(), positions.end(), 1);
   std::vector<Tensor> weights;

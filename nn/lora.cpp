@@ -106,11 +106,11 @@ struct Adapters::State {
   }
 
   void check_unmerged() const {
-    if (merged) fail(kWhere, "the adapter ", quote(choice->active), " is merged; unmerge() it first");
+    if (merged) fail(kWhere, "the adapter ", quote(choice->active()), " is merged; unmerge() it first");
   }
 
   void check_usable(const std::string& name) const {
-    if (name == choice->active) return;
+    if (name == choice->active()) return;
     check_unmerged();
     if (!name.empty()) find(name);
   }
@@ -174,7 +174,7 @@ void Adapters::add(const std::string& name, const LoraConfig& config, const Name
     throw;
   }
   for (const Tensor& parameter : base) parameter.requires_grad_(false);
-  if (is_first) state.choice->active = name;
+  if (is_first) state.choice->activate(name);
 }
 
 void Adapters::remove(const std::string& name) {
@@ -190,10 +190,8 @@ void Adapters::remove(const std::string& name) {
     state.model.replace_submodule(place->path, wrapper.unwrapped(nullptr));
     state.wrappers.erase(found);
   }
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
-  const std::string removed = name;  // which may be the active one's very string
-  if (state.choice->active == removed) state.choice->active.clear();
-  state.adapters.erase(removed);
+  if (state.choice->active() == name) state.choice->activate("");
+  state.adapters.erase(name);
 }
 
 bool Adapters::contains(const std::string& name) const { return state_->adapters.contains(name); }
@@ -237,10 +235,10 @@ CompactMatrix Adapters::base_weight(const std::string& path) const {
 
 void Adapters::activate(const std::string& name) {
   state_->check_usable(name);
-  state_->choice->active = name;
+  state_->choice->activate(name);
 }
 
-const std::string& Adapters::active() const { return state_->choice->active; }
+std::string Adapters::active() const { return state_->choice->active(); }
 
 void Adapters::merge(const std::string& name) {
   State& state = *state_;
@@ -254,7 +252,7 @@ void Adapters::merge(const std::string& name) {
     plain[path] = wrapper.unwrapped(wrapper.find(name));
   }
   for (const auto& [path, module] : plain) state.model.replace_submodule(path, module);
-  state.choice->active = name;
+  state.choice->activate(name);
   state.merged = true;
 }
 
@@ -270,12 +268,6 @@ void Adapters::unmerge() {
 
 bool Adapters::is_merged() const { return state_->merged; }
 
-struct AdapterRows::State {
-  std::shared_ptr<lora::Choice> choice;
-  std::vector<lora::Run> outer_runs;
-  int64_t outer_dim;
-};
-
 AdapterRows::AdapterRows(Adapters& adapters, const std::vector<std::string>& names, const AdapterRowsOptions& options) {
   const Packing& packing = options.packing;
   if (names.empty() || options.dim < 0) fail("AdapterRows", "expected a name for each row, and a dimension from 0 on");
@@ -288,15 +280,7 @@ AdapterRows::AdapterRows(Adapters& adapters, const std::vector<std::string>& nam
     if (runs.empty() || runs.back().adapter != names[i]) runs.push_back({names[i]});
     runs.back().rows += packing.defined() ? packing.length(i) : 1;
   }
-  lora::Choice& choice = *adapters.state_->choice;
-  state_ = std::make_unique<State>(State{adapters.state_->choice, std::move(runs), options.dim});
-  std::swap(choice.runs, state_->outer_runs);
-  std::swap(choice.dim, state_->outer_dim);
-}
-
-AdapterRows::~AdapterRows() {
-  state_->choice->runs = std::move(state_->outer_runs);
-  state_->choice->dim = state_->outer_dim;
+  selection_ = adapters.state_->choice->select({.runs = std::move(runs), .dim = options.dim});
 }
 
 }  // namespace wick::nn

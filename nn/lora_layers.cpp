@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <typeinfo>
 
+#include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "wick/modes.h"
 #include "wick/nn/compact.h"
@@ -11,6 +12,13 @@
 
 namespace wick::nn::lora {
 namespace {
+
+// What Choice::select() has been given on this thread, the innermost last.
+struct Selected {
+  const Choice* choice;
+  std::weak_ptr<const std::shared_ptr<const Selection>> held;
+};
+thread_local std::vector<Selected> selected;
 
 template <class Type>
 const Type* as(const Module& module) {
@@ -53,17 +61,17 @@ class Wrapping : public Base, public Wrapper {
   explicit Wrapping(std::shared_ptr<const Choice> choice, const Args&... args)
       : Base(args...), Wrapper(std::move(choice)) {}
 
-  bool is_idle() const {
+  bool is_idle(const Selection& selection) const {
     const auto unused = [this](const Run& run) { return find(run.adapter) == nullptr; };
-    return choice().runs.empty() ? unused({choice().active})
-                                 : std::all_of(choice().runs.begin(), choice().runs.end(), unused);
+    return selection.runs.empty() ? find(selection.adapter) == nullptr
+                                  : std::all_of(selection.runs.begin(), selection.runs.end(), unused);
   }
 
   // Gives `y` with adapt(rows of x, rows of y, their update) in place of the rows that have one.
   template <class Adapt>
-  Tensor by_rows(const Tensor& x, const Tensor& y, const Adapt& adapt) const {
-    if (is_idle()) return y;
-    const auto& [active, runs, dim] = choice();
+  Tensor by_rows(const Selection& selection, const Tensor& x, const Tensor& y, const Adapt& adapt) const {
+    if (is_idle(selection)) return y;
+    const auto& [active, runs, dim] = selection;
     if (runs.empty()) return adapt(x, y, *find(active));
 
     std::vector<int64_t> counts;
@@ -94,10 +102,11 @@ class LoraLayer final : public Wrapping<Layer> {
 
   // Sums can come in any order, so a residual stays fused.
   Tensor forward_with(const Tensor& input, const Epilogue& epilogue) override {
-    if (is_idle() || (epilogue.activation == Activation::kNone && epilogue.dropout == 0)) {
-      return adapted(input, base->forward_with(input, epilogue));
+    const std::shared_ptr<const Selection> selection = choice().current();
+    if (is_idle(*selection) || (epilogue.activation == Activation::kNone && epilogue.dropout == 0)) {
+      return adapted(*selection, input, base->forward_with(input, epilogue));
     }
-    return apply_epilogue(adapted(input, base(input)), epilogue);
+    return apply_epilogue(adapted(*selection, input, base(input)), epilogue);
   }
 
   std::shared_ptr<Module> unwrapped(const Update* update) override {
@@ -110,8 +119,8 @@ class LoraLayer final : public Wrapping<Layer> {
   const Slot<Layer> base;
 
  private:
-  Tensor adapted(const Tensor& input, const Tensor& output) const {
-    return by_rows(input, output, [this](const Tensor& x, const Tensor& y, const Update& update) {
+  Tensor adapted(const Selection& selection, const Tensor& input, const Tensor& output) const {
+    return by_rows(selection, input, output, [this](const Tensor& x, const Tensor& y, const Update& update) {
       return add_update(y, is_embedding_ ? look_up(x, update) : project_down(x, update), update.b, update.scale);
     });
   }
@@ -174,10 +183,12 @@ class LoraAttention final : public Wrapping<SharedAttention> {
   std::vector<Tensor> project(const std::vector<Tensor>& inputs) override {
     std::vector<Tensor> results = MultiheadAttention::project(inputs);
     const int64_t width = in_proj_weight.size(1);
+    const std::shared_ptr<const Selection> selection = choice().current();
     for (int64_t i = 0; i < std::ssize(results); ++i) {
-      results[i] = by_rows(inputs[i], results[i], [&](const Tensor& x, const Tensor& y, const Update& update) {
-        return add_update(y, project_down(x, update), update.b.narrow(0, i * width, width), update.scale);
-      });
+      results[i] =
+          by_rows(*selection, inputs[i], results[i], [&](const Tensor& x, const Tensor& y, const Update& update) {
+            return add_update(y, project_down(x, update), update.b.narrow(0, i * width, width), update.scale);
+          });
     }
     return results;
   }
@@ -186,6 +197,23 @@ class LoraAttention final : public Wrapping<SharedAttention> {
 };
 
 }  // namespace
+
+std::shared_ptr<const void> Choice::select(Selection selection) const {
+  // A checkpoint may keep the selection for longer than it counts here.
+  const auto held =
+      std::make_shared<std::shared_ptr<const Selection>>(std::make_shared<Selection>(std::move(selection)));
+  std::erase_if(selected, [](const Selected& one) { return one.held.expired(); });
+  selected.push_back({this, held});
+  return held;
+}
+
+std::shared_ptr<const Selection> Choice::current() const {
+  std::shared_ptr<const Selection> now = active_;
+  for (const Selected& one : selected) {
+    if (const auto held = one.held.lock(); held && one.choice == this) now = *held;
+  }
+  return std::static_pointer_cast<const Selection>(as_in_first_run(std::move(now)));
+}
 
 Target describe(const Module& module) {
   const auto target = [](Target::Kind kind, const Tensor& weight) {

@@ -17,11 +17,25 @@ struct Run {
   int64_t rows = 0;
 };
 
-// Which adapters run. All wrappers of a model share one.
-struct Choice {
-  std::string active;
-  std::vector<Run> runs;  // if there are any, they count instead
+// Which adapters a forward pass runs with.
+struct Selection {
+  std::string adapter{};    // for all rows
+  std::vector<Run> runs{};  // if there are any, they count instead
   int64_t dim = 0;
+};
+
+// All wrappers of a model share one.
+class Choice {
+ public:
+  const std::string& active() const { return active_->adapter; }
+  void activate(const std::string& name) { active_ = std::make_shared<Selection>(Selection{name}); }
+  // Counts instead of the active adapter, on this thread alone, for as long as the result is held.
+  [[nodiscard]] std::shared_ptr<const void> select(Selection selection) const;
+  // What counts now. A checkpointed function gets the same in both its runs.
+  std::shared_ptr<const Selection> current() const;
+
+ private:
+  std::shared_ptr<const Selection> active_ = std::make_shared<Selection>();
 };
 
 // What LoRA needs to know of a module that it can wrap.

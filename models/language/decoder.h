@@ -42,22 +42,4 @@ struct Decoder : nn::Module {
 std::unique_ptr<Decoder> make_gpt2(const LanguageModelConfig& config, Weights& weights);
 std::unique_ptr<Decoder> make_llama(const LanguageModelConfig& config, Weights& weights);
 
-// Turns gradients and dropout off while it lives.
-class Inference {
- public:
-  explicit Inference(nn::Module& network) : network_(network), was_training_(network.is_training()) {
-    if (was_training_) network.eval();
-  }
-  ~Inference() {
-    if (was_training_) network_.train();
-  }
-  Inference(const Inference&) = delete;
-  Inference& operator=(const Inference&) = delete;
-
- private:
-  NoGradGuard no_grad_;
-  nn::Module& network_;
-  bool was_training_;
-};
-
 }  // namespace wick::models

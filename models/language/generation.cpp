@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/language/decoder.h"
 #include "models/language/generation_checks.h"
 #include "models/language/sampling.h"
+#include "nn/inference.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "runtime/utf8.h"
@@ -21,16 +21,22 @@ constexpr int64_t kPromptTokens = 512;
 constexpr int64_t kLargestBatch = 32;  // of generate()
 
 void check_options(const GenerateOptions& options) {
-  if (options.max_tokens < 1) fail(kWhere, "max_tokens must be at least 1, not ", options.max_tokens);
+  if (options.max_tokens < 0) fail(kWhere, "max_tokens cannot be negative: ", options.max_tokens);
   if (!(options.temperature >= 0) || std::isinf(options.temperature))
     fail(kWhere, "the temperature cannot be ", options.temperature);
-  if (options.top_k < 0) fail(kWhere, "top_k cannot be negative: ", options.top_k);
-  if (!(options.top_p > 0 && options.top_p <= 1))
-    fail(kWhere, "top_p must be above 0 and at most 1, not ", options.top_p);
+  if (options.top_k < -1) fail(kWhere, "top_k cannot be ", options.top_k);
+  if (!(options.top_p >= 0 && options.top_p <= 1)) fail(kWhere, "top_p must be from 0 to 1, not ", options.top_p);
   for (const std::string& stop : options.stop) {
-    if (stop.empty()) fail(kWhere, "a stop string is empty");
     if (!is_utf8(stop)) fail(kWhere, "the stop string ", quote(stop), " is not UTF-8");
   }
+}
+
+Piece failure(int64_t sequence, std::exception_ptr error) {
+  return {.sequence = sequence, .finish = Finish::kFailed, .error = std::move(error)};
+}
+
+Piece failure(int64_t sequence, const char* cause) {
+  return failure(sequence, std::make_exception_ptr(Error(concat(kWhere, ": ", cause))));
 }
 
 }  // namespace
@@ -52,17 +58,23 @@ struct TextGenerator::Sequence {
   GenerateOptions options;
   std::string adapter;
   uint64_t identity;            // of that adapter
-  std::vector<int64_t> unread;  // the rest of the prompt, and later the last token
+  std::vector<int64_t> tokens;  // the prompt and what has been added. The cache holds those that have been read.
   int64_t tokens_left;
   Generator random{options.seed};
+  double uniform = draw();  // for the next token, however often its step is tried
   StopFinder stops{options.stop};
   std::optional<data::TextStream> stream{};
   SequenceCache cache{};
 
-  Piece next(std::span<const float> logits, const std::vector<int64_t>& eos) {
-    Piece piece{number, choose_token(logits, options, static_cast<double>(random.next() >> 11U) * 0x1p-53)};
-    if (!piece.token) return {.sequence = number, .finish = Finish::kFailed};
-    unread = {*piece.token};
+  double draw() { return static_cast<double>(random.next() >> 11U) * 0x1p-53; }
+  int64_t unread() const { return std::ssize(tokens) - cache.length(); }
+
+  Piece next(std::optional<int64_t> token, const std::vector<int64_t>& eos) {
+    if (!token)
+      return failure(number, "the scores are not finite, so the model's weights or its adapter's are damaged");
+    Piece piece{number, token};
+    tokens.push_back(*token);
+    uniform = draw();
     const bool is_eos = !options.ignore_eos && std::find(eos.begin(), eos.end(), *piece.token) != eos.end();
     const bool is_last = is_eos || --tokens_left == 0;
     if (stream) {
@@ -75,7 +87,8 @@ struct TextGenerator::Sequence {
   }
 };
 
-TextGenerator::TextGenerator(LanguageModel model) : model_(std::move(model)) {}
+TextGenerator::TextGenerator(LanguageModel model, std::function<bool()> make_room)
+    : model_(std::move(model)), make_room_(std::move(make_room)), most_prompt_tokens_(kPromptTokens) {}
 
 TextGenerator::~TextGenerator() = default;
 
@@ -89,65 +102,128 @@ int64_t TextGenerator::add(std::vector<int64_t> prompt, const GenerateOptions& o
 
   // The last token is not read, so it needs no place in the context.
   const int64_t tokens = std::min(options.max_tokens, config.context - std::ssize(prompt) + 1);
+  GenerateOptions own = options;
+  std::erase(own.stop, "");
   // NOLINTNEXTLINE(modernize-make-unique): not every compiler can fill an aggregate through it
   std::unique_ptr<Sequence> sequence(
-      new Sequence{added_, options, adapter, model_.adapters().identity(adapter), std::move(prompt), tokens});
-  if (model_.has_tokenizer() || !options.stop.empty()) sequence->stream.emplace(model_.tokenizer(), true);
+      new Sequence{added_, own, adapter, model_.adapters().identity(adapter), std::move(prompt), tokens});
+  if (model_.has_tokenizer() || !own.stop.empty()) sequence->stream.emplace(model_.tokenizer(), true);
   running_.push_back(std::move(sequence));
   return added_++;
 }
 
 void TextGenerator::cancel(int64_t sequence) {
-  std::erase_if(running_, [&](const auto& one) { return one->number == sequence; });
+  if (std::erase_if(running_, [&](const auto& one) { return one->number == sequence; }) == 0) return;
+  // Its memory is free, so it is worth trying more again.
+  most_running_ = size() <= most_running_ ? INT64_MAX : most_running_ + 1;
+  most_prompt_tokens_ = kPromptTokens;
 }
 
 int64_t TextGenerator::size() const { return std::ssize(running_); }
 
 std::vector<Piece> TextGenerator::step() {
-  try {
-    std::vector<Piece> pieces;
-    std::erase_if(running_, [&](const auto& sequence) {
-      const bool is_orphaned = model_.adapters().identity(sequence->adapter) != sequence->identity;
-      if (is_orphaned) pieces.push_back({.sequence = sequence->number, .finish = Finish::kFailed});
-      return is_orphaned;
-    });
-    if (!running_.empty()) advance(pieces);
-    return pieces;
-  } catch (...) {
-    running_.clear();  // their caches may hold part of the step
-    throw;
+  std::vector<Piece> pieces;
+  for (Chosen chosen; !(chosen = choose(pieces)).empty();) {
+    try {
+      advance_or_fail(chosen, pieces);
+    } catch (const OutOfMemory&) {
+      const int64_t oldest = running_.front()->number;
+      if (shrink(chosen) || (make_room_ && make_room_())) continue;
+      pieces.push_back(failure(oldest, std::current_exception()));
+    }
+    break;
   }
+  for (const Piece& piece : pieces) {
+    if (piece.finish != Finish::kNotYet) cancel(piece.sequence);
+  }
+  return pieces;
 }
 
-void TextGenerator::advance(std::vector<Piece>& pieces) {
+// Ends the sequences that the model has nothing to do for, and plans a step for the others.
+TextGenerator::Chosen TextGenerator::choose(std::vector<Piece>& pieces) {
+  for (size_t i = running_.size(); i-- > 0;) {
+    const Sequence& sequence = *running_[i];
+    const bool is_orphaned = model_.adapters().identity(sequence.adapter) != sequence.identity;
+    if (!is_orphaned && sequence.tokens_left > 0) continue;
+    pieces.push_back(is_orphaned ? failure(sequence.number, "the adapter was removed")
+                                 : Piece{.sequence = sequence.number, .finish = Finish::kLength});
+    cancel(pieces.back().sequence);
+  }
   // The oldest prompts are read first. Neighbours with one adapter then share its products.
-  std::vector<std::pair<Sequence*, int64_t>> chosen;
-  int64_t budget = kPromptTokens;
-  for (const auto& sequence : running_) {
-    const int64_t count = sequence->unread.size() == 1 ? 1 : std::min(budget, std::ssize(sequence->unread));
-    if (sequence->unread.size() > 1) budget -= count;
-    if (count > 0) chosen.emplace_back(sequence.get(), count);
+  Chosen chosen;
+  int64_t budget = most_prompt_tokens_;
+  for (int64_t i = 0; i < std::min(size(), most_running_); ++i) {
+    const int64_t unread = running_[i]->unread();
+    const int64_t count = unread == 1 ? 1 : std::min(budget, unread);
+    if (unread > 1) budget -= count;
+    if (count > 0) chosen.emplace_back(running_[i].get(), count);
   }
   std::stable_sort(chosen.begin(), chosen.end(),
                    [](const auto& a, const auto& b) { return a.first->adapter < b.first->adapter; });
+  return chosen;
+}
+
+// After a step ran out of memory: makes the next try need less, if it can. The latest sequence gives up its cache and
+// waits, and later reads its tokens again. The oldest, once it is alone, reads fewer tokens at a time.
+bool TextGenerator::shrink(const Chosen& chosen) {
+  for (int64_t i = std::min(size(), most_running_) - 1; i > 0; --i) {
+    Sequence& latest = *running_[i];
+    most_running_ = i;
+    const bool took_memory =
+        std::exchange(latest.cache, {}).length() > 0 ||
+        std::any_of(chosen.begin(), chosen.end(), [&](const auto& one) { return one.first == &latest; });
+    if (took_memory) return true;
+  }
+  if (chosen[0].second == 1) return false;
+  most_prompt_tokens_ = chosen[0].second / 2;
+  return true;
+}
+
+// Of the model's errors, it lets only OutOfMemory through, and then no sequence has moved.
+void TextGenerator::advance_or_fail(const Chosen& chosen, std::vector<Piece>& pieces) {
+  try {
+    return advance(chosen, pieces);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (...) {
+    if (chosen.size() == 1) return pieces.push_back(failure(chosen[0].first->number, std::current_exception()));
+  }
+  // Only running them alone shows which is at fault.
+  for (const auto& one : chosen) {
+    try {
+      advance_or_fail({one}, pieces);
+    } catch (const OutOfMemory&) {
+      continue;  // the next step sees to that
+    }
+  }
+}
+
+// If the model throws, no sequence has moved.
+void TextGenerator::advance(const Chosen& chosen, std::vector<Piece>& pieces) {
   TokenBatch batch;
+  std::vector<int64_t> starts;
   for (const auto& [sequence, count] : chosen) {
-    std::vector<int64_t>& unread = sequence->unread;
-    batch.sequences.emplace_back(unread.begin(), unread.begin() + count);
+    const auto unread = sequence->tokens.begin() + starts.emplace_back(sequence->cache.length());
+    batch.sequences.emplace_back(unread, unread + count);
     batch.adapters.push_back(sequence->adapter);
     batch.caches.push_back(&sequence->cache);
-    unread.erase(unread.begin(), unread.begin() + count);
   }
-
-  const Inference inference(model_.network());
-  const Tensor logits = model_.next_logits(batch).to(TensorOptions(kCPU).dtype(kFloat32));
-  const auto vocabulary = static_cast<size_t>(logits.size(1));
-  for (size_t i = 0; i < chosen.size(); ++i) {
-    if (!chosen[i].first->unread.empty()) continue;
-    pieces.push_back(
-        chosen[i].first->next({logits.data_ptr<float>() + i * vocabulary, vocabulary}, model_.config().eos));
-    if (pieces.back().finish != Finish::kNotYet) cancel(pieces.back().sequence);
+  std::vector<std::pair<Sequence*, std::optional<int64_t>>> drawn;
+  try {
+    const nn::Inference inference;
+    const Tensor logits = model_.next_logits(batch).to(TensorOptions(kCPU).dtype(kFloat32));
+    const auto vocabulary = static_cast<size_t>(logits.size(1));
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      Sequence* sequence = chosen[i].first;
+      if (sequence->unread() > 0) continue;
+      const std::span scores(logits.data_ptr<float>() + i * vocabulary, vocabulary);
+      drawn.emplace_back(sequence, choose_token(scores, sequence->options, sequence->uniform));
+    }
+  } catch (...) {
+    for (size_t i = 0; i < chosen.size(); ++i) chosen[i].first->cache.truncate(starts[i]);
+    throw;
   }
+  for (const auto& [sequence, token] : drawn) pieces.push_back(sequence->next(token, model_.config().eos));
 }
 
 std::vector<Completion> generate(const LanguageModel& model, const std::vector<std::string>& prompts,
@@ -163,10 +239,10 @@ std::vector<Completion> generate(const LanguageModel& model, const std::vector<s
   for (size_t next = 0; next < prompts.size() || generator.size() > 0;) {
     for (; next < prompts.size() && generator.size() < kLargestBatch; ++own.seed) generator.add(encoded[next++], own);
     for (const Piece& piece : generator.step()) {
-      if (!piece.token) fail(kWhere, "the scores are not finite, as a weight is damaged, or the adapter was removed");
+      if (piece.error) std::rethrow_exception(piece.error);
       Completion& completion = completions[piece.sequence];
       completion.text += piece.text;
-      completion.tokens.push_back(*piece.token);
+      if (piece.token) completion.tokens.push_back(*piece.token);
       completion.finish = piece.finish;
       if (on_piece) on_piece(piece);
     }

@@ -6,6 +6,7 @@
 #include "models/batches.h"
 #include "models/language/chunked_loss.h"
 #include "models/language/state.h"
+#include "nn/inference.h"
 #include "runtime/fail.h"
 #include "wick/autograd.h"
 #include "wick/system.h"
@@ -19,7 +20,7 @@ constexpr int64_t kFewestChunkRows = 16;
 constexpr int64_t kEvaluationTokens = 512;  // in a batch, unless one sequence has more
 constexpr int64_t kLongestWindow = 1024;
 
-// A name for each sequence. It is settled now, as a checkpointed layer runs again later.
+// A name for each sequence.
 std::vector<std::string> adapters_for(const nn::Adapters& adapters, const std::vector<std::string>& names,
                                       size_t count) {
   if (count == 0) fail(kWhere, "the batch has no sequence");
@@ -68,6 +69,10 @@ std::vector<nn::KeyValueCache>& SequenceCache::layers_for(uint64_t owner, int64_
   if (owner != owner_) fail(kWhere, "a cache was filled by another model or with another adapter");
   if (layers_.front().length() != length()) fail(kWhere, "a cache holds part of a step that failed");
   return layers_;
+}
+
+void SequenceCache::truncate(int64_t length) {
+  for (nn::KeyValueCache& layer : layers_) layer.truncate(length);
 }
 
 double Perplexity::value() const { return std::exp(loss); }
@@ -121,8 +126,7 @@ Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
       x = (*decoder.blocks)[i].forward(x, pass);
       continue;
     }
-    const auto block = [state = state_, names, pass, i](const Tensor& input) {
-      const nn::AdapterRows again(state->adapters, names, {.packing = pass.packing});
+    const auto block = [state = state_, pass, i](const Tensor& input) {
       return (*state->decoder->blocks)[i].forward(input, pass);
     };
     x = autograd::checkpoint(block, x);
@@ -180,8 +184,9 @@ Tensor LanguageModel::loss(const std::vector<data::TokenSequence>& sequences, Re
   return reduction == Reduction::kSum ? total : total / static_cast<double>(targets.size());
 }
 
-Perplexity LanguageModel::evaluate(const std::vector<data::TokenSequence>& sequences) const {
-  const Inference inference(network());
+Perplexity LanguageModel::evaluate(const std::vector<data::TokenSequence>& sequences,
+                                   const std::optional<std::string>& adapter) const {
+  const nn::Inference inference;
   Perplexity result;
   for (auto next = sequences.begin(); next != sequences.end();) {
     std::vector<data::TokenSequence> batch;
@@ -190,7 +195,9 @@ Perplexity LanguageModel::evaluate(const std::vector<data::TokenSequence>& seque
       result.tokens += std::max<int64_t>(next->predicted(), 0);
     }
     in_batches(std::ssize(batch), std::ssize(batch), [&](int64_t first, int64_t size) {
-      result.loss += loss({batch.begin() + first, batch.begin() + first + size}, Reduction::kSum).item<double>();
+      result.loss += loss({batch.begin() + first, batch.begin() + first + size}, Reduction::kSum,
+                          std::vector(size, adapter.value_or(adapters().active())))
+                         .item<double>();
     });
   }
   if (result.tokens == 0) fail(kWhere, "there is no token to predict");

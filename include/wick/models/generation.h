@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "wick/models/language_model.h"
@@ -16,10 +18,10 @@ namespace wick::models {
 struct GenerateOptions {
   int64_t max_tokens = 128;              ///< It also ends where the model's context is full.
   double temperature = 0;                ///< Divides the logits. 0 takes the most likely token.
-  int64_t top_k = 0;                     ///< Draws from so many of the most likely tokens, or with 0 from all.
-  double top_p = 1;                      ///< And of those, from the fewest whose probabilities add up to this.
+  int64_t top_k = 0;                     ///< Draws from so many of the most likely tokens, or with 0 or -1 from all.
+  double top_p = 1;                      ///< And of those, from the fewest that add up to this, and at least one.
   uint64_t seed = 0;                     ///< The draws depend on it alone, and not on the rest of a batch.
-  std::vector<std::string> stop{};       ///< The text ends before the first of these.
+  std::vector<std::string> stop{};       ///< The text ends before the first of these that is not empty.
   bool ignore_eos = false;               ///< Whether to go on after the model's end-of-text token.
   std::optional<std::string> adapter{};  ///< "" is the bare base. By default the one that is active at the start.
 };
@@ -29,24 +31,26 @@ enum class Finish : uint8_t {
   kNotYet,
   kStop,    ///< At an end-of-text token or a stop string.
   kLength,  ///< At max_tokens, or at the end of the context.
-  kFailed,  ///< The model's scores were not finite, or the sequence's adapter was removed.
+  kFailed,  ///< Piece::error says why: scores that are not finite, a removed adapter, or no memory even alone.
 };
 
 /// What one step added to one sequence.
 struct Piece {
   int64_t sequence = 0;            ///< The number that TextGenerator::add() gave, or the prompt's index in generate().
-  std::optional<int64_t> token{};  ///< Empty only if it failed.
+  std::optional<int64_t> token{};  ///< Empty only if it failed, or if max_tokens is 0.
   /// Whole characters, without special tokens. What may be the start of a stop string is held back until that is clear.
   std::string text{};
   Finish finish = Finish::kNotYet;  ///< Anything but kNotYet marks the sequence's last piece.
+  std::exception_ptr error{};       ///< Set with kFailed.
 };
 
 /// A running batch, which sequences join and leave between any two steps, whatever their adapters. Each has a cache of
-/// its own.
+/// its own. When memory runs short, the latest give theirs up and wait. It is for one thread at a time.
 class TextGenerator {
  public:
-  /// Shares the model. If that has no tokenizer, pieces have tokens but no text.
-  explicit TextGenerator(LanguageModel model);
+  /// Shares the model. If that has no tokenizer, pieces have tokens but no text. Before the oldest sequence fails for
+  /// lack of memory, step() calls `make_room`, and tries again as long as that gives true.
+  explicit TextGenerator(LanguageModel model, std::function<bool()> make_room = {});
   ~TextGenerator();
   TextGenerator(const TextGenerator&) = delete;
   TextGenerator& operator=(const TextGenerator&) = delete;
@@ -59,17 +63,24 @@ class TextGenerator {
   /// The number of running sequences.
   int64_t size() const;
 
-  /// Runs the model once. A sequence gets a piece in each step, once all of its prompt has been read: long ones take
-  /// several steps. Those that end leave the batch. If it throws, all have been dropped.
+  /// Runs the model once. A sequence that does not wait gets a piece in each step, once all of its prompt has been
+  /// read: long ones take several steps. Those that end leave the batch. One that makes the model throw fails alone.
   std::vector<Piece> step();
 
  private:
   struct Sequence;
-  void advance(std::vector<Piece>& pieces);
+  using Chosen = std::vector<std::pair<Sequence*, int64_t>>;  // with the number of tokens that each reads
+  Chosen choose(std::vector<Piece>& pieces);
+  void advance(const Chosen& chosen, std::vector<Piece>& pieces);
+  void advance_or_fail(const Chosen& chosen, std::vector<Piece>& pieces);
+  bool shrink(const Chosen& chosen);
 
   LanguageModel model_;
-  std::vector<std::unique_ptr<Sequence>> running_;
+  std::function<bool()> make_room_;
+  std::vector<std::unique_ptr<Sequence>> running_;  // the oldest first
   int64_t added_ = 0;
+  int64_t most_running_ = INT64_MAX;  // the others wait for memory
+  int64_t most_prompt_tokens_;        // in a step
 };
 
 /// All that was added to a prompt.
@@ -81,6 +92,7 @@ struct Completion {
 };
 
 /// Continues the prompts side by side. Prompt i draws with `options.seed + i`. `on_piece` sees the text as it comes.
+/// Several threads may call it on one model at once.
 std::vector<Completion> generate(const LanguageModel& model, const std::vector<std::string>& prompts,
                                  const GenerateOptions& options = {},
                                  const std::function<void(const Piece&)>& on_piece = {});

@@ -63,6 +63,8 @@ class SequenceCache {
  public:
   /// The number of tokens held.
   int64_t length() const { return layers_.empty() ? 0 : layers_.back().length(); }
+  /// Forgets all but the first so many. That also mends a cache after a call that threw.
+  void truncate(int64_t length);
 
  private:
   friend class LanguageModel;
@@ -88,7 +90,8 @@ struct Perplexity {
   double value() const;
 };
 
-/// A causal language model with its tokenizer and adapters. Copies share all that. It is for one thread at a time.
+/// A causal language model with its tokenizer and adapters. Copies share all that. Several threads may score and
+/// generate with it at once, each with its own adapter, as long as none changes its weights, adapters or modes.
 class LanguageModel {
  public:
   /// A model with random weights, in training mode.
@@ -124,8 +127,9 @@ class LanguageModel {
   /// The sum or mean of -log p over the predicted tokens, or 0 with none. The logits exist only a few rows at a time.
   Tensor loss(const std::vector<data::TokenSequence>& sequences, Reduction reduction = Reduction::kMean,
               const std::vector<std::string>& adapters = {}) const;
-  /// Scores any number of sequences with the active adapter, without dropout or gradients.
-  Perplexity evaluate(const std::vector<data::TokenSequence>& sequences) const;
+  /// Scores any number of sequences without dropout or gradients, by default with the active adapter.
+  Perplexity evaluate(const std::vector<data::TokenSequence>& sequences,
+                      const std::optional<std::string>& adapter = {}) const;
 
   /// Tokenizes documents for this model. The `window` is by default its context, but at most 1024.
   std::vector<data::TokenSequence> tokenize(const data::Documents& documents, std::optional<int64_t> window = {}) const;

@@ -72,10 +72,10 @@ class Adapters {
   /// A number that no other adapter or bare base has had, even under this name. 0 if there is no such adapter.
   uint64_t identity(const std::string& name) const;
 
-  /// Chooses the adapter that the model runs with. An empty name is the bare base.
+  /// Chooses the adapter that the model runs with on all threads. An empty name is the bare base.
   void activate(const std::string& name);
   /// That adapter's name, or an empty one.
-  const std::string& active() const;
+  std::string active() const;
 
   /// Replaces the wrapped modules by plain ones whose weights include the adapter, so that the model runs as fast as
   /// its base and can be saved as one. A tied weight is untied. Until unmerge(), no other adapter can be used.
@@ -99,19 +99,19 @@ struct AdapterRowsOptions {
   Packing packing{};  ///< For packed sequences: each name then stands for all the tokens of one.
 };
 
-/// Until it is destroyed, row i of a batch runs with the adapter names[i], or with none if that is empty. A
-/// checkpointed function runs again later, so it needs one of its own.
+/// Until it is destroyed, row i of a batch runs with the adapter names[i], or with none if that is empty. It holds
+/// for the thread that made it, so threads can share a model. What is checkpointed under it runs again with its
+/// adapters.
 class AdapterRows {
  public:
   /// `adapters` must outlive it.
   AdapterRows(Adapters& adapters, const std::vector<std::string>& names, const AdapterRowsOptions& options = {});
-  ~AdapterRows();
+  ~AdapterRows() = default;
   AdapterRows(const AdapterRows&) = delete;
   AdapterRows& operator=(const AdapterRows&) = delete;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<const void> selection_;
 };
 
 }  // namespace wick::nn

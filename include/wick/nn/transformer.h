@@ -4,6 +4,7 @@
 // With a Packing they are [tokens, width] with no padding; more leading dimensions are then counted as tokens too.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -26,6 +27,11 @@ class KeyValueCache {
 
   /// The number of positions held.
   int64_t length() const { return length_; }
+  /// Forgets all but the first so many positions.
+  void truncate(int64_t length) {
+    length_ = std::clamp<int64_t>(length, 0, length_);
+    if (length_ == 0) *this = KeyValueCache(mode_);
+  }
   /// For attention layers of your own: adds keys and values [..., tokens, head size], and gives all that it then holds.
   std::pair<Tensor, Tensor> extend(const Tensor& keys, const Tensor& values);
   /// Keeps the sequences that the int64 `indices` list, in that order and as often as listed. For unpacked batches.
