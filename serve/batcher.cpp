@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "serve/turn.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
 
@@ -121,6 +122,7 @@ Batcher::Jobs Batcher::take_batch() {
 void Batcher::run(const Jobs& batch) {
   const Clock::time_point start = Clock::now();
   try {
+    Turn turn;
     Values inputs;
     for (const auto& [name, value] : batch[0]->inputs) {
       std::vector<const Value*> parts;
@@ -128,7 +130,15 @@ void Batcher::run(const Jobs& batch) {
       inputs.emplace(name, batch.size() == 1 ? value : joined(parts));
     }
     const int64_t rows = signature_.rows_of(inputs);
-    const Values outputs = signature_.checked_outputs(model_.infer(inputs), rows);
+    const auto infer = [&] { return signature_.checked_outputs(model_.infer(inputs), rows); };
+    Values outputs;
+    try {
+      outputs = infer();
+    } catch (const OutOfMemory&) {
+      if (batch.size() > 1) throw;
+      turn.run_alone();
+      outputs = infer();
+    }
     int64_t first = 0;
     for (const auto& job : batch) {
       job->outputs.clear();

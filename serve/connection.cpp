@@ -1,116 +1,130 @@
-// Non-blocking reads and writes that wait in poll().
+// Peeks at a request's head before cpp-httplib reads it, and shuts the socket down under a read or write that is late.
 #include "serve/connection.h"
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <cerrno>
+#include <utility>
 
 namespace wick::serve {
 namespace {
 
-constexpr size_t kBufferBytes = 64 << 10;
+// cpp-httplib buffers a chunk's size line of any length. So it may read only this much that adds nothing to the body.
+constexpr int64_t kMostFraming = 64 << 10;
 constexpr std::chrono::seconds kLingerTime{1};
-
-bool may_retry() { return errno == EAGAIN || errno == EINTR; }
+constexpr std::chrono::milliseconds kPeekInterval{2};
+constexpr const char* kLate = "the request did not arrive in time";
 
 }  // namespace
 
-Connection::Connection(int socket, int closing, double timeout_seconds)
+Connection::Connection(int socket, double timeout_seconds, Explainer explain)
     : socket_(socket),
-      closing_(closing),
-      timeout_(std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(timeout_seconds))) {
-  const int on = 1;
-  setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+      timeout_(std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(timeout_seconds))),
+      explain_(explain) {}
+
+bool Connection::wait_for(int16_t events, std::chrono::milliseconds time) const {
+  pollfd watched = {socket_, events, 0};
+  return poll(&watched, 1, static_cast<int>(time.count())) > 0;
 }
 
-Connection::~Connection() { close(socket_); }
-
-// What the socket has counts before the server's closing, so a request that has been sent is still served.
-bool Connection::wait_for(int16_t events, Clock::time_point deadline, bool heed_closing) const {
-  pollfd watched[] = {{socket_, events, 0}, {closing_, POLLIN, 0}};
-  while (true) {
-    const int64_t left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
-    if (left <= 0) return false;
-    const int ready = poll(watched, heed_closing ? 2 : 1, static_cast<int>(std::min<int64_t>(left, INT32_MAX)));
-    if (ready > 0 || (ready < 0 && !may_retry())) return watched[0].revents != 0;
-  }
+int64_t Connection::bytes_received() const {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(socket_, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return static_cast<int64_t>(info.tcpi_bytes_received);
 }
 
-// Adds at least a byte to the buffer, unless the client is gone or the time is up.
-bool Connection::receive(bool heed_closing) {
-  in_.erase(0, std::exchange(consumed_, 0));
-  char bytes[kBufferBytes];
-  while (wait_for(POLLIN, deadline_, heed_closing)) {
-    const ssize_t count = recv(socket_, bytes, sizeof bytes, MSG_DONTWAIT);
-    if (count > 0) in_.append(bytes, count);
-    if (count >= 0 || !may_retry()) return count > 0;
+bool Connection::await_request(const std::atomic<bool>& is_closing) {
+  for (const Clock::time_point end = Clock::now() + timeout_; !wait_for(POLLIN, kClientCheckInterval);) {
+    if (is_closing || Clock::now() > end) return false;
   }
-  timed_out_ = true;
+  deadline_ = Clock::now() + timeout_;
+  char bytes[kLongestHead];
+  for (bool has_ended = false; !has_ended; has_ended = wait_for(POLLRDHUP, kPeekInterval)) {
+    const ssize_t count = recv(socket_, bytes, sizeof bytes, MSG_PEEK | MSG_DONTWAIT);
+    if (count <= 0) break;
+    constexpr std::string_view kEmptyLine = "\n\r\n";
+    if (const size_t end = std::string_view(bytes, count).find(kEmptyLine); end != std::string_view::npos) {
+      request_bytes_ += static_cast<int64_t>(end + kEmptyLine.size());
+      return true;
+    }
+    if (count == std::ssize(bytes))
+      refuse(kHeadTooLarge, "the request line and headers are over ", kLongestHead, " bytes long");
+    if (Clock::now() > deadline_) refuse(kTimedOut, kLate);
+  }
   return false;
 }
 
-bool Connection::await_request(int64_t most_bytes) {
-  budget_ = most_bytes;
+bool Connection::ends_after(int64_t body_bytes) { return bytes_received() == (request_bytes_ += body_bytes); }
+
+bool Connection::has_unread() const { return wait_for(POLLIN, {}); }
+
+bool Connection::is_gone() const { return wait_for(POLLRDHUP, {}); }
+
+void Connection::watch_body(std::string_view path) {
+  const std::lock_guard lock(mutex_);
+  path_ = path;
+  received_at_progress_ = request_bytes_;
+  watched_ = Watched::kBody;
+}
+
+void Connection::watch_write() {
+  const std::lock_guard lock(mutex_);
   deadline_ = Clock::now() + timeout_;
-  if (consumed_ == in_.size() && !receive(true)) return false;
-  deadline_ = Clock::now() + timeout_;
-  while (std::string_view(in_).substr(consumed_, kLongestHead).find("\r\n\r\n") == std::string_view::npos) {
-    if (in_.size() - consumed_ >= kLongestHead)
-      refuse(kHeadTooLarge, "the request line and headers are over ", kLongestHead, " bytes long");
-    if (receive(false)) continue;
-    if (timed_out_) refuse(kTimedOut, "the request did not arrive in time");
-    return false;
+  watched_ = Watched::kWrite;
+}
+
+std::optional<Refusal> Connection::unwatch() {
+  const std::lock_guard lock(mutex_);
+  watched_ = Watched::kNothing;
+  return refusal_;
+}
+
+void Connection::enforce() {
+  const std::lock_guard lock(mutex_);
+  if (watched_ == Watched::kNothing) return;
+  const bool is_late = Clock::now() > deadline_;
+  if (watched_ == Watched::kBody) {
+    const int64_t received = bytes_received();
+    int unread = 0;
+    ioctl(socket_, FIONREAD, &unread);
+    if (progressed_.exchange(false)) received_at_progress_ = received;
+    if (!is_late && received - unread <= received_at_progress_ + kMostFraming) return;
+    refusal_ =
+        is_late ? Refusal(kTimedOut, kLate) : Refusal(kBadRequest, "the body's chunks or compression are broken");
+    say(path_, *refusal_);
+  } else if (!is_late) {
+    return;
   }
-  return true;
+  watched_ = Watched::kNothing;
+  hang_up(false);
 }
 
-int64_t Connection::read(char* to, size_t size) {
-  // A client that asked for "100 Continue" waits for it.
-  if (budget_ <= 0 || (consumed_ == in_.size() && !(flush() && receive(false)))) return -1;
-  const size_t count = in_.copy(to, size, consumed_);
-  consumed_ += count;
-  budget_ -= static_cast<int64_t>(count);
-  return static_cast<int64_t>(count);
+void Connection::set_cork(bool on) const {
+  const int value = on ? 1 : 0;
+  setsockopt(socket_, IPPROTO_TCP, TCP_CORK, &value, sizeof value);
 }
 
-bool Connection::send_all(std::string_view bytes) {
-  const Clock::time_point deadline = Clock::now() + timeout_;
-  while (!bytes.empty() && !broken_) {
-    const ssize_t count = send(socket_, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (count > 0) bytes.remove_prefix(count);
-    broken_ = count < 0 && !(may_retry() && wait_for(POLLOUT, deadline, false));
-  }
-  return !broken_;
+void Connection::say(std::string_view path, const Refusal& refusal) const {
+  const std::string body = explain_(path, refusal);
+  const std::string reply =
+      concat("HTTP/1.1 ", static_cast<int>(refusal.status),
+             " Refused\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: ", body.size(),
+             "\r\n\r\n", body);
+  send(socket_, reply.data(), reply.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-bool Connection::write(std::string_view bytes) {
-  if (out_.size() + bytes.size() > kBufferBytes) return flush() && send_all(bytes);
-  out_ += bytes;
-  return !broken_;
-}
-
-bool Connection::flush() {
-  send_all(out_);
-  out_.clear();
-  return !broken_;
-}
-
-bool Connection::is_gone() const {
-  pollfd watched = {socket_, POLLRDHUP, 0};
-  return broken_ || poll(&watched, 1, 0) > 0;
-}
-
-void Connection::linger() {
+void Connection::hang_up(bool lingers) {
+  is_hung_up_ = true;
   shutdown(socket_, SHUT_WR);
-  deadline_ = Clock::now() + kLingerTime;
-  do {
-    consumed_ = in_.size();
-  } while (!broken_ && receive(false));
+  char dropped[1 << 16];
+  for (const Clock::time_point end = Clock::now() + kLingerTime; lingers && Clock::now() < end;) {
+    if (wait_for(POLLIN, kClientCheckInterval) && recv(socket_, dropped, sizeof dropped, MSG_DONTWAIT) <= 0) break;
+  }
+  shutdown(socket_, SHUT_RD);
 }
 
 }  // namespace wick::serve

@@ -32,6 +32,12 @@ struct Engine::Mailbox {
   std::condition_variable filled{};
 
   bool is_ready() const { return closed || unfinished == 0 || (streamed && !pieces.empty()); }
+  void fail(const Refusal& refusal) {
+    closed = true;
+    status = refusal.status;
+    error = refusal.what();
+    filled.notify_one();
+  }
 };
 
 Engine::Ticket::~Ticket() {
@@ -56,7 +62,7 @@ Engine::Engine(const models::LanguageModel& model, const LanguageOptions& option
       options_(options),
       folder_(folder),
       metrics_(metrics),
-      generator_(model),
+      generator_(model, [this] { return make_room(); }),
       held_(options.max_adapters, [this](const std::string& key, bool /*value*/) { evicted_.push_back(key); }),
       thread_(&Engine::work, this) {}
 
@@ -95,12 +101,8 @@ bool Engine::release(const AdapterSource& adapter) {
 void Engine::work() {
   std::unique_lock lock(mutex_);
   while (!closing_) {
-    for (auto next = running_.begin(); next != running_.end();) {
-      const auto& [sequence, job] = *next++;
-      if (job.mailbox->closed) retire(sequence);
-    }
     do {
-      for (const std::string& key : std::exchange(evicted_, {})) model_.adapters().remove(key);
+      tidy();
     } while (admit_one(lock));
     metrics_.running = std::ssize(running_);
     metrics_.adapters_held = static_cast<int64_t>(held_.size());
@@ -109,12 +111,51 @@ void Engine::work() {
       continue;
     }
     try {
-      for (Piece& piece : unlocked(lock, [this] { return generator_.step(); })) deliver(std::move(piece));
+      for (Piece& piece : unlocked(lock, [this] { return step(); })) deliver(std::move(piece));
       ++metrics_.executions;
     } catch (...) {
       for (const auto& entry : running_) fail_request(entry.second);
     }
   }
+}
+
+// Drops the sequences of closed requests, and the adapters that have been evicted.
+void Engine::tidy() {
+  for (auto next = running_.begin(); next != running_.end();) {
+    const auto& [sequence, job] = *next++;
+    if (job.mailbox->closed) retire(sequence);
+  }
+  for (const std::string& key : std::exchange(evicted_, {})) model_.adapters().remove(key);
+}
+
+std::vector<Piece> Engine::step() {
+  turn_.emplace();
+  const std::unique_ptr<std::optional<Turn>, void (*)(std::optional<Turn>*)> end(&turn_, [](auto* it) { it->reset(); });
+  return generator_.step();
+}
+
+// The oldest sequence does not fit in memory, though the others wait. Before it fails, all else must give way: other
+// models, adapters that nobody uses, and at last the latest request that has another adapter.
+bool Engine::make_room() {
+  if (turn_ && turn_->run_alone()) return true;
+  const std::lock_guard lock(mutex_);
+  const auto evict_idle = [this] {
+    for (const std::string& key : held_.keys()) {
+      if (!held_.is_pinned(key)) held_.erase(key);
+    }
+    return !evicted_.empty();
+  };
+  if (!evict_idle()) {
+    const auto latest = std::find_if(running_.rbegin(), running_.rend(), [this](const auto& entry) {
+      const AdapterSource& adapter = entry.second.adapter;
+      return !adapter.folder.empty() && adapter.key != running_.begin()->second.adapter.key;
+    });
+    if (latest == running_.rend()) return false;
+    latest->second.mailbox->fail({kUnavailable, "out of memory: an earlier request needs that of this one's adapter"});
+  }
+  tidy();
+  metrics_.adapters_held = static_cast<int64_t>(held_.size());
+  return true;
 }
 
 bool Engine::has_room_for(const AdapterSource& adapter) const {
@@ -125,7 +166,7 @@ bool Engine::has_room_for(const AdapterSource& adapter) const {
 
 bool Engine::has_memory_for(const Prompt& prompt) const {
   const auto longest = [](const Prompt& one) {
-    return one.tokens.empty() ? 0 : std::ssize(one.tokens) + one.options.max_tokens;
+    return !one.tokens ? 0 : std::ssize(*one.tokens) + one.options.max_tokens;
   };
   int64_t tokens = longest(prompt);
   for (const auto& entry : running_) tokens += longest(entry.second.prompt);
@@ -165,30 +206,33 @@ void Engine::start(const Job& job, std::unique_lock<std::mutex>& lock) {
     held_.put(key, true);
     ++metrics_.adapter_loads;
   }
-  if (job.prompt.tokens.empty()) {
+  if (!job.prompt.tokens) {
     --job.mailbox->unfinished;
     return job.mailbox->filled.notify_one();
   }
   models::GenerateOptions options = job.prompt.options;
   options.adapter = key;
-  running_.emplace(blaming_request([&] { return generator_.add(job.prompt.tokens, options); }), job);
+  running_.emplace(blaming_request([&] { return generator_.add(*job.prompt.tokens, options); }), job);
   if (!folder.empty()) held_.pin(key);
 }
 
 void Engine::deliver(Piece piece) {
   const int64_t sequence = piece.sequence;
+  if (!running_.contains(sequence)) return;  // make_room() has dropped it
   const Job& job = running_.at(sequence);
   Mailbox& mailbox = *job.mailbox;
   const bool ends = piece.finish != Finish::kNotYet;
   if (piece.finish == Finish::kFailed) {
-    mailbox.closed = true;
-    mailbox.status = kInternalError;
-    mailbox.error = "the model's scores are not finite, so its weights or its adapter's are damaged";
+    try {
+      std::rethrow_exception(piece.error);
+    } catch (...) {
+      fail_request(job);
+    }
   } else {
     piece.sequence = job.index;
+    metrics_.generated_tokens += piece.token ? 1 : 0;
     mailbox.pieces.push_back(std::move(piece));
     mailbox.unfinished -= ends ? 1 : 0;
-    ++metrics_.generated_tokens;
     metrics_.inferences += ends ? 1 : 0;
   }
   if (mailbox.is_ready()) mailbox.filled.notify_one();
@@ -205,10 +249,7 @@ void Engine::retire(int64_t sequence) {
 // In a catch block.
 void Engine::fail_request(const Job& job) {
   const Refusal refusal = current_refusal();
-  job.mailbox->closed = true;
-  job.mailbox->status = refusal.status;
-  job.mailbox->error = folder_.hide_path(refusal.what());
-  job.mailbox->filled.notify_one();
+  job.mailbox->fail({refusal.status, folder_.hide_path(refusal.what())});
 }
 
 }  // namespace wick::serve

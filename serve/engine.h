@@ -11,6 +11,7 @@
 #include "serve/adapter_folder.h"
 #include "serve/metrics.h"
 #include "serve/refusal.h"
+#include "serve/turn.h"
 #include "wick/lru_cache.h"
 #include "wick/models/generation.h"
 #include "wick/serve/models.h"
@@ -18,7 +19,7 @@
 namespace wick::serve {
 
 struct Prompt {
-  std::vector<int64_t> tokens;
+  std::shared_ptr<const std::vector<int64_t>> tokens;  // which the copies of a prompt share
   models::GenerateOptions options;
 };
 
@@ -66,8 +67,11 @@ class Engine {
   };
 
   void work();
+  void tidy();
   bool admit_one(std::unique_lock<std::mutex>& lock);
   void start(const Job& job, std::unique_lock<std::mutex>& lock);
+  std::vector<models::Piece> step();
+  bool make_room();
   void deliver(models::Piece piece);
   void retire(int64_t sequence);
   void fail_request(const Job& job);
@@ -79,6 +83,7 @@ class Engine {
   const AdapterFolder& folder_;
   Metrics& metrics_;
   models::TextGenerator generator_;  // for the engine's thread alone, as is the model
+  std::optional<Turn> turn_;         // of the present step
 
   std::mutex mutex_;  // guards the rest, and the mailboxes
   std::condition_variable changed_;

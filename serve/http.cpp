@@ -1,70 +1,37 @@
-// Has cpp-httplib parse requests and write replies, over connections whose limits are ours.
+// Joins the routes to cpp-httplib, which accepts connections, parses requests and writes replies.
 #include "serve/http.h"
 
 #include <httplib.h>
 
 #include <charconv>
 #include <csignal>
+#include <system_error>
 
-#include "serve/chunks.h"
-#include "serve/listener.h"
+#include "runtime/signals.h"
+#include "serve/body.h"
+#include "serve/connection_threads.h"
 
 namespace wick::serve {
 namespace {
 
-// All the bodies that are held at once may be so many times the limit of one. Small ones always get in, or a few
-// stalled uploads would shut everyone out.
-constexpr int64_t kBodiesAtOnce = 8;
-constexpr int64_t kSmallBody = 64 << 10;
+// One request and its reply.
+struct Exchange {
+  Exchange(Count& all_bodies, int64_t limit) : body(all_bodies, limit) {}
 
-// A Connection as cpp-httplib wants one, and the state of its present request.
-class Exchange final : public httplib::Stream {
- public:
-  Exchange(Connection& client, Count& all_bodies) : connection(client), all_bodies_(all_bodies) { current = this; }
-  ~Exchange() override {
-    all_bodies_ -= std::ssize(body);
-    current = nullptr;
-  }
-  Exchange(const Exchange&) = delete;
-  Exchange& operator=(const Exchange&) = delete;
-
-  ssize_t read(char* to, size_t size) override {
-    const int64_t count = connection.read(to, size);
-    return count > 0 && chunks && !chunks->accepts({to, static_cast<size_t>(count)}) ? -1 : count;
-  }
-  ssize_t write(const char* from, size_t size) override {
-    return connection.write({from, size}) ? static_cast<ssize_t>(size) : -1;
-  }
-  socket_t socket() const override { return connection.socket(); }
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  // Which of these it asks for depends on its version. read() and write() do the waiting.
-  // NOLINTBEGIN(modernize-use-override, clang-diagnostic-inconsistent-missing-override)
-  virtual bool is_readable() const { return true; }
-  virtual bool is_writable() const { return true; }
-  virtual bool wait_readable() const { return true; }
-  virtual bool wait_writable() const { return true; }
-  virtual time_t duration() const { return 0; }
-  // NOLINTEND(modernize-use-override, clang-diagnostic-inconsistent-missing-override)
-
-  // Gives all the bytes of bodies that are then held.
-  int64_t add_to_body(std::string_view bytes) {
-    body += bytes;
-    return all_bodies_ += std::ssize(bytes);
-  }
-
-  static inline thread_local Exchange* current = nullptr;
-  Connection& connection;
-  std::string body;
-  std::optional<ChunkFraming> chunks;
-  bool awaits_leave = false;  // to send its body
-  bool is_in_step = false;    // whether the request has been read to its very end, so that another can follow
-  Status status = kBadRequest;
-  std::string summary = "a request that is not HTTP";
-
- private:
-  Count& all_bodies_;
+  Body body;
+  HttpReply reply{};
+  bool is_read = false;  // to the end of its body
+  bool goes_on = false;  // whether another request may follow
+  Status status = kOk;
+  std::string summary;
 };
+
+// cpp-httplib serves a connection on one thread, and gives its handlers no handle to it.
+struct Client {
+  Connection& connection;
+  std::optional<Exchange> exchange{};
+};
+thread_local Client* client = nullptr;
 
 // The length that a request declares, or -1 if it comes in chunks.
 int64_t declared_length(const httplib::Request& request) {
@@ -82,187 +49,311 @@ int64_t declared_length(const httplib::Request& request) {
   return length;
 }
 
-// Its constructor ignores SIGPIPE for the whole process, which is not a library's to decide. We never raise it.
-struct KeptSignal {
-  KeptSignal() { sigaction(SIGPIPE, nullptr, &action); }
-  void restore() const { sigaction(SIGPIPE, &action, nullptr); }
-  struct sigaction action {};
+void read_body(const httplib::Request& request, const httplib::ContentReader& reader) {
+  if (request.is_multipart_form_data()) refuse(kWrongMedium, "the body must be JSON, not a form");
+  const std::string encoding = request.get_header_value("Content-Encoding");
+  if (!encoding.empty() && encoding != "gzip" && encoding != "deflate" && encoding != "identity") {
+    refuse(kWrongMedium, "the Content-Encoding must be gzip or deflate, not ", quote(encoding));
+  }
+  Body& body = client->exchange->body;
+  body.make_room(declared_length(request));
+  client->connection.watch_body(request.path);
+  client->exchange->is_read = reader([&](const char* bytes, size_t size) {
+    body.make_room(static_cast<int64_t>(body.bytes.size() + size));
+    body.bytes.append(bytes, size);
+    if (size > 0) client->connection.note_progress();
+    return true;
+  });
+  if (const std::optional<Refusal> sent = client->connection.unwatch()) refuse(sent->status, sent->what());
+  if (!client->exchange->is_read) reject("the body is cut short, or its chunks or its compression are broken");
+}
+
+// Fills in the path, the query and the hosts.
+void read_target(const httplib::Request& from, HttpRequest& to) {
+  to.path = from.path;
+  if (const size_t mark = from.target.find('?'); mark != std::string::npos) to.query = from.target.substr(mark + 1);
+  if (const size_t scheme = to.path.find("://"); scheme != std::string::npos && !to.path.starts_with('/')) {
+    const size_t end = std::min(to.path.find('/', scheme + 3), to.path.size());
+    to.hosts.push_back(to.path.substr(0, end).substr(scheme + 3));
+    to.path.erase(0, end);
+  }
+  for (auto [host, end] = from.headers.equal_range("Host"); host != end; ++host) to.hosts.push_back(host->second);
+}
+
+// The hook that cpp-httplib has for a thread pool of one's own. Later versions ask enqueue() whether it took the task.
+class Tasks final : public httplib::TaskQueue {
+ public:
+  using Taken = decltype(std::declval<httplib::TaskQueue&>().enqueue({}));
+
+  explicit Tasks(std::function<void(std::function<void()>)> start) : start_(std::move(start)) {}
+  Taken enqueue(std::function<void()> task) override {
+    start_(std::move(task));
+    return static_cast<Taken>(true);
+  }
+  void shutdown() override {}
+
+ private:
+  std::function<void(std::function<void()>)> start_;
 };
+
+// Its constructor ignores SIGPIPE for the whole process, which is not a library's to decide. Our threads block it.
+std::unique_ptr<httplib::Server> new_server() {
+  struct sigaction action {};
+  sigaction(SIGPIPE, nullptr, &action);
+  auto server = std::make_unique<httplib::Server>();
+  sigaction(SIGPIPE, &action, nullptr);
+  return server;
+}
 
 }  // namespace
 
-struct HttpServer::State : KeptSignal, httplib::Server {
-  State(const ServerOptions& given, HttpServer::Handler handle, Explainer explainer)
-      : options(given), handler(std::move(handle)), explain(explainer), listener((restore(), given)) {
-    svr_sock_ = listener.socket();  // it streams only while this is set
-    set_payload_max_length(SIZE_MAX);
-    set_keep_alive_timeout(static_cast<time_t>(options.timeout_seconds));
-    set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
-      if (request.method == "POST") return HandlerResponse::Unhandled;
+struct HttpServer::State {
+  State(const ServerOptions& given, Handler handle, Explainer explainer)
+      : options(given), handler(std::move(handle)), explain(explainer) {
+    // Connection has the real limits.
+    const auto seconds = static_cast<time_t>(options.timeout_seconds) + 2;
+    server->set_read_timeout(seconds).set_write_timeout(seconds).set_keep_alive_max_count(SIZE_MAX);
+    server->set_payload_max_length(SIZE_MAX);
+    server->new_task_queue = [this] {
+      return new Tasks([this](const std::function<void()>& task) {
+        threads->start([this, task](Connection& connection) { serve(connection, task); });
+      });
+    };
+    set_handlers();
+  }
+
+  // Server::stop() would also drop the replies that have not begun. With the port shut, its loop ends by itself.
+  ~State() {
+    is_closing = true;
+    shutdown(listening, SHUT_RDWR);
+    if (acceptor.joinable()) acceptor.join();
+    threads.reset();
+    close(listening);
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  void set_handlers() {
+    using httplib::Request, httplib::Response;
+    using Handled = httplib::Server::HandlerResponse;
+    server->set_pre_routing_handler([this](const Request& request, Response& response) {
+      if (client->connection.is_hung_up()) return Handled::Handled;  // it has read the remains of a refused request
+      if (request.method == "POST") return Handled::Unhandled;
       answer(request, response, nullptr);
-      return HandlerResponse::Handled;
+      return Handled::Handled;
     });
-    Post("[^]*", [this](const httplib::Request& request, httplib::Response& response,
-                        const httplib::ContentReader& reader) { answer(request, response, &reader); });
-    // What it refuses by itself has no body.
-    set_error_handler([this](const httplib::Request& request, httplib::Response& response) {
-      if (!response.body.empty()) return;
-      const auto status = Exchange::current->status = static_cast<Status>(response.status);
-      response.set_content(explain(request.path, {status, "the request line or a header is malformed"}),
-                           "application/json");
+    server->Post("[^]*", [this](const Request& request, Response& response, const httplib::ContentReader& reader) {
+      answer(request, response, &reader);
     });
-    set_post_routing_handler([this](const httplib::Request& /*request*/, httplib::Response& response) {
-      response.headers.erase("Keep-Alive");
-      if (Exchange::current->is_in_step && !listener.is_closing()) return;
-      response.headers.erase("Connection");
-      response.set_header("Connection", "close");
-    });
-    listener.start([this](Connection& connection) { serve(connection); },
-                   [this](Connection& connection) {
-                     say(connection, {kUnavailable,
-                                      concat("the server has its limit of ", options.max_connections, " connections")});
-                   });
-  }
-
-  void log(Status status, const std::string& summary) const {
-    if (options.on_request) options.on_request(status, concat(static_cast<int>(status), " ", summary));
-  }
-
-  // For a connection whose request is never read.
-  void say(Connection& connection, const Refusal& refusal) const {
-    const std::string body = explain("", refusal);
-    connection.write(concat("HTTP/1.1 ", static_cast<int>(refusal.status),
-                            " Refused\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: ",
-                            body.size(), "\r\n\r\n", body));
-    connection.flush();
-    log(refusal.status, refusal.what());
-  }
-
-  // Later versions want the addresses too.
-  template <class Self>
-  static bool process(Self& self, Exchange& exchange, bool& closed,
-                      const std::function<void(httplib::Request&)>& prepare) {
-    if constexpr (requires { self.process_request(exchange, false, closed, prepare); }) {
-      return self.process_request(exchange, false, closed, prepare);
-    } else {
-      return self.process_request(exchange, "", 0, "", 0, false, closed, prepare);
-    }
-  }
-
-  void serve(Connection& connection) {
-    // Replies are sent whole and uncompressed, and a body is asked for only once it is wanted.
-    const auto prepare = [](httplib::Request& request) {
-      request.ranges.clear();
-      request.headers.erase("Accept-Encoding");
-      Exchange::current->awaits_leave = request.headers.erase("Expect") > 0;
-    };
-    for (bool goes_on = true; goes_on;) {
+    server->set_expect_100_continue_handler([this](const Request& request, Response& /*response*/) {
       try {
-        // Chunks add to the bytes of a body.
-        if (!connection.await_request(2 * (options.max_body_bytes + int64_t{kLongestHead}))) return;
-      } catch (const Refusal& refusal) {
-        say(connection, refusal);
-        return connection.linger();
-      }
-      Exchange exchange(connection, all_bodies);
-      bool closed = false;
-      goes_on = process(*this, exchange, closed, prepare);
-      goes_on = connection.flush() && goes_on && !closed && exchange.is_in_step && !listener.is_closing();
-      log(exchange.status, exchange.summary);
-      if (!exchange.is_in_step) connection.linger();
-    }
-  }
-
-  void read_body(Exchange& exchange, const httplib::Request& request, const httplib::ContentReader& reader) const {
-    const int64_t limit = options.max_body_bytes;
-    if (request.is_multipart_form_data()) refuse(kWrongMedium, "the body must be JSON, not a form");
-    const std::string encoding = request.get_header_value("Content-Encoding");
-    if (!encoding.empty() && encoding != "gzip" && encoding != "deflate" && encoding != "identity") {
-      refuse(kWrongMedium, "the Content-Encoding must be gzip or deflate, not ", quote(encoding));
-    }
-    const int64_t length = declared_length(request);
-    if (length < 0) exchange.chunks.emplace();
-    Status problem = length > limit ? kTooLarge : kOk;
-    if (problem == kOk && exchange.awaits_leave) exchange.connection.write("HTTP/1.1 100 Continue\r\n\r\n");
-    exchange.is_in_step = problem == kOk && reader([&](const char* bytes, size_t size) {
-                            const int64_t held = exchange.add_to_body({bytes, size});
-                            if (held > kBodiesAtOnce * limit && std::ssize(exchange.body) > kSmallBody)
-                              problem = kUnavailable;
-                            if (std::ssize(exchange.body) > limit) problem = kTooLarge;
-                            return problem == kOk;
-                          });
-    if (problem == kTooLarge) refuse(problem, "the body is over the limit of ", limit, " bytes");
-    if (problem == kUnavailable) refuse(problem, "the server holds too many large requests");
-    if (exchange.connection.timed_out()) refuse(kTimedOut, "the request did not arrive in time");
-    if (!exchange.is_in_step) reject("the body is cut short, or its chunks or its compression are broken");
-  }
-
-  void stream(const httplib::Request& request, httplib::Response& response, HttpReply reply) const {
-    const auto provide = [this, path = request.path, events = std::move(reply.events)](size_t /*offset*/,
-                                                                                       httplib::DataSink& sink) {
-      Exchange& exchange = *Exchange::current;
-      const auto send = [&](const std::string& data) {
-        const std::string event = concat("data: ", data, "\n\n");
-        return sink.write(event.data(), event.size()) && exchange.connection.flush();
-      };
-      try {
-        events([&](const std::string& data) {
-          if (!send(data) || exchange.connection.is_gone()) refuse(kClientGone, "the client left");
-        });
+        if (client->exchange) client->exchange->body.make_room(declared_length(request));
       } catch (...) {
-        const Refusal refusal = current_refusal();
-        exchange.status = refusal.status;
-        exchange.summary += ": " + printable(refusal.what());
-        send(explain(path, refusal));
+        turn_away(request.path, current_refusal());
       }
-      sink.done();
-      return true;
-    };
-    response.set_header("Cache-Control", "no-cache");
-    response.set_chunked_content_provider("text/event-stream; charset=utf-8", provide);
+      return 100;
+    });
+    server->set_error_handler([this](const Request& request, Response& response) {
+      if (client->exchange && client->exchange->status != kOk) return;  // answer() has explained it
+      turn_away(request.path, {static_cast<Status>(response.status), "the request line or a header is malformed"});
+    });
+    server->set_post_routing_handler([](const Request& /*request*/, Response& response) {
+      if (!client->exchange) return;
+      for (const char* name : {"Keep-Alive", "Connection", "Content-Type"}) response.headers.erase(name);
+      response.set_header("Content-Type", client->exchange->reply.type);  // which a Range would change
+      response.set_header("Connection", client->exchange->goes_on ? "keep-alive" : "close");
+    });
   }
 
-  void answer(const httplib::Request& request, httplib::Response& response,
-              const httplib::ContentReader* reader) const {
-    Exchange& exchange = *Exchange::current;
-    exchange.summary = concat(printable(request.method), " ", quote(request.path));
-    const auto header = [&request](const char* name) {
-      return request.has_header(name) ? std::optional(request.get_header_value(name)) : std::nullopt;
-    };
-    const auto body = [&]() -> std::string_view {
-      if (!exchange.is_in_step && reader != nullptr) read_body(exchange, request, *std::exchange(reader, nullptr));
-      return exchange.body;
-    };
+  void listen() {
+    // Its own options let a second server share the port. It would also go on to a host's next address.
+    int socket = -1;
+    int cause = 0;
+    server->set_socket_options([&](int next) {
+      if (socket >= 0 && cause != EADDRINUSE) cause = errno;
+      socket = next;
+      const int on = 1;
+      setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    });
+    const bool is_bound = options.port == 0 ? server->bind_to_any_port(options.host) >= 0
+                                            : server->bind_to_port(options.host, options.port);
+    if (!is_bound && cause != EADDRINUSE) cause = errno;
     try {
-      exchange.is_in_step = declared_length(request) == 0;
-      HttpReply reply = handler({request.method == "HEAD" ? "GET" : request.method, request.path, header, body,
-                                 [&exchange] { return exchange.connection.is_gone(); }});
-      response.status = exchange.status = kOk;
-      for (const auto& [name, value] : reply.headers) response.set_header(name, value);
-      if (reply.events) return stream(request, response, std::move(reply));
-      response.set_header("Content-Type", reply.type);
-      response.body = std::move(reply.body);
+      if (!is_bound || cause == EADDRINUSE) {
+        fail(concat("cannot listen on ", printable(options.host), ":", options.port),
+             socket < 0 ? "there is no such host" : std::generic_category().message(cause));
+      }
+      listening = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+      if (::listen(listening, SOMAXCONN) != 0)  // its own backlog is five
+        fail("Server", std::generic_category().message(errno));
+      address = address_of(listening);
+      const SignalsBlocked blocked;
+      threads.emplace(address, options, explain);
+      acceptor = std::thread([this] {
+        is_server_thread = true;
+        server->listen_after_bind();
+      });
+    } catch (...) {
+      if (is_bound) close(socket);
+      throw;
+    }
+  }
+
+  // `task` is cpp-httplib's loop over the requests of the connection.
+  void serve(Connection& connection, const std::function<void()>& task) {
+    Client own{connection};
+    client = &own;
+    await_request();
+    try {
+      task();
+    } catch (...) {
+      connection.unwatch();
+      connection.hang_up(false);  // it could not even be told why, and the other connections go on
+    }
+    client = nullptr;
+  }
+
+  // cpp-httplib gets to see a request only once its head is whole and within the limits.
+  void await_request() noexcept try {
+    if (client->connection.is_hung_up()) return;
+    try {
+      if (!client->connection.await_request(is_closing)) return client->connection.hang_up(false);
+      client->exchange.emplace(all_bodies, options.max_body_bytes);
+    } catch (const Refusal& refusal) {
+      turn_away("", refusal);
+    }
+  } catch (const std::bad_alloc&) {
+    client->connection.hang_up(false);
+  }
+
+  // For a request that gets to no route.
+  void turn_away(std::string_view path, const Refusal& refusal) const {
+    client->exchange.reset();
+    if (client->connection.is_hung_up()) return;
+    client->connection.unwatch();
+    client->connection.say(path, refusal);
+    log_request(options, refusal.status, printable(refusal.what()));
+    client->connection.hang_up(true);
+  }
+
+  // Once the reply has been written.
+  void finish() noexcept {
+    Connection& connection = client->connection;
+    connection.unwatch();
+    connection.set_cork(false);
+    if (!client->exchange) return;
+    const bool goes_on = client->exchange->goes_on && !is_closing;
+    const bool has_unread = !client->exchange->is_read;
+    log_request(options, client->exchange->status, client->exchange->summary);
+    client->exchange.reset();
+    goes_on ? await_request() : connection.hang_up(has_unread || connection.has_unread());
+  }
+
+  bool send_events(const std::string& path, httplib::DataSink& sink) const {
+    Exchange& exchange = *client->exchange;
+    Connection& connection = client->connection;
+    const auto send = [&](const std::string& data) {
+      const std::string event = concat("data: ", data, "\n\n");
+      connection.watch_write();
+      const bool is_sent = sink.write(event.data(), event.size());
+      connection.unwatch();
+      return is_sent;
+    };
+    connection.unwatch();
+    try {
+      exchange.reply.events([&](const std::string& data) {
+        if (!send(data)) refuse(kClientGone, "the client left");
+      });
     } catch (...) {
       const Refusal refusal = current_refusal();
-      response.status = exchange.status = refusal.status;
+      exchange.status = refusal.status;
       exchange.summary += ": " + printable(refusal.what());
-      response.set_content(explain(request.path, refusal), "application/json");
+      send(explain(path, refusal));
+    }
+    connection.watch_write();
+    sink.done();
+    return true;
+  }
+
+  // Through a provider, a reply is neither compressed nor cut into ranges, and we hear when it has been written.
+  void provide(const std::string& path, httplib::Response& response) {
+    HttpReply& reply = client->exchange->reply;
+    for (const auto& [name, value] : reply.headers) response.set_header(name, value);
+    const auto written = [this](bool /*success*/) { finish(); };
+    if (reply.events) {
+      reply.type = "text/event-stream";
+      response.set_header("Cache-Control", "no-cache");
+      const auto events = [this, path](size_t /*offset*/, httplib::DataSink& sink) { return send_events(path, sink); };
+      response.set_chunked_content_provider(reply.type, events, written);
+    } else {
+      response.set_header("Content-Length", concat(reply.body.size()));
+      const auto whole = [&reply](size_t /*offset*/, httplib::DataSink& sink) {
+        const bool is_sent = sink.write(reply.body.data(), reply.body.size());
+        sink.done();
+        return is_sent;
+      };
+      response.set_content_provider(reply.type, whole, written);
+      client->connection.set_cork(true);
+    }
+    client->connection.watch_write();
+  }
+
+  void answer(const httplib::Request& request, httplib::Response& response, const httplib::ContentReader* reader) {
+    Exchange& exchange = *client->exchange;
+    Connection& connection = client->connection;
+    exchange.summary = concat(printable(request.method), " ", quote(request.path));
+    HttpRequest own;
+    own.method = request.method == "HEAD" ? "GET" : request.method;
+    read_target(request, own);
+    own.server_address = address.host;
+    own.header = [&request](const char* name) {
+      return request.has_header(name) ? std::optional(request.get_header_value(name)) : std::nullopt;
+    };
+    own.body = [&]() -> std::string_view {
+      if (!exchange.is_read && reader != nullptr) read_body(request, *std::exchange(reader, nullptr));
+      return exchange.body.bytes;
+    };
+    own.is_gone = [&connection] { return connection.is_gone(); };
+    int64_t length = -1;
+    try {
+      length = declared_length(request);
+      exchange.is_read = length == 0;
+      exchange.reply = handler(own);
+    } catch (...) {
+      const Refusal refusal = current_refusal();
+      exchange.status = refusal.status;
+      exchange.summary += ": " + printable(refusal.what());
+      exchange.reply = {explain(own.path, refusal)};
       if (refusal.status == kUnauthorized) response.set_header("WWW-Authenticate", "Bearer");
     }
+    const std::string wish = request.get_header_value("Connection");
+    const bool wants_more =
+        request.version == "HTTP/1.0" ? wish == "Keep-Alive" : strcasecmp(wish.c_str(), "close") != 0;
+    // Where a body in chunks ends is not known.
+    exchange.goes_on = wants_more && !is_closing && exchange.is_read && length >= 0 && connection.ends_after(length);
+    response.status = exchange.status;
+    provide(own.path, response);
   }
 
   const ServerOptions& options;
-  HttpServer::Handler handler;
-  Explainer explain;
+  const Handler handler;
+  const Explainer explain;
+  const std::unique_ptr<httplib::Server> server = new_server();
   Count all_bodies = 0;
-  Listener listener;  // last, so that its threads end first
+  std::atomic<bool> is_closing = false;
+  int listening = -1;  // a descriptor of our own for cpp-httplib's socket
+  Address address;
+  std::optional<ConnectionThreads> threads;
+  std::thread acceptor;
 };
 
 HttpServer::HttpServer(const ServerOptions& options, Handler handler, Explainer explain)
-    : state_(std::make_unique<State>(options, std::move(handler), explain)) {}
+    : state_(std::make_unique<State>(options, std::move(handler), explain)) {
+  state_->listen();
+}
 
 HttpServer::~HttpServer() = default;
 
-int HttpServer::port() const { return state_->listener.port(); }
+int HttpServer::port() const { return std::stoi(state_->address.port); }
 
 }  // namespace wick::serve

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "serve/refusal.h"
+#include "serve/connection.h"
 #include "wick/serve/server.h"
 
 namespace wick::serve {
@@ -17,6 +17,11 @@ namespace wick::serve {
 struct HttpRequest {
   std::string method;  // HEAD comes as GET
   std::string path;    // decoded, without its query
+  std::string query;   // as it was sent, without the "?"
+  // The hosts that it is addressed to, with their ports: in its target, if that is a whole URL, and in each Host
+  // header.
+  std::vector<std::string> hosts;
+  std::string server_address;  // what the server listens on, in numbers
   std::function<std::optional<std::string>(const char* name)> header;
   // Reads the body when first called, so that a request can be refused without that. It throws a Refusal.
   std::function<std::string_view()> body;
@@ -38,8 +43,6 @@ class HttpServer {
  public:
   // It may throw, and is called by many threads at once.
   using Handler = std::function<HttpReply(const HttpRequest&)>;
-  // The body for an error at a path.
-  using Explainer = std::string (*)(std::string_view path, const Refusal& refusal);
 
   // Starts to listen. The options must outlive it.
   HttpServer(const ServerOptions& options, Handler handler, Explainer explain);

@@ -19,13 +19,19 @@ struct InferRequest {
   };
 
   std::optional<std::string> id;
+  std::optional<std::string> model_name;
+  std::vector<std::string> ignored;  // the parameters that are hints for Triton's scheduler
   Values inputs;
   std::vector<Output> outputs;
 };
 
-// Reads and checks a request. It allocates only in proportion to the bytes that are really there.
+// Reads and checks a request. It allocates only in proportion to the bytes that are really there, and only once all but
+// the data has been checked.
 InferRequest read_infer_request(std::string_view json, std::string_view binary, const Signature& signature,
                                 int64_t most_elements);
+
+// Reads the body of a request for the index of models, which may be empty.
+bool asks_only_for_ready(std::string_view json);
 
 struct InferReply {
   std::string body;

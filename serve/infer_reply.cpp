@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "models/json.h"
+#include "runtime/join.h"
 #include "runtime/tensor_impl.h"
 #include "runtime/utf8.h"
 #include "serve/infer_messages.h"
@@ -54,11 +55,24 @@ void append_bytes(std::string& bytes, const Value& value) {
   }
 }
 
+// What the client must hear of, whichever outputs it asked for. Empty, or a field with its comma.
+std::string parameters_of(const InferRequest& request, const Values& outputs) {
+  std::map<std::string, std::string> fields;
+  if (!request.ignored.empty()) fields["ignored"] = join(request.ignored, ", ");
+  if (const auto found = outputs.find("warning"); found != outputs.end() && found->second.is_text()) {
+    std::vector<std::string> warnings = found->second.strings();
+    std::erase(warnings, "");
+    if (!warnings.empty()) fields["warning"] = join(warnings, "; ");
+  }
+  return fields.empty() ? "" : concat("\"parameters\":", Json(fields).compact(), ",");
+}
+
 }  // namespace
 
 InferReply write_infer_reply(const std::string& model, const InferRequest& request, const Values& outputs) {
-  std::string json = concat("{", request.id ? concat("\"id\":", quoted(*request.id), ",") : "",
-                            "\"model_name\":", quoted(model), R"(,"model_version":"1","outputs":[)");
+  std::string json =
+      concat("{", request.id ? concat("\"id\":", quoted(*request.id), ",") : "", "\"model_name\":", quoted(model),
+             R"(,"model_version":"1",)", parameters_of(request, outputs), "\"outputs\":[");
   std::string binary;
   bool any_binary = false;
   for (const auto& [spec, is_binary] : request.outputs) {

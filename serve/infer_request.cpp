@@ -1,6 +1,8 @@
 // Reads the tensors of an infer request, from JSON or from binary data.
 #include <algorithm>
 #include <cstring>
+#include <memory>
+#include <new>
 
 #include "runtime/tensor_impl.h"
 #include "serve/infer_messages.h"
@@ -13,12 +15,31 @@ namespace {
 
 // A string costs this many numbers of the limit on elements, since it takes that much more memory.
 constexpr int64_t kStringCost = 16;
+constexpr int64_t kLongestWord = 64;  // of a string among numbers, such as "NaN"
+constexpr std::align_val_t kAlignment{64};
 
-void refuse_extensions(const Node& parameters) {
-  for (const char* name : {"shared_memory_region", "classification", "sequence_id"}) {
+// The "parameters" of a request, an input or an output, of which only the `known` ones may ask for anything.
+Node parameters_of(const Node& object, std::initializer_list<std::string_view> known) {
+  Node parameters = as_object(field(object, "parameters"), "parameters");
+  for (const char* name : {"shared_memory_region", "shared_memory_byte_size", "shared_memory_offset", "classification",
+                           "sequence_id", "sequence_start", "sequence_end"}) {
     const Node& value = field(parameters, name);
-    if (!value.is_null() && value != 0) refuse(kNotImplemented, "this server has no extension for ", quote(name));
+    if (value.is_null()) continue;
+    if (value != 0 && value != false && value != Node(""))
+      refuse(kNotImplemented, "this server has no extension for ", quote(name));
+    parameters.erase(name);
   }
+  allow_only(parameters, known);
+  return parameters;
+}
+
+// Like the body, it does not count against the memory limit. Requests that wait would take that from those that run.
+Tensor input_tensor(const Shape& shape, DType dtype) {
+  const auto free = [](void* data) { ::operator delete(data, kAlignment); };
+  std::unique_ptr<void, decltype(free)> memory(::operator new(shape.numel() * element_size(dtype), kAlignment), free);
+  Tensor numbers = from_blob(memory.get(), shape, free, dtype);
+  std::ignore = memory.release();
+  return numbers;
 }
 
 // Takes the elements of the shape from the budget.
@@ -41,44 +62,38 @@ Shape read_shape(const Node& input, const TensorSpec& spec, int64_t& budget) {
 }
 
 // Nested data must follow the shape, or a transposed array would pass.
-void flatten(const Node& array, const Shape& shape, size_t dim, const TensorSpec& spec,
-             std::vector<const Node*>& elements) {
-  const bool is_flat = dim == 0 && (array.empty() || !array[0].is_array());
-  if (!is_flat && (dim >= shape.size() || std::ssize(array) != shape[dim])) {
+void for_each_element(Bulk& data, const TensorSpec& spec, const Shape& shape, size_t dim,
+                      const std::function<void()>& take) {
+  const bool is_flat = dim == 0 && !data.starts_with_array();
+  const auto misfit = [&] {
     reject("the nested data of input ", quote(spec.name), " does not have its shape ", shape);
-  }
-  for (const Node& item : array) {
-    if (is_flat || dim + 1 == shape.size()) {
-      elements.push_back(&item);
-    } else {
-      flatten(as_array(item, "data"), shape, dim + 1, spec, elements);
-    }
-  }
+  };
+  if (!is_flat && dim >= shape.size()) misfit();
+  const int64_t count = is_flat || dim + 1 == shape.size()
+                            ? data.for_each(take)
+                            : data.for_each([&] { for_each_element(data, spec, shape, dim + 1, take); });
+  if (is_flat && count != shape.numel())
+    reject("the input ", quote(spec.name), " has ", count, " values, but its shape ", shape, " needs ", shape.numel());
+  if (!is_flat && count != shape[dim]) misfit();
 }
 
-Value from_json(const Node& data, const TensorSpec& spec, const Shape& shape) {
-  if (!spec.is_text && element_size(spec.dtype) == 2)
-    reject(datatype_of(spec), " input ", quote(spec.name), " must be sent as binary data");
-  std::vector<const Node*> elements;
-  flatten(as_array(data, "data"), shape, 0, spec, elements);
-  if (std::ssize(elements) != shape.numel()) {
-    reject("the input ", quote(spec.name), " has ", elements.size(), " values, but its shape ", shape, " needs ",
-           shape.numel());
-  }
+// The data must have been found to fit the shape.
+Value from_json(Bulk data, const TensorSpec& spec, const Shape& shape) {
   if (spec.is_text) {
     std::vector<std::string> strings;
-    strings.reserve(elements.size());
-    for (const Node* element : elements) strings.push_back(as_text(*element, spec.name));
+    strings.reserve(shape.numel());
+    for_each_element(data, spec, shape, 0, [&] { strings.push_back(as_text(data.take(), spec.name)); });
     return {std::move(strings), shape};
   }
-  const Tensor numbers = empty(shape, spec.dtype);
+  const Tensor numbers = input_tensor(shape, spec.dtype);
   const kernels::Output out = output(numbers);
   const int64_t highest = spec.dtype == kInt64   ? INT64_MAX
                           : spec.dtype == kInt32 ? INT32_MAX
                           : spec.dtype == kInt8  ? INT8_MAX
                                                  : UINT8_MAX;
-  for (int64_t i = 0; i < shape.numel(); ++i) {
-    const Node& element = *elements[i];
+  int64_t i = 0;
+  for_each_element(data, spec, shape, 0, [&] {
+    const Node element = data.take();
     if (is_floating_point(spec.dtype)) {
       out.set(i, as_number(element, spec.name));
     } else if (spec.dtype == kBool) {
@@ -87,7 +102,8 @@ Value from_json(const Node& data, const TensorSpec& spec, const Shape& shape) {
     } else {
       out.set_integer(i, as_integer(element, spec.name, spec.dtype == kUInt8 ? 0 : -highest - 1, highest));
     }
-  }
+    ++i;
+  });
   return numbers;
 }
 
@@ -97,6 +113,9 @@ Value strings_from(std::string_view bytes, const TensorSpec& spec, const Shape& 
   for (uint32_t length = 0; std::ssize(strings) < shape.numel() && bytes.size() >= sizeof length;) {
     std::memcpy(&length, bytes.data(), sizeof length);
     if (length > bytes.size() - sizeof length) break;
+    if (length > spec.max_string_bytes)
+      reject("a string of ", length, " bytes is too long for ", quote(spec.name), ", which takes ",
+             spec.max_string_bytes);
     strings.emplace_back(bytes.substr(sizeof length, length));
     bytes.remove_prefix(sizeof length + length);
   }
@@ -114,52 +133,58 @@ Value from_bytes(std::string_view bytes, const TensorSpec& spec, const Shape& sh
   if (spec.dtype == kBool && std::any_of(bytes.begin(), bytes.end(), [](char byte) { return (byte & ~1) != 0; })) {
     reject("a BOOL of input ", quote(spec.name), " is neither 0 nor 1");
   }
-  const Tensor numbers = empty(shape, spec.dtype);
+  const Tensor numbers = input_tensor(shape, spec.dtype);
   std::copy(bytes.begin(), bytes.end(), static_cast<char*>(numbers.data_ptr()));
   return numbers;
 }
 
+// An input whose data has not been read yet.
+struct Input {
+  const TensorSpec* spec;
+  Shape shape;
+  std::optional<Bulk> data{};
+  std::string_view bytes{};  // if there is no data
+};
+
 // Takes its bytes, if it has any, off the front of `binary`.
-void read_input(const Node& input, std::string_view& binary, const Signature& signature, int64_t& budget,
-                Values& values) {
+Input find_input(const Node& input, std::string_view json, std::string_view& binary, const Signature& signature,
+                 int64_t& budget) {
   const TensorSpec& spec = signature.input(as_text(field(as_object(input, "inputs"), "name"), "name"));
-  if (values.contains(spec.name)) reject("the input ", quote(spec.name), " comes twice");
+  allow_only(input, {"name", "datatype", "shape", "data", "parameters"});
   if (const std::string datatype = as_text(field(input, "datatype"), "datatype"); datatype != datatype_of(spec)) {
     reject("unexpected datatype ", quote(datatype), " for input ", quote(spec.name), ": expected ", datatype_of(spec));
   }
-  const Shape shape = read_shape(input, spec, budget);
-  signature.check_shape(spec, shape);
-  const Node& parameters = as_object(field(input, "parameters"), "parameters");
-  refuse_extensions(parameters);
+  Input found{&spec, read_shape(input, spec, budget)};
+  signature.check_shape(spec, found.shape);
 
+  const Node parameters = parameters_of(input, {"binary_data_size"});
   const Node& size = field(parameters, "binary_data_size");
   if (size.is_null()) {
-    values.emplace(spec.name, from_json(field(input, "data"), spec, shape));
-    return;
+    if (!spec.is_text && element_size(spec.dtype) == 2)
+      reject(datatype_of(spec), " input ", quote(spec.name), " must be sent as binary data");
+    Bulk data =
+        found.data.emplace(json, field(input, "data"), "data", spec.is_text ? spec.max_string_bytes : kLongestWord);
+    for_each_element(data, spec, found.shape, 0, [&data] { data.skip(); });
+    return found;
   }
   const auto bytes = static_cast<size_t>(as_integer(size, "binary_data_size", 0, INT64_MAX));
   if (!field(input, "data").is_null()) reject("the input ", quote(spec.name), " has both data and a binary_data_size");
   if (bytes > binary.size())
     reject("the input ", quote(spec.name), " needs ", bytes, " bytes of binary data, but ", binary.size(), " are left");
-  values.emplace(spec.name, from_bytes(binary.substr(0, bytes), spec, shape));
+  found.bytes = binary.substr(0, bytes);
   binary.remove_prefix(bytes);
+  return found;
 }
 
-std::vector<InferRequest::Output> read_outputs(const Node& root, const Signature& signature) {
-  const Node& parameters = as_object(field(root, "parameters"), "parameters");
-  refuse_extensions(parameters);
-  for (const TensorSpec& spec : signature.inputs) {
-    if (parameters.contains(spec.name)) reject(quote(spec.name), " is an input of this model, not a parameter");
-  }
-  const bool all_binary = as_flag(field(parameters, "binary_data_output"), "binary_data_output", false);
+std::vector<InferRequest::Output> read_outputs(const Node& root, const Signature& signature, bool all_binary) {
   std::vector<InferRequest::Output> outputs;
   const Node& listed = field(root, "outputs");
   for (const Node& output : listed.is_null() ? listed : as_array(listed, "outputs")) {
     const TensorSpec& spec = signature.output(as_text(field(as_object(output, "outputs"), "name"), "name"));
     if (std::any_of(outputs.begin(), outputs.end(), [&](const auto& one) { return one.spec == &spec; }))
       reject("the output ", quote(spec.name), " comes twice");
-    const Node& own = as_object(field(output, "parameters"), "parameters");
-    refuse_extensions(own);
+    allow_only(output, {"name", "parameters"});
+    const Node own = parameters_of(output, {"binary_data"});
     outputs.push_back({&spec, as_flag(field(own, "binary_data"), "binary_data", all_binary)});
   }
   if (listed.empty()) {
@@ -177,15 +202,44 @@ std::vector<InferRequest::Output> read_outputs(const Node& root, const Signature
 InferRequest read_infer_request(std::string_view json, std::string_view binary, const Signature& signature,
                                 int64_t most_elements) {
   constexpr int64_t kFewestValues = 1024;  // room for the fields, however low the limit
-  const Node root = parse_object(json, std::max(most_elements / 4, kFewestValues));
+  const Node root = parse_object(json, std::max(most_elements / 4, kFewestValues), "data");
+  allow_only(root, {"id", "model_name", "parameters", "inputs", "outputs"});
   InferRequest request;
   if (!field(root, "id").is_null()) request.id = as_text(field(root, "id"), "id");
-  for (const Node& input : as_array(field(root, "inputs"), "inputs"))
-    read_input(input, binary, signature, most_elements, request.inputs);
+  if (!field(root, "model_name").is_null()) request.model_name = as_text(field(root, "model_name"), "model_name");
+  for (const TensorSpec& spec : signature.inputs) {
+    if (field(root, "parameters").contains(spec.name))
+      reject(quote(spec.name), " is an input of this model, not a parameter");
+  }
+  const Node parameters = parameters_of(root, {"binary_data_output", "priority", "timeout"});
+  for (const char* name : {"priority", "timeout"}) {
+    if (!field(parameters, name).is_null() && field(parameters, name) != 0) request.ignored.emplace_back(name);
+  }
+
+  std::map<std::string, Input> inputs;
+  for (const Node& input : as_array(field(root, "inputs"), "inputs")) {
+    const Input found = find_input(input, json, binary, signature, most_elements);
+    if (!inputs.emplace(found.spec->name, found).second) reject("the input ", quote(found.spec->name), " comes twice");
+  }
   if (!binary.empty()) reject(binary.size(), " bytes of binary data belong to no input");
+  for (const TensorSpec& spec : signature.inputs) {
+    if (!spec.optional && !inputs.contains(spec.name)) reject("the input ", quote(spec.name), " is missing");
+  }
+  request.outputs =
+      read_outputs(root, signature, as_flag(field(parameters, "binary_data_output"), "binary_data_output", false));
+
+  for (const auto& [name, input] : inputs) {
+    request.inputs.emplace(name, input.data ? from_json(*input.data, *input.spec, input.shape)
+                                            : from_bytes(input.bytes, *input.spec, input.shape));
+  }
   signature.check_inputs(request.inputs);
-  request.outputs = read_outputs(root, signature);
   return request;
+}
+
+bool asks_only_for_ready(std::string_view json) {
+  const Node root = parse_object(json.empty() ? "{}" : json);
+  allow_only(root, {"ready"});
+  return as_flag(field(root, "ready"), "ready", false);
 }
 
 }  // namespace wick::serve

@@ -73,6 +73,8 @@ HttpReply infer(Served& served, const ServerOptions& options, const HttpRequest&
   const size_t length = json_length(request);
   InferRequest read =
       read_infer_request(body.substr(0, length), body.substr(length), served.signature, options.max_elements);
+  if (read.model_name.value_or(served.name) != served.name)
+    reject("the model_name is ", quote(*read.model_name), ", but the path names ", quote(served.name));
   metrics.input_time += microseconds_since(start);
 
   const Values outputs = served.language != nullptr
@@ -121,6 +123,7 @@ HttpReply route_model(Repository& repository, const HttpRequest& request, std::s
   if (!rest.empty() && rest != "/ready" && rest != "/config")
     refuse(kNotFound, "there is no route ", quote(request.path));
   require_method(request, "GET");
+  if (rest == "/ready") require_ready(repository);
   return {rest == "/ready" ? "" : (rest.empty() ? metadata(*served) : config(*served)).compact()};
 }
 
@@ -134,9 +137,16 @@ HttpReply route_kserve(Repository& repository, const HttpRequest& request) {
     refuse(kNotImplemented, "this server's models are fixed when it starts");
   if (path == "/v2/repository/index") {
     require_method(request, "POST");
+    const bool only_ready = asks_only_for_ready(request.body());
+    const std::string reason = repository.why_not_ready();
     std::vector<Json> all;
-    for (const Served& served : repository.models)
-      all.push_back(Json::object({{"name", served.name}, {"version", "1"}, {"state", "READY"}, {"reason", ""}}));
+    for (const Served& served : repository.models) {
+      if (only_ready && !reason.empty()) break;
+      all.push_back(Json::object({{"name", served.name},
+                                  {"version", "1"},
+                                  {"state", reason.empty() ? "READY" : "UNAVAILABLE"},
+                                  {"reason", reason}}));
+    }
     return {Json::array(all).compact()};
   }
   if (path != "/v2") refuse(kNotFound, "there is no route ", quote(path));

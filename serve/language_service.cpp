@@ -8,9 +8,6 @@
 namespace wick::serve {
 namespace {
 
-// A longer prompt is refused unread, since tokenizing it would take a while.
-constexpr int64_t kMostBytesPerToken = 32;
-constexpr size_t kMostStops = 16;
 constexpr size_t kLongestName = 256;  // and stop string
 
 const LanguageOptions& checked(const LanguageOptions& options, const models::LanguageModel& model) {
@@ -35,14 +32,14 @@ LanguageService::LanguageService(models::LanguageModel model, const LanguageOpti
 }
 
 std::vector<TensorSpec> LanguageService::inputs() const {
-  return {{.name = "text_input", .shape = -1, .is_text = true},
+  return {{.name = "text_input", .shape = -1, .is_text = true, .max_string_bytes = kMostBytesPerToken * context()},
           {.name = "max_tokens", .shape = 1, .dtype = kInt32, .optional = true},
           {.name = "temperature", .shape = 1, .optional = true},
           {.name = "top_k", .shape = 1, .dtype = kInt32, .optional = true},
           {.name = "top_p", .shape = 1, .optional = true},
           {.name = "seed", .shape = 1, .dtype = kInt64, .optional = true},
-          {.name = "stop", .shape = -1, .is_text = true, .optional = true},
-          {.name = "adapter", .shape = 1, .is_text = true, .optional = true}};
+          {.name = "stop", .shape = -1, .is_text = true, .optional = true, .max_string_bytes = kLongestName},
+          {.name = "adapter", .shape = 1, .is_text = true, .optional = true, .max_string_bytes = kLongestName}};
 }
 
 std::vector<TensorSpec> LanguageService::outputs() const {
@@ -131,14 +128,15 @@ LanguageService::Running LanguageService::start(const GenerateRequest& request, 
   Running running{.sequences = std::ssize(request.prompts) * request.copies};
   if (running.sequences < 1 || running.sequences > max_queue)
     reject("a request must have from 1 to ", max_queue, " sequences, not ", running.sequences);
-  if (options.stop.size() > kMostStops ||
+  if (std::ssize(options.stop) > kMostStops ||
       std::any_of(options.stop.begin(), options.stop.end(),
                   [](const std::string& stop) { return stop.size() > kLongestName; })) {
     reject("there may be ", kMostStops, " stop strings of up to ", kLongestName, " bytes");
   }
   std::vector<Prompt> prompts;
   for (const PromptText& text : request.prompts) {
-    const std::vector<int64_t> tokens = tokens_of(text);
+    const auto shared = std::make_shared<const std::vector<int64_t>>(tokens_of(text));
+    const std::vector<int64_t>& tokens = *shared;
     blaming_request([&] { models::check_generation(tokens, options, config_); });
     const int64_t room = context() - std::ssize(tokens);
     if (room < (request.exact_length ? options.max_tokens : 1)) {
@@ -147,7 +145,7 @@ LanguageService::Running LanguageService::start(const GenerateRequest& request, 
     }
     running.prompt_tokens += std::ssize(tokens);
     for (int64_t copy = 0; copy < request.copies; ++copy) {
-      prompts.push_back({tokens, options});
+      prompts.push_back({shared, options});
       prompts.back().options.max_tokens = std::min(options.max_tokens, room);
       prompts.back().options.seed += prompts.size() - 1;
     }

@@ -8,6 +8,10 @@
 
 namespace wick::serve {
 
+// A longer prompt is refused unread, since tokenizing it would take a while.
+inline constexpr int64_t kMostBytesPerToken = 32;
+inline constexpr int64_t kMostStops = 16;
+
 // Text, or the ids of its tokens.
 struct PromptText {
   std::string text{};

@@ -65,7 +65,12 @@ std::vector<std::pair<std::string, Json>> list_models(Repository& repository) {
 class Completing {
  public:
   Completing(Repository& repository, const HttpRequest& http)
-      : request_(read_completion_request(http.body(), fresh_number())),
+      : request_(read_completion_request(http.body(), fresh_number(),
+                                         [&](const std::string& model) {
+                                           return PromptLimits{
+                                               repository.options.max_queue,
+                                               split_name(repository, model).served.language->context()};
+                                         })),
         named_(split_name(repository, request_.model)),
         counted_(named_.served.metrics()),
         is_gone_(http.is_gone) {
@@ -111,7 +116,7 @@ class Completing {
     unsent.text += piece.text;
     if (piece.token) unsent.tokens.push_back(*piece.token);
     unsent.finish = piece.finish;
-    ++tokens_;
+    tokens_ += piece.token ? 1 : 0;
     return unsent;
   }
 
@@ -147,7 +152,7 @@ class Completing {
   Named named_;
   CountedRequest counted_;
   IsGone is_gone_;
-  std::string id_ = concat("cmpl-", fresh_number());
+  std::string id_ = "cmpl-" + (request_.id.empty() ? concat(fresh_number()) : request_.id);
   int64_t created_ = std::time(nullptr);
   LanguageService::Running running_;
   std::vector<models::Piece> pieces_;
@@ -156,7 +161,7 @@ class Completing {
 };
 
 HttpReply change_adapter(Repository& repository, const HttpRequest& http, bool load) {
-  const AdapterRequest request = read_adapter_request(http.body());
+  const AdapterRequest request = read_adapter_request(http.body(), load);
   const auto [served, name] = split_name(repository, request.name);
   if (name.empty()) reject(quote(request.name), " is a model's name, not an adapter's");
   if (load && request.path.empty()) reject("\"lora_path\" is missing");

@@ -7,14 +7,23 @@ namespace wick::serve {
 
 struct CompletionRequest {
   std::string model;  // empty if it was left out
-  GenerateRequest generate;
+  std::string id;     // likewise
+  GenerateRequest generate{};
   bool echo = false;
   bool include_usage = false;
   bool return_token_ids = false;
 };
 
+// What a model takes.
+struct PromptLimits {
+  int64_t prompts;
+  int64_t tokens;  // of each
+};
+
 // A field that would change the answer, and that wick lacks, is refused. Without a seed, it draws with `fresh_seed`.
-CompletionRequest read_completion_request(std::string_view body, uint64_t fresh_seed);
+// The prompts are read last, within the limits of the model that the request names.
+CompletionRequest read_completion_request(std::string_view body, uint64_t fresh_seed,
+                                          const std::function<PromptLimits(const std::string& model)>& limits_of);
 
 struct AdapterRequest {
   std::string name;
@@ -22,6 +31,6 @@ struct AdapterRequest {
   bool replace = false;
 };
 
-AdapterRequest read_adapter_request(std::string_view body);
+AdapterRequest read_adapter_request(std::string_view body, bool loads);
 
 }  // namespace wick::serve

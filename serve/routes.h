@@ -26,13 +26,18 @@ struct Served {
 struct Repository {
   // Null if there is none.
   Served* find(std::string_view name);
+  // Empty if the server is ready for requests. Every route that speaks of readiness asks this.
+  std::string why_not_ready() const;
 
   ServerOptions options;
   std::list<Served> models{};
+  std::atomic<bool> is_stopping = false;
 };
 
 // Fails with 405 unless the request has this method.
 void require_method(const HttpRequest& request, const char* method);
+// Fails with 503 unless the server is ready.
+void require_ready(const Repository& repository);
 
 // All that starts with /v2.
 HttpReply route_kserve(Repository& repository, const HttpRequest& request);

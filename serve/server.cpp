@@ -1,12 +1,11 @@
-// The Server: who may ask, which routes answer, and how errors read.
+// The Server: which routes answer, and how errors read.
 #include "wick/serve/server.h"
-
-#include <strings.h>
 
 #include <algorithm>
 #include <mutex>
 
 #include "models/json.h"
+#include "serve/access.h"
 #include "serve/routes.h"
 
 namespace wick::serve {
@@ -16,38 +15,20 @@ constexpr int64_t kLargestLimit = int64_t{1} << 40;
 
 bool is_under(std::string_view path, std::string_view top) { return path == top || path.starts_with(concat(top, "/")); }
 
-// It takes as long wherever the first difference is.
-bool is_same_secret(std::string_view given, std::string_view secret) {
-  size_t difference = given.size() ^ secret.size();
-  for (size_t i = 0; i < given.size(); ++i)
-    difference |= static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
-  return difference == 0;
-}
-
-void check_access(const ServerOptions& options, const HttpRequest& request) {
-  if (options.api_key.empty()) {
-    // Any web page can have its reader's browser post to a local port. Browsers name the page's origin.
-    if (request.header("Origin")) refuse(kForbidden, "a server with no API key does not answer web pages");
-    return;
-  }
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::string given = request.header("Authorization").value_or("");
-  if (strncasecmp(given.c_str(), kScheme.data(), kScheme.size()) != 0 ||
-      !is_same_secret(given.substr(kScheme.size()), options.api_key)) {
-    refuse(kUnauthorized, "the request needs the header \"Authorization: Bearer\" with the server's API key");
-  }
-}
-
 HttpReply route(Repository& repository, const HttpRequest& request) {
   const std::string& path = request.path;
+  if (repository.options.api_key.empty()) refuse_web_pages(request, repository.options.host);
   if (path == "/health" || path == "/v2/health/live" || path == "/v2/health/ready") {
     require_method(request, "GET");
+    if (path != "/v2/health/live") require_ready(repository);
     return {};
   }
-  check_access(repository.options, request);
+  if (!repository.options.api_key.empty()) require_key(request, repository.options.api_key);
   request.body();  // now, or an error would have to close the connection
-  if (is_under(path, "/v2")) return route_kserve(repository, request);
-  if (is_under(path, "/v1")) return route_openai(repository, request);
+  if (is_under(path, "/v1") || is_under(path, "/v2")) {
+    if (!request.query.empty()) reject("this server takes no parameters in the URL: ", quote(request.query));
+    return is_under(path, "/v1") ? route_openai(repository, request) : route_kserve(repository, request);
+  }
   if (path != "/metrics") refuse(kNotFound, "there is no route ", quote(path));
   require_method(request, "GET");
   return route_metrics(repository);
@@ -75,12 +56,19 @@ Served::Served(std::string model_name, std::shared_ptr<Deployable> deployable, c
       signature(*model),
       language(dynamic_cast<LanguageService*>(model.get())) {
   if (language == nullptr) batcher = std::make_unique<Batcher>(*model, signature, own_metrics, options.max_queue);
+  if (language != nullptr) signature.most_strings = std::max(options.max_queue, kMostStops);
 }
 
 Served* Repository::find(std::string_view name) {
   const auto found =
       std::find_if(models.begin(), models.end(), [&](const Served& served) { return served.name == name; });
   return found == models.end() ? nullptr : &*found;
+}
+
+std::string Repository::why_not_ready() const { return is_stopping ? "the server is stopping" : ""; }
+
+void require_ready(const Repository& repository) {
+  if (const std::string reason = repository.why_not_ready(); !reason.empty()) refuse(kUnavailable, reason);
 }
 
 void require_method(const HttpRequest& request, const char* method) {
@@ -142,6 +130,7 @@ int Server::start() {
 void Server::stop() {
   if (is_server_thread) fail("Server", "stop() waits for the models and for on_request, so they cannot call it");
   const std::lock_guard lock(state_->stopping);
+  state_->repository.is_stopping = state_->started;
   state_->http.reset();
 }
 

@@ -80,6 +80,8 @@ void Signature::check_shape(const TensorSpec& spec, const Shape& shape) const {
   if (max_batch_size > 0 && (shape[0] < 1 || shape[0] > max_batch_size)) {
     reject("the batch size must be from 1 to ", max_batch_size, ", but that of ", quote(spec.name), " is ", shape[0]);
   }
+  if (spec.is_text && shape.numel() > most_strings)
+    reject("the input ", quote(spec.name), " may have ", most_strings, " strings, not ", shape.numel());
 }
 
 void Signature::check_inputs(const Values& values) const {

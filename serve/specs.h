@@ -23,6 +23,7 @@ struct Signature {
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
   int64_t max_batch_size;
+  int64_t most_strings = INT64_MAX;  // in one input
 };
 
 // Such as "FP32" or "BYTES".

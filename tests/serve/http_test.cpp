@@ -1,6 +1,5 @@
 // The server's limits, its key, and how it starts and stops.
 #include <malloc.h>
-#include <zlib.h>
 
 #include <csignal>
 #include <list>
@@ -12,13 +11,6 @@ namespace wick::test {
 namespace {
 
 std::string good() { return x_of("[1, 1]", "[4]"); }
-
-std::string deflated(const std::string& text) {
-  std::string packed(compressBound(text.size()), '\0');
-  uLongf size = packed.size();
-  compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(text.data()), text.size());
-  return packed.substr(0, size);
-}
 
 TEST_CASE("http: bodies come whole, in chunks or compressed, up to the limit") {
   const Running running(std::make_shared<Reciprocal>(), {.max_body_bytes = 20'000});
@@ -55,15 +47,21 @@ TEST_CASE("http: broken chunks end the connection") {
   const std::string head = concat("POST ", kInfer, " HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
   const std::string chunk = "80;a=b\r\n" + (good() + std::string(128, ' ')).substr(0, 128);
   const std::string next = "GET /v2 HTTP/1.1\r\n\r\n";
-  for (const std::string& body :
-       {chunk + "x\r\n", chunk + "\n", concat(chunk, "\r\n0x0\r\n\r\n"), std::string(2000, '0')}) {
+  for (const std::string& body : {concat(chunk.substr(0, 20), "\r\n", next), concat(chunk, "\r\nx\r\n\r\n")}) {
     HttpClient client(running.port);
-    check_answer(client.ask(concat(head, body, next)), 400, "broken");
+    client.send(concat(head, body, std::string(200, ' '), "\r\n", next));
+    check_answer(client.receive(), 400, R"({"error":)");
     CHECK(client.receive().status == 0);
   }
-  HttpClient client(running.port);
-  check_answer(client.ask(concat(head, chunk, "\r\n0\r\n\r\n", next)), 200, "[0.25]");
-  check_answer(client.receive(), 200, "binary_tensor_data");
+  // cpp-httplib takes a chunk with a broken end for the last one. What follows is not taken for a request.
+  for (const char* end : {"x\r\n", "\n", "\r\n0\r\n\r\n"}) {
+    HttpClient client(running.port);
+    check_answer(client.ask(concat(head, chunk, end, next)), 200, "[0.25]");
+    CHECK(client.receive().status == 0);
+  }
+  HttpClient endless(running.port);
+  endless.send(head + std::string(1 << 20, '0'));
+  check_answer(endless.receive(), 400, "broken");
 }
 
 TEST_CASE("http: stalled uploads keep out large requests alone") {
@@ -100,9 +98,8 @@ TEST_CASE("http: a connection carries many requests, and no body is ever taken f
   const Running running(std::make_shared<Reciprocal>());
   HttpClient client(running.port);
   const std::string inner = "GET /v2 HTTP/1.1\r\n\r\n";
-  client.send(HttpClient::posting("/nowhere", inner) + HttpClient::posting(kInfer, good()));
-  CHECK(client.receive().status == 404);
-  check_answer(client.receive(), 200, "[0.25]");
+  CHECK(client.post("/nowhere", inner).status == 404);
+  check_answer(client.post(kInfer, good()), 200, "[0.25]");
   CHECK(client
             .ask(concat("POST ", kInfer, " HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: ", good().size(),
                         "\r\n\r\n"))
@@ -110,6 +107,12 @@ TEST_CASE("http: a connection carries many requests, and no body is ever taken f
   check_answer(client.ask(good()), 200, "[0.25]");
   CHECK(client.ask(concat("GET /health HTTP/1.1\r\nContent-Length: ", inner.size(), "\r\n\r\n", inner)).status == 200);
   CHECK(client.receive().status == 0);
+
+  // Of a request that is sent early, cpp-httplib drops what fits in its buffer, and here the rest is another request.
+  HttpClient early(running.port);
+  const std::string two = "GET /health HTTP/1.1\r\n\r\n" + HttpClient::posting("/nowhere", std::string(5000, ' '));
+  CHECK(early.ask(two.substr(0, 4096) + inner).head.find("Connection: close") != std::string::npos);
+  CHECK(early.receive().status == 0);
 }
 
 TEST_CASE("http: slow clients time out, and too many are turned away") {
@@ -158,6 +161,89 @@ TEST_CASE("http: a key guards all but health, and the log shows a client's text 
   CHECK(log.find("forged") != std::string::npos);
   CHECK(log.find_first_of("\n\x1b") == std::string::npos);
   check_answer(Running(std::make_shared<Reciprocal>()).post(kInfer, good(), "Origin: null\r\n"), 403, "web pages");
+}
+
+TEST_CASE("http: with no key, a foreign Host gets 403 on every route") {
+  const Running running(std::make_shared<Reciprocal>());
+  const auto status = [&](const std::string& host) {
+    return running.get("/v2", concat("Host: ", host, "\r\n")).status;
+  };
+  for (const char* path :
+       {"/health", "/v2/health/live", "/v2/health/ready", "/metrics", "/v1/models", "/v2", "/none"}) {
+    check_answer(running.get(path, "Host: other.example\r\n"), 403, "other.example");
+    check_answer(running.get(path, "Origin: http://other.example\r\n"), 403, "web pages");
+  }
+  check_answer(running.post(kInfer, good(), "host: other.example:8000\r\n"), 403, "other.example");
+  for (const std::string host :
+       {"localhost", "LocalHost.:1", "127.0.0.1:8000", "127.8.8.8", "[::1]", "[0::1]:80", "[::ffff:127.0.0.1]:80"}) {
+    CHECK_MESSAGE(status(host) == 200, host);
+  }
+  for (const std::string host : {"localhost.other.example", "127.0.0.1.other.example", "localhost:80@other.example",
+                                 "127.0.0.1%00.example", "192.0.2.1", "[2001:db8::1]:80", "[::1].example",
+                                 "localhost\r\nHost: other.example", "other.example\r\nHost: localhost"}) {
+    CHECK_MESSAGE(status(host) == 403, host);
+  }
+  check_answer(running.get("http://other.example/v2", "Host: localhost\r\n"), 403, "other.example");
+  check_answer(running.get("http://localhost/v2", "Host: other.example\r\n"), 403, "other.example");
+  check_answer(running.get("http://localhost:8000/v2", "Host: localhost:8000\r\n"), 200, "extensions");
+  const Running keyed(std::make_shared<Reciprocal>(), {.api_key = "k"});
+  CHECK(keyed.get("/v2", "Host: other.example\r\nAuthorization: Bearer k\r\n").status == 200);
+}
+
+TEST_CASE("http: an upload that has begun is not refused for later ones") {
+  const Running running(std::make_shared<Reciprocal>(), {.max_body_bytes = 100'000});
+  const std::string large = good() + std::string(99'000, ' ');
+  const auto begin = [&](HttpClient& client) {
+    const std::string request = HttpClient::posting(kInfer, large, "Expect: 100-continue\r\n");
+    return client.ask(request.substr(0, request.size() - large.size())).status;
+  };
+  HttpClient first(running.port);
+  REQUIRE(begin(first) == 100);
+  std::list<HttpClient> later;
+  REQUIRE(eventually([&] {
+    later.emplace_back(running.port).send(HttpClient::posting(kInfer, large).substr(0, 60'000));
+    return running.post(kInfer, large).status == 503;
+  }));
+  check_answer(first.ask(large), 200, "[0.25]");
+}
+
+TEST_CASE("http: the limits hold for each request of a connection, and for a client that does not read") {
+  struct Wide : Reciprocal {
+    serve::Values infer(const serve::Values& /*values*/) override { return {{"y", zeros({1, 4 << 20})}}; }
+  };
+  Running running(std::make_shared<Wide>(), {.timeout_seconds = 0.5});
+  std::list<HttpClient> clients;
+  const auto used = [&]() -> HttpClient& {
+    CHECK(clients.emplace_back(running.port).get("/health").status == 200);
+    return clients.back();
+  };
+  check_answer(used().ask("GET /v2 HTTP/1.1\r\nA: " + std::string(9000, 'a')), 431, "8192");
+  HttpClient& in_head = used();
+  in_head.send("GET /v2 HT");
+  HttpClient& in_chunk = used();
+  in_chunk.send(concat("POST ", kInfer, " HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n00"));
+  HttpClient& deaf = used();
+  deaf.send(HttpClient::posting(kInfer, R"({"parameters": {"binary_data_output": true}, )" + good().substr(1)));
+  deaf.read_through("200");
+  check_answer(in_head.receive(), 408, "in time");
+  check_answer(in_chunk.receive(), 408, "in time");
+  running.server.stop();  // which waits for the reply that is not taken
+  CHECK(deaf.read_through("never").size() < 16 << 20);
+}
+
+TEST_CASE("http: idle clients hold up nobody, and those that want no more are hung up on") {
+  const Running running(std::make_shared<Reciprocal>(), {.timeout_seconds = 1000});
+  std::list<HttpClient> idle;
+  for (int i = 0; i < 40; ++i) idle.emplace_back(running.port).send(i % 2 == 0 ? "" : "GET /");
+  for (const char* request : {"GET /v2 HTTP/1.0\r\n\r\n", "GET /v2 HTTP/1.1\r\nConnection: close\r\n\r\n"}) {
+    HttpClient client(running.port);
+    check_answer(client.ask(request), 200, "extensions");
+    CHECK(client.receive().status == 0);
+  }
+  HttpClient client(running.port);
+  client.send("HEAD /v2 HTTP/1.1\r\n\r\n");
+  CHECK(client.read_through("\r\n\r\n").starts_with("HTTP/1.1 200"));
+  check_answer(client.get("/v2"), 200, "extensions");
 }
 
 TEST_CASE("http: stopping finishes what has begun, and drops the requests of clients that left") {

@@ -1,5 +1,6 @@
 // KServe's routes: their bodies, their errors, and batching.
 #include "tests/serve/running.h"
+#include "tests/support/spare_memory.h"
 
 namespace wick::test {
 namespace {
@@ -132,6 +133,51 @@ TEST_CASE("kserve: a request whose data does not fit its shape never joins a bat
   check_answer(early.get(), 200, "[1.0,0.5,0.25]");
   check_answer(late.get(), 200, "[0.2,0.125,0.1]");
   CHECK(model->largest_batch == 2);
+}
+
+// Needs a megabyte while it runs.
+struct Hungry : Reciprocal {
+  serve::Values infer(const serve::Values& values) override {
+    const Tensor before = empty(needs_it_first ? 1 << 18 : 0);
+    const serve::Values outputs = Reciprocal::infer({{"x", values.at("x").tensor().narrow(1, 0, 1)}});
+    const Tensor after = empty(needs_it_first ? 0 : 1 << 18);
+    return outputs;
+  }
+  bool needs_it_first = false;
+};
+
+TEST_CASE("kserve: requests that wait take no memory from the one that runs") {
+  const auto model = std::make_shared<Hungry>();
+  const Running running(model);
+  const SpareMemory limit(3 << 19);
+  model->held = true;
+  auto first = running.post_later(kInfer, x_of("[1, 1]", "[4]"));
+  REQUIRE(eventually([&] { return model->calls == 1; }));
+  std::string data = "[2";
+  for (int i = 1; i < 200'000; ++i) data += ",2";
+  auto second = running.post_later(kInfer, x_of("[1, 200000]", data + "]"));
+  REQUIRE(running.reaches("nv_inference_pending_request_count", 1));
+  model->held = false;
+  check_answer(first.get(), 200, "[0.25]");
+  check_answer(second.get(), 200, "[0.5]");
+}
+
+TEST_CASE("kserve: two models that do not fit in memory together take turns") {
+  const auto early = std::make_shared<Hungry>();
+  const auto late = std::make_shared<Hungry>();
+  early->held = late->held = late->needs_it_first = true;
+  const Running one(early);
+  const Running other(late);
+  const SpareMemory limit(3 << 19);
+  auto first = one.post_later(kInfer, x_of("[1, 1]", "[4]"));
+  REQUIRE(eventually([&] { return early->calls == 1; }));
+  auto second = other.post_later(kInfer, x_of("[1, 1]", "[2]"));
+  REQUIRE(eventually([&] { return late->calls == 1; }));
+  early->held = false;
+  first.wait_for(std::chrono::milliseconds(100));  // for it to run out of memory
+  late->held = false;
+  check_answer(first.get(), 200, "[0.25]");
+  check_answer(second.get(), 200, "[0.5]");
 }
 
 TEST_CASE("kserve: a model that breaks its own specs is at fault") {

@@ -4,14 +4,13 @@
 
 #include "models/json.h"
 #include "tests/serve/running.h"
+#include "tests/support/spare_memory.h"
 #include "tests/support/tiny_language_model.h"
 #include "wick/models/generation.h"
 #include "wick/serve/models.h"
 
 namespace wick::test {
 namespace {
-
-constexpr const char* kComplete = "/v1/completions";
 
 std::string ids_in(const models::Completion& completion) {
   return Json::array({completion.tokens.begin(), completion.tokens.end()}).compact();
@@ -80,7 +79,6 @@ TEST_CASE("openai: completions are the library's, whole or streamed") {
                                 {R"("prompt": "a", "frequency_penalty": 0.5)", "frequency_penalty"},
                                 {R"("prompt": "a", "temperature": NaN)", "temperature"},
                                 {R"("prompt": "a", "n": 5)", "from 1 to 4 sequences"},
-                                {R"("prompt": "a", "stop": [""])", "stop string"},
                                 {R"("prompt": [])", "sequences, not 0"},
                                 {R"("stream": true)", "is missing"},
                                 {concat(R"("prompt": ")", std::string(2000, 'a'), '"'), "2000 bytes is too long"}};
@@ -177,6 +175,40 @@ TEST_CASE("openai: a sequence waits until there is memory for all its keys and v
   CHECK(running.metric("nv_inference_pending_request_count") == 1);
   endless.reset();
   check_answer(waiting.get(), 200, zoo.alone(""));
+}
+
+TEST_CASE("openai: under a memory limit, a request with n 31 waits for a long one, and both are right") {
+  const Zoo zoo(1);
+  const auto alone = [base = tiny_model(zoo.config)](const std::string& prompt, int64_t tokens) {
+    return ids_in(models::generate(base, {prompt}, {.max_tokens = tokens, .ignore_eos = true})[0]);
+  };
+  const std::string expected = alone("Once", 800);
+  const std::string prompt(300, 'x');
+  const std::string each = alone(prompt, 30);
+  const Running running(zoo.deployed());
+  const SpareMemory limit(2 << 20);
+  auto first = running.post_later(kComplete, greedy("m", 800));
+  REQUIRE(eventually([&] { return running.metric("wick_generated_tokens_total") > 0; }));
+  const Answer second = running.post(
+      kComplete,
+      concat(R"({"n": 31, "max_tokens": 30, "temperature": 0, "ignore_eos": true, "return_token_ids": true,)",
+             R"("prompt": ")", prompt, "\"}"));
+  check_answer(first.get(), 200, expected);
+  check_answer(second, 200, each + "}]");
+  check_answer(running.post(kComplete, concat(R"({"prompt": ")", std::string(20'000, 'x'), "\"}")), 503, "memory");
+  check_answer(running.post(kComplete, greedy("m")), 200, zoo.alone(""));
+}
+
+TEST_CASE("openai: an idle adapter gives up its memory to a sequence that needs it") {
+  const Zoo zoo(0);
+  zoo.own.adapters().add("large", everywhere(512));
+  zoo.own.save_adapter("large", zoo.folder.path("adapters/large"));
+  const Running running(zoo.deployed());
+  check_answer(running.post(kComplete, greedy("large", 1)), 200, "token_ids");
+  const SpareMemory limit(100'000);
+  check_answer(running.post(kComplete, concat(R"({"max_tokens": 2, "prompt": ")", std::string(1000, 'x'), "\"}")), 200,
+               "choices");
+  CHECK(running.metric("wick_adapters_held") == 0);
 }
 
 TEST_CASE("openai: adapters are loaded, replaced and unloaded by name") {

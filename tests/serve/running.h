@@ -1,6 +1,8 @@
 // A server for one test, and a model that the test can hold up.
 #pragma once
 
+#include <zlib.h>
+
 #include <atomic>
 #include <future>
 #include <thread>
@@ -43,9 +45,17 @@ struct Reciprocal : serve::Deployable {
 };
 
 inline constexpr const char* kInfer = "/v2/models/m/infer";
+inline constexpr const char* kComplete = "/v1/completions";
 
 inline std::string x_of(const std::string& shape, const std::string& data) {
   return concat(R"({"inputs": [{"name": "x", "datatype": "FP32", "shape": )", shape, R"(, "data": )", data, "}]}");
+}
+
+inline std::string deflated(const std::string& text) {
+  std::string packed(compressBound(text.size()), '\0');
+  uLongf size = packed.size();
+  compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(text.data()), text.size());
+  return packed.substr(0, size);
 }
 
 // Serves a model as "m".

@@ -18,6 +18,7 @@ struct TensorSpec {
   DType dtype = kFloat32;  ///< Of its numbers.
   bool is_text = false;   ///< Its elements are strings, which clients know as BYTES. The dtype then counts for nothing.
   bool optional = false;  ///< Whether a request may leave this input out.
+  int64_t max_string_bytes = INT32_MAX;  ///< A request with a longer string for this input is refused unread.
 };
 
 /// A tensor of numbers, or of strings.
