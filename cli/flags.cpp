@@ -140,7 +140,7 @@ void add_generate_flags(CLI::App& command, Arguments& arguments) {
   add_list(command, "--prompt", "TEXT", "The text to continue; repeat it for a batch", arguments.prompts);
   add_list(command, "--prompt-file", "FILE", "The same from a file; - is standard input", arguments.inputs);
   add(command, "--max-tokens", "N", "The most tokens to add: 128",
-      [&](Text text) { options.max_tokens = parse_count(text, 1, kLargestCount); });
+      [&](Text text) { options.max_tokens = parse_count(text, 0, kLargestCount); });
   add(command, "--temperature", "T", "0 is greedy, and is the default; with any of the next three the default is 1",
       [&](Text text) { arguments.temperature = parse_number(text, 0, 100); });
   const auto add_for_sampling = [&](Text name, Text value_name, Text help, const std::function<void(Text)>& take) {
@@ -150,11 +150,9 @@ void add_generate_flags(CLI::App& command, Arguments& arguments) {
     });
   };
   add_for_sampling("--top-k", "N", "Draw from the N most likely tokens",
-                   [&](Text text) { options.top_k = parse_count(text, 0, kLargestCount); });
-  add_for_sampling("--top-p", "P", "Draw from the fewest tokens whose probabilities add up to P", [&](Text text) {
-    parse_positive(text);
-    options.top_p = parse_number(text, 0, 1);
-  });
+                   [&](Text text) { options.top_k = text == "-1" ? 0 : parse_count(text, 0, kLargestCount); });
+  add_for_sampling("--top-p", "P", "Draw from the fewest tokens whose probabilities add up to P",
+                   [&](Text text) { options.top_p = parse_number(text, 0, 1); });
   add_for_sampling("--seed", "N", "Decides the draws: 0", [&](Text text) { options.seed = parse_seed(text); });
   add_list(command, "--stop", "TEXT", "End before this text; it may be repeated", options.stop);
   add_switch(command, "--ignore-eos", "Go on after the model's end-of-text token", options.ignore_eos);

@@ -7,9 +7,9 @@
 #include "models/batches.h"
 #include "models/folder.h"
 #include "models/image_config.h"
+#include "nn/inference.h"
 #include "wick/models/resnet.h"
 #include "wick/models/small_cnn.h"
-#include "wick/modes.h"
 #include "wick/safetensors.h"
 
 namespace wick::models {
@@ -55,23 +55,6 @@ std::vector<int64_t> answers(const data::ImageDataset& dataset, const ImageClass
   return matched.labels();
 }
 
-// Puts a network in eval mode for as long as it lives.
-class Evaluating {
- public:
-  explicit Evaluating(nn::Module& network) : network_(network), was_training_(network.is_training()) {
-    if (was_training_) network_.eval();
-  }
-  ~Evaluating() {
-    if (was_training_) network_.train();
-  }
-  Evaluating(const Evaluating&) = delete;
-  Evaluating& operator=(const Evaluating&) = delete;
-
- private:
-  nn::Module& network_;
-  bool was_training_;
-};
-
 }  // namespace
 
 ImageClassifier::ImageClassifier(ImageClassifierConfig config)
@@ -116,8 +99,7 @@ void ImageClassifier::rename_classes(std::vector<std::string> classes) {
 }
 
 Tensor ImageClassifier::infer(const Tensor& images) {
-  const NoGradGuard no_grad;
-  const Evaluating evaluating(*network_);
+  const nn::Inference inference;
   return network_->forward(images.to(network_->parameters().front().options().requires_grad(false)));
 }
 

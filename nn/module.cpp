@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "nn/inference.h"
 #include "nn/living_modules.h"
 #include "nn/move_state.h"
 #include "runtime/fail.h"
@@ -194,6 +195,8 @@ void Module::train(bool on) {
   for (const auto& child : children_) child->module->train(on);
   for (Module* member : plain_members()) member->train(on);
 }
+
+bool Module::is_training() const { return training_ && !Inference::is_on(); }
 
 void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.mutable_grad() = {};

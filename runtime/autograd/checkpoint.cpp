@@ -26,13 +26,18 @@ struct Region : std::enable_shared_from_this<Region> {
   uint64_t parameters = 0;        // a hash of the older leaves that the present run has used
   bool finished = false;          // with its first run
   size_t replayed = 0;            // how many of `saved` the second run has passed
+  Region* outer = nullptr;        // the one around its present run
+  std::vector<std::shared_ptr<const void>> settings;
+  size_t settings_read = 0;  // by the second run
 };
 
 // Makes a region the thread's innermost one.
 class Inside {
  public:
   explicit Inside(Region& region)
-      : outer_(std::exchange(current, &region)), was_again_(std::exchange(again, again || region.finished)) {}
+      : outer_(std::exchange(current, &region)), was_again_(std::exchange(again, again || region.finished)) {
+    region.outer = outer_;
+  }
   ~Inside() {
     current = outer_;
     again = was_again_;
@@ -63,6 +68,17 @@ CheckpointedBlocks::~CheckpointedBlocks() { blocks_wanted = before_; }
 bool checkpoints_blocks() { return blocks_wanted && Inside::current == nullptr && is_grad_enabled(); }
 
 bool is_recomputing() { return Inside::again; }
+
+std::shared_ptr<const void> as_in_first_run(std::shared_ptr<const void> now) {
+  Region* again = Inside::current;
+  while (again != nullptr && !again->finished) again = again->outer;
+  if (again != nullptr) {
+    if (again->settings_read == again->settings.size()) fail_to_repeat();
+    now = again->settings[again->settings_read++];
+  }
+  for (Region* first = Inside::current; first != again; first = first->outer) first->settings.push_back(now);
+  return now;
+}
 
 struct Deferred {
   std::shared_ptr<Region> region;
@@ -117,7 +133,7 @@ const TensorData* recover(Deferred& deferred) {
     const AutocastGuard autocast(region.autocast);
     DrawLog random(region.draws, true);
     const Inside inside(region);
-    region.replayed = region.parameters = 0;
+    region.replayed = region.settings_read = region.parameters = 0;
     try {
       region.function(input);
       if (region.replayed != region.saved.size() || region.parameters != region.first_parameters) fail_to_repeat();

@@ -29,7 +29,9 @@ TEST_CASE("generate and tokenize print what the library computes") {
   check_outcome(run({"tokenize", folder.path()}, {.input = "\xff"}), 1, "UTF-8");
   check_outcome(run(command + Words{"--prompt", std::string(49, 'a')}), 1, "context holds 48");
   check_outcome(run(command + Words{"--max-tokens", "99", "--ignore-eos"}), 0, "context of 48 is full");
-  check_outcome(run(command + Words{"--top-p", "0"}), 2, "--top-p");
+  check_outcome(run(command + Words{"--top-p", "1.5"}), 2, "--top-p");
+  CHECK(run(command + Words{"--top-p", "0", "--top-k", "-1", "--stop", ""}).output == run(command).output);
+  CHECK(contains(run(command + Words{"--max-tokens", "0", "--json"}).output, R"("tokens":[])"));
   check_outcome(run({"generate", folder.path()}), 2, "--prompt");
   check_outcome(run({"predict", folder.path(), "text"}), 2, "wick generate");
 }

@@ -46,8 +46,10 @@ void fuzz(std::string_view bytes) {
       expect(false, "a reply is JSON");
     }
   });
-  expect_no_fault([&] { serve::read_completion_request(json, 0); });
-  expect_no_fault([&] { serve::read_adapter_request(json); });
+  expect_no_fault([&] {
+    serve::read_completion_request(json, 0, [](const std::string&) { return serve::PromptLimits{4, 64}; });
+  });
+  expect_no_fault([&] { serve::read_adapter_request(json, true); });
 }
 
 }  // namespace

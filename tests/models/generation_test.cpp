@@ -57,7 +57,6 @@ TEST_CASE("generate: the context bounds the prompt and the answer") {
   CHECK(generate(model, {std::string(48, 'a')}, {.ignore_eos = true})[0].tokens.size() == 1);
   CHECK(generate(model, {std::string(40, 'a')}, {.ignore_eos = true})[0].tokens.size() == 9);
   check_throws([&] { generate(model, {"a"}, {.temperature = NAN}); }, "temperature");
-  check_throws([&] { generate(model, {"a"}, {.stop = {""}}); }, "stop string is empty");
   check_throws([&] { generate(model, {"a"}, {.adapter = "absent"}); }, "no adapter");
 }
 

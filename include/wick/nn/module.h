@@ -108,8 +108,8 @@ class Module : private virtual detail::End {
   void train(bool on = true);
   /// train(false). Gradients are still recorded: NoGradGuard stops that.
   void eval() { train(false); }
-  /// True for a new module.
-  bool is_training() const { return training_; }
+  /// True for a new module. False on a thread that is inside a model's generate(), predict() or evaluate().
+  bool is_training() const;
 
   /// Drops the gradients of all parameters.
   void zero_grad();
