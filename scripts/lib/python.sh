@@ -11,10 +11,6 @@ create_with_pip() {
   "$1/bin/python" -m pip install --quiet "${@:2}"
 }
 
-create_with_micromamba() {
-  micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
-}
-
 # use_environment INSTALLER PACKAGE...: sets `python` to an interpreter that has the packages.
 use_environment() {
   local folder
@@ -41,12 +37,11 @@ use_pytorch() {
   if [[ -n ${WICK_PYTHON:-} ]]; then
     python=$WICK_PYTHON
     "$python" -c 'import numpy, safetensors, torch' || fail "WICK_PYTHON needs torch, numpy and safetensors: $python"
-  elif have micromamba; then
-    # PyPI's build for Linux brings gigabytes of CUDA libraries along.
-    use_environment micromamba python=3.12 pytorch-cpu torchvision timm transformers peft pillow numpy safetensors pytest \
-      pip
   else
-    use_environment pip torch torchvision timm transformers peft pillow numpy safetensors pytest
+    # From PyPI, where releases come out first. These are floors, not pins: a new environment gets the latest of each,
+    # and raising a floor makes a new environment.
+    use_environment pip 'torch>=2.16' 'torchvision>=0.29' 'timm>=1.0.32' 'transformers>=5.27' 'peft>=0.22' \
+      'pillow>=13' numpy safetensors pytest
   fi
 }
 
