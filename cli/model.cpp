@@ -19,21 +19,24 @@ void refuse_language_flags(const Arguments& arguments, const char* kind) {
   refuse_if(arguments.window.has_value(), "--window", kind);
 }
 
-void add_adapter(nn::Adapters& adapters, const Arguments& arguments, ProgressDisplay& display) {
+void add_adapter(nn::Adapters& adapters, const hub::Repository& model, const Arguments& arguments,
+                 ProgressDisplay& display) {
   hub::Repository source(arguments.adapter, display.hub_options());
   models::load_adapter(adapters, "default", source);
+  const models::AdapterBase base = models::read_adapter_base(source);
+  if (!model.is_local() && base.name == model.id() && !base.revision.empty() && base.revision != model.revision()) {
+    display.note(concat("the adapter was trained on ", base.name, '@', printable(base.revision),
+                        "; name the adapter alone as the model to run it on that"));
+  }
 }
 
 models::LanguageModel open_language(hub::Repository& repository, const Arguments& arguments, ProgressDisplay& display) {
   refuse_if(!arguments.labels_path.empty(), "--labels", "continues text");
   refuse_if(arguments.top.has_value(), "--top", "continues text");
   refuse_if(arguments.decode.beam_size != 1, "--beam", "continues text");
-  models::LanguageModel model = models::LanguageModel::load(repository, {arguments.weights, arguments.device});
-  if (!arguments.adapter.empty()) {
-    add_adapter(model.adapters(), arguments, display);
-  } else if (models::exists(models::path_in(repository.folder(), models::kAdapterConfigFile))) {
-    display.note("the model's folder holds an adapter too, which only --adapter applies");
-  }
+  models::LanguageModel model =
+      models::LanguageModel::load(repository, {arguments.weights, arguments.device, arguments.adapter.empty()});
+  if (!arguments.adapter.empty()) add_adapter(model.adapters(), repository, arguments, display);
   return model;
 }
 
@@ -80,7 +83,7 @@ Model open_model(const Arguments& arguments, bool is_alone) {
   Model model = inflects ? open_inflector(repository, arguments) : Model(open_classifier(repository, arguments));
   if (!arguments.adapter.empty()) {
     nn::Adapters adapters(models::network_of(model));
-    add_adapter(adapters, arguments, display);
+    add_adapter(adapters, repository, arguments, display);
     adapters.merge("default");
   }
   return model;

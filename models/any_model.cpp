@@ -3,10 +3,16 @@
 
 #include "models/folder.h"
 #include "models/language/config.h"
+#include "wick/models/peft.h"
 
 namespace wick::models {
 
 Kind kind_of(hub::Repository& repository) {
+  // Only the adapters of language models name their base.
+  if (!repository.optional_file(kConfigFile) && repository.optional_file(kAdapterConfigFile) &&
+      !read_adapter_base(repository).name.empty()) {
+    return Kind::kLanguageModel;
+  }
   if (repository.is_local()) check_model_folder(repository.folder());
   const JsonFile config(repository.file(kConfigFile));
   if (describes_language_model(config)) return Kind::kLanguageModel;

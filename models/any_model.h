@@ -14,7 +14,7 @@ enum class Kind : uint8_t { kInflector, kImageClassifier, kLanguageModel };
 
 using AnyModel = std::variant<Inflector, ImageClassifier, LanguageModel>;
 
-// It reads config.json alone.
+// It reads config.json alone, or an adapter's config in its place.
 Kind kind_of(hub::Repository& repository);
 
 // Only a language model takes `options.weights`.

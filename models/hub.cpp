@@ -6,11 +6,16 @@
 #include "models/folder.h"
 #include "models/hub_digest.h"
 #include "models/hub_download.h"
+#include "models/hub_retries.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 
 namespace wick::hub {
 namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kScheme = "hf://";
 
 // "name" or "owner/name". Two dashes would make two ids share a folder of the cache.
 bool is_id(std::string_view id) {
@@ -20,11 +25,24 @@ bool is_id(std::string_view id) {
          id.find("..") == std::string_view::npos;
 }
 
+// Fails unless a name at which there is no folder can only be meant for the Hub, since a path is private.
+void check_is_no_path(const std::string& model, const std::string& id, const std::error_code& error) {
+  if (models::exists(model) || (error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory))
+    fail(quote(model), "cannot open the model folder: ", error.message());
+  if (!is_id(id) || id.ends_with(".safetensors") || id.ends_with(".json")) fail(printable(model), "no such folder");
+  const size_t slash = id.find('/');
+  if (slash == std::string::npos)
+    fail(printable(model), "no such folder; an id on the Hub has an owner, as in openai-community/gpt2");
+  std::error_code ignored;
+  if (const std::string owner = id.substr(0, slash); models::exists(owner) && !fs::is_regular_file(owner, ignored))
+    fail(printable(model), "no such folder; for an id on the Hub, write ", kScheme, printable(model));
+}
+
 // An etag is any text that the server likes, so one that cannot name a file is hashed.
 std::string blob_name(std::string etag, const RemoteFile& file) {
   if (etag.starts_with("W/")) etag.erase(0, 2);
   std::erase(etag, '"');
-  return is_plain_name(etag) ? etag : "etag-" + sha1(concat(file.commit, '/', file.name, '\n', etag));
+  return is_plain_name(etag) ? etag : "etag-" + digest("SHA1", concat(file.commit, '/', file.name, '\n', etag));
 }
 
 }  // namespace
@@ -45,12 +63,18 @@ class Repository::Lookup {
     const std::string& revision = repository_.revision_;
     if (is_hex(revision, 40) && file_size(path_at(revision))) return use(revision);  // a commit never changes
     if (settings_.offline) return from_cache("HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE forbids downloads");
-    if (!repository_.outage_.empty()) return from_cache(repository_.outage_);
+    // The Hub is not waited for if the cache knows the answer.
+    const bool is_known = is_cached() || is_known_missing();
+    if (!repository_.outage_.empty() && (is_known || (repository_.is_cache_only_ && !required_)))
+      return from_cache(repository_.outage_);
 
-    ask(revision);
-    // The branch has moved since the first file, and files of two commits may not fit together.
-    const std::string& pinned = repository_.commit_;
-    if (!pinned.empty() && !file_.commit.empty() && file_.commit != pinned) ask(pinned);
+    Retries retries(repository_.options_, concat(where_, ": ", printable(name_)));
+    do {
+      ask(revision);
+      // The branch has moved since the first file, and files of two commits may not fit together.
+      const std::string& pinned = repository_.commit_;
+      if (!pinned.empty() && !file_.commit.empty() && file_.commit != pinned) ask(pinned);
+    } while (!is_known && response_.is_worth_retrying() && retries.wait(connection_.describe(response_), response_));
     return response_.failure.empty() && response_.status < 400 ? from_hub() : after_refusal();
   }
 
@@ -82,6 +106,7 @@ class Repository::Lookup {
   }
 
   std::string from_hub() {
+    repository_.has_answered_ = true;
     if (!is_complete(path_at(file_.commit), file_)) {
       download(file_, cache_, connection_, repository_.options_, where_);
       cache_.link(file_.etag, file_.commit, name_);
@@ -101,7 +126,9 @@ class Repository::Lookup {
       fail(where_, "the model has no branch, tag or commit ", quote(repository_.revision_));
     // Mirrors leave the code out.
     if (status == 404 && code != "RepoNotFound" && (code == "EntryNotFound" || !is_cached())) {
-      if (!file_.commit.empty()) cache_.remember_missing(file_.commit, name_);
+      repository_.has_answered_ = true;
+      const std::string& commit = file_.commit.empty() ? repository_.commit_ : file_.commit;
+      if (!commit.empty()) cache_.remember_missing(commit, name_);
       if (!required_) return {};
       if (code == "EntryNotFound" || !repository_.commit_.empty()) fail(where_, "the model has no file ", quote(name_));
     }
@@ -120,20 +147,24 @@ class Repository::Lookup {
     } else {
       problem = concat(host, status == 0 ? " cannot be reached" : " is not answering properly", answer);
     }
-    if (!is_cached() && status / 100 == 4) give_up(problem);
-    if (is_cached()) note(concat(problem, "; using the cached copy"));
-    if (is_cached() || !repository_.commit_.empty()) repository_.outage_ = problem;  // so as not to wait for each file
+    if (is_cached()) {
+      note(concat(problem, "; using the cached copy"));
+    } else if (!is_known_missing()) {
+      if (required_ || cached_commit().empty()) give_up(problem);
+      // Without a network or access the cache is all there is. A Hub that may yet answer must not be second-guessed.
+      if (repository_.has_answered_ || response_.is_busy())
+        give_up(problem + "; if the model has no such file, HF_HUB_OFFLINE=1 runs it from the cache");
+      repository_.is_cache_only_ = true;
+    }
+    repository_.outage_ = problem;
     return from_cache(problem);
   }
 
   std::optional<std::string> from_cache(const std::string& problem) {
-    const std::string commit = cached_commit();
-    if (is_cached()) return use(commit);
-    if (commit.empty()) give_up(problem);
-    const bool missing = cache_.is_known_missing(commit, name_);
-    if (required_ && missing) fail(where_, "the model has no file ", quote(name_));
-    if (required_) give_up(problem);
-    if (!missing) note(concat("going on without ", printable(name_), ", which is not in the cache"));
+    if (is_cached()) return use(cached_commit());
+    if (required_ && is_known_missing()) fail(where_, "the model has no file ", quote(name_));
+    if (required_ || cached_commit().empty()) give_up(problem);
+    if (!is_known_missing()) note(concat("going on without ", printable(name_), ", which is not in the cache"));
     return {};
   }
 
@@ -158,6 +189,7 @@ class Repository::Lookup {
     return repository_.commit_.empty() ? cache_.commit_of(repository_.revision_) : repository_.commit_;
   }
   bool is_cached() const { return !cached_commit().empty() && file_size(path_at(cached_commit())); }
+  bool is_known_missing() const { return !cached_commit().empty() && cache_.is_known_missing(cached_commit(), name_); }
 
   Repository& repository_;
   const std::string& name_;
@@ -172,8 +204,9 @@ class Repository::Lookup {
 
 Repository::Repository(const std::string& model, Options options) : options_(std::move(options)) {
   if (model.empty() || model.find('\0') != std::string::npos) fail(quote(model), "expected a folder or a model's id");
+  if (!(options_.retry_wait >= 0 && options_.retry_wait <= 60)) fail("retry_wait", "expected from 0 to 60 seconds");
   std::error_code error;
-  const std::filesystem::file_status status = std::filesystem::status(model, error);
+  const fs::file_status status = fs::status(model, error);
   if (is_directory(status)) {
     folder_ = model;
     return;
@@ -182,10 +215,13 @@ Repository::Repository(const std::string& model, Options options) : options_(std
   if (model.starts_with("https://") || model.starts_with("http://")) {
     fail("model", "expected a folder or an id such as timm/resnet18.a1_in1k, not a web address");
   }
-  const size_t at = model.find('@');
-  id_ = model.substr(0, at);
-  revision_ = at == std::string::npos ? "main" : model.substr(at + 1);
-  if (!is_id(id_) || models::exists(model)) fail(quote(model), "cannot open the model folder: ", error.message());
+  const bool has_scheme = model.starts_with(kScheme);
+  const std::string name = model.substr(has_scheme ? kScheme.size() : 0);
+  const size_t at = name.find('@');
+  id_ = name.substr(0, at);
+  revision_ = at == std::string::npos ? "main" : name.substr(at + 1);
+  if (!has_scheme) check_is_no_path(model, id_, error);
+  if (!is_id(id_)) fail(printable(model), "expected an id such as ", kScheme, "openai-community/gpt2");
   if (!is_inner_path(revision_)) fail(id_, quote(revision_), " cannot be a branch, a tag or a commit");
 }
 
@@ -203,7 +239,7 @@ std::optional<std::string> Repository::find(const std::string& name, bool requir
   const std::string path = models::path_in(folder_, name);
   std::error_code error;
   // Any other trouble is for the reader of the file to describe.
-  const bool missing = std::filesystem::symlink_status(path, error).type() == std::filesystem::file_type::not_found;
+  const bool missing = fs::symlink_status(path, error).type() == fs::file_type::not_found;
   return missing ? std::nullopt : std::optional(path);
 }
 

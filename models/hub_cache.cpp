@@ -1,11 +1,9 @@
 // Reads and writes the cache's references and links, each in one atomic step.
 #include "models/hub_cache.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
 #include <filesystem>
+#include <random>
 
 #include "models/folder.h"
 #include "runtime/fail.h"
@@ -58,6 +56,11 @@ std::optional<int64_t> file_size(const std::string& path) {
 
 void make_parents(const std::string& path) { models::make_folder(fs::path(path).parent_path()); }
 
+std::string unique_name() {
+  std::random_device source;
+  return concat("wick-", uint64_t{source()} << 32 | source());
+}
+
 Cache::Cache(const std::string& root, std::string id) {
   if (const size_t slash = id.find('/'); slash != std::string::npos) id.replace(slash, 1, "--");
   folder_ = models::path_in(root, "models--" + id);
@@ -91,15 +94,15 @@ void Cache::link(const std::string& etag, const std::string& commit, const std::
   std::string target = "../../blobs/" + etag;  // relative, so that the cache can be moved
   for (auto depth = std::count(file.begin(), file.end(), '/'); depth > 0; --depth) target.insert(0, "../");
 
-  static std::atomic<uint64_t> count = 0;
-  const std::string temporary = concat(folder_, "/.link-", getpid(), '-', count++);
-  if (symlink(target.c_str(), temporary.c_str()) == 0) {
-    if (rename(temporary.c_str(), path.c_str()) == 0) return;
-    unlink(temporary.c_str());
-  }
-  // Some file systems have no links.
-  const MappedFile contents(blob(etag));
-  write_file(path, {contents.data(), static_cast<size_t>(contents.size())});
+  const std::string temporary = concat(folder_, "/.", unique_name());
+  std::error_code error;
+  fs::create_symlink(target, temporary, error);
+  if (error) fs::copy_file(blob(etag), temporary, error);  // some file systems have no links
+  if (!error) fs::rename(temporary, path, error);
+  if (!error) return;
+  std::error_code ignored;
+  fs::remove(temporary, ignored);
+  fail(printable(path), "cannot write: ", error.message());
 }
 
 }  // namespace wick::hub

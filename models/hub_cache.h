@@ -1,6 +1,7 @@
 // One model's part of the cache that Python's huggingface_hub also keeps:
 //
 //   models--ORG--NAME/blobs/ETAG              the contents of a file
+//                     blobs/ETAG.*.incomplete what one download has of them so far
 //                     snapshots/COMMIT/FILE   a link to its blob
 //                     refs/BRANCH             the commit that the branch was last seen at
 //                     .no_exist/COMMIT/FILE   says that the commit has no such file
@@ -24,6 +25,9 @@ bool is_hex(std::string_view text, size_t digits);
 
 // The size of the regular file at `path`, or behind a link there.
 std::optional<int64_t> file_size(const std::string& path);
+
+// A few letters that no other process or machine will choose.
+std::string unique_name();
 
 class Cache {
  public:

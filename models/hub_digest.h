@@ -1,4 +1,4 @@
-// SHA-1 and SHA-256 (FIPS 180-4), which the Hub names its files by.
+// The checksums that the Hub names its files by.
 #pragma once
 
 #include <string>
@@ -6,8 +6,8 @@
 
 namespace wick::hub {
 
-// In lower-case hexadecimal. SHA-1 takes two pieces, because git hashes a header before the contents.
-std::string sha1(std::string_view first, std::string_view second = {});
-std::string sha256(std::string_view bytes);
+// The digest of `text` and then, if there is a path, of that file, in lower-case hexadecimal. The algorithm has
+// OpenSSL's name, such as "SHA256".
+std::string digest(const char* algorithm, std::string_view text, const std::string& path = "");
 
 }  // namespace wick::hub

@@ -1,4 +1,5 @@
-// Downloads into ETAG.incomplete under a lock, and gives that the blob's name only once it has been verified.
+// Downloads into a part file of its own, and gives that the blob's name only once it has been verified. The lock only
+// saves a second download, since on some network file systems it holds nobody back.
 #include "models/hub_download.h"
 
 #include <fcntl.h>
@@ -8,21 +9,24 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <filesystem>
 #include <system_error>
-#include <thread>
 #include <utility>
+#include <vector>
 
 #include "models/hub_digest.h"
+#include "models/hub_retries.h"
 #include "runtime/fail.h"
-#include "runtime/file.h"
 #include "runtime/quote.h"
 
 namespace wick::hub {
 namespace {
 
-// Attempts in a row that get no further than those before.
-constexpr int kMostFailures = 3;
-constexpr std::chrono::milliseconds kPause(100);
+namespace fs = std::filesystem;
+
+// A part that has not grown for so long is taken to have no writer. If it has one after all, that one starts again.
+constexpr std::chrono::seconds kAbandonedAfter(20);
+constexpr int kMostStarts = 5;
 
 // A file that is open for writing at its end.
 class OpenFile {
@@ -40,15 +44,12 @@ class OpenFile {
   const std::string& path() const { return path_; }
   int64_t size() const { return size_; }
 
-  // The lock that Python takes, which ends with the process. False if the file system has none.
-  bool lock(const std::function<void()>& on_wait) const {
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
-    if (errno != EWOULDBLOCK) return false;
+  // The lock that Python takes, which ends with the process.
+  void lock(const std::function<void()>& on_wait) const {
+    if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
     on_wait();
-    while (flock(descriptor_, LOCK_EX) != 0) {
-      if (errno != EINTR) return false;
+    while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
     }
-    return true;
   }
 
   void append(std::string_view bytes) {
@@ -85,11 +86,39 @@ class OpenFile {
 bool is_checksum(const std::string& etag) { return is_hex(etag, 64) || is_hex(etag, 40); }
 
 // Large files are named by their SHA-256, and small ones by git's SHA-1 or, on some mirrors, by the plain one.
-bool has_checksum(const std::string& path, const std::string& etag) {
-  const MappedFile file(path);
-  const std::string_view bytes(file.data(), file.size());
-  if (etag.size() == 64) return sha256(bytes) == etag;
-  return sha1(concat("blob ", bytes.size(), '\0'), bytes) == etag || sha1(bytes) == etag;
+bool has_checksum(const OpenFile& file, const std::string& etag) {
+  if (etag.size() == 64) return digest("SHA256", "", file.path()) == etag;
+  return digest("SHA1", concat("blob ", file.size(), '\0'), file.path()) == etag ||
+         digest("SHA1", "", file.path()) == etag;
+}
+
+// What wick's downloads of a blob have written, whether they still run or not.
+std::vector<fs::path> parts_of(const fs::path& blob) {
+  const std::string etag = blob.filename();
+  std::vector<fs::path> parts;
+  std::error_code error;
+  for (fs::directory_iterator it(blob.parent_path(), error); !error && it != fs::directory_iterator();
+       it.increment(error)) {
+    const std::string name = it->path().filename();
+    if (name.starts_with(etag + ".wick-") || name == etag + ".incomplete") parts.push_back(it->path());
+  }
+  return parts;
+}
+
+// Starts a part as a copy of the longest one, whose writer may still be at work.
+void resume_into(const std::string& path, const std::string& blob) {
+  const std::vector<fs::path> parts = parts_of(blob);
+  const auto is_shorter = [](const fs::path& a, const fs::path& b) {
+    return hub::file_size(a.string()) < hub::file_size(b.string());
+  };
+  if (parts.empty()) return;
+  std::error_code error;  // at worst the download starts from nothing
+  if (!fs::copy_file(*std::max_element(parts.begin(), parts.end(), is_shorter), path, error)) return;
+  const fs::file_time_type now = fs::last_write_time(path, error);  // by the file system's clock
+  if (error) return;
+  for (const fs::path& part : parts) {
+    if (fs::last_write_time(part, error) < now - kAbandonedAfter) fs::remove(part, error);
+  }
 }
 
 class Download {
@@ -98,23 +127,37 @@ class Download {
            const std::string& where)
       : file_(file), part_(path), connection_(connection), options_(options), where_(where) {}
 
-  void run(const std::string& blob) {
+  // False if another download has removed the part, and is not done yet.
+  bool run(const std::string& blob) {
     report(0, false);
-    for (int failures = 0;;) {
-      // Pieces from separate requests are joined only if a checksum can vouch for the whole.
-      if (!is_checksum(file_.etag) || part_.size() >= file_.size) part_.clear();
-      const std::string problem = attempt();
-      if (problem.empty()) break;
-      failures = part_.size() > furthest_ ? 0 : failures + 1;
-      furthest_ = std::max(furthest_, part_.size());
-      if (failures == kMostFailures) give_up(problem);
-      std::this_thread::sleep_for(kPause * failures);
+    try {
+      if (fetch()) part_.move_to(blob);
+    } catch (const Error&) {
+      if (!is_complete(blob, file_)) throw;  // else another download has finished first
     }
-    part_.move_to(blob);
-    report(part_.size(), true);
+    if (!is_complete(blob, file_)) return false;
+    std::error_code ignored;
+    for (const fs::path& part : parts_of(blob)) fs::remove(part, ignored);
+    report(hub::file_size(blob).value_or(0), true);
+    return true;
   }
 
  private:
+  bool fetch() {
+    Retries retries(options_, concat(where_, ": ", printable(file_.name)));
+    for (int64_t furthest = 0;;) {
+      // Pieces from separate requests are joined only if a checksum can vouch for the whole.
+      if (!is_checksum(file_.etag) || part_.size() >= file_.size) part_.clear();
+      const Response response = request();
+      if (!hub::file_size(part_.path())) return false;
+      const std::string problem = problem_with(response);
+      if (problem.empty()) return true;
+      if (part_.size() > furthest) retries.reset();
+      furthest = std::max(furthest, part_.size());
+      if (!retries.wait(problem, response)) give_up(problem);
+    }
+  }
+
   void report(int64_t bytes, bool done) const {
     if (options_.on_progress) options_.on_progress({file_.name, bytes, std::max<int64_t>(file_.size, 0), done});
   }
@@ -125,15 +168,12 @@ class Download {
   }
 
   // Gives what went wrong, or nothing once the file is whole.
-  std::string attempt() {
-    const Response response = request();
-    if (!response.failure.empty() || response.status >= 500 || response.status == 429) {
-      return connection_.describe(response);
-    }
+  std::string problem_with(const Response& response) {
+    if (response.is_worth_retrying()) return connection_.describe(response);
     if (response.status == 416) return start_over(connection_.describe(response));
-    if (response.status / 100 != 2) give_up(connection_.describe(response));
+    if (!response.failure.empty() || response.status / 100 != 2) give_up(connection_.describe(response));
     if (part_.size() < file_.size) return concat("got only ", part_.size(), " of its ", file_.size, " bytes");
-    if (is_checksum(file_.etag) && !has_checksum(part_.path(), file_.etag)) {
+    if (is_checksum(file_.etag) && !has_checksum(part_, file_.etag)) {
       return start_over("what arrived does not have the checksum that was announced");
     }
     return {};
@@ -167,7 +207,6 @@ class Download {
   Connection& connection_;
   const Options& options_;
   const std::string& where_;
-  int64_t furthest_ = 0;
 };
 
 }  // namespace
@@ -182,13 +221,16 @@ void download(const RemoteFile& file, const Cache& cache, Connection& connection
   const std::string blob = cache.blob(file.etag);
   if (is_complete(blob, file)) return;
   const OpenFile lock(cache.lock(file.etag));
-  const bool locked = lock.lock([&] {
+  lock.lock([&] {
     if (options.on_note) options.on_note(concat(where, ": waiting for another download of ", printable(file.name)));
   });
   if (is_complete(blob, file)) return;
-  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-  const std::string path = locked ? blob + ".incomplete" : concat(blob, '.', getpid(), '-', now, ".incomplete");
-  Download(file, path, connection, options, where).run(blob);
+  for (int starts = 0; starts < kMostStarts; ++starts) {
+    const std::string path = concat(blob, '.', unique_name(), ".incomplete");
+    if (is_checksum(file.etag)) resume_into(path, blob);
+    if (Download(file, path, connection, options, where).run(blob)) return;
+  }
+  fail(where, "cannot download ", printable(file.name), ": something keeps removing it from the cache");
 }
 
 }  // namespace wick::hub

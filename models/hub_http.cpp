@@ -17,14 +17,11 @@
 namespace wick::hub {
 namespace {
 
-constexpr const char* kLibraryNames[] = {"libcurl.so.4", "libcurl-gnutls.so.4", "libcurl.4.dylib"};
-
-void* open_library() {
-  for (const char* name : kLibraryNames) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
-  }
-  return nullptr;
-}
+#ifdef __APPLE__
+constexpr const char* kLibrary = "libcurl.4.dylib";
+#else
+constexpr const char* kLibrary = "libcurl.so.4";
+#endif
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a member
 #define WICK_CURL_FUNCTION(name) decltype(&curl_##name) name = find<decltype(&curl_##name)>("curl_" #name)
@@ -37,7 +34,7 @@ struct Curl {
     return reinterpret_cast<Function>(address);
   }
 
-  void* library = open_library();
+  void* library = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
   WICK_CURL_FUNCTION(global_init);
   WICK_CURL_FUNCTION(easy_init);
   WICK_CURL_FUNCTION(easy_reset);
@@ -189,6 +186,8 @@ Response Connection::send(const std::string& url, int64_t offset, const Receiver
   curl().easy_reset(handle_);  // which forgets the locals above, and keeps the connection open
   if (transfer.error) std::rethrow_exception(transfer.error);
   if (code != CURLE_OK) transfer.response.failure = cause[0] != '\0' ? cause : curl().easy_strerror(code);
+  transfer.response.is_broken = code != CURLE_OK && code != CURLE_URL_MALFORMAT &&
+                                code != CURLE_PEER_FAILED_VERIFICATION && code != CURLE_SSL_CACERT_BADFILE;
   return transfer.response;
 }
 

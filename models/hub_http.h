@@ -18,7 +18,11 @@ struct Response {
   std::map<std::string, std::string> headers;  // by lower-case name
   std::string redirect;                        // the whole address that a status of 3xx points to
   std::string failure;                         // why there is no answer, or only part of one
+  bool is_broken = false;                      // whether that is the network's fault, which may pass
 
+  // Whether the server says that it cannot answer now.
+  bool is_busy() const { return status == 408 || status == 429 || status >= 500; }
+  bool is_worth_retrying() const { return is_broken || is_busy(); }
   // Empty if it is missing.
   std::string header(const std::string& name) const;
   // -1 unless the header is a count.

@@ -20,6 +20,28 @@ constexpr std::pair<const char*, data::Interpolation> kInterpolations[] = {{"bil
 constexpr std::pair<const char*, data::CropMode> kCropModes[] = {{"center", data::CropMode::kCenter},
                                                                  {"squash", data::CropMode::kSquash}};
 
+constexpr std::array kPools{"avg", "fast", "fastavg"};  // three names for the mean
+
+// timm's arguments that change the network, each with the JSON of a value that leaves it the plain one.
+constexpr std::pair<std::string_view, std::string_view> kPlainArguments[] = {{"act_layer", "\"relu\""},
+                                                                             {"avg_down", "false"},
+                                                                             {"base_width", "64"},
+                                                                             {"block_args", "{}"},
+                                                                             {"block_reduce_first", "1"},
+                                                                             {"cardinality", "1"},
+                                                                             {"channels", "[64,128,256,512]"},
+                                                                             {"down_kernel_size", "1"},
+                                                                             {"features_only", "false"},
+                                                                             {"norm_layer", "\"batchnorm\""},
+                                                                             {"norm_layer", "\"batchnorm2d\""},
+                                                                             {"output_stride", "32"},
+                                                                             {"replace_stem_pool", "false"},
+                                                                             {"stem_type", "\"\""}};
+// These have no part in predicting. Other `layers` would not fit the weights, and only a deep stem has a width.
+constexpr std::string_view kIdleArguments[] = {"device",     "drop_block_rate", "drop_path_rate", "drop_rate",
+                                               "dtype",      "exportable",      "layers",         "no_jit",
+                                               "pretrained", "scriptable",      "stem_width",     "zero_init_last"};
+
 const char* name_of(const char* choice) { return choice; }
 
 template <class Enum>
@@ -80,16 +102,22 @@ data::ImageTransform read_transform(const std::string& where, const JsonFile& fi
 
 // Most of timm's options change the computation and leave the weights' shapes alone, so loading would not notice them.
 void check_network_options(const std::string& where, const JsonFile& file, const ImageClassifierConfig& config) {
-  if (file.has("global_pool")) choose(where, "global_pool", file.text("global_pool"), std::array{"avg"});
+  if (file.has("global_pool")) choose(where, "global_pool", file.text("global_pool"), kPools);
   if (!file.has("model_args")) return;
   const JsonFile arguments = file.object("model_args");
   for (const std::string& name : arguments.names()) {
-    if (name == "in_chans") {
+    if (!arguments.has(name) || is_among(name, kIdleArguments)) continue;
+    const std::string value = arguments.value(name).compact();
+    const auto is_this = [&](const auto& plain) { return plain.first == name && plain.second == value; };
+    if (name == "global_pool") {
+      choose(where, "global_pool", arguments.text(name), kPools);
+    } else if (name == "in_chans") {
       arguments.integer(name, config.transform.channels, config.transform.channels);
     } else if (name == "num_classes") {
       arguments.integer(name, config.num_classes, config.num_classes);
-    } else if (name != "drop_rate" && name != "drop_path_rate") {  // these two have no part in predicting
-      fail(where, "the entry ", quote(name), " of \"model_args\" is not supported");
+    } else if (std::none_of(std::begin(kPlainArguments), std::end(kPlainArguments), is_this)) {
+      fail(where, "the entry ", quote(name), " of \"model_args\" is not supported with the value ",
+           value.substr(0, 100));
     }
   }
 }

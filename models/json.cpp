@@ -155,6 +155,10 @@ std::vector<std::string> JsonFile::names() const {
   return names;
 }
 
+Json JsonFile::value(const std::string& name) const {
+  return Json(Json::Value{field(where_, root_.value_->node, name)});
+}
+
 JsonFile JsonFile::object(const std::string& name) const {
   const Node& node = field(where_, root_.value_->node, name);
   if (!node.is_object()) wrong_kind(where_, name, "an object", node);

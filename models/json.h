@@ -59,6 +59,7 @@ class JsonFile {
   // Throws an error that shows a field's value, and says that wick does not implement it.
   [[noreturn]] void refuse(const std::string& name, const std::string& advice = "") const;
 
+  Json value(const std::string& name) const;
   JsonFile object(const std::string& name) const;
   bool boolean(const std::string& name) const;
   int64_t integer(const std::string& name, int64_t lowest, int64_t highest) const;

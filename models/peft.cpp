@@ -1,8 +1,9 @@
-// PEFT's files. Any field that is set must be known to be harmless or be implemented.
+// PEFT's files. A field that would change what the adapter computes is implemented or refused.
 #include "wick/models/peft.h"
 
 #include <algorithm>
 
+#include "data/listing.h"
 #include "models/folder.h"
 #include "runtime/file.h"
 #include "wick/safetensors.h"
@@ -18,7 +19,11 @@ constexpr std::string_view kHarmless[] = {"auto_mapping",      "base_model_name_
                                           "inference_mode",    "megatron_core",
                                           "merge_weights",     "peft_version",
                                           "qalora_group_size", "revision",
-                                          "runtime_config",    "task_type"};
+                                          "runtime_config",    "task_type",
+                                          "astra_config",      "corda_config",
+                                          "loftq_config",      "lora_ga_config",
+                                          "megatron_config",   "monteclora_config",
+                                          "velora_config"};
 constexpr std::string_view kRead[] = {"alpha_pattern",
                                       "bias",
                                       "ensure_weight_tying",
@@ -33,18 +38,49 @@ constexpr std::string_view kRead[] = {"alpha_pattern",
                                       "rank_pattern",
                                       "target_modules",
                                       "use_rslora"};
+// These change it.
+constexpr std::string_view kLacking[] = {"alora_invocation_tokens",
+                                         "arrow_config",
+                                         "kasa_config",
+                                         "layer_replication",
+                                         "lora_bias",
+                                         "modules_to_save",
+                                         "target_parameters",
+                                         "trainable_token_indices",
+                                         "use_bdlora",
+                                         "use_dora",
+                                         "use_qalora"};
 // The other ways to start, such as PiSSA, change the base weights too.
-constexpr std::string_view kPlainStarts[] = {"eva", "gaussian", "Gaussian", "orthogonal"};
+constexpr std::string_view kPlainStarts[] = {"eva", "gaussian", "mica", "nora", "orthogonal"};
 
-void refuse_what_is_lacking(const JsonFile& file) {
+void refuse_what_is_lacking(const JsonFile& file, const hub::Repository& source) {
   if (file.text("peft_type") != "LORA") file.refuse("peft_type", "it has LORA");
-  if (file.has("bias") && file.text("bias") != "none") file.refuse("bias");
-  if (file.has_text("init_lora_weights") && !is_among(file.text("init_lora_weights"), kPlainStarts)) {
+  if (file.has_text("init_lora_weights") && !is_among(data::lower_case(file.text("init_lora_weights")), kPlainStarts)) {
     file.refuse("init_lora_weights", "such an adapter needs a changed base; PEFT can convert it to a plain one");
   }
   for (const std::string& name : file.names()) {
-    if (file.is_set(name) && !is_among(name, kHarmless) && !is_among(name, kRead)) file.refuse(name);
+    if (!file.is_set(name) || is_among(name, kHarmless) || is_among(name, kRead)) continue;
+    // PEFT's switches for its variants are named so, and a later release may have more.
+    const bool is_switch = name.starts_with("use_") && file.value(name).compact() == "true";
+    if (is_switch || is_among(name, kLacking)) file.refuse(name);
+    if (source.options().on_note)
+      source.options().on_note(concat(kAdapterConfigFile, ": the unknown field ", quote(name), " is ignored"));
   }
+}
+
+// Two fields matter only if the adapter has certain weights.
+void refuse_what_is_lacking(const JsonFile& file, const NamedTensors& weights) {
+  for (const auto& entry : weights) {
+    const std::string& name = entry.first;
+    const bool is_for_an_end = name.find("embed") != std::string::npos || name.find("lm_head") != std::string::npos;
+    if (is_for_an_end && file.is_set("ensure_weight_tying")) file.refuse("ensure_weight_tying");
+    if (name.ends_with("bias") && file.has("bias") && file.text("bias") != "none") file.refuse("bias");
+  }
+}
+
+// VeLoRA and MonteCLoRA save state that only their training uses.
+bool is_for_training(const std::string& name) {
+  return name.ends_with(".lora_velora_embed") || name.find(".lora_monteclora_sampler.") != std::string::npos;
 }
 
 void read_names(const JsonFile& file, const std::string& field, std::vector<std::string>& names, std::string& pattern) {
@@ -56,7 +92,6 @@ void read_names(const JsonFile& file, const std::string& field, std::vector<std:
 }
 
 nn::LoraConfig read_config(const JsonFile& file) {
-  refuse_what_is_lacking(file);
   nn::LoraConfig config;
   // These two decide the scale, so a null must not pass for the default.
   const std::vector<std::string> fields = file.names();
@@ -147,21 +182,24 @@ void load_adapter(nn::Adapters& adapters, const std::string& name, const std::st
 
 void load_adapter(nn::Adapters& adapters, const std::string& name, hub::Repository& source) {
   const JsonFile file(source.file(kAdapterConfigFile));
+  refuse_what_is_lacking(file, source);
   const nn::LoraConfig config = read_config(file);
   const std::string path = safetensors_file(source, kAdapterWeightsFile, "adapter_model.bin");
   NamedTensors weights = safetensors::load(path).tensors;
-  // Tying changes what such matrices do.
-  const auto is_for_an_end = [](const auto& entry) {
-    return entry.first.find("embed") != std::string::npos || entry.first.find("lm_head") != std::string::npos;
-  };
-  if (file.is_set("ensure_weight_tying") && std::any_of(weights.begin(), weights.end(), is_for_an_end))
-    file.refuse("ensure_weight_tying");
+  std::erase_if(weights, [](const auto& entry) { return is_for_training(entry.first); });
+  refuse_what_is_lacking(file, weights);
   const std::string base =
       file.has_text("base_model_name_or_path") ? ", an adapter for " + file.text("base_model_name_or_path") : "";
   blaming(source.folder() + base, [&] {
     drop_copies_of_base(adapters, weights);
     adapters.add(name, config, weights);
   });
+}
+
+AdapterBase read_adapter_base(hub::Repository& source) {
+  const JsonFile file(source.file(kAdapterConfigFile));
+  const auto text = [&](const char* name) { return file.has_text(name) ? file.text(name) : ""; };
+  return {text("base_model_name_or_path"), text("task_type"), file.is_set("fan_in_fan_out"), text("revision")};
 }
 
 void save_adapter(const nn::Adapters& adapters, const std::string& name, const std::string& folder,
@@ -175,6 +213,7 @@ void save_adapter(const nn::Adapters& adapters, const std::string& name, const s
       {"peft_type", "LORA"},
       {"task_type", names_or_pattern({}, base.task_type)},
       {"base_model_name_or_path", names_or_pattern({}, base.name)},
+      {"revision", names_or_pattern({}, base.revision)},
       {"fan_in_fan_out", base.fan_in_fan_out},
       {"inference_mode", true},
       {"bias", "none"},

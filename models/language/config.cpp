@@ -1,14 +1,13 @@
 // Reads, checks and writes the configs of GPT-2 and Llama.
 #include "models/language/config.h"
 
-#include <set>
-
 #include "models/folder.h"
 
 namespace wick::models {
 namespace {
 
 using Config = LanguageModelConfig;
+using JsonFields = std::vector<std::pair<std::string, Json>>;
 
 constexpr int64_t kLargest = 1 << 24;
 
@@ -18,93 +17,25 @@ constexpr std::pair<const char*, Activation> kActivations[] = {
     {"silu", Activation::kSilu},          {"swish", Activation::kSilu},
     {"relu", Activation::kRelu}};
 
-// These are for other heads, for other programs, or for generating, and leave the logits alone.
-constexpr std::string_view kHarmless[] = {"attn_implementation",
-                                          "bad_words_ids",
-                                          "chunk_size_feed_forward",
-                                          "diversity_penalty",
-                                          "do_sample",
-                                          "dtype",
-                                          "early_stopping",
-                                          "encoder_no_repeat_ngram_size",
-                                          "finetuning_task",
-                                          "gradient_checkpointing",
-                                          "id2label",
-                                          "initializer_range",
-                                          "is_decoder",
-                                          "is_llama_config",
-                                          "label2id",
-                                          "length_penalty",
-                                          "loss_type",
-                                          "max_length",
-                                          "max_sequence_length",
-                                          "min_length",
-                                          "n_ctx",
-                                          "n_special",
-                                          "name_or_path",
-                                          "no_repeat_ngram_size",
-                                          "num_beam_groups",
-                                          "num_beams",
-                                          "num_labels",
-                                          "num_return_sequences",
-                                          "predict_special_tokens",
-                                          "prefix",
-                                          "pretraining_tp",
-                                          "problem_type",
-                                          "reorder_and_upcast_attn",
-                                          "repetition_penalty",
-                                          "return_dict",
-                                          "task_specific_params",
-                                          "temperature",
-                                          "tokenizer_class",
-                                          "top_k",
-                                          "top_p",
-                                          "torch_dtype",
-                                          "transformers.js_config",
-                                          "typical_p",
-                                          "use_cache",
-                                          "use_bfloat16",
-                                          "torchscript",
-                                          "n_vocab",
-                                          "max_new_tokens",
-                                          "min_new_tokens",
-                                          "suppress_tokens",
-                                          "begin_suppress_tokens",
-                                          "return_dict_in_generate",
-                                          "remove_invalid_values",
-                                          "output_attentions",
-                                          "output_hidden_states",
-                                          "output_past",
-                                          "output_scores"};
-
-// These are known to change the logits, so taking them out of a file is no cure.
-constexpr std::string_view kLacking[] = {
-    "add_cross_attention", "pruned_heads", "quantization_config", "rope_interleaved", "scale_attn_by_inverse_layer_idx",
-    "sliding_window"};
+// Transformers sets aside the fields that it does not know, and so does wick. These are known to change the logits.
+constexpr std::string_view kLacking[] = {"configuration_files", "kv_sharing_modes", "per_layer_config", "pruned_heads",
+                                         "quantization_config"};
 
 // The same networks, saved without a head or under an older name.
 constexpr std::string_view kOtherArchitectures[] = {"GPT2Model", "LlamaModel", "LLaMAForCausalLM"};
 
-bool is_harmless(std::string_view name) {
-  return is_among(name, kHarmless) || name.starts_with('_') || name.starts_with("summary_") ||
-         name.starts_with("unsloth_") || name.ends_with("_version") || name.ends_with("_token_id");
-}
-
-// Notes which fields have been asked for, so that the others can be refused.
-class Fields {
- public:
-  explicit Fields(JsonFile json) : file(std::move(json)) {}
-
-  bool has(const std::string& name) { return file.has(*asked_.insert(name).first); }
-  int64_t size(const std::string& name, int64_t otherwise) {
+// Reads fields that have defaults.
+struct Fields {
+  bool has(const std::string& name) const { return file.has(name); }
+  int64_t size(const std::string& name, int64_t otherwise) const {
     return has(name) ? file.integer(name, 1, kLargest) : otherwise;
   }
-  double real(const std::string& name, double otherwise, double highest = 1) {
+  double real(const std::string& name, double otherwise, double highest = 1) const {
     return has(name) ? file.real(name, 0, highest) : otherwise;
   }
-  bool flag(const std::string& name, bool otherwise) { return has(name) ? file.boolean(name) : otherwise; }
+  bool flag(const std::string& name, bool otherwise) const { return has(name) ? file.boolean(name) : otherwise; }
 
-  Activation activation(const std::string& name, Activation otherwise) {
+  Activation activation(const std::string& name, Activation otherwise) const {
     if (!has(name)) return otherwise;
     for (const auto& [text, activation] : kActivations) {
       if (file.text(name) == text) return activation;
@@ -112,28 +43,21 @@ class Fields {
     file.refuse(name);
   }
 
-  void refuse_the_rest() const {
-    for (const std::string& name : file.names()) {
-      if (file.is_set(name) && is_among(name, kLacking)) file.refuse(name);
-      if (file.is_set(name) && !asked_.contains(name) && !is_harmless(name)) {
-        file.refuse(name, "if the model's results do not depend on it, take it out of the file");
-      }
-    }
+  void refuse_if_set(const std::string& name) const {
+    if (file.is_set(name)) file.refuse(name);
   }
 
-  const JsonFile file;
-
- private:
-  std::set<std::string> asked_;
+  const JsonFile& file;
 };
 
-void read_gpt2(Fields& fields, Config& config) {
+void read_gpt2(const Fields& fields, Config& config) {
+  // Four sizes also go by Llama's names, which count first.
   config.vocab_size = fields.size("vocab_size", 50257);
-  config.context = fields.size("n_positions", 1024);
-  config.layers = fields.size("n_layer", 12);
-  config.hidden_size = fields.size("n_embd", 768);
+  config.context = fields.size("max_position_embeddings", fields.size("n_positions", 1024));
+  config.layers = fields.size("num_hidden_layers", fields.size("n_layer", 12));
+  config.hidden_size = fields.size("hidden_size", fields.size("n_embd", 768));
   config.intermediate_size = fields.size("n_inner", 4 * config.hidden_size);
-  config.key_value_heads = config.heads = fields.size("n_head", 12);
+  config.key_value_heads = config.heads = fields.size("num_attention_heads", fields.size("n_head", 12));
   config.head_size = config.hidden_size / config.heads;
   config.activation = fields.activation("activation_function", Activation::kGeluTanh);
   config.norm_eps = fields.real("layer_norm_epsilon", 1e-5);
@@ -141,29 +65,36 @@ void read_gpt2(Fields& fields, Config& config) {
   config.embedding_dropout = fields.real("embd_pdrop", 0.1);
   config.residual_dropout = fields.real("resid_pdrop", 0.1);
   if (!fields.flag("scale_attn_weights", true)) fields.file.refuse("scale_attn_weights");
+  fields.refuse_if_set("scale_attn_by_inverse_layer_idx");
+  fields.refuse_if_set("add_cross_attention");
 }
 
-// Transformers 4 calls the object rope_scaling, and 5 rope_parameters.
-void read_rope(Fields fields, Config& config) {
+// Transformers 4 calls the object rope_scaling, and 5 rope_parameters. Of both, 5 reads the former.
+void read_rope(const Fields& top, Config& config) {
   constexpr double kHighest = 1e15;
+  const char* name = top.file.is_set("rope_scaling") ? "rope_scaling" : "rope_parameters";
+  if (!top.file.is_set(name)) return;
+  const JsonFile object = top.file.object(name);
+  const Fields fields{object};
   const std::string type_field = fields.has("type") && !fields.has("rope_type") ? "type" : "rope_type";
   const std::string type = fields.has(type_field) ? fields.file.text(type_field) : "default";
-  if (type != "default" && type != "linear" && type != "llama3")
-    fields.file.refuse(type_field, "it has default, linear and llama3");
+  const bool is_plain = type == "default" || type == "dynamic";  // which differs only beyond the context
+  if (!is_plain && type != "linear" && type != "llama3")
+    fields.file.refuse(type_field, "it has default, dynamic, linear and llama3");
+  fields.refuse_if_set("full_attention");  // parameters for each type of layer
   config.rope_theta = fields.real("rope_theta", config.rope_theta, kHighest);
   RopeScaling& scaling = config.rope_scaling;
-  if (type != "default") scaling.factor = fields.real("factor", 0, kHighest);
-  const int64_t original_context = fields.size("original_max_position_embeddings", config.context);
+  if (!is_plain) scaling.factor = fields.real("factor", 0, kHighest);
   if (type == "llama3") {
-    scaling.original_context = original_context;
+    constexpr const char* kOriginal = "original_max_position_embeddings";
+    scaling.original_context = top.size(kOriginal, fields.size(kOriginal, config.context));
     scaling.low_freq_factor = fields.real("low_freq_factor", 0, kHighest);
     scaling.high_freq_factor = fields.real("high_freq_factor", 0, kHighest);
   }
   if (fields.real("partial_rotary_factor", 1) != 1) fields.file.refuse("partial_rotary_factor");
-  fields.refuse_the_rest();
 }
 
-void read_llama(Fields& fields, Config& config) {
+void read_llama(const Fields& fields, Config& config) {
   config.vocab_size = fields.size("vocab_size", 32000);
   config.context = fields.size("max_position_embeddings", 2048);
   config.layers = fields.size("num_hidden_layers", 32);
@@ -179,10 +110,32 @@ void read_llama(Fields& fields, Config& config) {
   config.mlp_bias = fields.flag("mlp_bias", false);
   config.rope_theta = fields.real("rope_theta", 10000, 1e15);
   if (fields.real("partial_rotary_factor", 1) != 1) fields.file.refuse("partial_rotary_factor");
-  if (fields.has("rope_parameters") && fields.has("rope_scaling"))
-    fields.file.refuse("rope_scaling", "put its fields into the rope_parameters beside it");
-  for (const char* name : {"rope_parameters", "rope_scaling"}) {
-    if (fields.has(name)) read_rope(Fields(fields.file.object(name)), config);
+  fields.refuse_if_set("rope_interleaved");
+  read_rope(fields, config);
+}
+
+// Each token must see all those before it. A window as long as the context hides none.
+void check_attention(const Fields& fields, const Config& config) {
+  const JsonFile& file = fields.file;
+  if (!fields.flag("is_causal", true)) file.refuse("is_causal");
+  if (file.is_set("layer_types")) {
+    for (const std::string& type : file.texts("layer_types")) {
+      if (type != "full_attention") file.refuse("layer_types", "it has full_attention");
+    }
+    return;
+  }
+  for (const char* name : {"sliding_window", "attention_chunk_size"}) {
+    if (file.is_set(name) && file.integer(name, 1, INT32_MAX) < config.context) file.refuse(name);
+  }
+}
+
+// A config can point at other code, or at other weights than the usual files have.
+void check_sources(const JsonFile& file) {
+  if (file.has_object("auto_map") && file.object("auto_map").has("AutoModelForCausalLM"))
+    file.refuse("auto_map", "the model has Python code of its own");
+  if (file.has("transformers_weights") && file.text("transformers_weights") != kWeightsFile &&
+      file.text("transformers_weights") != concat(kWeightsFile, ".index.json")) {
+    file.refuse("transformers_weights");
   }
 }
 
@@ -208,48 +161,17 @@ Json rope_json(const RopeScaling& scaling) {
   return scaling.factor == 1 ? Json(nullptr) : Json::object({{"rope_type", "linear"}, {"factor", scaling.factor}});
 }
 
-}  // namespace
-
-bool describes_language_model(const JsonFile& file) {
-  if (file.has_text("model_type") && (file.text("model_type") == "gpt2" || file.text("model_type") == "llama"))
-    return true;
-  const std::vector<std::string> names =
-      file.has_array("architectures") ? file.texts("architectures") : std::vector<std::string>();
-  return !names.empty() && (names[0].ends_with("ForCausalLM") || names[0].ends_with("LMHeadModel"));
-}
-
-Config read_language_config(const JsonFile& file) {
-  Config config{.model_type = file.text("model_type")};
-  const bool is_gpt2 = config.model_type == "gpt2";
-  if (!is_gpt2 && config.model_type != "llama") file.refuse("model_type", "its language models are gpt2 and llama");
-  Fields fields(file);
-  fields.has("model_type");
-  for (const std::string& name :
-       fields.has("architectures") ? file.texts("architectures") : std::vector<std::string>()) {
-    if (name != architecture_of(config) && !is_among(name, kOtherArchitectures))
-      file.refuse("architectures", concat("it has ", architecture_of(config), ", but not ", quote(name)));
-  }
-  is_gpt2 ? read_gpt2(fields, config) : read_llama(fields, config);
-  config.tie_embeddings = fields.flag("tie_word_embeddings", is_gpt2);
-  if (!fields.flag("is_causal", true)) file.refuse("is_causal");
-  if (file.has("bos_token_id")) config.bos = file.integer("bos_token_id", -1, INT32_MAX);
-  config.eos = one_or_more_integers(file, "eos_token_id");
-  fields.refuse_the_rest();
-  return config;
-}
-
-Json to_json(const Config& config, DType dtype) {
+JsonFields token_fields(const Config& config) {
   const std::vector<Json> eos(config.eos.begin(), config.eos.end());
-  std::vector<std::pair<std::string, Json>> fields = {
-      {"model_type", config.model_type},
-      {"architectures", std::vector<std::string>{architecture_of(config)}},
-      {"torch_dtype", to_string(dtype)},
-      {"vocab_size", config.vocab_size},
-      {"tie_word_embeddings", config.tie_embeddings},
-      {"bos_token_id", config.bos ? Json(*config.bos) : nullptr},
-      {"eos_token_id", eos.empty()       ? nullptr
-                       : eos.size() == 1 ? eos[0]
-                                         : Json::array(eos)}};
+  return {{"bos_token_id", config.bos ? Json(*config.bos) : nullptr},
+          {"eos_token_id", eos.empty()       ? nullptr
+                           : eos.size() == 1 ? eos[0]
+                                             : Json::array(eos)}};
+}
+
+JsonFields shape_fields(const Config& config) {
+  JsonFields fields = token_fields(config);
+  fields.insert(fields.end(), {{"model_type", config.model_type}, {"vocab_size", config.vocab_size}});
   if (config.model_type == "gpt2") {
     fields.insert(fields.end(), {{"n_positions", config.context},
                                  {"n_layer", config.layers},
@@ -277,8 +199,54 @@ Json to_json(const Config& config, DType dtype) {
                                  {"rope_theta", config.rope_theta},
                                  {"rope_scaling", rope_json(config.rope_scaling)}});
   }
+  return fields;
+}
+
+}  // namespace
+
+bool describes_language_model(const JsonFile& file) {
+  if (file.has_text("model_type") && (file.text("model_type") == "gpt2" || file.text("model_type") == "llama"))
+    return true;
+  const std::vector<std::string> names =
+      file.has_array("architectures") ? file.texts("architectures") : std::vector<std::string>();
+  return !names.empty() && (names[0].ends_with("ForCausalLM") || names[0].ends_with("LMHeadModel"));
+}
+
+Config read_language_config(const JsonFile& file) {
+  Config config{.model_type = file.text("model_type")};
+  const bool is_gpt2 = config.model_type == "gpt2";
+  if (!is_gpt2 && config.model_type != "llama") file.refuse("model_type", "its language models are gpt2 and llama");
+  const Fields fields{file};
+  for (const std::string& name :
+       fields.has("architectures") ? file.texts("architectures") : std::vector<std::string>()) {
+    if (name != architecture_of(config) && !is_among(name, kOtherArchitectures))
+      file.refuse("architectures", concat("it has ", architecture_of(config), ", but not ", quote(name)));
+  }
+  is_gpt2 ? read_gpt2(fields, config) : read_llama(fields, config);
+  config.tie_embeddings = fields.flag("tie_word_embeddings", is_gpt2);
+  if (file.has("bos_token_id")) config.bos = file.integer("bos_token_id", -1, INT32_MAX);
+  config.eos = one_or_more_integers(file, "eos_token_id");
+  check_attention(fields, config);
+  check_sources(file);
+  for (const std::string_view name : kLacking) fields.refuse_if_set(std::string(name));
+  return config;
+}
+
+Json to_json(const Config& config, DType dtype, const std::optional<JsonFile>& original) {
+  JsonFields fields = original ? JsonFields() : shape_fields(config);
+  for (const std::string& name : original ? original->names() : std::vector<std::string>()) {
+    if (name != "transformers_weights") fields.emplace_back(name, original->value(name));
+  }
+  // These may have changed since, and take the place of the original's. Transformers 4 and 5 name the dtype
+  // differently.
+  fields.insert(fields.end(), {{"architectures", std::vector<std::string>{architecture_of(config)}},
+                               {"tie_word_embeddings", config.tie_embeddings},
+                               {"dtype", to_string(dtype)},
+                               {"torch_dtype", to_string(dtype)}});
   return Json::object(fields);
 }
+
+Json generation_json(const Config& config) { return Json::object(token_fields(config)); }
 
 Config completed(Config config) {
   constexpr const char* kWhere = "LanguageModel";

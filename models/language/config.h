@@ -9,9 +9,12 @@ namespace wick::models {
 // Whether the file is that of a model which Transformers would call a causal language model, implemented here or not.
 bool describes_language_model(const JsonFile& file);
 
-// Missing fields have Transformers' defaults. One that is set must be implemented, or known to be harmless.
+// Missing fields have Transformers' defaults. One that would change the results is implemented or refused.
 LanguageModelConfig read_language_config(const JsonFile& file);
-Json to_json(const LanguageModelConfig& config, DType dtype);
+// A model that was loaded keeps all the fields of its `original` config.
+Json to_json(const LanguageModelConfig& config, DType dtype, const std::optional<JsonFile>& original);
+// A generation_config.json with the first and last tokens.
+Json generation_json(const LanguageModelConfig& config);
 
 // The config with the fields that stand for others filled in. It fails unless they make a model.
 LanguageModelConfig completed(LanguageModelConfig config);

@@ -1,15 +1,11 @@
 // Downloads and the cache, against mock servers. interop/hub_test.py shares a cache with huggingface_hub.
 #include "wick/models/hub.h"
 
-#include <cstdlib>
 #include <filesystem>
 #include <future>
-#include <map>
 
-#include "models/hub_digest.h"
-#include "tests/models/mock_server.h"
+#include "tests/models/mock_hub.h"
 #include "tests/support/check.h"
-#include "tests/support/temp_dir.h"
 
 namespace wick::test {
 namespace {
@@ -20,7 +16,7 @@ using hub::Repository;
 const std::string kCommit(40, 'a');
 const std::string kNewCommit(40, 'b');
 const std::string kBody = std::string(50000, 'w') + std::string(50000, 'x');
-const std::string kEtag = hub::sha256(kBody);
+const std::string kEtag = "aa4947f4a56ade79c2f7827e8b1b65055dd35ee82c67ddbceda7aa5f28624e34";  // from Python's hashlib
 
 // The Hub's answer for a file, or for the range of it that was asked for.
 Reply serve(const Request& request, const std::string& body = kBody, const std::string& etag = kEtag,
@@ -35,57 +31,35 @@ MockServer::Handler always(const Reply& reply) {
   return [reply](const Request&) { return reply; };
 }
 
-// A mock Hub, an empty cache, and an environment that points at nothing else.
-class MockHub {
- public:
-  MockHub() {
-    for (const char* name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME", "HF_TOKEN", "HF_TOKEN_PATH",
-                             "HUGGING_FACE_HUB_TOKEN", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "HF_HUB_OFFLINE",
-                             "TRANSFORMERS_OFFLINE", "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"}) {
-      set(name, "");
-    }
-    set("no_proxy", "*");
-    set("HF_HOME", home.path());
-    set("HF_ENDPOINT", server.url() + "/");
-  }
-  ~MockHub() {
-    for (const auto& [name, value] : before_) value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+// Gives `reply` to the first `times` requests that hold `part`, and the file to all others.
+MockServer::Handler at_first(const Reply& reply, const std::string& part, int times = 1) {
+  return [=](const Request& request) mutable { return request.has(part) && times-- > 0 ? reply : serve(request); };
+}
+
+// A Hub that has the same bytes under every name.
+struct OneFileHub : MockHub {
+  OneFileHub() {
+    server.answer_with([](const Request& request) { return serve(request); });
   }
 
-  void set(const char* name, const std::string& value) {
-    const char* old = std::getenv(name);
-    before_.emplace(name, old == nullptr ? std::nullopt : std::optional<std::string>(old));
-    setenv(name, value.c_str(), 1);
-  }
-
-  Repository open(const std::string& model = "org/net") {
-    return Repository(model, {.on_note = [this](const std::string& note) { notes += note; }});
-  }
   std::string fetch(const std::string& model = "org/net") { return open(model).file("w.bin"); }
   std::string cached(const std::string& name) const { return home.path("hub/models--org--net/" + name); }
+
+  std::vector<fs::path> parts() const {
+    std::vector<fs::path> found;
+    for (const auto& entry : fs::directory_iterator(cached("blobs"))) {
+      if (entry.path().extension() == ".incomplete") found.push_back(entry.path());
+    }
+    return found;
+  }
 
   void check_fails(const std::string& message, const std::string& model = "org/net") {
     check_throws([&] { fetch(model); }, message);
     CHECK((!fs::exists(cached("blobs/" + kEtag)) && !fs::exists(cached("snapshots")) && !fs::exists(cached("refs"))));
   }
-
-  TempDir home;
-  MockServer server{[](const Request& request) { return serve(request); }};
-  std::string notes;
-
- private:
-  std::map<std::string, std::optional<std::string>> before_;
 };
 
-TEST_CASE("SHA-1 and SHA-256 give the standard's examples") {
-  const std::string two_blocks = "abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq";
-  CHECK(hub::sha1("a", "bc") == "a9993e364706816aba3e25717850c26c9cd0d89d");
-  CHECK(hub::sha1(two_blocks) == "84983e441c3bd26ebaae4aa1f95129e5e54670f1");
-  CHECK(hub::sha256("") == "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
-  CHECK(hub::sha256(two_blocks) == "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1");
-}
-
-TEST_CASE_FIXTURE(MockHub, "A file is downloaded once, into the layout of the Hub's cache") {
+TEST_CASE_FIXTURE(OneFileHub, "A file is downloaded once, into the layout of the Hub's cache") {
   std::vector<hub::Progress> reports;
   Repository model("org/net", {.on_progress = [&](const hub::Progress& progress) { reports.push_back(progress); }});
   const std::string path = model.file("sub/my w.bin");
@@ -108,7 +82,7 @@ TEST_CASE_FIXTURE(MockHub, "A file is downloaded once, into the layout of the Hu
   CHECK(read_file(fetch()) == kBody);
 }
 
-TEST_CASE_FIXTURE(MockHub, "The variables choose the cache in Python's order") {
+TEST_CASE_FIXTURE(OneFileHub, "The variables choose the cache in Python's order") {
   set("HOME", home.path());
   set("HF_HOME", "");
   CHECK(fetch().starts_with(home.path(".cache/huggingface/hub/models--")));
@@ -122,7 +96,7 @@ TEST_CASE_FIXTURE(MockHub, "The variables choose the cache in Python's order") {
   check_throws([&] { fetch(); }, "HF_HUB_ETAG_TIMEOUT: expected a number of seconds");
 }
 
-TEST_CASE_FIXTURE(MockHub, "The token goes to the Hub alone, and into no message") {
+TEST_CASE_FIXTURE(OneFileHub, "The token goes to the Hub alone, and into no message") {
   MockServer store(always({.body = kBody}));
   server.answer_with([&](const Request& request) -> Reply {
     if (!request.has("/renamed/")) return {307, "Location: /renamed/w.bin\r\n"};
@@ -141,7 +115,7 @@ TEST_CASE_FIXTURE(MockHub, "The token goes to the Hub alone, and into no message
   check_throws([&] { fetch(); }, "HF_TOKEN: a token is one word of plain ASCII, and this one is not");
 }
 
-TEST_CASE_FIXTURE(MockHub, "A proxy is used if the environment names one") {
+TEST_CASE_FIXTURE(OneFileHub, "A proxy is used if the environment names one") {
   MockServer proxy([](const Request& request) { return serve(request); });
   set("no_proxy", "elsewhere.invalid");
   set("http_proxy", proxy.url());
@@ -149,7 +123,7 @@ TEST_CASE_FIXTURE(MockHub, "A proxy is used if the environment names one") {
   CHECK((proxy.count(server.url() + "/org/net/") == 2 && server.count() == 0));
 }
 
-TEST_CASE_FIXTURE(MockHub, "Offline, or with the Hub down, the cache answers") {
+TEST_CASE_FIXTURE(OneFileHub, "Offline, or with the Hub down, the cache answers") {
   for (const char* name : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
     set(name, "Yes");
     check_fails("org/net: there is no such folder or cached model, and HF_HUB_OFFLINE");
@@ -170,15 +144,16 @@ TEST_CASE_FIXTURE(MockHub, "Offline, or with the Hub down, the cache answers") {
     CHECK(!model.optional_file("absent"));
     CHECK(notes.ends_with("; using the cached copy"));
     check_throws([&] { model.file("absent"); }, "org/net: the model has no file \"absent\"");
-    check_throws([&] { model.file("other"); }, "org/net: other is not in the cache, and 127.0.0.1:");
-    CHECK(server.count() <= 1);
+    CHECK(server.count() == 1);  // nothing is waited for that the cache can answer
+    if (status >= 0) check_throws([&] { model.file("other"); }, status == 404 ? "has no file" : "is not in the cache");
+    fs::remove(cached(".no_exist/" + kCommit + "/other"));
   }
   server.answer_with(always({503}));
   set("HF_HUB_OFFLINE", "1");
   CHECK((fetch() == path && server.count() == 0));
 }
 
-TEST_CASE_FIXTURE(MockHub, "Each refusal says what to do") {
+TEST_CASE_FIXTURE(OneFileHub, "Each refusal says what to do") {
   const auto check = [&](const Reply& reply, const char* message) {
     server.answer_with(always(reply));
     check_fails(message);
@@ -195,7 +170,7 @@ TEST_CASE_FIXTURE(MockHub, "Each refusal says what to do") {
   check({0}, "cannot be reached");
 }
 
-TEST_CASE_FIXTURE(MockHub, "What arrives short, long or changed is never used") {
+TEST_CASE_FIXTURE(OneFileHub, "What arrives short, long or changed is never used") {
   const auto check = [&](const Reply& download, const char* message, const std::string& etag = kEtag) {
     server.answer_with(
         [=](const Request& request) { return request.is_head() ? serve(request, kBody, etag) : download; });
@@ -211,7 +186,7 @@ TEST_CASE_FIXTURE(MockHub, "What arrives short, long or changed is never used") 
   CHECK(server.count("Range: bytes=70000-") == 1);
 }
 
-TEST_CASE_FIXTURE(MockHub, "Small files are checked against git's hash") {
+TEST_CASE_FIXTURE(OneFileHub, "Small files are checked against git's hash") {
   const std::string git_hash = "ce013625030ba8dba906f756967f9e9ca394464a";
   server.answer_with([=](const Request& request) { return serve(request, "hullo\n", git_hash); });
   check_fails("does not have the checksum");
@@ -219,13 +194,14 @@ TEST_CASE_FIXTURE(MockHub, "Small files are checked against git's hash") {
   CHECK(read_file(fetch()) == "hello\n");
 }
 
-TEST_CASE_FIXTURE(MockHub, "A download that is interrupted goes on from where it was") {
+TEST_CASE_FIXTURE(OneFileHub, "A download that is interrupted goes on from where it was") {
   const auto interrupt = [](const hub::Progress& progress) {
     if (progress.bytes > 0) throw Error("interrupted");
   };
   check_throws([&] { Repository("org/net", {.on_progress = interrupt}).file("w.bin"); }, "interrupted");
   CHECK(!fs::exists(cached("snapshots")));
-  const std::string part = cached("blobs/" + kEtag + ".incomplete");
+  REQUIRE(parts().size() == 1);
+  const std::string part = parts()[0];
   bool spoiled = false;
   SUBCASE("from a good part") {}
   SUBCASE("from a spoiled part") { write_file(part, "junk"), spoiled = true; }
@@ -236,10 +212,120 @@ TEST_CASE_FIXTURE(MockHub, "A download that is interrupted goes on from where it
   });
   CHECK(read_file(fetch()) == kBody);
   CHECK(server.count("GET ") - server.count("Range: ") == (spoiled ? 1 : 0));
-  CHECK(!fs::exists(part));
+  CHECK(parts().empty());
 }
 
-TEST_CASE_FIXTURE(MockHub, "Of two downloads at once, one waits for the other") {
+TEST_CASE_FIXTURE(OneFileHub, "A busy or broken answer to any request is waited out") {
+  for (const char* method : {"HEAD ", "GET "}) {
+    for (const int status : {0, 408, 429, 500, 502, 503, 504}) {
+      CAPTURE(std::string(method) + concat(status));
+      fs::remove_all(home.path("hub"));
+      server.answer_with(at_first({status}, method, 5));
+      CHECK(read_file(fetch()) == kBody);
+      CHECK(server.count(method) == 6);
+    }
+    fs::remove_all(home.path("hub"));
+    server.answer_with(at_first({503}, method, 6));
+    check_fails("HTTP 503");
+    server.answer_with(at_first({403}, method));
+    check_fails("HTTP 403");
+    CHECK(server.count(method) == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(OneFileHub, "The Hub may say how long to wait") {
+  const auto check = [&](const std::string& header, const std::string& message) {
+    for (const char* method : {"HEAD ", "GET "}) {
+      server.answer_with(at_first({429, header + "\r\n"}, method));
+      const auto stop = [](const std::string& note) { throw Error(note); };
+      check_throws([&] { Repository("org/net", {.on_note = stop}).file("w.bin"); }, message);
+    }
+  };
+  check("Retry-After: 7", "trying again in 7 s");
+  check(R"(RateLimit: "resolvers";r=0;t=55)", "trying again in 56 s");
+  check(R"(RateLimit: "resolvers";r=10;t=55)", "trying again in 1 s");
+  check("Retry-After: soon", "trying again in 1 s");
+  server.answer_with(at_first({429, "Retry-After: 86400\r\n"}, "HEAD "));
+  check_fails("HTTP 429");
+
+  server.answer_with(at_first({429, "Retry-After: 1\r\n"}, "HEAD "));
+  const auto start = std::chrono::steady_clock::now();
+  CHECK(read_file(fetch()) == kBody);
+  CHECK(std::chrono::steady_clock::now() - start >= std::chrono::seconds(1));
+}
+
+TEST_CASE_FIXTURE(OneFileHub, "An optional file is absent only if the Hub says so, or the cache is all there is") {
+  fetch();
+  SUBCASE("one busy answer for it") {
+    Repository model = open();
+    model.file("w.bin");
+    server.answer_with(at_first({503}, ""));
+    CHECK(model.optional_file("extra"));
+  }
+  SUBCASE("one busy answer for a cached file before it") {
+    server.answer_with(at_first({503}, ""));
+    Repository model = open();
+    model.file("w.bin");
+    CHECK(model.optional_file("extra"));
+    CHECK(read_file(model.file("more")) == kBody);
+  }
+  SUBCASE("a Hub that goes down") {
+    for (const int status : {0, 200, 403, 503}) {
+      server.answer_with([](const Request& request) { return serve(request); });
+      Repository model = open();
+      model.file("w.bin");
+      server.answer_with(always({status}));
+      check_throws([&] { model.optional_file("extra"); }, "extra is not in the cache");
+    }
+  }
+  SUBCASE("a Hub that stays busy") {
+    server.answer_with(always({503}));
+    Repository model = open();
+    model.file("w.bin");
+    check_throws([&] { model.optional_file("extra"); }, "HF_HUB_OFFLINE=1");
+  }
+  SUBCASE("no network at all") {
+    server.answer_with(always({0}));
+    Repository model = open();
+    model.file("w.bin");
+    CHECK((!model.optional_file("extra") && !model.optional_file("more")));
+    CHECK(notes.ends_with("going on without more, which is not in the cache"));
+    CHECK(server.count("/more ") == 0);
+  }
+  SUBCASE("a mirror that named no commit when it said so") {
+    Repository model = open();
+    model.file("w.bin");
+    server.answer_with(always({404}));
+    CHECK(!model.optional_file("extra"));
+    CHECK(fs::exists(cached(".no_exist/" + kCommit + "/extra")));
+  }
+}
+
+TEST_CASE_FIXTURE(OneFileHub, "Two downloads at once both succeed where a lock holds nobody back") {
+  bool second_is_interrupted = false;
+  bool first_stalls = false;
+  SUBCASE("the second ends first") {}
+  SUBCASE("the second is interrupted") { second_is_interrupted = true; }
+  SUBCASE("the second takes the first for dead, and is interrupted") { second_is_interrupted = first_stalls = true; }
+  bool started = false;
+  const auto run_second = [&](const hub::Progress& first) {
+    if (first.bytes == 0 || std::exchange(started, true)) return;
+    fs::remove_all(home.path("hub/.locks"));  // so the second gets a lock of its own
+    if (first_stalls) fs::last_write_time(parts().at(0), fs::last_write_time(parts().at(0)) - std::chrono::hours(1));
+    const auto interrupt = [&](const hub::Progress& second) {
+      if (second.bytes > first.bytes) throw Error("interrupted");
+    };
+    if (second_is_interrupted) {
+      check_throws([&] { Repository("org/net", {.on_progress = interrupt}).file("w.bin"); }, "interrupted");
+    } else {
+      CHECK(read_file(fetch()) == kBody);
+    }
+  };
+  CHECK((read_file(Repository("org/net", {.on_progress = run_second}).file("w.bin")) == kBody));
+  CHECK((started && server.count("GET ") == (first_stalls ? 3 : 2) && parts().empty()));
+}
+
+TEST_CASE_FIXTURE(OneFileHub, "Of two downloads at once, one waits for the other") {
   std::promise<void> waits;
   std::future<std::string> second;
   const auto start_second = [&](const hub::Progress&) {
@@ -253,7 +339,7 @@ TEST_CASE_FIXTURE(MockHub, "Of two downloads at once, one waits for the other") 
   CHECK((second.get() == first && read_file(first) == kBody && server.count("GET ") == 1));
 }
 
-TEST_CASE_FIXTURE(MockHub, "A model's files come from one commit, even if its branch moves") {
+TEST_CASE_FIXTURE(OneFileHub, "A model's files come from one commit, even if its branch moves") {
   Repository model = open();
   model.file("config.json");
   server.answer_with([](const Request& request) {
@@ -264,9 +350,9 @@ TEST_CASE_FIXTURE(MockHub, "A model's files come from one commit, even if its br
   CHECK(read_file(cached("refs/main")) == kNewCommit);
 }
 
-TEST_CASE_FIXTURE(MockHub, "No name leads out of the cache") {
+TEST_CASE_FIXTURE(OneFileHub, "No name leads out of the cache") {
   for (const char* model : {"../x-none", "org/../x", "a/b/c", "./org-none", "/org-none", "a--b", "org/", "my model"}) {
-    check_fails("cannot open the model folder: No such file or directory", model);
+    check_fails("no such folder", model);
   }
   for (const char* model : {"org/net@", "org/net@../../x", "org/net@/x"}) check_fails("cannot be a branch", model);
   for (const char* name : {"", "../x", "/x", "a/./b"}) check_throws([&] { open().file(name); }, "cannot be a file");
@@ -282,7 +368,21 @@ TEST_CASE_FIXTURE(MockHub, "No name leads out of the cache") {
   check_throws([&] { fetch(); }, "no such folder or cached model");
 }
 
-TEST_CASE_FIXTURE(MockHub, "A folder is used as it is") {
+TEST_CASE_FIXTURE(OneFileHub, "What may be a local path is never sent to the Hub") {
+  // The tests run from the top of the checkout.
+  for (const char* model : {"typo", "typo@v1", "tests/typo", "tests/typo@v1", "tests/typo/", "~/typo",
+                            "typo/model.safetensors", "typo/config.json"}) {
+    CAPTURE(std::string(model));
+    check_fails("no such folder", model);
+    CHECK(server.count() == 0);
+  }
+  check_fails("expected an id", "hf://../typo");
+  CHECK(read_file(fetch("hf://tests/net@v1")) == kBody);
+  CHECK(server.count("GET /tests/net/resolve/v1/w.bin ") == 1);
+  CHECK(open("hf://gpt2").id() == "gpt2");
+}
+
+TEST_CASE_FIXTURE(OneFileHub, "A folder is used as it is") {
   const std::string config = home.write("config.json", "{}");
   Repository model(home.path());
   CHECK((model.is_local() && model.folder() == home.path() && model.file("config.json") == config));

@@ -109,6 +109,16 @@ TEST_CASE("timm's configs are read with timm's defaults, in the new layout and t
   CHECK(old.classes == Names{"a", "b"});
 }
 
+TEST_CASE("a timm config is accepted with any field that leaves the results alone") {
+  for (const std::string argument :
+       {R"("global_pool": "avg")", R"("global_pool": "fast")", R"("output_stride": 32)", R"("act_layer": "relu")",
+        R"("aa_layer": null)", R"("avg_down": false)", R"("stem_type": "")", R"("channels": [64, 128, 256, 512])",
+        R"("layers": [2, 2, 2, 2])", R"("drop_block_rate": 0.1)", R"("zero_init_last": false)",
+        R"("scriptable": true)"}) {
+    CHECK(read_config(timm_config(R"("my_note": "x", "model_args": {)" + argument + "}, ")).num_classes == 2);
+  }
+}
+
 TEST_CASE("a config that wick cannot follow is an error that names the file and the cause") {
   const auto refused = [](const std::string& text, const std::string& part) {
     check_throws([&] { read_config(text); }, part);
@@ -122,6 +132,9 @@ TEST_CASE("a config that wick cannot follow is an error that names the file and 
   refused(R"({"architecture": "resnet18", "num_classes": 2, "input_size": [3, 8, 1e9]})", "\"input_size\" must be");
   refused(timm_config(R"("global_pool": "max", )"), "the global_pool \"max\" is not supported");
   refused(timm_config(R"("model_args": {"output_stride": 8}, )"), "\"output_stride\" of \"model_args\"");
+  refused(timm_config(R"("model_args": {"global_pool": "max"}, )"), "the global_pool \"max\" is not supported");
+  refused(timm_config(R"("model_args": {"act_layer": "gelu"}, )"), "act_layer");
+  refused(timm_config(R"("model_args": {"aa_layer": "blur"}, )"), "aa_layer");
   refused(timm_config(R"("model_args": {"in_chans": 1}, )"), "in_chans");
   refused(timm_config(R"("label_names": ["a"], )"), "there are 1 names for 2 classes");
   refused(timm_config(R"("label_names": {"2": "a"}, )"), "the key \"2\", which is no class");

@@ -108,22 +108,44 @@ TEST_CASE("language files: tied weights may have either name or both, and wrong 
 }
 
 TEST_CASE("language files: what wick lacks is refused by name") {
-  const std::string refused[][4] = {{"llama", "model_type", R"("mamba")", "mamba"},
-                                    {"llama", "rope_scaling", R"({"rope_type": "yarn", "factor": 2})", "yarn"},
-                                    {"llama", "rope_scaling", R"({"type": "linear"})", "factors must be given"},
-                                    {"llama", "is_causal", "false", "is_causal"},
-                                    {"llama", "output_multiplier", "3", "output_multiplier"},
-                                    {"llama", "sliding_window", "16", "sliding_window"},
-                                    {"llama", "hidden_act", R"("mish")", "mish"},
-                                    {"llama", "num_key_value_heads", "3", "cannot share 3"},
-                                    {"llama", "quantization_config", R"({"bits": 4})", "quantization_config"},
-                                    {"gpt2", "scale_attn_by_inverse_layer_idx", "true", "inverse_layer_idx"},
-                                    {"gpt2", "scale_attn_weights", "false", "scale_attn_weights"},
-                                    {"gpt2", "add_cross_attention", "true", "add_cross_attention"}};
+  const std::string refused[][4] = {
+      {"llama", "model_type", R"("mamba")", "mamba"},
+      {"llama", "rope_scaling", R"({"rope_type": "yarn", "factor": 2})", "yarn"},
+      {"llama", "rope_scaling", R"({"type": "linear"})", "factors must be given"},
+      {"llama", "is_causal", "false", "is_causal"},
+      {"llama", "layer_types", R"(["full_attention", "sliding_attention"])", "layer_types"},
+      {"llama", "attention_chunk_size", "16", "attention_chunk_size"},
+      {"llama", "per_layer_config", R"({"1": {"rms_norm_eps": 1}})", "per_layer_config"},
+      {"llama", "auto_map", R"({"AutoModelForCausalLM": "own.Model"})", "auto_map"},
+      {"gpt2", "transformers_weights", R"("other.safetensors")", "transformers_weights"},
+      {"llama", "sliding_window", "16", "sliding_window"},
+      {"llama", "hidden_act", R"("mish")", "mish"},
+      {"llama", "num_key_value_heads", "3", "cannot share 3"},
+      {"llama", "quantization_config", R"({"bits": 4})", "quantization_config"},
+      {"gpt2", "scale_attn_by_inverse_layer_idx", "true", "inverse_layer_idx"},
+      {"gpt2", "scale_attn_weights", "false", "scale_attn_weights"},
+      {"gpt2", "add_cross_attention", "true", "add_cross_attention"}};
   for (const auto& [type, name, value, message] : refused) {
     const Saved saved(type.c_str());
     set_field(saved.folder.path("config.json"), name, value);
     check_throws([&] { LanguageModel::load(saved.folder.path()); }, message);
+  }
+}
+
+TEST_CASE("language files: fields that leave the results alone are accepted") {
+  const std::string accepted[][3] = {{"gpt2", "my_note", R"("trained on Tuesday")"},
+                                     {"gpt2", "rope_scaling", R"({"rope_type": "yarn"})"},
+                                     {"gpt2", "transformers_weights", R"("model.safetensors")"},
+                                     {"llama", "my_note", R"({"runs": [1, 2]})"},
+                                     {"llama", "sliding_window", "48"},
+                                     {"llama", "layer_types", R"(["full_attention", "full_attention"])"},
+                                     {"llama", "auto_map", R"({"AutoTokenizer": ["own.Tokenizer", null]})"},
+                                     {"llama", "scale_attn_by_inverse_layer_idx", "true"},
+                                     {"llama", "rope_scaling", R"({"rope_type": "default", "my_note": 1})"}};
+  for (const auto& [type, name, value] : accepted) {
+    const Saved saved(type.c_str());
+    set_field(saved.folder.path("config.json"), name, value);
+    check_close(logits_of(LanguageModel::load(saved.folder.path())), logits_of(saved.model), 0, 1e-4);
   }
 }
 
@@ -176,13 +198,18 @@ TEST_CASE("peft: whatever would change the results is refused") {
   const TempDir folder;
   const auto load = [&] { models::load_adapter(model.adapters(), "b", folder.path()); };
   const std::string refused[][2] = {{"use_dora", "true"},
-                                    {"bias", R"("all")"},
                                     {"lora_bias", "true"},
                                     {"modules_to_save", R"(["lm_head"])"},
                                     {"init_lora_weights", R"("pissa")"},
                                     {"peft_type", R"("IA3")"},
                                     {"layer_replication", "[[0, 1]]"},
-                                    {"yet_to_be_invented", "3"}};
+                                    {"init_lora_weights", R"("lora_ga")"},
+                                    {"alora_invocation_tokens", "[1, 2]"},
+                                    {"trainable_token_indices", "[1]"},
+                                    {"target_parameters", R"(["experts"])"},
+                                    {"kasa_config", "{\"beta\": 1}"},
+                                    {"arrow_config", "{\"top_k\": 1}"},
+                                    {"use_a_later_variant", "true"}};
   for (const auto& [name, value] : refused) {
     model.save_adapter("a", folder.path());
     set_field(folder.path("adapter_config.json"), name, value);
@@ -195,7 +222,14 @@ TEST_CASE("peft: whatever would change the results is refused") {
   }
 
   model.save_adapter("a", folder.path());
+  set_field(folder.path("adapter_config.json"), "bias", R"("all")");
   NamedTensors weights = model.adapters().state_dict("a");
+  weights["base_model.model.model.norm.bias"] = ones(32);
+  safetensors::save(folder.path("adapter_model.safetensors"), weights);
+  check_throws(load, "does not implement \"bias");
+
+  model.save_adapter("a", folder.path());
+  weights = model.adapters().state_dict("a");
   Tensor& copy = weights["base_model.model.model.embed_tokens.base_layer.weight"];
   copy = model.adapters().base_weight("model.embed_tokens").values * 1.001;
   safetensors::save(folder.path("adapter_model.safetensors"), weights);
@@ -204,6 +238,23 @@ TEST_CASE("peft: whatever would change the results is refused") {
   safetensors::save(folder.path("adapter_model.safetensors"), weights);
   load();
   CHECK(model.adapters().contains("b"));
+}
+
+TEST_CASE("peft: fields that leave the results alone are accepted") {
+  const LanguageModel model = tiny_model("llama");
+  add_random_adapter(model.adapters(), "a", {.target_modules = {"q_proj"}});
+  const std::string accepted[][2] = {
+      {"my_note", R"("for the demo")"},         {"init_lora_weights", R"("nora")"},
+      {"init_lora_weights", R"("mica")"},       {"init_lora_weights", R"("GAUSSIAN")"},
+      {"loftq_config", R"({"loftq_bits": 4})"}, {"bias", R"("all")"}};  // of a model that has none
+  for (const auto& [name, value] : accepted) {
+    const TempDir folder;
+    model.save_adapter("a", folder.path());
+    set_field(folder.path("adapter_config.json"), name, value);
+    const LanguageModel other = tiny_model("llama");
+    models::load_adapter(other.adapters(), "b", folder.path());
+    CHECK(equal(logits_of(other), logits_of(model)));
+  }
 }
 
 TEST_CASE("peft: a TagTransformer learns through an adapter, and is saved merged") {

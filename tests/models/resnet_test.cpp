@@ -1,4 +1,4 @@
-// Checks the shapes, names and first weights of the image networks. tests/interop compares their results with timm's.
+// Checks the shapes, names and first weights of the image networks. references_test.cpp has timm's results.
 #include "wick/models/resnet.h"
 
 #include <cmath>

@@ -20,23 +20,29 @@ struct Progress {
 struct Options {
   std::function<void(const Progress&)> on_progress{};  ///< Called while a file is downloaded.
   std::function<void(const std::string&)> on_note{};  ///< Told what the user should know, such as that the Hub is down.
+  /// Seconds before a failed request is first repeated, unless the Hub names a time. Later pauses are longer.
+  double retry_wait = 1;
 };
 
 /// The files of one model. Those from the Hub all come from one commit, and are kept in the cache that Python's
 /// huggingface_hub uses.
 class Repository {
  public:
-  /// `model` is a folder or else an id, such as "timm/resnet18.a1_in1k", which may end in "@" and a branch, a tag or a
-  /// commit. Throws if it can be neither. Nothing is downloaded yet.
+  /// `model` is a folder or else an id, "owner/name", which may end in "@" and a branch, a tag or a commit. Where a
+  /// local folder has the owner's name, it is a path. After "hf://" it is always an id. Nothing is downloaded yet.
   explicit Repository(const std::string& model, Options options = {});
 
   /// Whether the model is a folder rather than an id.
   bool is_local() const { return id_.empty(); }
   /// The id without its revision, or nothing for a folder.
   const std::string& id() const { return id_; }
+  /// What followed the "@", or else "main". Empty for a folder.
+  const std::string& revision() const { return revision_; }
+  /// Those that it was opened with.
+  const Options& options() const { return options_; }
   /// The local path of a file such as "config.json", which is downloaded if need be. A missing one is an error.
   std::string file(const std::string& name);
-  /// The same, but empty if the model has no such file.
+  /// The same, but empty if the model has no such file. A request that fails is still an error.
   std::optional<std::string> optional_file(const std::string& name);
   /// The folder that holds those files. For an id it is empty until one has been asked for.
   const std::string& folder() const { return folder_; }
@@ -50,7 +56,9 @@ class Repository {
   std::string revision_;
   std::string commit_;
   std::string folder_;
-  std::string outage_;  // why the Hub could not be reached, once that has happened
+  std::string outage_;          // why the Hub could not be reached, once that has happened
+  bool has_answered_ = false;   // whether the Hub has told us of any file
+  bool is_cache_only_ = false;  // whether asking again has been in vain, so that the cache must do
 };
 
 }  // namespace wick::hub

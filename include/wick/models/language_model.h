@@ -55,6 +55,8 @@ struct LanguageModelOptions {
   /// can be trained. The arithmetic is float32 in any case.
   std::optional<DType> weights{};
   Device device{};  ///< It holds the weights and runs the model.
+  /// Whether load() applies an adapter that it finds among the model's files, under the name "default".
+  bool own_adapter = true;
 };
 
 /// The keys and values of one sequence so far. It starts empty, and then serves only the model and the adapter that
@@ -96,9 +98,11 @@ class LanguageModel {
                          std::optional<data::Tokenizer> tokenizer = {});
 
   /// Opens a folder or a Hugging Face id, in eval mode. Weights that need no conversion are mapped, not read.
+  /// An adapter's folder or id gives its base with that adapter.
   static LanguageModel load(const std::string& model, const LanguageModelOptions& options = {});
   static LanguageModel load(hub::Repository& repository, const LanguageModelOptions& options = {});
   /// Writes a folder that load() and Transformers open, with int8 weights as float32. Adapters must be merged.
+  /// The settings that it was loaded with are kept: the config's other fields, the tokenizer's, and the chat template.
   void save(const std::string& folder) const;
 
   /// The shape that it was made or loaded with.

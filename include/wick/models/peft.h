@@ -17,7 +17,11 @@ struct AdapterBase {
   std::string name{};           ///< Its folder or id.
   std::string task_type{};      ///< Such as "CAUSAL_LM".
   bool fan_in_fan_out = false;  ///< Whether Python holds its linear weights as [in, out], as it does GPT-2's.
+  std::string revision{};       ///< The branch, tag or commit of an id. Empty for the main branch.
 };
+
+/// What an adapter's config says of its base.
+AdapterBase read_adapter_base(hub::Repository& source);
 
 /// Writes both files, each atomically, and makes the folder if it is missing.
 void save_adapter(const nn::Adapters& adapters, const std::string& name, const std::string& folder,
