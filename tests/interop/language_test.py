@@ -8,7 +8,7 @@ import pytest
 import tokenizers
 import torch
 import transformers
-from peft import LoraConfig, PeftModel, get_peft_model
+from peft import AutoPeftModelForCausalLM, LoraConfig, MontecloraConfig, PeftModel, VeloraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 
 from tests.interop.programs import run
@@ -144,6 +144,9 @@ ADAPTERS = [
     ("gpt2", {"target_modules": ["wte", "wpe", "lm_head"]}),
     ("gpt2", {"target_modules": ["c_proj"], "layers_to_transform": [0, 2], "layers_pattern": "h"}),
     ("llama", {"target_modules": ["embed_tokens", "lm_head", "q_proj"]}),
+    ("llama", {"target_modules": ["q_proj"], "init_lora_weights": "mica", "bias": "all"}),
+    ("llama", {"target_modules": ["q_proj"], "velora_config": VeloraConfig(num_groups=4)}),
+    ("llama", {"target_modules": ["q_proj"], "monteclora_config": MontecloraConfig()}),
     ("llama", {"target_modules": ["q_proj", "up_proj"], "layers_to_transform": 1}),
     (
         "llama",
@@ -172,6 +175,31 @@ def test_adapters_go_both_ways_and_merge(kind, fields, tmp_path):
     trained = trace(tmp_path / "base", tmp_path, tmp_path / "adapter", tokens=tokens, **steps)["logits"]
     assert_logits(trained, PeftModel.from_pretrained(load(tmp_path / "base"), tmp_path / "trained"), tokens, 1e-4)
     assert_logits(trained, load(tmp_path / "merged"), tokens, 1e-4)
+
+
+def test_an_adapter_opens_as_a_model_alone_or_beside_its_base(tmp_path):
+    small("llama").save_pretrained(tmp_path / "base")
+    config = LoraConfig(target_modules=["v_proj"], task_type="CAUSAL_LM")
+    model = randomized(get_peft_model(load(tmp_path / "base"), config), "lora_")
+    model.save_pretrained(tmp_path / "adapter")
+    tokens = some_tokens(2, 20)
+    ours = trace(tmp_path / "adapter", tmp_path, tokens=tokens)["logits"]
+    assert_logits(ours, AutoPeftModelForCausalLM.from_pretrained(tmp_path / "adapter"), tokens, 1e-4)
+    model.save_pretrained(tmp_path / "base")
+    assert_logits(trace(tmp_path / "base", tmp_path, tokens=tokens)["logits"], load(tmp_path / "base"), tokens, 1e-4)
+
+
+def test_a_saved_model_keeps_its_chat_template_and_settings(tmp_path):
+    get_peft_model(load(SMOL), LoraConfig(target_modules=["q_proj"], r=1)).save_pretrained(tmp_path / "adapter")
+    trace(SMOL, tmp_path, tmp_path / "adapter", tokens=some_tokens(1, 4), batches=some_tokens(1, 1, 4), lr=0.0, given=1)
+
+    def settings(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        chat = tokenizer.apply_chat_template([{"role": "user", "content": PROMPT}], add_generation_prompt=True)
+        config = transformers.AutoConfig.from_pretrained(name).to_dict() | {"_name_or_path": ""}
+        return chat, tokenizer.special_tokens_map, transformers.GenerationConfig.from_pretrained(name), config
+
+    assert settings(tmp_path / "merged") == settings(SMOL)
 
 
 def test_a_batch_of_three_adapters_and_the_base_is_four_runs_of_peft(tmp_path):
@@ -211,17 +239,9 @@ def test_ten_steps_follow_peft(name, given, licence, tmp_path):
 def test_attention_adapters_have_pefts_names_and_results(tmp_path):
     layer = torch.nn.TransformerEncoderLayer(16, 2, dim_feedforward=24, dropout=0)
     save_file(layer.state_dict(), tmp_path / "base")
-    plain = copy.deepcopy(layer)
     model = randomized(get_peft_model(layer, LoraConfig(target_modules=["self_attn", "linear2"])), "lora_")
     model.save_pretrained(tmp_path / "adapter")
-    # PEFT 0.18's own forward adds out_proj's update twice, so its updates go into a plain layer.
-    for weight, adapted in [
-        (plain.self_attn.in_proj_weight, layer.self_attn),
-        (plain.self_attn.out_proj.weight, layer.self_attn.base_layer.out_proj),
-        (plain.linear2.weight, layer.linear2),
-    ]:
-        weight.data += adapted.get_delta_weight("default")
     x = torch.randn(5, 3, 16)
-    torch.testing.assert_close(trace("encoder", tmp_path, tmp_path / "adapter", x=x)["y"], plain(x))
+    torch.testing.assert_close(trace("encoder", tmp_path, tmp_path / "adapter", x=x)["y"], model(x))
     theirs, ours = (load_file(tmp_path / name / "adapter_model.safetensors") for name in ["adapter", "trained"])
     torch.testing.assert_close(ours, theirs)

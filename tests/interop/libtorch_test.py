@@ -1,6 +1,7 @@
 """Builds programs from the same source on the real LibTorch and on wick::torch, and compares what they print."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,10 @@ def test_a_wrong_output_is_found(tmp_path):
     assert difference(right, right + "more\n", tmp_path)
 
 
+@pytest.mark.skipif(
+    bool(torch.version.cuda) and not shutil.which("nvcc"),
+    reason="the CMake package of a PyTorch that is built for CUDA needs the CUDA toolkit",
+)
 def test_one_build_has_both_libraries(tmp_path):
     build = tmp_path / "build"
     output_of("cmake", "--install", Path(os.environ["WICK_BIN"]).parent, "--prefix", tmp_path)

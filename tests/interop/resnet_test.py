@@ -10,6 +10,7 @@ import torchvision
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from tests.interop import winograd
 from tests.interop.programs import run
 
 PRETRAINED = "timm/resnet18.a1_in1k"
@@ -87,9 +88,14 @@ def test_each_depth_takes_torchvisions_state_and_gives_its_logits(architecture, 
     torch.testing.assert_close(logits, network.eval()(images), rtol=0, atol=1e-3)
 
 
-def torchvision_steps(state, batches, labels, lr):
+def torchvision_steps(state, batches, labels, lr, algorithm="direct"):
+    """What resnet-trace gives: the first logits, the losses, and the final state."""
     network = torchvision.models.resnet18().to(batches.dtype)
     network.load_state_dict(state)
+    if algorithm == "winograd":
+        winograd.use_in(network)
+    logits = network.eval()(batches[0]).detach()
+    network.train()
     optimizer = torch.optim.SGD(network.parameters(), lr=lr, momentum=0.9, weight_decay=1e-4)
     losses = []
     for images, targets in zip(batches, labels, strict=True):
@@ -98,31 +104,66 @@ def torchvision_steps(state, batches, labels, lr):
         loss.backward()
         optimizer.step()
         losses.append(loss.detach())
-    return torch.stack(losses), network.state_dict()
+    return {"logits": logits, "losses": torch.stack(losses), **network.state_dict()}
 
 
-def worst_error(state, expected, before):
-    """Each tensor's error is measured against how far the steps moved it, so one that was left alone gives 1."""
-    assert state.keys() == before.keys()
-    errors = [(state[name] - x).double().norm() / (x - before[name]).double().norm() for name, x in expected.items()]
-    return torch.stack(errors).max().item()
+def errors(results, exact, before):
+    """Those of the logits, the losses and the weights. A weight's is measured against how far the steps moved it, so
+    one that was left alone gives 1."""
+    assert results.keys() == exact.keys()
+
+    def error(name, origin=0):
+        return ((results[name] - exact[name]).double().norm() / (exact[name] - origin).double().norm()).item()
+
+    return [error("logits"), error("losses"), max(error(name, start) for name, start in before.items())]
 
 
-@pytest.mark.parametrize(("dtype", "images", "side"), [(torch.float64, 4, 32), (torch.float32, 8, 96)])
-def test_five_sgd_steps_follow_torchvision(pretrained, dtype, images, side, tmp_path):
-    torch.manual_seed(0)
+def drifts(pretrained, folder, seed, dtype, images, side):
+    """How far five steps stray from PyTorch's float64: for each algorithm, wick's errors and then PyTorch's own."""
+    torch.manual_seed(seed)
     before = pretrained.state_dict()
     batches, labels, lr = torch.randn(5, images, 3, side, side, dtype=dtype), torch.randint(1000, (5, images)), 0.001
-    state = trace(PRETRAINED, tmp_path, batches=batches, labels=labels, lr=torch.tensor(lr, dtype=torch.float64))
-    losses, expected = torchvision_steps(before, batches.double(), labels, lr)
-    torch.testing.assert_close(state.pop("losses").double(), losses, rtol=1e-3, atol=0)
+    exact = torchvision_steps(before, batches.double(), labels, lr)
+    inputs = {"images": batches[0].float().clone(), "batches": batches, "labels": labels}
+    inputs["lr"] = torch.tensor(lr, dtype=torch.float64)
+    return {
+        algorithm: [
+            errors(trace(PRETRAINED, folder, **inputs, **{algorithm: torch.ones(1)}), exact, before),
+            errors(torchvision_steps(before, batches, labels, lr, algorithm), exact, before),
+        ]
+        for algorithm in ["direct", "winograd"]
+    }
 
-    # In float32, roundings flip ReLUs and change the winners of pooling, which takes PyTorch itself 2% off its float64.
-    theirs = worst_error(torchvision_steps(before, batches, labels, lr)[1], expected, before)
-    ours = worst_error(state, expected, before)
-    print(f"{dtype}: wick is {ours:.2g} off PyTorch's float64, and PyTorch {theirs:.2g}")
-    assert theirs < 0.1
-    assert ours < max(1e-5, 2 * theirs)
+
+def test_five_sgd_steps_in_float64_are_torchvisions(pretrained, tmp_path):
+    for ours, theirs in drifts(pretrained, tmp_path, 0, torch.float64, 4, 32).values():
+        assert max(ours + theirs) < 1e-5
+
+
+@pytest.fixture(scope="module")
+def float32_drifts(pretrained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drifts")
+    return [drifts(pretrained, folder, seed, torch.float32, 8, 96) for seed in range(12)]
+
+
+@pytest.mark.parametrize("algorithm", ["direct", "winograd"])
+def test_float32_strays_no_further_than_pytorch_does_with_the_same_algorithm(float32_drifts, algorithm):
+    ours, theirs = torch.tensor([run[algorithm] for run in float32_drifts]).log().unbind(1)
+    print(f"{algorithm}: logits, losses, weights: wick {ours.mean(0).exp()}, PyTorch {theirs.mean(0).exp()}")
+    excess = ours - theirs
+    # The logits show the rounding itself, which hardly depends on the seed.
+    assert excess[:, 0].exp().max() < 2
+    # In training, roundings flip ReLUs and change the winners of pooling. One run's drift is then a matter of luck, in
+    # PyTorch too, by a factor of fifty. So the mean excess is judged by its own standard error.
+    mean, error = excess[:, 1:].mean(0), excess[:, 1:].std(0) / len(excess) ** 0.5
+    assert (3 * error[1]).exp() < 6, "the weights differ too much for this test to see a fault"
+    assert (mean < 3 * error).all()
+
+
+def test_what_timm_exports_opens(pretrained, photograph, tmp_path):
+    timm.models.save_for_hf(pretrained, tmp_path, model_config={"my_note": "exported"}, safe_serialization=True)
+    expected = pretrained(preprocess(pretrained, photograph))[0].softmax(0)
+    torch.testing.assert_close(predicted_probabilities(tmp_path, photograph, 1000), expected, rtol=0, atol=1e-3)
 
 
 def test_timm_opens_a_resnet_that_wick_has_trained(photograph, tmp_path):
@@ -134,7 +175,6 @@ def test_timm_opens_a_resnet_that_wick_has_trained(photograph, tmp_path):
     out = tmp_path / "model"
     run("wick", "train", "images", "--data", tmp_path / "data", "--out", out, "--model", PRETRAINED, "--epochs", "3")
 
-    (out / "checkpoint.safetensors").unlink()  # timm 1.0.27 fails on a folder with two such files
     network = timm.create_model(f"local-dir:{out}", pretrained=True).eval().requires_grad_(False)
     assert network.pretrained_cfg["label_names"] == ["left", "right"]
     expected = network(preprocess(network, photograph))[0].softmax(0)

@@ -1,8 +1,9 @@
 // Runs a model on the batch "images", then takes an SGD step on each of "batches" and "labels", and saves all that came
-// of it: "logits", "losses" and the final state.
+// of it: "logits", "losses" and the final state. With "direct" among the inputs, a ResNet-18 does without Winograd.
 #include <cstdio>
 
 #include "wick/models/image_classifier.h"
+#include "wick/models/resnet.h"
 #include "wick/wick.h"
 
 namespace {
@@ -35,11 +36,15 @@ int main(int argc, char** argv) {
   try {
     models::ImageClassifier model = models::ImageClassifier::load(argv[1]);
     const NamedTensors inputs = safetensors::load(argv[2]).tensors;
+    models::ResNet direct({.winograd = false});
+    if (inputs.contains("direct")) direct.load_state_dict(model.network().state_dict());
+    direct.eval();
+    nn::Layer& network = inputs.contains("direct") ? direct : model.network();
     NamedTensors results;
-    if (inputs.contains("images")) results["logits"] = model.network()(inputs.at("images")).detach();
+    if (inputs.contains("images")) results["logits"] = network(inputs.at("images")).detach();
     if (inputs.contains("batches")) {
-      results["losses"] = take_steps(model.network(), inputs);
-      results.merge(model.network().state_dict());
+      results["losses"] = take_steps(network, inputs);
+      results.merge(network.state_dict());
     }
     safetensors::save(argv[3], results);
   } catch (const Error& error) {
