@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "models/folder.h"
+#include "models/language/origin.h"
 #include "runtime/file.h"
 #include "runtime/join.h"
 
@@ -109,7 +110,7 @@ void predict(models::LanguageModel& /*model*/, const Arguments& /*arguments*/) {
 int run_tokenize(const Arguments& arguments) {
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
-  const data::Tokenizer tokenizer = data::Tokenizer::load(repository.file(models::kTokenizerFile));
+  const data::Tokenizer tokenizer = data::Tokenizer::load(models::tokenizer_file(repository));
   const std::vector<int64_t> ids =
       tokenizer.encode(read_file(input_path(arguments.data_path.empty() ? "-" : arguments.data_path)));
   print(arguments.json ? Json::object({{"tokens", json_of(ids)}}).line() : join(ids, " ") + '\n');

@@ -27,7 +27,7 @@ if(TARGET wick_c)
 endif()
 set(recommended "")
 if(WICK_MODELS)
-  list(APPEND recommended "libcurl4 | libcurl3-gnutls" ca-certificates
+  list(APPEND recommended libcurl4 ca-certificates
     libutf8proc-dev libpcre2-dev libjpeg-dev libpng-dev zlib1g-dev)
 endif()
 if(WICK_GLOO)

@@ -52,7 +52,8 @@ class LoraTask final : public Task {
     is_resumed_ = !resumed.empty();
     const std::optional<DType> weights = options_.weights ? options_.weights : read_setting<DType>(resumed, "weights");
     hub::Repository repository(options_.model, options_.hub);
-    const models::LanguageModel& base = model_.emplace(models::LanguageModel::load(repository, {weights, fit_.device}));
+    const models::LanguageModel& base =
+        model_.emplace(models::LanguageModel::load(repository, {weights, fit_.device, /*own_adapter=*/false}));
     const int64_t window =
         first_of<int64_t>(options_.window, resumed, "window", std::min<int64_t>(128, base.config().context));
     prepare_data(window);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/language/decoder.h"
+#include "models/language/origin.h"
 
 namespace wick::models {
 
@@ -14,7 +15,7 @@ struct LanguageModel::State {
   nn::Adapters adapters;
   std::optional<data::Tokenizer> tokenizer;
   std::string why_no_tokenizer = "LanguageModel: it was made without a tokenizer";
-  std::string name;  // the folder or id that it came from
+  Origin origin;
   bool checkpointing = false;
 };
 

@@ -53,7 +53,7 @@ TEST_CASE("train lora lowers the perplexity that eval reports") {
   CHECK(adapted.number("tokens") == 379);
   CHECK(adapted.number("perplexity") == doctest::Approx(trained.number("best_perplexity")));
   CHECK(adapted.number("perplexity") < run(eval).number("perplexity") / 2);
-  check_outcome(run({"generate", out, "--prompt", "a"}), 1, "this is an adapter");
+  check_outcome(run({"generate", out, "--prompt", "a"}), 0);
 }
 
 }  // namespace
