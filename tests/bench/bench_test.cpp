@@ -113,7 +113,7 @@ TEST_CASE("the usual shortcuts are found, in every dtype that they matter in") {
       {"softmax --shape 8x500 --dtype '*'", "flushed"},
       {"gemm --shape 9x9x40 --dtype bfloat16", "biased"},
       {"adam --shape 8x100", "without_eps"},
-      {"sum --shape 2x4000", "one_run"},
+      {"sum --shape 2x30000", "one_run"},
       {"expm1 --shape 8x100", "subtracted"},
       {"tanh --shape 8x100 --dtype '*'", "quotient"},
       {"relu --shape 8x100 --dtype '*'", "drops_nan"},
