@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "runtime/fail.h"
+#include "runtime/ops/random.h"
 #include "runtime/quote.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
@@ -111,9 +112,12 @@ Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double low, 
   }
   Generator random(default_generator().next());
   std::vector<double> values(tensor.numel());
-  for (double& value : values) value = std::clamp(mean + std * draw_truncated(random, from, to), low, high);
+  // Rounding to the dtype must not take a value past a bound, if there is any between them.
+  const double least = std::min(value_at_least(low, tensor.dtype()), high);
+  const double most = std::max(value_at_most(high, tensor.dtype()), least);
+  for (double& value : values) value = std::clamp(mean + std * draw_truncated(random, from, to), least, most);
   const NoGradGuard no_grad;
-  return tensor.copy_(wick::tensor(values).view(tensor.sizes()));
+  return tensor.copy_(from_blob(values.data(), tensor.sizes(), kFloat64));
 }
 
 Tensor xavier_uniform_(const Tensor& tensor, double gain) {
@@ -142,7 +146,7 @@ Tensor sparse_(const Tensor& matrix, double sparsity, double std) {
   const auto count = static_cast<int64_t>(std::ceil(sparsity * static_cast<double>(matrix.size(0))));
   const Tensor rows = argsort(rand(matrix.sizes(), matrix.device()), 0).narrow(0, 0, count);
   const NoGradGuard no_grad;
-  return matrix.copy_(scatter(normal_(empty_like(matrix), 0, std), 0, rows, 0));
+  return matrix.copy_(normal_(empty_like(matrix), 0, std).scatter_(0, rows, 0));
 }
 
 }  // namespace wick::nn::init

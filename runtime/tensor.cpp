@@ -17,6 +17,19 @@ int64_t entry(const char* where, const Shape& list, int64_t dim) {
   return list[from_front < list.size() ? from_front : Op(where, Device()).dim(dim, std::ssize(list))];
 }
 
+// Whether the elements lie with no gaps and no overlap, in any order of the dimensions: each stride is then the size of
+// all that lies further in.
+bool is_dense(const Layout& layout) {
+  const int64_t count = layout.sizes.numel();
+  for (int64_t covered = 1; covered < count;) {
+    size_t d = 0;
+    while (d < layout.sizes.size() && (layout.sizes[d] == 1 || layout.strides[d] != covered)) ++d;
+    if (d == layout.sizes.size()) return false;
+    covered *= layout.sizes[d];
+  }
+  return true;
+}
+
 }  // namespace
 
 TensorOptions TensorOptions::dtype(DType dtype) const {
@@ -63,7 +76,7 @@ bool Tensor::is_pinned() const { return impl().storage->pinned; }
 bool Tensor::is_sparse() const { return impl().sparse != nullptr; }
 
 bool Tensor::is_contiguous(MemoryFormat format) const {
-  if (format == MemoryFormat::Preserve) format = suggest_memory_format();
+  if (format == MemoryFormat::Preserve) return !is_sparse() && is_dense(impl_->layout);
   const bool channels_last = format == MemoryFormat::ChannelsLast;
   if (is_sparse() || (channels_last && dim() != 4)) return false;
   const Layout& layout = impl_->layout;

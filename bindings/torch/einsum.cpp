@@ -1,9 +1,11 @@
 // Einstein sums, as one batched matrix product for each further operand.
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <string>
 
 #include "ATen/Functions.h"
+#include "runtime/autograd/views.h"
 #include "runtime/fail.h"
 
 namespace at {
@@ -62,6 +64,34 @@ Term contract(const Term& a, const Term& b, const std::string& needed) {
   return {matmul(matrices(a, rows, inner), matrices(b, inner, columns)).reshape(shape), batch + rows + columns};
 }
 
+// The letters that the output, or any term but the two, still needs.
+std::string needed_after(const std::vector<Term>& terms, size_t a, size_t b, std::string output) {
+  for (size_t i = 0; i < terms.size(); ++i) {
+    if (i != a && i != b) output += terms[i].letters;
+  }
+  return output;
+}
+
+// Replaces the two terms whose product is smallest with that product. From left to right, "i,j,j->i" would go through
+// a matrix.
+void contract_smallest(std::vector<Term>& terms, const std::string& output) {
+  std::pair<size_t, size_t> best(0, 1);
+  double fewest = HUGE_VAL;
+  for (size_t a = 0; a < terms.size(); ++a) {
+    for (size_t b = a + 1; b < terms.size(); ++b) {
+      const std::string needed = needed_after(terms, a, b, output);
+      const Shape first = terms[a].sizes(filter(terms[a].letters, needed));
+      const Shape second = terms[b].sizes(filter(filter(terms[b].letters, terms[a].letters, false), needed));
+      const double count = static_cast<double>(first.numel()) * static_cast<double>(second.numel());
+      if (count < fewest) best = {a, b};
+      fewest = std::min(fewest, count);
+    }
+  }
+  const auto [a, b] = best;
+  terms[a] = contract(terms[a], terms[b], needed_after(terms, a, b, output));
+  terms.erase(terms.begin() + static_cast<int64_t>(b));
+}
+
 void check_letters(const std::string& letters) {
   for (const char letter : letters) {
     if (std::isalpha(static_cast<unsigned char>(letter)) == 0 || letters.find(letter) != letters.rfind(letter)) {
@@ -98,13 +128,9 @@ Tensor einsum(std::string equation, const std::vector<Tensor>& operands) {
   check_letters(output);
   if (filter(output, inputs) != output) fail("einsum", "no operand has '", filter(output, inputs, false), "'");
 
-  Term result = terms[0];
-  for (size_t i = 1; i < terms.size(); ++i) {
-    std::string needed = output;
-    for (size_t later = i + 1; later < terms.size(); ++later) needed += terms[later].letters;
-    result = contract(result, terms[i], needed);
-  }
-  return result.arranged(output);
+  if (terms.size() == 1) return terms[0].arranged(output);  // which may be a view, as in LibTorch
+  while (terms.size() > 1) contract_smallest(terms, output);
+  return wick::as_new_tensor(terms[0].arranged(output));
 }
 
 }  // namespace at

@@ -121,4 +121,12 @@ void copy(const Context& context, const MapArgs& args) {
   });
 }
 
+void fill_where(const Context& context, const MapArgs& args) {
+  for_each(context, count_elements(args), [=] __device__(int64_t i) {
+    const Offsets offsets(args, i);
+    if (element<uint8_t>(args.operands[0].values, offsets.in[0]) == 0) return;
+    move_element(args.out, offsets.out, args.operands[1].values, 0);
+  });
+}
+
 }  // namespace wick::kernels::cuda

@@ -33,6 +33,28 @@ void reference_copy_run(const MapArgs& /*args*/, const Run& run) {
   }
 }
 
+// The value goes to a spare where the mask is off, since a branch on a random mask would often be mispredicted.
+template <class Bits>
+void fill_elements(Run run) {
+  const auto* mask = static_cast<const uint8_t*>(run.in[0].data);
+  Bits value = 0;
+  Bits spare = 0;
+  std::memcpy(&value, run.in[1].data, sizeof value);
+  for (int64_t i = 0; i < run.count; ++i) {
+    Bits* const targets[] = {&spare, static_cast<Bits*>(run.out.data) + i * run.out_step};
+    std::memcpy(targets[mask[i * run.in_step[0]] != 0 ? 1 : 0], &value, sizeof value);
+  }
+}
+
+void reference_fill_run(const MapArgs& /*args*/, const Run& run) {
+  switch (element_size(run.out.dtype)) {
+    case 1: return fill_elements<uint8_t>(run);
+    case 2: return fill_elements<uint16_t>(run);
+    case 4: return fill_elements<uint32_t>(run);
+    default: return fill_elements<uint64_t>(run);
+  }
+}
+
 template <RunFunction kFunction>
 void walk(const Context& context, const MapArgs& args) {
   for_each_run(context, args, kFunction);
@@ -51,6 +73,10 @@ constexpr Variant<MapArgs> kCopyVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::copy)
     WICK_SIMD_VARIANT_OF(walk, copy_run, nullptr)
     {Backend::kReference, walk<reference_copy_run>}};
+
+constexpr Variant<MapArgs> kFillVariants[] = {
+    WICK_GPU_VARIANT(kCuda, cuda::fill_where)
+    {Backend::kReference, walk<reference_fill_run>}};
 // clang-format on
 
 }  // namespace
@@ -61,6 +87,7 @@ namespace map {
 WICK_ELEMENTWISE_KERNELS(WICK_DEFINE)
 
 constinit const MapKernel copy{"copy", kCopyVariants};
+constinit const MapKernel fill_where{"fill_where", kFillVariants};
 }  // namespace map
 
 }  // namespace wick::kernels

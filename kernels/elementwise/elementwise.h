@@ -86,6 +86,9 @@ WICK_ELEMENTWISE_KERNELS(WICK_DECLARE)
 
 // Moves the bits of one operand to an output of the same dtype.
 extern const MapKernel copy;
+// Where the first operand, of bools, holds, moves the bits of the second, which is a single value of the output's
+// dtype. The other elements are neither read nor written.
+extern const MapKernel fill_where;
 }  // namespace map
 
 }  // namespace wick::kernels

@@ -51,6 +51,7 @@ namespace cuda {
 template <class Functor, bool kIntegers>
 void map(const Context& context, const MapArgs& args);
 void copy(const Context& context, const MapArgs& args);
+void fill_where(const Context& context, const MapArgs& args);
 }  // namespace cuda
 
 }  // namespace wick::kernels

@@ -28,8 +28,8 @@ void for_each_place(const Context& context, const IndexArgs& args, Body body) {
         high = middle;
       }
     }
-    body((outer * args.size + index) * args.inner + inner, outer * args.count * args.inner + inner, order + first,
-         order + end);
+    const RunOffsets run(args, outer);
+    body(run.table + index * args.table_step + inner, run.picked + inner, order + first, order + end);
   });
 }
 
@@ -39,7 +39,7 @@ void run_add(const Context& context, const IndexArgs& args) {
       context, args, [=] __device__(int64_t place, int64_t picked, const int64_t* order, const int64_t* end) {
         using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;  // unsigned, so that overflow wraps
         Total sum = load<T>(args.out, place);
-        for (; order != end; ++order) sum += load<T>(args.in, picked + *order * args.inner);
+        for (; order != end; ++order) sum += load<T>(args.in, picked + *order * args.picked_step);
         store(args.out, place, static_cast<T>(sum));
       });
 }
@@ -47,22 +47,23 @@ void run_add(const Context& context, const IndexArgs& args) {
 }  // namespace
 
 void index_select(const Context& context, const IndexArgs& args) {
-  for_each(context, args.outer * args.count * args.inner, [=] __device__(int64_t i) {
-    int64_t outer = i;
+  for_each(context, args.outer * args.count * args.inner, [=] __device__(int64_t outer) {
     const int64_t inner = take(outer, args.inner);
-    const int64_t index = args.indices[take(outer, args.count)];
-    move_element(args.out, i, args.in, (outer * args.size + index) * args.inner + inner);
+    const int64_t i = take(outer, args.count);
+    const RunOffsets run(args, outer);
+    move_element(args.out, run.picked + i * args.picked_step + inner, args.in,
+                 run.table + args.indices[i] * args.table_step + inner);
   });
 }
 
 void index_add(const Context& context, const IndexArgs& args) {
-  WICK_FOR_NUMBERS(run_add, args.out.dtype)(context, args);
+  is_floating_point(args.out.dtype) ? run_add<double>(context, args) : run_add<int64_t>(context, args);
 }
 
 void index_copy(const Context& context, const IndexArgs& args) {
   for_each_place(context, args,
                  [=] __device__(int64_t place, int64_t picked, const int64_t* /*order*/, const int64_t* end) {
-                   move_element(args.out, place, args.in, picked + end[-1] * args.inner);
+                   move_element(args.out, place, args.in, picked + end[-1] * args.picked_step);
                  });
 }
 

@@ -17,11 +17,14 @@ void draw_floats(const Context& context, const RandomArgs& args) {
   for_each(context, args.count, [=] __device__(int64_t i) {
     const uint64_t bits = random_bits(args.key, i);
     const unsigned precision = sizeof(T) == 8 ? 32 : 24;
-    const T value =
-        args.distribution == Distribution::kUniform
-            ? fraction<T>(bits, uniform_bits(args.out.dtype))
-            : sqrt(-2 * log(1 - fraction<T>(bits, precision))) * cos(T(kTwoPi) * fraction<T>(bits << 32U, precision));
-    store(args.out, i, fma(value, static_cast<T>(args.scale), static_cast<T>(args.offset)));
+    const bool uniform = args.distribution == Distribution::kUniform;
+    const T standard = uniform ? fraction<T>(bits, uniform_bits(args.out.dtype))
+                               : sqrt(-2 * log(1 - fraction<T>(bits, precision))) *
+                                     cos(T(kTwoPi) * fraction<T>(bits << 32U, precision));
+    T value = fma(standard, static_cast<T>(args.scale), static_cast<T>(args.offset));
+    if (uniform && element_size(args.out.dtype) == 2) value = static_cast<T>(round_down(value, args.out.dtype));
+    if (uniform) value = std::fmin(fmax(value, static_cast<T>(args.least)), static_cast<T>(args.most));
+    store(args.out, i, value);
   });
 }
 

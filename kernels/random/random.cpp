@@ -1,6 +1,7 @@
 // The variants of the random fill, and its reference.
 #include "kernels/random/random.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/random/threefry.h"
@@ -27,10 +28,13 @@ void reference(const Context& context, const RandomArgs& args) {
         args.out.set_integer(i, static_cast<int64_t>(args.low + bits % args.range));
         continue;
       }
-      const double value = args.distribution == Distribution::kUniform
-                               ? fraction(bits, uniform_bits(args.out.dtype))
-                               : standard_normal(bits, args.out.dtype == kFloat64 ? 32 : 24);
-      args.out.set(i, args.offset + args.scale * value);
+      const DType dtype = args.out.dtype;
+      if (args.distribution == Distribution::kNormal) {
+        args.out.set(i, args.offset + args.scale * standard_normal(bits, dtype == kFloat64 ? 32 : 24));
+        continue;
+      }
+      const double value = args.offset + args.scale * fraction(bits, uniform_bits(dtype));
+      args.out.set(i, std::clamp(element_size(dtype) == 2 ? round_down(value, dtype) : value, args.least, args.most));
     }
   });
 }

@@ -16,6 +16,24 @@ WICK_INLINE Vec cos_of_turns(Vec u) {
   return x * polynomial(x * x, 1.0, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880, -1.0 / 39916800);
 }
 
+// As round_down() in random.h. The exponent's bits alone are the power of two at or below the value's magnitude.
+WICK_INLINE Vec rounded_down(Vec value, DType dtype) {
+  const Vec power = as_float(as_bits(value) & Bits(0x7f800000U));
+  const Vec step = max(power * Vec(2.0 / (1U << uniform_bits(dtype))), Vec(least_spacing(dtype)));
+  return floor(value / step) * step;
+}
+
+WICK_INLINE Vec uniform(const RandomArgs& args, Bits bits) {
+  const DType dtype = args.out.dtype;
+  const Vec value = fma(fraction(bits, uniform_bits(dtype)), Vec(args.scale), Vec(args.offset));
+  return min(max(dtype == kFloat32 ? value : rounded_down(value, dtype), Vec(args.least)), Vec(args.most));
+}
+
+WICK_INLINE Vec normal(const RandomArgs& args, Bits high, Bits low) {
+  const Vec value = sqrt(Vec(-2) * log(Vec(1) - fraction(high, 24))) * cos_of_turns(fraction(low, 24));
+  return fma(value, Vec(args.scale), Vec(args.offset));
+}
+
 }  // namespace
 
 void random_fill(const Context& context, const RandomArgs& args) {
@@ -25,10 +43,8 @@ void random_fill(const Context& context, const RandomArgs& args) {
       Bits low = Bits(static_cast<uint32_t>(index)) + lane_numbers();
       Bits high(static_cast<uint32_t>(index >> 32U));
       threefry(args.key, low, high);
-      const Vec value = args.distribution == Distribution::kUniform
-                            ? fraction(high, uniform_bits(args.out.dtype))
-                            : sqrt(Vec(-2) * log(Vec(1) - fraction(high, 24))) * cos_of_turns(fraction(low, 24));
-      store(args.out, begin + i, fma(value, Vec(args.scale), Vec(args.offset)), n);
+      const Vec value = args.distribution == Distribution::kUniform ? uniform(args, high) : normal(args, high, low);
+      store(args.out, begin + i, value, n);
     });
   });
 }

@@ -47,9 +47,11 @@ void radix_pass(const uint64_t* from, uint64_t* to, int64_t size, unsigned shift
 void argsort(const Context& context, const SortArgs& args) {
   const int64_t size = args.size;
   const int64_t grain = rows_per_task(4 * size);
-  const Scratch<uint64_t> spares(context, context.workers() * size);
-  context.parallel_for(ceil_div(args.rows, grain), [&](int64_t task, int worker) {
-    uint64_t* spare = spares.data() + worker * size;
+  const int64_t tasks = ceil_div(args.rows, grain);
+  const bool few = tasks < context.workers();  // one long row must not take a spare for each thread
+  const Scratch<uint64_t> spares(context, (few ? tasks : context.workers()) * size);
+  context.parallel_for(tasks, [&](int64_t task, int worker) {
+    uint64_t* spare = spares.data() + (few ? task : worker) * size;
     for (int64_t r = task * grain; r < smaller(args.rows, (task + 1) * grain); ++r) {
       auto* words = reinterpret_cast<uint64_t*>(args.indices + r * size);
       make_words(args.in + r * size, size, args.descending, words);

@@ -46,8 +46,9 @@ Tensor softplus(const Tensor& input, double beta, double threshold) {
   return composed("softplus", input, formula, Precision::kFull);
 }
 
+// Unlike the others, it is row-major in LibTorch.
 Tensor log_sigmoid(const Tensor& input) {
-  return composed("log_sigmoid", input, [](const Tensor& x) { return softplus(x, -1, kExactThreshold); });
+  return composed("log_sigmoid", input, [](const Tensor& x) { return softplus(x, -1, kExactThreshold); }).contiguous();
 }
 
 Tensor mish(const Tensor& input) {

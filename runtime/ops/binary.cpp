@@ -62,11 +62,15 @@ Tensor rounded_to(DType dtype, const Operand& x) {
 Tensor compare(const char* name, const kernels::MapKernel& kernel, const Operand& a, const Operand& b, bool swapped) {
   const Op op = binary_op(name, a, b);
   const DType dtype = result_dtype(a, b);
-  if (a.tensor() != nullptr && b.tensor() != nullptr) broadcast_shapes(op, a.tensor()->sizes(), b.tensor()->sizes());
   const Operand& left = swapped ? b : a;
   const Operand& right = swapped ? a : b;
-  if (!is_floating_point(dtype)) return map(op, kernel, dtype, {left, right}, kBool);
-  return map(op, kernel, dtype, {rounded_to(dtype, left), rounded_to(dtype, right)}, kBool);
+  Tensor flags = empty_result(op, kBool, {a, b});
+  if (is_floating_point(dtype)) {
+    map_into(op, kernel, flags, dtype, {rounded_to(dtype, left), rounded_to(dtype, right)});
+  } else {
+    map_into(op, kernel, flags, dtype, {left, right});
+  }
+  return flags;
 }
 
 // The dtype of a result that is one operand or the other, and so must be able to hold a number.
@@ -112,14 +116,12 @@ Tensor add(const Operand& a, const Operand& b, Scalar alpha) {
 }
 
 Tensor sub(const Operand& a, const Operand& b, Scalar alpha) {
-  const Scalar negated =
-      alpha.dtype() == kFloat64 ? Scalar(-alpha.to<double>()) : Scalar(static_cast<int64_t>(0 - alpha.to<uint64_t>()));
-  if (is_sparse(a) || is_sparse(b)) return sparse_ops(a, b).add("sub", a, b, negated);
+  if (is_sparse(a) || is_sparse(b)) return sparse_ops(a, b).add("sub", a, b, negated(alpha));
   const Op op = binary_op("sub", a, b);
   for (const Tensor* tensor : {a.tensor(), b.tensor()}) {
     if (tensor != nullptr && tensor->dtype() == kBool) op.fail("expected numbers, got bool");
   }
-  return scaled_sum(op, a, b, negated);
+  return scaled_sum(op, a, b, negated(alpha));
 }
 
 Tensor mul(const Operand& a, const Operand& b) {
@@ -172,7 +174,7 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
   op.check_fits(value, input.dtype());
   if (mask.dtype() != kBool) op.fail("the mask must be bool, got ", mask.dtype());
   broadcast_shapes(op, input.sizes(), mask.sizes());
-  return where(mask, full({}, value, input.dtype()), input);
+  return where(mask, full({}, value, input.dtype()), input).contiguous();  // as in LibTorch
 }
 
 bool equal(const Tensor& a, const Tensor& b) { return a.sizes() == b.sizes() && sum(a != b).item<int64_t>() == 0; }

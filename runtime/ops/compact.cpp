@@ -45,7 +45,8 @@ CompactMatrix compact(const Tensor& matrix, DType dtype) {
   const Op op("compact", matrix);
   op.check_floating(matrix);
   if (matrix.dim() != 2) op.fail("expected a matrix, got ", matrix.sizes());
-  if (kernels::fits_float32(dtype)) return {matrix.detach().to(dtype)};
+  if (dtype == matrix.dtype() && kernels::fits_float32(dtype)) return {matrix.detach()};
+  if (kernels::fits_float32(dtype)) return {op.empty(matrix.sizes(), dtype).copy_(matrix.detach())};
   if (dtype != kInt8) op.fail("expected float32, float16, bfloat16 or int8, got ", dtype);
   if (matrix.size(1) % kQuantizedBlock != 0) {
     op.fail("int8 needs rows that are a multiple of ", kQuantizedBlock, " long, got ", matrix.sizes());

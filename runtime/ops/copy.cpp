@@ -13,9 +13,9 @@ Tensor copy_as(const char* name, const Tensor& x, const TensorOptions& options, 
   if (x.defined() && x.is_sparse()) return sparse_ops(x).copy(x, options);
   const Op op(name, x);
   if (format == MemoryFormat::ChannelsLast && x.dim() != 4) op.fail("ChannelsLast needs 4 dimensions, got ", x.sizes());
-  if (format == MemoryFormat::Preserve) format = x.suggest_memory_format();
   const bool pins = non_blocking && x.is_cuda() && options.device() == Device();
   const Tensor y = pins ? empty_pinned(x.sizes(), options.dtype(), format) : empty(x.sizes(), options, format);
+  if (format == MemoryFormat::Preserve) take_strides(y, x);
   copy_values(Op(name, y), y, x, non_blocking);
   return op.record_moved(y, {x}, [](const Tensor& dy) { return Grads{dy}; });
 }
@@ -46,7 +46,10 @@ Tensor Tensor::to(const TensorOptions& options, bool non_blocking) const {
 Tensor Tensor::pin_memory() const {
   const Op op("pin_memory", *this);
   if (is_cuda()) op.fail("only a CPU tensor can be pinned, and this one is on ", device());
-  return is_pinned() ? *this : empty_pinned(sizes(), dtype(), suggest_memory_format()).copy_(*this);
+  if (is_pinned()) return *this;
+  const Tensor pinned = empty_pinned(sizes(), dtype());
+  take_strides(pinned, *this);
+  return pinned.copy_(*this);
 }
 
 const Tensor& Tensor::copy_(const Tensor& source, bool non_blocking) const {

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "runtime/op.h"
+#include "runtime/ops/order.h"
+#include "runtime/ops/random.h"
 #include "wick/ops.h"
 #include "wick/random.h"
 
@@ -64,7 +66,9 @@ Tensor zeros(const Shape& shape, const TensorOptions& options) { return full(sha
 Tensor ones(const Shape& shape, const TensorOptions& options) { return full(shape, 1.0, options); }
 
 Tensor empty_like(const Tensor& other, const TensorOptions& options) {
-  return empty(other.sizes(), like(other, options), other.suggest_memory_format());
+  Tensor result = empty(other.sizes(), like(other, options));
+  take_strides(result, other);
+  return result;
 }
 Tensor full_like(const Tensor& other, Scalar value, const TensorOptions& options) {
   return empty_like(other, options.requires_grad(false)).fill_(value).requires_grad_(options.requires_grad());
@@ -132,7 +136,10 @@ Tensor randperm(int64_t count, const TensorOptions& options) {
   const std::vector<int64_t> order = default_generator().permutation(count);
   const TensorOptions typed = with_default_dtype(options, kInt64);
   Tensor result = tabulate(count, typed, [&](int64_t i) { return order[i]; });
-  Op("randperm", result).check_fits(std::max<int64_t>(count - 1, 0), typed.dtype());
+  const Op op("randperm", result);
+  op.check_fits(std::max<int64_t>(count - 1, 0), typed.dtype());
+  if (count - 1 > last_exact_integer(typed.dtype()))
+    op.fail(typed.dtype(), " does not hold each integer below ", count);
   return result;
 }
 

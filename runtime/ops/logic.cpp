@@ -1,4 +1,6 @@
 // Tests of values, logic, and clamping.
+#include "runtime/ops/logic.h"
+
 #include <cmath>
 
 #include "runtime/ops/map.h"
@@ -25,17 +27,21 @@ Tensor logical_or(const Tensor& a, const Tensor& b) {
   return map(Op("logical_or", a), kernels::map::maximum, kFloat32, {a.to(kBool), b.to(kBool)}, kBool);
 }
 
+Bounds::Bounds(const Op& op, const Tensor& input, std::optional<Scalar> min, std::optional<Scalar> max)
+    : dtype(promote_types(result_dtype(input, min.value_or(false)), result_dtype(input, max.value_or(false)))),
+      low(min.value_or(is_floating_point(dtype) ? Scalar(-HUGE_VAL) : Scalar(INT64_MIN))),
+      high(max.value_or(is_floating_point(dtype) ? Scalar(HUGE_VAL) : Scalar(INT64_MAX))) {
+  if (!min && !max) op.fail("expected at least one bound");
+  // A bound beyond the dtype's range on its own side is never reached, and does no harm.
+  if (low.to<double>() > 0) op.check_fits(low, dtype);
+  if (high.to<double>() < 0) op.check_fits(high, dtype);
+}
+
 Tensor clamp(const Tensor& input, std::optional<Scalar> min, std::optional<Scalar> max) {
   const Op op("clamp", input);
-  if (!min && !max) op.fail("expected at least one bound");
-  const DType dtype = promote_types(result_dtype(input, min.value_or(false)), result_dtype(input, max.value_or(false)));
-  // A bound beyond the dtype's range on its own side is never reached, and does no harm.
-  if (min && min->to<double>() > 0) op.check_fits(*min, dtype);
-  if (max && max->to<double>() < 0) op.check_fits(*max, dtype);
-  const Scalar low = min.value_or(is_floating_point(dtype) ? Scalar(-HUGE_VAL) : Scalar(INT64_MIN));
-  const Scalar high = max.value_or(is_floating_point(dtype) ? Scalar(HUGE_VAL) : Scalar(INT64_MAX));
-  return op.record(map(op, kernels::map::clamp, dtype, {input, low, high}), {input},
-                   [x = Saved(input), low, high](const Tensor& dy) {
+  const Bounds bounds(op, input, min, max);
+  return op.record(map(op, kernels::map::clamp, bounds.dtype, {input, bounds.low, bounds.high}), {input},
+                   [x = Saved(input), low = bounds.low, high = bounds.high](const Tensor& dy) {
                      return Grads{where(logical_and(*x >= low, *x <= high), dy, 0)};
                    });
 }

@@ -38,7 +38,7 @@ Tensor binary_terms(const Op& op, const Tensor& p, const Tensor& target) {
   }
   const auto logarithms = [](const Tensor& x) { return std::pair(clamp(log(x), -100), clamp(log1p(-x), -100)); };
   const auto [yes, no] = logarithms(p.detach());
-  const Tensor terms = (target.detach() - 1) * no - target.detach() * yes;
+  const Tensor terms = no * (target.detach() - 1) - yes * target.detach();
   return op.record(terms, {p, target},
                    [logarithms, p = Saved(p), t = Saved(target)](const Tensor& dy, const Node& node) {
                      const Tensor dp = dy * (*p - *t) / clamp(*p * (1 - *p), 1e-12);

@@ -39,17 +39,6 @@ bool needs_copy(const Tensor& operand, const Tensor& out) {
   return !identical && may_overlap(operand, out);
 }
 
-// The format of the first operand that has the result's shape and is no broadcast in disguise.
-MemoryFormat result_format(const Shape& shape, Operands operands) {
-  for (const Operand& operand : operands) {
-    const Tensor* x = operand.tensor();
-    if (shape.size() == 4 && x != nullptr && x->sizes() == shape && !x->impl().layout.repeats_elements()) {
-      return x->suggest_memory_format();
-    }
-  }
-  return MemoryFormat::Contiguous;
-}
-
 // Orders the dimensions as the output lies in memory, and merges neighbours that every array steps through evenly.
 // Contiguous tensors of any shape so become one long row.
 MapArgs simplify(const MapArgs& args) {
@@ -82,12 +71,11 @@ MapArgs simplify(const MapArgs& args) {
 
 // Only dense memory travels, and the destination's device converts, broadcasts and scatters it.
 void copy_across(const Op& op, const Tensor& to, const Tensor& from, bool non_blocking) {
-  const MemoryFormat format = from.suggest_memory_format();
-  const Tensor dense = from.detach().contiguous(format);
-  if (to.dtype() == from.dtype() && to.sizes() == from.sizes() && to.is_contiguous(format)) {
+  const Tensor dense = from.detach().contiguous(MemoryFormat::Preserve);
+  if (to.dtype() == from.dtype() && to.sizes() == from.sizes() && is_laid_out_alike(to, dense)) {
     return cuda::transfer(to, dense, non_blocking);
   }
-  const Tensor arrived = op.empty(from.sizes(), from.dtype(), format);
+  const Tensor arrived = empty_like(dense, op.device());
   cuda::transfer(arrived, dense, non_blocking);
   copy_values(op, to, arrived);
 }
@@ -140,15 +128,21 @@ void map_into(const Op& op, const kernels::MapKernel& kernel, const Tensor& out,
   if (out.numel() > 0) op.run(kernel, simplify(args));
 }
 
-Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operands operands,
-           std::optional<DType> result) {
+Tensor empty_result(const Op& op, DType dtype, Operands operands) {
   Shape shape;
   for (const Operand& operand : operands) {
     if (operand.tensor() == nullptr) continue;
     op.check_operand(*operand.tensor());
     shape = broadcast_shapes(op, shape, operand.tensor()->sizes());
   }
-  Tensor out = op.empty(shape, result.value_or(compute), result_format(shape, operands));
+  Tensor out = op.empty(shape, dtype);
+  take_order(out, operands);
+  return out;
+}
+
+Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operands operands,
+           std::optional<DType> result) {
+  Tensor out = empty_result(op, result.value_or(compute), operands);
   map_into(op, kernel, out, compute, operands);
   return out;
 }

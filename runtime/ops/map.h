@@ -1,15 +1,12 @@
 // Runs elementwise kernels on tensors: broadcasting, type promotion and strides.
 #pragma once
 
-#include <initializer_list>
-
 #include "kernels/elementwise/elementwise.h"
 #include "runtime/op.h"
+#include "runtime/ops/order.h"
 #include "wick/ops.h"
 
 namespace wick {
-
-using Operands = std::initializer_list<Operand>;
 
 // The shape that both shapes can be expanded to.
 Shape broadcast_shapes(const Op& op, const Shape& a, const Shape& b);
@@ -23,11 +20,19 @@ bool can_cast(DType from, DType to);
 // float32 for integers and bools.
 inline DType floating_dtype(DType dtype) { return is_floating_point(dtype) ? dtype : kFloat32; }
 
+// Integers wrap around.
+inline Scalar negated(Scalar x) {
+  return x.dtype() == kFloat64 ? Scalar(-x.to<double>()) : Scalar(static_cast<int64_t>(0 - x.to<uint64_t>()));
+}
+
 // Applies the kernel with the precision of `compute`, and writes to `out`. The operands must broadcast to its shape,
 // and may overlap it. Nothing is recorded.
 void map_into(const Op& op, const kernels::MapKernel& kernel, const Tensor& out, DType compute, Operands operands);
 
-// The same into a new tensor of the operands' common shape, whose dtype is `compute` unless `result` is given.
+// A new tensor of the operands' common shape, with its dimensions in their order.
+Tensor empty_result(const Op& op, DType dtype, Operands operands);
+
+// map_into() such a tensor, whose dtype is `compute` unless `result` is given.
 Tensor map(const Op& op, const kernels::MapKernel& kernel, DType compute, Operands operands,
            std::optional<DType> result = {});
 

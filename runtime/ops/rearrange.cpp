@@ -1,26 +1,37 @@
-// Triangles, flips, repeats and padding, composed of masks, joins and picked slices.
+// Flips, repeats and padding, composed of copies and picked slices.
 #include <algorithm>
 
-#include "runtime/op.h"
-#include "wick/ops.h"
+#include "runtime/ops/map.h"
 
 namespace wick {
 namespace {
 
-// For each element of a matrix, how many places it lies above the main diagonal.
-Tensor heights(const Op& op, const Tensor& input) {
-  if (input.dim() < 2) op.fail("expected at least 2 dimensions, got ", input.sizes());
-  return arange(input.size(-1), op.device()) - arange(input.size(-2), op.device()).unsqueeze(1);
-}
-
-Tensor pad_with_value(const Tensor& x, int64_t dim, int64_t before, int64_t after, Scalar value) {
-  const auto filler = [&](int64_t count) {
-    Shape shape = x.sizes();
-    shape[dim] = std::max<int64_t>(count, 0);
-    return full({}, value, x.options()).expand(shape);
-  };
-  const int64_t size = x.size(dim) + before + after;
-  return cat({filler(before), x, filler(after)}, dim).narrow(dim, std::max<int64_t>(-before, 0), size);
+// Padding is linear, and the opposite counts give its gradient.
+Tensor pad_with_value(const Op& op, const Tensor& input, const std::vector<int64_t>& counts, Scalar value) {
+  op.check_fits(value, input.dtype());
+  Shape shape = input.sizes();
+  for (size_t i = 0; i < counts.size(); ++i) shape[shape.size() - 1 - i / 2] += counts[i];
+  const Tensor y = op.empty(shape, input.dtype(), input.suggest_memory_format());
+  Tensor from = input.detach();
+  Tensor to = y;
+  for (int64_t i = 0; i < std::ssize(counts); i += 2) {
+    const int64_t dim = -1 - i / 2;
+    const int64_t cut = std::max<int64_t>(-counts[i], 0);
+    from = from.slice(dim, cut, from.size(dim) + std::min<int64_t>(counts[i + 1], 0));
+    to = to.slice(dim, counts[i] + cut).narrow(dim, 0, from.size(dim));
+  }
+  // As in LibTorch, what is only cut keeps its order.
+  if (std::all_of(counts.begin(), counts.end(), [](int64_t count) { return count <= 0; })) {
+    take_strides(y, from);
+    to = y;
+  } else {
+    y.fill_(value);
+  }
+  copy_values(op, to, from);
+  std::vector<int64_t> opposite = counts;
+  for (int64_t& count : opposite) count = -count;
+  return op.record_moved(y, {input},
+                         [op, opposite](const Tensor& dy) { return Grads{pad_with_value(op, dy, opposite, 0)}; });
 }
 
 Tensor pad_from_inside(const Op& op, const Tensor& x, int64_t dim, int64_t before, int64_t after,
@@ -41,14 +52,6 @@ Tensor pad_from_inside(const Op& op, const Tensor& x, int64_t dim, int64_t befor
 
 }  // namespace
 
-Tensor tril(const Tensor& input, int64_t diagonal) {
-  return masked_fill(input, heights(Op("tril", input), input) > diagonal, 0);
-}
-
-Tensor triu(const Tensor& input, int64_t diagonal) {
-  return masked_fill(input, heights(Op("triu", input), input) < diagonal, 0);
-}
-
 Tensor flip(const Tensor& input, const Shape& dims) {
   const Op op("flip", input);
   bool flipped[kMaxDims] = {};
@@ -58,7 +61,7 @@ Tensor flip(const Tensor& input, const Shape& dims) {
     if (std::exchange(flipped[d], true)) op.fail("dimension ", d, " is listed twice in ", dims);
     if (x.dim() > 0) x = index_select(x, d, arange(x.size(d) - 1, -1, -1, op.device()));
   }
-  return x.clone(input.suggest_memory_format());
+  return x.is_same(input) ? x.clone() : in_order_of(x, input);
 }
 
 Tensor Tensor::repeat(const Shape& counts) const {
@@ -74,7 +77,7 @@ Tensor Tensor::repeat(const Shape& counts) const {
     shape.insert(d, counts[d]);
     x = x.unsqueeze(d).expand(shape).flatten(d, d + 1);
   }
-  return x.clone();
+  return x.clone(MemoryFormat::Contiguous);
 }
 
 Tensor pad(const Tensor& input, const std::vector<int64_t>& counts, std::string_view mode, Scalar value) {
@@ -94,10 +97,9 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& counts, std::string_
     if (std::min(before, after) < -x.size(dim) || std::max(before, after) > kMost || before + after < -x.size(dim)) {
       op.fail("cannot pad dimension ", dim, " of ", input.sizes(), " by ", before, " and ", after);
     }
-    x = mode == "constant" ? pad_with_value(x, dim, before, after, value)
-                           : pad_from_inside(op, x, dim, before, after, mode);
+    if (mode != "constant") x = pad_from_inside(op, x, dim, before, after, mode);
   }
-  return x.clone(input.suggest_memory_format());
+  return mode == "constant" ? pad_with_value(op, input, counts, value) : x.clone(input.suggest_memory_format());
 }
 
 }  // namespace wick

@@ -1,11 +1,11 @@
-// Python's indexing. Integers and slices make a view, and tensors then pick from it through one flat index.
+// Python's indexing. Integers and slices make a view, and tensors then name places in it.
 #include "wick/slicing.h"
 
 #include <algorithm>
 
-#include "runtime/autograd/views.h"
 #include "runtime/ops/index.h"
 #include "runtime/ops/map.h"
+#include "runtime/ops/places.h"
 
 namespace wick {
 namespace indexing {
@@ -28,31 +28,30 @@ class Selection {
         case Index::Kind::kTensor: dim = add_tensor(index.tensor_, dim); break;
       }
     }
-    if (flat_.defined()) bring_together();
+    if (has_places()) bring_together();
   }
 
   Tensor get() const {
-    if (!flat_.defined()) return view_;
-    return as_new_tensor(index_select(table(), first_, flat_.flatten()).view(picked_shape()));
+    if (!has_places()) return view_;
+    const Tensor picked = pick_slices(op_, view_, places_);
+    // As in LibTorch, the dimensions that no tensor indexes keep their order.
+    Shape strides = places_.picked_shape(view_.strides());
+    std::fill_n(strides.begin() + places_.dim, places_.shape.size(), 0);
+    return in_order_of(picked, make_tensor({view_.impl().storage, {picked.sizes(), strides}, view_.dtype()}));
   }
 
   void put(Tensor values) const {
     op_.check_operand(values);
-    const Shape shape = flat_.defined() ? picked_shape() : view_.sizes();
+    const Shape shape = places_.picked_shape(view_.sizes());
     while (values.sizes().size() > shape.size() && values.size(0) == 1) values = values.squeeze(0);
     if (broadcast_shapes(op_, values.sizes(), shape) != shape) op_.fail("cannot put ", values.sizes(), " into ", shape);
-    if (!flat_.defined()) {
-      view_.copy_(values);
-      return;
-    }
-    const Tensor before = table();
-    Shape slices = before.sizes();
-    slices[first_] = flat_.numel();
-    const Tensor source = values.to(view_.options()).expand(shape).reshape(slices);
-    view_.copy_(index_copy(before, first_, flat_.flatten(), source).view(view_.sizes()));
+    if (has_places()) return write_in_place(op_, copy_slices, view_, places_, values.to(view_.options()).expand(shape));
+    view_.copy_(values);
   }
 
  private:
+  bool has_places() const { return !dims_.empty(); }
+
   // How many dimensions the indices use up.
   int64_t count_dims(const std::vector<Index>& indices) const {
     int64_t count = 0;
@@ -80,9 +79,12 @@ class Selection {
     }
     const int64_t size = view_.size(dim);
     const Tensor wide = index.to(TensorOptions(op_.device()).dtype(kInt64));
-    const Tensor positions = checked_indices(op_, where((wide < 0) * (wide >= -size), wide + size, wide), size);
-    if (flat_.defined()) broadcast_shapes(op_, flat_.sizes(), positions.sizes());
-    flat_ = flat_.defined() ? flat_ * size + positions : positions;
+    return add_positions(checked_indices(op_, where((wide < 0) * (wide >= -size), wide + size, wide), size), dim);
+  }
+
+  int64_t add_positions(const Tensor& positions, int64_t dim) {
+    places_.shape = broadcast_shapes(op_, places_.shape, positions.sizes());
+    places_.positions.push_back(positions);
     dims_.push_back(dim);
     return dim + 1;
   }
@@ -94,37 +96,35 @@ class Selection {
     }
     const Shape covered = view_.sizes().slice(dim, mask.dim());
     if (mask.sizes() != covered) op_.fail("the mask ", mask.sizes(), " does not match the dimensions ", covered);
-    for (const Tensor& positions : nonzero(mask).unbind(1)) dim = add_tensor(positions, dim);
+    // Dimensions that can be viewed as one need only one position for each place.
+    for (int64_t d = mask.dim() - 1; d-- > 0;) {
+      if (view_.stride(dim + d) != view_.stride(dim + d + 1) * view_.size(dim + d + 1)) continue;
+      Shape joined = view_.sizes();
+      joined[dim + d] *= joined[dim + d + 1];
+      joined.erase(dim + d + 1);
+      view_ = view_.view(joined);
+      mask = mask.flatten(d, d + 1);
+    }
+    for (const Tensor& positions : nonzero(mask).to(op_.device()).unbind(1)) dim = add_positions(positions, dim);
     return dim;
   }
 
   // Makes the dimensions that tensors index adjacent, by moving them to the front unless they are already.
   void bring_together() {
-    first_ = dims_[0];
-    if (dims_.back() - first_ + 1 == static_cast<int64_t>(dims_.size())) return;
+    places_.dim = dims_[0];
+    if (dims_.back() - dims_[0] + 1 == static_cast<int64_t>(dims_.size())) return;
     Shape order = dims_;
     for (int64_t d = 0; d < view_.dim(); ++d) {
       if (std::find(dims_.begin(), dims_.end(), d) == dims_.end()) order.push_back(d);
     }
     view_ = view_.permute(order);
-    first_ = 0;
-  }
-
-  // The view with those dimensions as one.
-  Tensor table() const { return view_.flatten(first_, first_ + static_cast<int64_t>(dims_.size()) - 1); }
-
-  Shape picked_shape() const {
-    Shape shape = view_.sizes().slice(0, first_);
-    for (const int64_t size : flat_.sizes()) shape.push_back(size);
-    for (const int64_t size : view_.sizes().slice(first_ + dims_.size())) shape.push_back(size);
-    return shape;
+    places_.dim = 0;
   }
 
   const Op& op_;
   Tensor view_;
-  Shape dims_;   // of the view, which tensors index
-  Tensor flat_;  // the row-major position within those dimensions, if there are any
-  int64_t first_ = 0;
+  Shape dims_;  // of the view, which tensors index
+  Places places_;
 };
 
 }  // namespace indexing

@@ -8,6 +8,8 @@
 #include "runtime/autograd/views.h"
 #include "runtime/ops/index.h"
 #include "runtime/ops/map.h"
+#include "runtime/ops/places.h"
+#include "runtime/ops/sparse_product.h"
 
 namespace wick {
 namespace {
@@ -35,6 +37,9 @@ Tensor positions(const Tensor& indices, const Shape& shape) {
   return flat;
 }
 
+// The entries' places in a dense tensor of the same shape.
+Places places_of(const SparsePattern& pattern) { return {0, pattern.indices.size(1), pattern.indices.unbind()}; }
+
 // For each wanted position, its index in the ascending `sorted`, or the length of that if it is missing.
 Tensor find_sorted(const Tensor& sorted, const Tensor& wanted) {
   const int64_t size = sorted.numel();
@@ -51,11 +56,10 @@ Tensor find_sorted(const Tensor& sorted, const Tensor& wanted) {
 // The values that a dense or sparse tensor has at the pattern's places.
 Tensor values_at(const Tensor& x, const SparsePattern& pattern) {
   const int64_t sparse_dim = pattern.indices.size(0);
-  const Tensor wanted = positions(pattern.indices, x.sizes());
   if (!x.is_sparse() || x.impl().sparse->indices.size(0) != sparse_dim) {
-    const Shape rows = as_rows(x.sizes(), sparse_dim, x.sizes().slice(0, sparse_dim).numel());
-    return index_select(x.to_dense().reshape(rows), 0, wanted);
+    return pick_slices(Op("index", x.device()), x.to_dense(), places_of(pattern));
   }
+  const Tensor wanted = positions(pattern.indices, x.sizes());
   const Tensor merged = x.coalesce();
   const Tensor table = cat({merged.values(), zeros(as_rows(x.sizes(), sparse_dim, 1), x.options())});
   return index_select(table, 0, find_sorted(positions(merged.indices(), x.sizes()), wanted));
@@ -66,11 +70,6 @@ Tensor make_sparse(const Pattern& pattern, const Tensor& values, const Shape& sh
   const Tensor own = values.detach().clone(MemoryFormat::Contiguous);
   return op.record(make_tensor({own.impl().storage, {shape}, own.dtype(), pattern}), {values},
                    [pattern](const Tensor& dy) { return Grads{values_at(dy, *pattern)}; });
-}
-
-// Adds each of the values to one of `count` rows of zeros.
-Tensor sum_into(int64_t count, const Tensor& rows, const Tensor& values) {
-  return index_add(zeros(as_rows(values.sizes(), 1, count), values.options()), 0, rows, values);
 }
 
 // Records `y` as another form of the same numbers, or a multiple of them.
@@ -100,7 +99,7 @@ Tensor sparse_coo_tensor(const Tensor& indices, const Tensor& values, const Shap
     op.fail("the indices ", indices.sizes(), " and the values ", values.sizes(), " do not fit the shape ", shape);
   }
   for (int64_t d = 0; d < indices.size(0); ++d) checked_indices(op, indices[d], shape[d]);
-  return make_sparse(make_pattern(indices.to(kInt64).clone(), false), values, shape);
+  return make_sparse(make_pattern(indices.to(kInt64).clone(MemoryFormat::Contiguous), false), values, shape);
 }
 
 // As in PyTorch, the whole gradient goes back, also to the zeros that were left out.
@@ -110,9 +109,9 @@ Tensor Tensor::to_sparse(std::optional<int64_t> sparse_dim) const {
   const Op op("to_sparse", *this);
   const int64_t kept = sparse_dim.value_or(dim());
   if (kept < std::min<int64_t>(dim(), 1) || kept > dim()) op.fail(sizes(), " cannot have ", kept, " sparse dimensions");
-  Shape blocks = sizes().slice(0, kept);
-  blocks.push_back(sizes().slice(kept).numel());
-  const Tensor places = wick::nonzero(kept == dim() ? detach() : detach().reshape(blocks).any(-1));
+  Shape blocks;
+  for (int64_t d = kept; d < dim(); ++d) blocks.push_back(d);
+  const Tensor places = wick::nonzero(blocks.empty() ? detach() : detach().any(blocks));
   const Pattern pattern = make_pattern(places.t().contiguous(), true);
   return op.record(make_sparse(pattern, values_at(detach(), *pattern), sizes()), {*this},
                    [](const Tensor& dy) { return Grads{dy.to_dense()}; });
@@ -121,9 +120,8 @@ Tensor Tensor::to_sparse(std::optional<int64_t> sparse_dim) const {
 Tensor Tensor::to_dense() const {
   if (!is_sparse()) return *this;
   const Tensor merged = coalesce();
-  const Tensor& places = merged.impl().sparse->indices;
-  const int64_t count = sizes().slice(0, places.size(0)).numel();
-  return as_new_tensor(sum_into(count, positions(places, sizes()), merged.values()).view(sizes()));
+  const Op op("to_dense", device());
+  return add_slices(op, zeros(sizes(), options()), {}, places_of(*merged.impl().sparse), merged.values());
 }
 
 Tensor Tensor::coalesce() const {
@@ -132,7 +130,9 @@ Tensor Tensor::coalesce() const {
   const auto [sorted, order] = wick::sort(positions(pattern->indices, sizes()));
   const Tensor is_first = sorted != pad(sorted, {1, -1}, "constant", -1);
   const Tensor firsts = order.masked_select(is_first);
-  const Tensor sums = sum_into(firsts.numel(), is_first.cumsum(0) - 1, stored_values(*this).index_select(0, order));
+  const Tensor values = stored_values(*this).index_select(0, order);
+  const Tensor sums = add_slices(Op("coalesce", values), zeros(as_rows(values.sizes(), 1, firsts.numel()), options()),
+                                 {}, {0, order.sizes(), {is_first.cumsum(0) - 1}}, values);
   const Tensor merged = make_sparse(make_pattern(pattern->indices.index_select(1, firsts), true), sums, sizes());
   return record_as("coalesce", merged, *this);
 }
@@ -177,7 +177,7 @@ Tensor add_sparse(const char* name, const Operand& a, const Operand& b, Scalar a
   const Tensor& y = *b.tensor();
   if (x.dtype() == kBool || y.dtype() == kBool) fail(name, "sparse arithmetic takes numbers, not bool");
   if (x.sizes() != y.sizes()) fail(name, "sparse tensors do not broadcast: ", x.sizes(), " and ", y.sizes());
-  if (!x.is_sparse() || !y.is_sparse()) return add(x.to_dense(), y.to_dense(), alpha);
+  if (!x.is_sparse() || !y.is_sparse()) return add(x.to_dense(), y.to_dense(), alpha).contiguous();
 
   const Tensor& x_indices = x.impl().sparse->indices;
   const Tensor& y_indices = y.impl().sparse->indices;
@@ -189,7 +189,17 @@ Tensor add_sparse(const char* name, const Operand& a, const Operand& b, Scalar a
   return Op(name, x.device()).record(total, {x, y}, [alpha](const Tensor& dy) { return Grads{dy, dy * alpha}; });
 }
 
-// Each entry adds a multiple of one row of `dense` to one row of the result.
+void add_sparse_to(const Op& op, const Tensor& dense, const Tensor& sparse, Scalar alpha) {
+  if (sparse.sizes() != dense.sizes())
+    op.fail("sparse tensors do not broadcast: ", dense.sizes(), " and ", sparse.sizes());
+  if (alpha.isFloatingPoint() && !dense.is_floating_point()) op.fail("integer tensors need an integer alpha");
+  const Tensor merged = sparse.coalesce();
+  const Tensor values = merged.values();
+  op.check(values);
+  const DType wide = dense.is_floating_point() ? accumulator_dtype(result_dtype(dense, values)) : kInt64;
+  write_in_place(op, add_slices, dense, places_of(*merged.impl().sparse), values.to(wide) * alpha);
+}
+
 Tensor matmul_sparse(const Tensor& sparse, const Tensor& dense) {
   const Op op("matmul", dense, Precision::kLow);
   if (sparse.dim() != 2 || sparse.impl().sparse->indices.size(0) != 2 || dense.dim() < 1 || dense.dim() > 2) {
@@ -200,14 +210,13 @@ Tensor matmul_sparse(const Tensor& sparse, const Tensor& dense) {
   if (op.dtype(sparse) != op.dtype(dense)) op.fail("the dtypes differ: ", sparse.dtype(), " and ", dense.dtype());
   const Tensor merged = sparse.coalesce();
   const Tensor& places = merged.impl().sparse->indices;
-  const Tensor factors = op.widen(merged.values());
-  const Tensor terms = op.widen(dense).index_select(0, places[1]) * (dense.dim() == 2 ? factors.unsqueeze(1) : factors);
-  return sum_into(sparse.size(0), places[0], terms).to(op.dtype(dense));
+  const Tensor matrix = op.widen(dense.dim() == 2 ? dense : dense.unsqueeze(1));
+  const Tensor y = sparse_product(op, places[0], places[1], op.widen(merged.values()), matrix, sparse.size(0));
+  return as_new_tensor((dense.dim() == 2 ? y : y.squeeze(1)).to(op.dtype(dense)));
 }
 
 Pattern make_pattern(Tensor indices, bool coalesced) {
-  static constexpr SparseOps kOps = {[](const Tensor& x) { return x.to_dense(); }, copy_sparse, scale_sparse,
-                                     add_sparse, matmul_sparse};
+  static constexpr SparseOps kOps = {copy_sparse, scale_sparse, add_sparse, add_sparse_to, matmul_sparse};
   coalesced = coalesced || indices.size(1) < 2;
   return std::make_shared<SparsePattern>(SparsePattern{std::move(indices), coalesced, kOps});
 }

@@ -1,7 +1,7 @@
 // What the dense ops need to hand a sparse tensor on.
 #pragma once
 
-#include "runtime/tensor_impl.h"
+#include "runtime/op.h"
 #include "wick/ops.h"
 
 namespace wick {
@@ -9,10 +9,10 @@ namespace wick {
 // Dense ops reach these through the tensor and not by name, so a program that makes no sparse tensor links none of
 // them.
 struct SparseOps {
-  Tensor (*to_dense)(const Tensor& sparse);
   Tensor (*copy)(const Tensor& sparse, const TensorOptions& options);
   Tensor (*scale)(const Tensor& sparse, Scalar factor);
-  Tensor (*add)(const char* name, const Operand& a, const Operand& b, Scalar alpha);  // one or both are sparse
+  Tensor (*add)(const char* name, const Operand& a, const Operand& b, Scalar alpha);      // one or both are sparse
+  void (*add_to)(const Op& op, const Tensor& dense, const Tensor& sparse, Scalar alpha);  // in place
   Tensor (*matmul)(const Tensor& sparse, const Tensor& dense);
 };
 

@@ -3,7 +3,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "runtime/autograd/views.h"
 #include "runtime/ops/map.h"
+#include "runtime/ops/places.h"
 
 namespace wick {
 namespace {
@@ -21,16 +23,6 @@ const Tensor& become_view(const char* name, const Tensor& x, const View& view_of
   x.impl().layout = view.impl().layout;
   return x;
 }
-
-const Tensor& store(const char* name, const Tensor& x, const Tensor& result) {
-  if (!can_cast(result.dtype(), x.dtype())) {
-    fail(name, "a ", result.dtype(), " result cannot be stored in a ", x.dtype(), " tensor");
-  }
-  return x.copy_(result);
-}
-
-// The values of a tensor that is about to be overwritten, for an op whose gradient reads them.
-Tensor before(const Tensor& x) { return should_record({&x, 1}) ? x.clone() : x; }
 
 Tensor product(const char* name, const Tensor& a, int64_t a_dims, const Tensor& b, int64_t b_dims) {
   const Op op(name, a);
@@ -123,12 +115,12 @@ Tensor Tensor::repeat_interleave(int64_t repeats, std::optional<int64_t> dim) co
   const int64_t d = op.dim(*dim, this->dim());
   Shape shape = sizes();
   shape.insert(d + 1, repeats);
-  return unsqueeze(d + 1).expand(shape).clone(MemoryFormat::Contiguous).flatten(d, d + 1);
+  return as_new_tensor(unsqueeze(d + 1).expand(shape).clone(MemoryFormat::Contiguous).flatten(d, d + 1));
 }
 
 Tensor Tensor::roll(const Shape& shifts, const Shape& dims) const {
   const Op op("roll", *this);
-  if (dims.empty() && shifts.size() == 1) return flatten().roll(shifts, 0).view(sizes());
+  if (dims.empty() && shifts.size() == 1) return as_new_tensor(flatten().roll(shifts, 0).view(sizes()));
   if (shifts.empty() || shifts.size() != dims.size()) op.fail("expected a shift for each of ", dims, ", got ", shifts);
   Tensor result = *this;
   for (size_t i = 0; i < dims.size(); ++i) {
@@ -142,19 +134,16 @@ Tensor Tensor::roll(const Shape& shifts, const Shape& dims) const {
 Tensor Tensor::diag(int64_t diagonal) const {
   const Op op("diag", *this);
   if (dim() != 1 && dim() != 2) op.fail("expected a vector or a matrix, got ", sizes());
-  const auto diagonal_of = [&](const Tensor& matrix) {
-    const int64_t rows = matrix.size(0);
-    const int64_t columns = matrix.size(1);
-    const int64_t offset = std::clamp(diagonal, -rows, columns);
-    const int64_t count = offset >= 0 ? std::min(rows, columns - offset) : std::min(rows + offset, columns);
-    return matrix.flatten().slice(0, offset >= 0 ? offset : -offset * columns, {}, columns + 1).slice(0, 0, count);
-  };
-  if (dim() == 2) return diagonal_of(*this).clone();
+  if (dim() == 2) {
+    const int64_t offset = std::clamp(diagonal, -size(0), size(1));
+    const int64_t count = offset >= 0 ? std::min(size(0), size(1) - offset) : std::min(size(0) + offset, size(1));
+    const Tensor rows = arange(count, device()) + std::max<int64_t>(-offset, 0);
+    return pick_slices(op, *this, {0, count, {rows, rows + offset}});
+  }
   if (diagonal < -INT32_MAX || diagonal > INT32_MAX) op.fail("the result has too many elements");
   const int64_t side = size(0) + std::abs(diagonal);
-  Tensor result = new_zeros({side, side});
-  diagonal_of(result).copy_(*this);
-  return result;
+  const Tensor rows = arange(size(0), device()) + std::max<int64_t>(-diagonal, 0);
+  return copy_slices(op, new_zeros({side, side}), {}, {0, sizes(), {rows, rows + diagonal}}, *this);
 }
 
 Tensor Tensor::trace() const {
@@ -231,13 +220,14 @@ Tensor Tensor::maximum(const Tensor& other) const { return wick::maximum(*this, 
 Tensor Tensor::minimum(const Tensor& other) const { return wick::minimum(*this, other); }
 Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const {
   // It goes from the nearer end, so that both ends are exact.
-  const Tensor way = end - *this;
+  const Tensor back = *this - end;
   if (weight.tensor() != nullptr) {
     const Tensor& share = *weight.tensor();
-    return wick::where(share.abs() < 0.5, *this + way * share, end - way * (1 - share));
+    const Tensor from_start = *this - back * share;
+    return in_order_of(wick::where(share.abs() < 0.5, from_start, back * (1 - share) + end), from_start);
   }
   const double share = weight.number().toDouble();
-  return std::abs(share) < 0.5 ? *this + way * share : end - way * (1 - share);
+  return std::abs(share) < 0.5 ? *this - back * share : back * (1 - share) + end;
 }
 Tensor Tensor::addcmul(const Tensor& a, const Tensor& b, Scalar value) const { return add(a * b, value); }
 Tensor Tensor::addcdiv(const Tensor& a, const Tensor& b, Scalar value) const { return add(a / b, value); }
@@ -258,75 +248,16 @@ Tensor Tensor::outer(const Tensor& other) const {
 Tensor Tensor::addmm(const Tensor& a, const Tensor& b, Scalar beta, Scalar alpha) const {
   const Tensor y = product("addmm", a, 2, b, 2);
   if (beta.toDouble() == 0) return y * alpha;  // which ignores even a NaN in this tensor
-  return (*this * beta).expand_as(y).add(y, alpha);
+  return (*this * beta).expand_as(y).add(y, alpha).contiguous();
 }
 
-Tensor Tensor::bernoulli() const {
-  const Op op("bernoulli", *this);
-  const Tensor p = op.widen(*this).detach();
-  if (!((p >= 0) * (p <= 1)).all().item<bool>()) op.fail("the probabilities must be from 0 to 1");
-  return (rand_like(p) < p).to(dtype());
-}
-
-// Of weight / e with exponential e, each position is the largest with its share of the weights, and so on down.
-Tensor Tensor::multinomial(int64_t count, bool replacement) const {
-  const Op op("multinomial", *this);
-  Tensor weights = op.widen(*this).detach();
-  if (dim() != 1 && dim() != 2) op.fail("expected a vector or a matrix of weights, got ", sizes());
-  if (count < 1 || (!replacement && count > size(-1))) op.fail("cannot draw ", count, " of ", size(-1), " positions");
-  if (!((weights >= 0) * weights.isfinite() * (weights.sum(-1, true) > 0)).all().item<bool>()) {
-    op.fail("the weights must be finite and not negative, and each row needs one above zero");
-  }
-  if (replacement) {
-    Shape shape = sizes();
-    shape.insert(shape.size() - 1, count);
-    weights = weights.unsqueeze(-2).expand(shape);
-  }
-  const Tensor keys = weights / (-(-rand_like(weights)).log1p()).clamp_min(1e-20);
-  return replacement ? keys.argmax(-1) : std::get<1>(keys.topk(count));
-}
-
-const Tensor& Tensor::bernoulli_(double p) const {
-  check_probability("bernoulli_", "the probability", p);
-  return copy_(rand(sizes(), device()) < p);
-}
 const Tensor& Tensor::random_(int64_t from, int64_t to) const { return copy_(randint(from, to, sizes(), options())); }
 
 const Tensor& Tensor::fill_(const Tensor& value) const {
   if (value.dim() != 0) fail("fill_", "expected a value with no dimensions, got ", value.sizes());
   return copy_(value);
 }
-const Tensor& Tensor::neg_() const { return copy_(neg()); }
-const Tensor& Tensor::abs_() const { return copy_(before(*this).abs()); }
-const Tensor& Tensor::exp_() const { return store("exp_", *this, before(*this).exp()); }
-const Tensor& Tensor::log_() const { return store("log_", *this, before(*this).log()); }
-const Tensor& Tensor::sqrt_() const { return store("sqrt_", *this, before(*this).sqrt()); }
-const Tensor& Tensor::tanh_() const { return store("tanh_", *this, before(*this).tanh()); }
-const Tensor& Tensor::sigmoid_() const { return store("sigmoid_", *this, before(*this).sigmoid()); }
-const Tensor& Tensor::floor_() const { return copy_(floor()); }
-const Tensor& Tensor::round_() const { return copy_(round()); }
-const Tensor& Tensor::pow_(Scalar exponent) const { return store("pow_", *this, before(*this).pow(exponent)); }
-const Tensor& Tensor::lerp_(const Tensor& end, const Operand& weight) const {
-  return store("lerp_", *this, lerp(end, weight));
-}
 const Tensor& Tensor::addcmul_(const Tensor& a, const Tensor& b, Scalar value) const { return add_(a * b, value); }
 const Tensor& Tensor::addcdiv_(const Tensor& a, const Tensor& b, Scalar value) const { return add_(a / b, value); }
-const Tensor& Tensor::tril_(int64_t diagonal) const { return copy_(tril(diagonal)); }
-const Tensor& Tensor::triu_(int64_t diagonal) const { return copy_(triu(diagonal)); }
-const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Tensor& source) const {
-  return copy_(scatter(dim, index, source));
-}
-const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, Scalar value) const {
-  return copy_(scatter(dim, index, value));
-}
-const Tensor& Tensor::scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const {
-  return copy_(scatter_add(dim, index, source));
-}
-const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor& source) const {
-  return copy_(index_add(dim, index, source));
-}
-const Tensor& Tensor::index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const {
-  return copy_(index_copy(dim, index, source));
-}
 
 }  // namespace wick

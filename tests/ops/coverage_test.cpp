@@ -54,9 +54,27 @@ TEST_CASE("every declared op has a row, or one for each of its overloads") {
   for (const auto& entry : declared) CHECK_MESSAGE(tested[entry.first] >= entry.second, entry.first, " needs a row");
 }
 
+TEST_CASE("every further spelling that gives a tensor has a call") {
+  std::set<std::string> called;
+  for (const Row& row : every_call()) called.insert(row.name.substr(0, row.name.find(' ')));
+  std::ifstream header("include/wick/tensor.h");
+  std::string line;
+  while (std::getline(header, line) && !line.starts_with("  // Further spellings")) continue;
+  int found = 0;
+  while (std::getline(header, line) && !line.starts_with(" private:")) {
+    const std::string name = declared_name(line, 2);
+    const std::string result = line.substr(0, line.find(" " + name + "("));
+    if (name.empty() || !(result.ends_with("Tensor") || result.ends_with("Tensor&") || result.ends_with("Tensor>")))
+      continue;
+    CHECK_MESSAGE(called.contains("Tensor::" + name), name, " needs a call in rows_spellings.cpp");
+    ++found;
+  }
+  CHECK(found > 100);
+}
+
 TEST_CASE("every row has samples and a name of its own") {
   std::set<std::string> names;
-  for (const Row& row : table()) {
+  for (const Row& row : every_call()) {
     INFO(row.name);
     CHECK(names.insert(row.name).second);  // doctest would run only the first of two subcases with one name
     CHECK_FALSE(row.samples.empty());

@@ -24,4 +24,13 @@ const Rows& table() {
   return all;
 }
 
+const Rows& every_call() {
+  static const Rows all = [] {
+    Rows rows = spelling_rows();
+    rows.insert(rows.begin(), table().begin(), table().end());
+    return rows;
+  }();
+  return all;
+}
+
 }  // namespace wick::test

@@ -109,4 +109,11 @@ Rows attention_rows();
 // All of them.
 const Rows& table();
 
+// Calls of the methods under "Further spellings" in tensor.h. They have no reference, since
+// tests/torch/programs/tensors.cpp compares their values with LibTorch's.
+Rows spelling_rows();
+
+// Those and the table, for the properties that need no reference.
+const Rows& every_call();
+
 }  // namespace wick::test

@@ -39,8 +39,8 @@ std::string describe(const Case& c) {
   return text;
 }
 
-void for_each_case(const std::function<void(const Case&)>& check) {
-  for (const Row& row : table()) {
+void for_each_case(const std::function<void(const Case&)>& check, const Rows& rows = table()) {
+  for (const Row& row : rows) {
     SUBCASE(row.name.c_str()) {
       for (const Sample& sample : row.samples) {
         const Case c{row, sample, tested_device()};
@@ -284,14 +284,15 @@ TEST_CASE("autocast follows each op's policy, and gradients keep the dtype of th
 }
 
 TEST_CASE("views share their data and nothing else does") {
-  for_each_case([](const Case& c) {
+  const auto check = [](const Case& c) {
     if (c.is_large()) return;
     const Tensors inputs = c.inputs(kFloat32);
     const Tensor output = run(c.row.call, inputs);
     const Tensor expected = c.row.is_view && output.device() == c.device ? full_like(output, 42) : output.clone();
     for (const Tensor& input : inputs) input.fill_(input.is_floating_point() ? 42 : 0);
     CHECK(same_bits(output, expected));
-  });
+  };
+  for_each_case(check, every_call());
 }
 
 TEST_CASE("methods and operators give the same bits as their functions") {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "bindings/torch/nn/layer.h"
+#include "runtime/autograd/views.h"
 #include "torch/nn/modules/fold.h"
 #include "torch/nn/modules/padding.h"
 #include "torch/nn/modules/pooling.h"
@@ -62,7 +63,8 @@ Tensor adaptive_avg_pool2d(const Tensor& input, const AdaptiveAvgPool2dFuncOptio
 Tensor adaptive_max_pool1d(const Tensor& input, const AdaptiveMaxPool1dFuncOptions& options) {
   if (input.dim() < 2 || input.dim() > 3)
     fail("adaptive_max_pool1d", "expected [N, C, L] or [C, L], got ", input.sizes());
-  return wick::adaptive_max_pool2d(input.unsqueeze(-2), {1, options.output_size()->front()}).squeeze(-2);
+  const Tensor rows = wick::adaptive_max_pool2d(input.unsqueeze(-2), {1, options.output_size()->front()});
+  return wick::as_new_tensor(rows.squeeze(-2).contiguous());
 }
 
 Tensor adaptive_max_pool2d(const Tensor& input, const AdaptiveMaxPool2dFuncOptions& options) {
@@ -101,7 +103,8 @@ Tensor pixel_shuffle(const Tensor& input, const PixelShuffleFuncOptions& options
     fail("pixel_shuffle", "expected [..., C r r, H, W] for r = ", r, ", got ", input.sizes());
   }
   const Tensor blocks = input.unflatten(-3, {input.size(-3) / r / r, r, r});  // [..., C, r, r, H, W]
-  return blocks.transpose(-4, -2).transpose(-3, -2).transpose(-2, -1).flatten(-4, -3).flatten(-2, -1);
+  const Tensor pixels = blocks.transpose(-4, -2).transpose(-3, -2).transpose(-2, -1).clone(MemoryFormat::Contiguous);
+  return wick::as_new_tensor(pixels.flatten(-4, -3).flatten(-2, -1).contiguous(input.suggest_memory_format()));
 }
 
 }  // namespace functional
