@@ -59,13 +59,17 @@ bool has_strides(const Layout& layout, const Shape& strides) {
 
 void take_order(const Tensor& fresh, Operands operands) {
   Layout& layout = fresh.impl().layout;
-  if (layout.sizes.size() > 1) layout.strides = ordered_strides(layout.sizes, operands);
+  if (layout.sizes.size() < 2) return;
+  // The usual case, which small ops must not pay for.
+  const Tensor* first = operands.begin()->tensor();
+  if (first != nullptr && first->strides() == layout.strides && first->sizes() == layout.sizes) return;
+  layout.strides = ordered_strides(layout.sizes, operands);
 }
 
 void take_strides(const Tensor& fresh, const Tensor& model) {
-  if (model.is_sparse() || model.dim() < 2) return;
+  if (model.is_sparse() || model.strides() == fresh.strides()) return;
   take_order(fresh, {model});
-  if (is_laid_out_alike(fresh, model)) fresh.impl().layout.strides = model.strides();
+  if (model.dim() > 1 && is_laid_out_alike(fresh, model)) fresh.impl().layout.strides = model.strides();
 }
 
 bool is_laid_out_alike(const Tensor& a, const Tensor& b) { return has_strides(a.impl().layout, b.strides()); }
