@@ -36,7 +36,8 @@ Tensor ones(const Shape& shape, const TensorOptions& options = {});
 /// A tensor of one value. The dtype defaults to bool, int64 or float32, after the value.
 Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 
-/// The same four with the shape and memory format of `other`, and its dtype and device unless `options` sets them.
+/// The same four with the shape and order of dimensions of `other`, and its dtype and device unless `options` sets
+/// them.
 /// @{
 Tensor empty_like(const Tensor& other, const TensorOptions& options = {});
 Tensor zeros_like(const Tensor& other, const TensorOptions& options = {});

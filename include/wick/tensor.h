@@ -31,7 +31,7 @@ class Index;
 }  // namespace indexing
 
 /// The order in which the elements of a tensor lie in memory. ChannelsLast stores [N, C, H, W] as N, H, W, C, which
-/// suits convolutions. Preserve stands for the format that a tensor has.
+/// suits convolutions. Preserve stands for the order of dimensions that a tensor has, whichever that is.
 enum class MemoryFormat : uint8_t { Contiguous, ChannelsLast, Preserve };
 
 /// LibTorch's option for the layout, of which a factory makes only this one.

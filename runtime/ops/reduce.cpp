@@ -6,6 +6,7 @@
 #include "kernels/sort/sort.h"
 #include "runtime/autograd/views.h"
 #include "runtime/op.h"
+#include "runtime/ops/order.h"
 #include "wick/ops.h"
 
 namespace wick {
@@ -145,11 +146,12 @@ Tensor argsort(const Tensor& input, strict::Int dim, strict::Bool descending) {
   const Reducible r = prepare(op, input.transpose(d, last), last);
   const Tensor indices = op.empty(r.values.sizes(), kInt64);
   op.run(kernels::argsort, {r.outer, r.size, wick::input(r.values), indices.data_ptr<int64_t>(), descending});
-  return indices.transpose(d, last).contiguous();
+  return as_new_tensor(in_order_of(indices.transpose(d, last), input));
 }
 
 std::tuple<Tensor, Tensor> sort(const Tensor& input, strict::Int dim, strict::Bool descending) {
-  return chosen(input, argsort(input, dim, descending), dim, true);
+  const Tensor indices = argsort(input, dim, descending);
+  return {in_order_of(gather(input, dim, indices), input), indices};
 }
 
 std::tuple<Tensor, Tensor> topk(const Tensor& input, strict::Int k, strict::Int dim, strict::Bool largest) {

@@ -46,7 +46,7 @@ const Tensor& Tensor::bernoulli_(double p) const {
 
 // The draws are in float64, since with float32's 2^24 draws some of a large vocabulary's rare words would come far too
 // often.
-Tensor Tensor::multinomial(int64_t count, bool replacement) const {
+Tensor Tensor::multinomial(strict::Int count, strict::Bool replacement) const {
   const Op op("multinomial", *this);
   const Tensor weights = op.widen(detach());
   if (dim() != 1 && dim() != 2) op.fail("expected a vector or a matrix of weights, got ", sizes());

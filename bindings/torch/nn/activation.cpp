@@ -61,7 +61,7 @@ Tensor softplus(const Tensor& input, const SoftplusFuncOptions& options) {
 
 Tensor threshold(const Tensor& input, const ThresholdFuncOptions& options) {
   return maybe_in_place(options.inplace(), input, [&](const Tensor& x) {
-    return wick::masked_fill(x, x <= options.threshold(), options.value());
+    return wick::where(x <= options.threshold(), wick::full({}, options.value(), x.dtype()), x);
   });
 }
 

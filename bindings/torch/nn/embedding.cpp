@@ -20,9 +20,9 @@ void shrink_rows(const Tensor& weight, const Tensor& ids, double max_norm, doubl
   const wick::NoGradGuard no_grad;
   const Tensor rows = wick::embedding(weight, ids);
   const Tensor norms = wick::norm(rows, norm_type, 1, true);
-  if (!wick::any(norms > max_norm).item<bool>()) return;
-  const Tensor shrunk = wick::where(norms > max_norm, rows * max_norm / (norms + 1e-7), rows);
-  weight.copy_(wick::index_copy(weight, 0, ids, shrunk));
+  const Tensor too_long = (norms > max_norm).squeeze(1);
+  if (!wick::any(too_long).item<bool>()) return;
+  weight.index_copy_(0, ids.index({too_long}), (rows * max_norm / (norms + 1e-7)).index({too_long}));
 }
 
 }  // namespace
