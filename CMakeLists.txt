@@ -3,7 +3,8 @@ cmake_minimum_required(VERSION 3.25)
 project(wick LANGUAGES CXX)
 set(PROJECT_VERSION 0.1.0) # given to project(), it would also become the version of a parent that has none
 
-option(WICK_MODELS "Build data, models, train and the C API (needs utf8proc, PCRE2, libjpeg, libpng, zlib and libcurl)"
+option(WICK_MODELS
+  "Build data, models, train and the C API (needs utf8proc, PCRE2, libjpeg, libpng, libwebp, zlib, libcurl and OpenSSL)"
   ${PROJECT_IS_TOP_LEVEL})
 option(WICK_SERVE "With WICK_MODELS: build the server (needs cpp-httplib)" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND WICK_MODELS)
@@ -76,23 +77,29 @@ if(WICK_GLOO)
   wick_needs(gloo NAMES gloo LINK ${WICK_GLOO_LIBRARY})
 endif()
 if(WICK_MODELS)
-  # The CMake packages of utf8proc and PCRE2 are too new for the distributions to have them.
+  # The CMake packages of utf8proc, PCRE2 and libwebp are too new for the distributions to have them.
   find_path(WICK_UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
   find_library(WICK_UTF8PROC_LIBRARY utf8proc REQUIRED)
   find_path(WICK_PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
   find_library(WICK_PCRE2_LIBRARY pcre2-8 REQUIRED)
+  find_path(WICK_WEBP_INCLUDE_DIR webp/demux.h REQUIRED)
+  find_library(WICK_WEBPDEMUX_LIBRARY webpdemux REQUIRED)
+  find_library(WICK_WEBP_LIBRARY webp REQUIRED)
   find_package(JPEG REQUIRED)
   find_package(PNG 1.6.32 REQUIRED)
   find_package(ZLIB 1.2.9 REQUIRED)
+  find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   # libcurl is opened when the first download starts, so only its header is needed here.
   find_path(WICK_CURL_INCLUDE_DIR curl/curl.h REQUIRED)
   wick_layer(data JPEG::JPEG PNG::PNG ZLIB::ZLIB nlohmann_json::nlohmann_json)
   set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<${WICK_RELEASE}:-O3>)
   target_link_libraries(wick PRIVATE ${CMAKE_DL_LIBS})
-  target_include_directories(wick_data SYSTEM PRIVATE ${WICK_UTF8PROC_INCLUDE_DIR} ${WICK_PCRE2_INCLUDE_DIR})
-  wick_needs(models NAMES utf8proc pcre2-8 jpeg png z
-    LINK ${WICK_UTF8PROC_LIBRARY} ${WICK_PCRE2_LIBRARY} JPEG::JPEG PNG::PNG ZLIB::ZLIB)
-  wick_layer(models nlohmann_json::nlohmann_json)
+  target_include_directories(wick_data SYSTEM PRIVATE
+    ${WICK_UTF8PROC_INCLUDE_DIR} ${WICK_PCRE2_INCLUDE_DIR} ${WICK_WEBP_INCLUDE_DIR})
+  wick_needs(models NAMES utf8proc pcre2-8 jpeg png webpdemux webp z crypto
+    LINK ${WICK_UTF8PROC_LIBRARY} ${WICK_PCRE2_LIBRARY} JPEG::JPEG PNG::PNG ${WICK_WEBPDEMUX_LIBRARY}
+      ${WICK_WEBP_LIBRARY} ZLIB::ZLIB OpenSSL::Crypto)
+  wick_layer(models nlohmann_json::nlohmann_json OpenSSL::Crypto)
   target_include_directories(wick_models SYSTEM PRIVATE ${WICK_CURL_INCLUDE_DIR})
   wick_layer(train)
   if(WICK_SERVE)

@@ -28,7 +28,7 @@ endif()
 set(recommended "")
 if(WICK_MODELS)
   list(APPEND recommended "libcurl4 | libcurl3-gnutls" ca-certificates
-    libutf8proc-dev libpcre2-dev libjpeg-dev libpng-dev zlib1g-dev)
+    libutf8proc-dev libpcre2-dev libjpeg-dev libpng-dev libwebp-dev zlib1g-dev libssl-dev)
 endif()
 if(WICK_GLOO)
   list(APPEND recommended libgloo-dev)

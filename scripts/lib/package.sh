@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib/common.sh
 [[ -n ${root:-} ]] || source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-optional='jpeg|png|z\b|zlib|utf8proc|pcre2|gloo|(cpp-)?httplib|curl|CLI|doctest|benchmark'
+optional='jpeg|png|webp|crypto|z\b|zlib|utf8proc|pcre2|gloo|(cpp-)?httplib|curl|CLI|doctest|benchmark'
 optional_libraries="(lib|-l)($optional)"
 
 # lacks PATTERN COMPLAINT COMMAND...: fails if the command does, or if a line of its output matches.
