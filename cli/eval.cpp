@@ -24,7 +24,9 @@ models::Accuracy evaluate(models::ImageClassifier& model, const Arguments& argum
 }
 
 models::Perplexity evaluate(models::LanguageModel& model, const Arguments& arguments) {
-  return model.evaluate(model.tokenize(data::read_documents(input_path(arguments.data_path)), arguments.window));
+  const data::Documents documents = data::read_documents(input_path(arguments.data_path));
+  for (const std::string& note : documents.notes) print_note(note);
+  return model.evaluate(model.tokenize(documents, arguments.window));
 }
 
 void print_score(const models::Perplexity& score, const Arguments& arguments) {

@@ -65,9 +65,9 @@ data::Corpus read_standard_input(data::Format format) {
 
 std::vector<data::Corpus> read_inputs(const std::vector<std::string>& inputs, const models::Inflector& model) {
   std::vector<data::Corpus> corpora;
-  const auto add_query = [&](data::Example query) {
+  const auto add_query = [&](const data::Example& query) {
     if (corpora.empty() || !corpora.back().path.empty()) corpora.push_back({.format = model.format()});
-    corpora.back().examples.push_back(std::move(query));
+    corpora.back().examples.push_back(query);
   };
 
   for (auto input = inputs.begin(); input != inputs.end(); ++input) {
@@ -78,8 +78,8 @@ std::vector<data::Corpus> read_inputs(const std::vector<std::string>& inputs, co
       add_query(split_at_tabs(argument, model.format()));
     } else if (is_surely_a_file(argument) || (is_file(argument) && words() % 2 == 1)) {
       corpora.push_back(argument == "-" ? read_standard_input(model.format()) : data::read_queries(argument));
-    } else if (std::optional query = split_at_space(argument, model)) {
-      add_query(std::move(*query));
+    } else if (const std::optional query = split_at_space(argument, model)) {
+      add_query(*query);
     } else if (input + 1 != inputs.end() && is_word(input[1])) {
       add_query(data::parse_query(argument, *++input, model.format()));
     } else {

@@ -73,7 +73,7 @@ void AddedTokens::split(std::string_view text, std::vector<int64_t>& ids,
     const AddedToken* token = longest_prefix(text.substr(position));
     size_t start = position;
     position += token == nullptr ? 1 : token->text.size();
-    if (token == nullptr) continue;
+    if (token == nullptr || token->is_text) continue;
     // As in Hugging Face, the search goes on right after the token, even if it is rejected or swallows white space.
     size_t end = position;
     const auto before = [&] { return last_character(text.substr(0, start)); };

@@ -16,6 +16,7 @@ struct AddedToken {
   bool single_word = false;  // it does not count next to a letter, a digit or an underscore
   bool strip_left = false;   // it swallows the white space on that side
   bool strip_right = false;
+  bool is_text = false;  // it is found, and then left to be cut into words
 };
 
 class AddedTokens {

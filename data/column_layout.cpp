@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t kMostTitleRows = 20;
 constexpr size_t kSampleRows = 1000;
+constexpr size_t kSampleCells = 20000;
 
 // The best name comes first, so that "source" is the lemma only when no column is called "lemma".
 constexpr std::string_view kLemmaNames =
@@ -54,6 +55,18 @@ std::optional<size_t> find_column(const Row& row, std::string_view names, std::o
     names.remove_prefix(std::min(names.size(), name.size() + 1));
   }
   return std::nullopt;
+}
+
+// Those that may be titles or the header, and a sample of the rest.
+std::vector<Row> first_rows(Table table) {
+  constexpr size_t kTop = kMostTitleRows + 1;
+  std::vector<Row> rows;
+  for (size_t cells = 0; rows.size() <= kTop || (rows.size() < kTop + kSampleRows && cells < kSampleCells);) {
+    std::optional<Row> row = table.next();
+    if (!row) break;
+    cells += rows.emplace_back(std::move(*row)).cells.size();
+  }
+  return rows;
 }
 
 // What the first rows are like, as a measure for the ones at the very top.
@@ -114,7 +127,7 @@ bool stands_out(const Row& row, const Sample& sample) {
 
 // A column that the header calls by an unknown name is taken from its usual place.
 ColumnLayout read_header(const Row& row, Forms forms, const std::string& where, std::vector<std::string>& notes) {
-  ColumnLayout layout{.width = row.cells.size(), .header = &row};
+  ColumnLayout layout{.width = row.cells.size(), .header = row};
   std::optional<size_t> lemma = find_column(row, kLemmaNames);
   std::optional<size_t> form = find_column(row, kFormNames, lemma);
   std::optional<size_t> tags = find_column(row, kTagNames);
@@ -157,7 +170,8 @@ bool is_header(const Row& row) {
 }
 
 ColumnLayout find_layout(const Table& table, Forms forms, std::vector<std::string>& notes) {
-  const std::span<const Row> rows = table.rows;
+  const std::vector<Row> head = first_rows(table);
+  const std::span<const Row> rows = head;
   if (rows.empty()) return {};
   const auto sample_after = [&](size_t row) { return take_sample(rows.subspan(row + 1)); };
 
@@ -171,22 +185,22 @@ ColumnLayout find_layout(const Table& table, Forms forms, std::vector<std::strin
   if (!has_header) {
     for (top = 0; top < reach && is_title(rows[top], rows[top + 1], sample);) ++top;
     if (stands_out(rows[top], sample_after(top))) {
-      fail(location(table.path, rows[top].line), "cannot tell whether ", quote(join(rows[top].cells, " | ")),
+      fail(location(table.path(), rows[top].line), "cannot tell whether ", quote(join(rows[top].cells, " | ")),
            " is a header or an example; add a header that says lemma, form and tags, or reword this one");
     }
   }
   for (const Row& title : rows.first(top)) {
-    notes.push_back(concat(location(table.path, title.line), ": skipped the title ", quote(join(title.cells, " "))));
+    notes.push_back(concat(location(table.path(), title.line), ": skipped the title ", quote(join(title.cells, " "))));
   }
 
   if (has_header) {
-    ColumnLayout layout = read_header(rows[top], forms, location(table.path, rows[top].line), notes);
-    layout.first_example = top + 1;
+    ColumnLayout layout = read_header(rows[top], forms, location(table.path(), rows[top].line), notes);
+    layout.first_line = rows[top].line + 1;
     return layout;
   }
-  if (forms == Forms::kRequired) return {.lemma = 0, .form = 1, .tags = 2, .width = 3, .first_example = top};
+  if (forms == Forms::kRequired) return {.lemma = 0, .form = 1, .tags = 2, .width = 3, .first_line = rows[top].line};
   const size_t width = take_sample(rows.subspan(top)).width;
-  return {.lemma = 0, .tags = width - 1, .width = width, .first_example = top};
+  return {.lemma = 0, .tags = width - 1, .width = width, .first_line = rows[top].line};
 }
 
 }  // namespace wick::data

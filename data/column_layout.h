@@ -17,12 +17,12 @@ struct ColumnLayout {
   size_t lemma = 0;
   std::optional<size_t> form;  // not set when forms are ignored
   size_t tags = 0;
-  size_t width = 0;  // the most cells that a row may have
-  size_t first_example = 0;
-  const Row* header = nullptr;
+  size_t width = 0;        // the most cells that a row may have
+  int64_t first_line = 0;  // the rows above it are no examples
+  std::optional<Row> header;
 };
 
-// Adds a note for each row and column that it passes over.
+// Goes by the first rows. It adds a note for each row and column that it passes over.
 ColumnLayout find_layout(const Table& table, Forms forms, std::vector<std::string>& notes);
 
 // Whether the row is made of names of columns.

@@ -2,7 +2,7 @@
 #include "data/columns.h"
 
 #include <algorithm>
-#include <span>
+#include <optional>
 #include <string_view>
 
 #include "data/unicode.h"
@@ -52,17 +52,15 @@ void check_width(const Row& row, const ColumnLayout& layout, const Table& table,
   const size_t found = row.cells.size();
   if (found >= needed && found <= layout.width) return;
   const char* hint = "";
-  if (found > layout.width && table.separator != '\t') {
+  if (found > layout.width && table.separator() != '\t') {
     hint = "; put a cell that holds the separator in quotes";
-  } else if (layout.header == nullptr && found > layout.width) {
+  } else if (!layout.header && found > layout.width) {
     hint = "; under a header that says lemma, form and tags, other columns are ignored";
-  } else if (layout.header == nullptr && &row == &table.rows[layout.first_example]) {
+  } else if (!layout.header && row.line == layout.first_line) {
     hint = "; if this is a title, start it with \"# \"";
   }
-  const char* names = layout.header != nullptr ? "as in the header"
-                      : layout.width == 2      ? "lemma, tags"
-                                               : "lemma, form, tags";
-  fail(where, "expected ", layout.width, " columns (", names, ") separated by ", separator_name(table.separator),
+  const char* names = layout.header ? "as in the header" : layout.width == 2 ? "lemma, tags" : "lemma, form, tags";
+  fail(where, "expected ", layout.width, " columns (", names, ") separated by ", separator_name(table.separator()),
        ", but found ", found, ": ", quote(join(row.cells, " | ")), hint);
 }
 
@@ -70,13 +68,13 @@ void check_width(const Row& row, const ColumnLayout& layout, const Table& table,
 void check_order(const std::string& word, const std::string& tags, const ColumnLayout& layout,
                  const std::string& where) {
   if (!has(word, ";") || has(tags, ";")) return;
-  if (layout.header != nullptr && has(word, "abcdefghijklmnopqrstuvwxyz")) return;
+  if (layout.header && has(word, "abcdefghijklmnopqrstuvwxyz")) return;
   fail(where, quote(word), " looks like tags but stands where a word should",
-       layout.header != nullptr ? "" : "; name the columns in a header if their order is not lemma, form, tags");
+       layout.header ? "" : "; name the columns in a header if their order is not lemma, form, tags");
 }
 
 Example parse_row(const Row& row, const ColumnLayout& layout, const Table& table) {
-  const std::string where = location(table.path, row.line);
+  const std::string where = location(table.path(), row.line);
   check_width(row, layout, table, where);
   const std::string& tags = row.cells[layout.tags];
   if (!has(tags, ";") && is_header(row)) fail(where, "a header row among the examples");
@@ -85,7 +83,7 @@ Example parse_row(const Row& row, const ColumnLayout& layout, const Table& table
   if (layout.form) example.form = parse_word(row.cells[*layout.form], "form", where);
   example.tags = parse_tags(tags, where);
   check_order(row.cells[layout.lemma], tags, layout, where);
-  if (layout.form || (layout.header == nullptr && layout.width == 3)) {
+  if (layout.form || (!layout.header && layout.width == 3)) {
     check_order(row.cells[layout.form.value_or(1)], tags, layout, where);
   }
   return example;
@@ -97,13 +95,13 @@ void check_tag_lists(Corpus& corpus, const Table& table, const ColumnLayout& lay
   if (std::any_of(examples.begin(), examples.end(), [](const Example& example) { return example.tags.size() > 1; })) {
     return;
   }
-  if (table.separator == ';' && layout.header == nullptr && !layout.form && layout.width == 3) {
-    fail(location(table.path, examples[0].line), "cannot tell whether the second column is a form or a tag; ",
+  if (table.separator() == ';' && !layout.header && !layout.form && layout.width == 3) {
+    fail(location(table.path(), examples[0].line), "cannot tell whether the second column is a form or a tag; ",
          "put the tags in quotes, or add a header");
   }
   for (const Example& example : examples) {
     if (!has(example.tags[0], " ,|")) continue;
-    corpus.notes.push_back(concat(location(table.path, example.line), ": read ", quote(example.tags[0]),
+    corpus.notes.push_back(concat(location(table.path(), example.line), ": read ", quote(example.tags[0]),
                                   " as one tag, since only semicolons separate tags"));
     return;
   }
@@ -112,14 +110,15 @@ void check_tag_lists(Corpus& corpus, const Table& table, const ColumnLayout& lay
 }  // namespace
 
 Corpus parse_columns(const TextFile& file, Forms forms) {
-  const Table table = parse_table(file);
+  Table table(file);
   Corpus corpus{.path = file.path, .format = Format::kColumns};
   const ColumnLayout layout = find_layout(table, forms, corpus.notes);
-  for (const Row& row : std::span(table.rows).subspan(layout.first_example)) {
-    if (layout.header != nullptr && row.cells == layout.header->cells) {
-      corpus.notes.push_back(concat(location(file.path, row.line), ": skipped a repeat of the header row"));
+  while (const std::optional<Row> row = table.next()) {
+    if (row->line < layout.first_line) continue;
+    if (layout.header && row->cells == layout.header->cells) {
+      corpus.notes.push_back(concat(location(file.path, row->line), ": skipped a repeat of the header row"));
     } else {
-      corpus.examples.push_back(parse_row(row, layout, table));
+      corpus.examples.push_back(parse_row(*row, layout, table));
     }
   }
   if (corpus.examples.empty()) fail(printable(file.path), "the file holds no examples");

@@ -4,10 +4,22 @@
 #include "data/columns.h"
 #include "data/text_file.h"
 #include "data/token_files.h"
+#include "data/varint.h"
 #include "runtime/join.h"
 #include "runtime/quote.h"
 
 namespace wick::data {
+
+std::string Example::to_bytes() const {
+  std::string bytes;
+  for (const std::vector<std::string>* tokens : {&lemma, &tags, &form}) put(bytes, *tokens);
+  put(bytes, line);
+  return bytes;
+}
+
+Example Example::from_bytes(std::string_view bytes) {
+  return {take_strings(bytes), take_strings(bytes), take_strings(bytes), take_number(bytes)};
+}
 
 Corpus read_corpus(const std::string& path) {
   if (!is_source_path(path) && !is_target_path(path)) return parse_columns(read_text(path), Forms::kRequired);

@@ -1,4 +1,4 @@
-// Tells plain text from JSON Lines, and reads the records of the latter.
+// Tells plain text from JSON Lines, and reads either.
 #include "wick/data/documents.h"
 
 #include <algorithm>
@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "data/json_tree.h"
+#include "data/listing.h"
+#include "data/record.h"
 #include "data/text_file.h"
+#include "data/varint.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "runtime/quote.h"
@@ -14,27 +17,13 @@
 namespace wick::data {
 namespace {
 
-constexpr const char* kExpected =
-    R"(expected JSON Lines, with {"text": "..."} or {"prompt": "...", "completion": "..."} on each line)";
-
 std::string_view skip_space(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\n"), text.size()));
 }
 
-// Calls `visit` with each line that is not blank, and its number.
-template <class Visit>
-void for_each_line(std::string_view text, const Visit& visit) {
-  for (int64_t number = 1; !text.empty(); ++number) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());  // where two files were joined
-    if (!skip_space(line).empty()) visit(line, number);
-  }
-}
-
-bool has_extension(std::string path, std::initializer_list<std::string_view> extensions) {
-  for (char& letter : path) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 32) : letter;
-  return std::ranges::any_of(extensions, [&](std::string_view extension) { return path.ends_with(extension); });
+bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
+  const std::string name = lower_case(path);
+  return std::ranges::any_of(extensions, [&](std::string_view extension) { return name.ends_with(extension); });
 }
 
 // Single quotes are what printing Python's dictionaries gives, which is broken JSON Lines and not prose.
@@ -62,12 +51,11 @@ bool looks_like_records(std::string_view text) {
   int64_t lines = 0;
   int64_t records = 0;
   bool has_known_field = false;
-  for_each_line(text, [&](std::string_view line, int64_t) {
-    ++lines;
-    if (!opens_record(line)) return;
+  for (Lines rest(text); const std::optional<Line> line = rest.next(); ++lines) {
+    if (!opens_record(line->text)) continue;
     ++records;
-    has_known_field = has_known_field || names_known_field(line);
-  });
+    has_known_field = has_known_field || names_known_field(line->text);
+  }
   return 2 * records > lines || (2 * records == lines && has_known_field);
 }
 
@@ -79,32 +67,38 @@ void refuse_whole_json(std::string_view text, const std::string& path) {
   const bool is_spread = text.starts_with('{') && text.find('\n') != std::string_view::npos;
   if ((is_array || is_spread) && JsonTree(text, "").is_valid()) {
     fail(printable(path), "the file is ", is_array ? "a JSON array" : "JSON that is spread over several lines", "; ",
-         kExpected);
+         kExpectedRecords);
   }
 }
 
-Document read_record(std::string_view line, const std::string& path, int64_t number) {
-  const std::string where = location(path, number);
-  const JsonTree tree(line, where);
-  const std::string_view start = skip_space(line);
-  const bool is_opening = start.starts_with('{') && skip_space(start.substr(1)).empty();
-  if (is_opening) fail(where, "the record is spread over several lines; ", kExpected);
-  if (!start.starts_with('{')) fail(where, kExpected, ", but found ", quote(line));
-  const JsonValue record = tree.root();
-  const auto has = [&](const char* name) { return !record[name].is_null(); };
-  const bool is_pair = has("text") ? has("prompt") && has("completion") : has("prompt") || has("completion");
-  if (!is_pair && !has("text")) {
-    if (has("messages") || has("conversations")) fail(where, "chat messages are not supported; ", kExpected);
-    fail(where, kExpected, ", but found ", quote(line));
+void read_records(std::string_view text, Documents& documents) {
+  std::set<std::string> skipped;
+  for (Lines lines(text); const std::optional<Line> line = lines.next();) {
+    // Exports of raw text have an empty record for each blank line.
+    const Document record = read_record(*line, documents.path, skipped);
+    if (!record.text.empty()) documents.items.push_back(record);
   }
-  const JsonValue text = record[is_pair ? "completion" : "text"];
-  Document document{.text = std::string(text.text()), .line = number};
-  if (is_pair) document.prompt = record["prompt"].text();
-  if (is_pair && document.text.empty()) fail(where, quote(text.name()), " is empty");
-  return document;
+  if (documents.items.empty()) fail(printable(documents.path), "the file has no text");
+  note_ignored(documents.notes, documents.path, {skipped.begin(), skipped.end()}, "field");
 }
 
 }  // namespace
+
+std::string Document::to_bytes() const {
+  std::string bytes;
+  put(bytes, line);
+  put(bytes, int64_t{prompt.has_value()});
+  if (prompt) put(bytes, *prompt);
+  bytes += text;
+  return bytes;
+}
+
+Document Document::from_bytes(std::string_view bytes) {
+  Document document{.line = take_number(bytes)};
+  if (take_number(bytes) == 1) document.prompt = take_string(bytes);
+  document.text = bytes;
+  return document;
+}
 
 std::string read_plain_text(const std::string& path) { return decode_whole_text(read_file(path), path); }
 
@@ -114,14 +108,9 @@ Documents read_documents(const std::string& path) {
   refuse_whole_json(text, path);
   Documents documents{.path = path};
   if (has_extension(path, {".jsonl", ".ndjson", ".jsonlines", ".json"}) || looks_like_records(text)) {
-    for_each_line(text, [&](std::string_view line, int64_t number) {
-      // Exports of raw text have an empty record for each blank line.
-      if (Document record = read_record(line, path, number); !record.text.empty())
-        documents.items.push_back(std::move(record));
-    });
-    if (documents.items.empty()) fail(printable(path), "the file has no text");
+    read_records(text, documents);
   } else if (has_extension(path, {".csv", ".tsv"})) {
-    fail(printable(path), "the file is a table; ", kExpected, ", or plain text in a .txt file");
+    fail(printable(path), "the file is a table; ", kExpectedRecords, ", or plain text in a .txt file");
   } else {
     documents.plain = true;
     documents.items.push_back({.text = std::move(text)});

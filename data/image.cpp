@@ -41,19 +41,25 @@ constexpr Signature kSignatures[] = {
     {"<svg", "SVG"},
 };
 
-Bitmap decode(std::string_view bytes, const std::string& name, int64_t max_pixels) {
+Picture decode(std::string_view bytes, const std::string& name, int64_t max_pixels) {
   const std::string_view format = image_format(bytes);
   if (bytes.empty()) fail(printable(name), "the file is empty");
-  if (format.empty()) fail(printable(name), "not a JPEG or PNG image: it starts with ", quote(bytes.substr(0, 24)));
+  if (format.empty())
+    fail(printable(name), "not a JPEG, PNG or WebP image: it starts with ", quote(bytes.substr(0, 24)));
   if (!is_decodable(format))
     fail(printable(name), "the image is in the ", format, " format; convert it to JPEG or PNG");
   try {
-    return (format == "JPEG" ? decode_jpeg : decode_png)(bytes, name, max_pixels);
+    return (format == "JPEG" ? decode_jpeg : format == "PNG" ? decode_png : decode_webp)(bytes, name, max_pixels);
   } catch (const Shortage& error) {
     throw Shortage(concat(printable(name), ": ", error.what()), error.needed);
   } catch (const OutOfMemory& error) {
     throw OutOfMemory(concat(printable(name), ": ", error.what()));
   }
+}
+
+Tensor to_tensor(const Picture& picture, const std::string& name) {
+  if (!picture.doubt.empty()) fail(printable(name), picture.doubt);
+  return picture.pixels.tensor();
 }
 
 }  // namespace
@@ -75,12 +81,14 @@ void check_image_size(int64_t height, int64_t width, const std::string& name, in
   if (std::max(height, width) > kLongestSide) refuse("which is too large: the limit for a side is ", kLongestSide);
 }
 
-Bitmap read_bitmap(const std::string& path, int64_t max_pixels) { return decode(read_file(path), path, max_pixels); }
+Picture read_picture(const std::string& path, int64_t max_pixels) { return decode(read_file(path), path, max_pixels); }
 
-Tensor read_image(const std::string& path, int64_t max_pixels) { return read_bitmap(path, max_pixels).tensor(); }
+Tensor read_image(const std::string& path, int64_t max_pixels) {
+  return to_tensor(read_picture(path, max_pixels), path);
+}
 
 Tensor decode_image(std::string_view bytes, const std::string& name, int64_t max_pixels) {
-  return decode(bytes, name, max_pixels).tensor();
+  return to_tensor(decode(bytes, name, max_pixels), name);
 }
 
 }  // namespace wick::data

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <mutex>
+#include <optional>
 
 #include "data/decoders.h"
 #include "data/image_source.h"
@@ -19,12 +21,44 @@ struct ImageFile {
   uint32_t checksum;
 };
 
-struct FileSource final : ImageSource {
-  Bitmap image(int64_t number) const override { return read_bitmap(files[number].path); }
-  uint32_t checksum(int64_t number) const override { return files[number].checksum; }
+class FileSource final : public ImageSource {
+ public:
+  explicit FileSource(std::vector<ImageFile> files) : files_(std::move(files)) {}
+
+  Bitmap image(int64_t number) const override {
+    const Picture picture = read_picture(files_[number].path);
+    if (!picture.doubt.empty() && !has_16_bit_data()) fail(printable(files_[number].path), picture.doubt);
+    return picture.pixels;
+  }
+  uint32_t checksum(int64_t number) const override { return files_[number].checksum; }
   bool is_folder() const override { return true; }
 
-  std::vector<ImageFile> files;
+ private:
+  // Whether as many 16-bit pictures use their range as do not. Then the latter are simply dark.
+  bool has_16_bit_data() const {
+    constexpr size_t kMostSampled = 256;
+    const std::scoped_lock lock(mutex_);
+    if (has_16_bit_data_) return *has_16_bit_data_;
+    int full = 0;
+    int doubtful = 0;
+    const size_t count = std::min(files_.size(), kMostSampled);
+    for (size_t i = 0; i < count; ++i) {
+      try {
+        const Picture picture = read_picture(files_[i * files_.size() / count].path);
+        full += picture.fills_16_bits ? 1 : 0;
+        doubtful += picture.doubt.empty() ? 0 : 1;
+      } catch (const OutOfMemory&) {
+        throw;
+      } catch (const Error&) {
+        continue;  // it is reported when it is asked for
+      }
+    }
+    return has_16_bit_data_.emplace(full >= std::max(doubtful, 1));
+  }
+
+  std::vector<ImageFile> files_;
+  mutable std::mutex mutex_;
+  mutable std::optional<bool> has_16_bit_data_;
 };
 
 // macOS stores accents apart from their letters and other systems do not, yet a class must be the same on all of them.
@@ -48,14 +82,16 @@ class FolderWalk {
 
   ImageDataset::State finish() {
     if (classes_.empty()) explain_emptiness();
-    const auto source = std::make_shared<FileSource>();
-    ImageDataset::State state{.path = root_, .source = source};
+    std::vector<ImageFile> all;
+    ImageDataset::State state{.path = root_};
     for (auto& [name, files] : classes_) {
       state.labels.insert(state.labels.end(), files.size(), std::ssize(state.classes));
       state.classes.push_back(name);
-      std::move(files.begin(), files.end(), std::back_inserter(source->files));
+      std::move(files.begin(), files.end(), std::back_inserter(all));
     }
-    note_ignored(state.notes, root_, ignored_[Entry::Kind::kUnsupportedImage], "image", "in neither JPEG nor PNG");
+    state.source = std::make_shared<FileSource>(std::move(all));
+    note_ignored(state.notes, root_, ignored_[Entry::Kind::kUnsupportedImage], "image",
+                 "in another format than JPEG, PNG or WebP");
     note_ignored(state.notes, root_, ignored_[Entry::Kind::kImage], "image", "outside the class folders");
     note_ignored(state.notes, root_, empty_, "folder", "with no images");
     note_ignored(state.notes, root_, loops_, "link", "back to a folder above");
@@ -107,9 +143,9 @@ class FolderWalk {
            " into folders named after their classes");
     }
     if (const auto& others = ignored_[Entry::Kind::kUnsupportedImage]; !others.empty()) {
-      fail(where, "none of the images is a JPEG or a PNG: convert ", list_some(others));
+      fail(where, "none of the images is a JPEG, PNG or WebP: convert ", list_some(others));
     }
-    fail(where, "there are no images here: expected a folder of JPEG or PNG files for each class");
+    fail(where, "there are no images here: expected a folder of JPEG, PNG or WebP files for each class");
   }
 
   const std::string& root_;

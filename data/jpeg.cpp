@@ -17,14 +17,16 @@
 namespace wick::data {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr int kExifMarker = JPEG_APP0 + 1;
-constexpr std::string_view kExifPrefix = "Exif\0\0"sv;
 // Encoders write about ten. Each is a pass over the whole image, however few bytes it has.
 constexpr int kMostScans = 256;
-// Cameras leave a few bytes, or zeros, after a scan. Anything more is data that the decoder lost its way in.
-constexpr int kMostStrayBytes = 16;
+
+// A broken download may be filled up with zeros, which would decode as pixels. A scan itself may end in a zero or two,
+// and has one after each FF.
+std::string_view without_padding(std::string_view bytes) {
+  const size_t last = bytes.find_last_not_of('\0');
+  return bytes.size() - last <= 3 ? bytes : bytes.substr(0, last + (bytes[last] == '\xFF' ? 2 : 1));
+}
 
 // Inks are stored inverted, as Adobe's programs write them. This is Pillow's conversion, without a colour profile.
 void cmyk_to_rgb(const uint8_t* inks, uint8_t* rgb, int64_t pixels) {
@@ -40,7 +42,6 @@ class JpegDecoder {
     jpeg_.client_data = this;
     errors_.error_exit = stop;
     errors_.emit_message = on_message;
-    monitor_.progress_monitor = on_progress;
   }
   ~JpegDecoder() { jpeg_destroy_decompress(&jpeg_); }
   JpegDecoder(const JpegDecoder&) = delete;
@@ -49,11 +50,11 @@ class JpegDecoder {
   Bitmap decode(std::string_view bytes, int64_t max_pixels) {
     guard([&] {
       jpeg_create_decompress(&jpeg_);
-      jpeg_.progress = &monitor_;
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
       jpeg_save_markers(&jpeg_, kExifMarker, 0xFFFF);
       jpeg_read_header(&jpeg_, TRUE);
     });
+    if (ran_out_) throw_error();
     check_image_size(jpeg_.image_height, jpeg_.image_width, name_, max_pixels);
     if (jpeg_.out_color_space == JCS_UNKNOWN) {
       fail(printable(name_), "a JPEG with ", jpeg_.num_components, " components is not grey, colour or CMYK");
@@ -61,19 +62,41 @@ class JpegDecoder {
     const std::string exif = find_exif();
     const Bitmap image = Bitmap::make(jpeg_.image_height, jpeg_.image_width, jpeg_.num_components == 1 ? 1 : 3);
     std::vector<uint8_t> inks(jpeg_.out_color_space == JCS_CMYK ? image.width * 4 : 0);
+    // Nothing after the last pixel is read, so it does not matter whether an end marker or a trailer is there.
     guard([&] {
+      jpeg_.buffered_image = jpeg_has_multiple_scans(&jpeg_);
       jpeg_start_decompress(&jpeg_);
+      if (jpeg_.buffered_image != FALSE) read_scans();
       for (int64_t y = 0; y < image.height; ++y) {
         uint8_t* row = inks.empty() ? image.row(y) : inks.data();
         jpeg_read_scanlines(&jpeg_, &row, 1);
         if (!inks.empty()) cmyk_to_rgb(row, image.row(y), image.width);
       }
-      jpeg_finish_decompress(&jpeg_);
     });
+    // Arithmetic coding takes any marker for the end of its data, so there a cut gives no warning.
+    if (ran_out_ && jpeg_.arith_code != FALSE) throw_error();
     return apply_exif(image, exif);
   }
 
  private:
+  void read_scans() {
+    for (int status = JPEG_REACHED_SOS; status != JPEG_SCAN_COMPLETED || !has_all_scans();) {
+      status = jpeg_consume_input(&jpeg_);
+      if (jpeg_.input_scan_number > kMostScans || (status == JPEG_REACHED_EOI && ran_out_)) std::longjmp(exit_, 1);
+      if (status == JPEG_REACHED_EOI) break;
+    }
+    jpeg_start_output(&jpeg_, jpeg_.input_scan_number);
+  }
+
+  // Whether each component has had a scan, and in a progressive file, each coefficient its last bit.
+  bool has_all_scans() const {
+    for (int c = 0; c < jpeg_.num_components; ++c) {
+      if (jpeg_.comp_info[c].quant_table == nullptr) return false;
+      if (jpeg_.coef_bits != nullptr && std::ranges::count(jpeg_.coef_bits[c], 0) < DCTSIZE2) return false;
+    }
+    return true;
+  }
+
   // libjpeg leaves by longjmp, which skips destructors, so `calls` must have no local that needs one.
   template <class Calls>
   void guard(const Calls& calls) {
@@ -84,7 +107,7 @@ class JpegDecoder {
   [[noreturn]] void throw_error() {
     if (jpeg_.input_scan_number > kMostScans) fail(printable(name_), "the JPEG has more than ", kMostScans, " scans");
     if (errors_.msg_code == JERR_OUT_OF_MEMORY) throw OutOfMemory("out of memory for decoding the JPEG");
-    if (errors_.msg_code == JWRN_JPEG_EOF) fail(printable(name_), "the JPEG is damaged: the file is cut short");
+    if (ran_out_) fail(printable(name_), "the JPEG is damaged: the file is cut short");
     char cause[JMSG_LENGTH_MAX];
     errors_.format_message(reinterpret_cast<j_common_ptr>(&jpeg_), cause);
     fail(printable(name_), "the JPEG is damaged, too large or of an unsupported kind: ", printable(cause));
@@ -93,24 +116,13 @@ class JpegDecoder {
   static JpegDecoder& of(j_common_ptr jpeg) { return *static_cast<JpegDecoder*>(jpeg->client_data); }
   [[noreturn]] static void stop(j_common_ptr jpeg) { std::longjmp(of(jpeg).exit_, 1); }
 
-  static void on_progress(j_common_ptr jpeg) {
-    if (of(jpeg).jpeg_.input_scan_number > kMostScans) stop(jpeg);
-  }
-
-  // A level below 0 is a warning, after which libjpeg would make up the missing pixels.
+  // A level below 0 is a warning. After all but these, libjpeg would make up missing pixels.
   static void on_message(j_common_ptr jpeg, int level) {
-    if (level < 0 && !of(jpeg).is_warning_harmless()) stop(jpeg);
-  }
-
-  bool is_warning_harmless() const {
-    const int code = errors_.msg_code;
-    if (code != JWRN_EXTRANEOUS_DATA) {
-      return code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
-    }
-    const int excess = errors_.msg_parm.i[0] - kMostStrayBytes;
-    if (jpeg_.input_scan_number == 0 || excess <= 0) return true;
-    const unsigned char* end = jpeg_.src->next_input_byte;
-    return std::all_of(end - excess, end, [](unsigned char byte) { return byte == 0; });
+    constexpr int kHarmless[] = {JWRN_JPEG_EOF, JWRN_EXTRANEOUS_DATA, JWRN_JFIF_MAJOR, JWRN_ADOBE_XFORM,
+                                 JWRN_NOT_SEQUENTIAL};
+    const int code = jpeg->err->msg_code;
+    of(jpeg).ran_out_ |= code == JWRN_JPEG_EOF;
+    if (level < 0 && std::ranges::count(kHarmless, code) == 0) stop(jpeg);
   }
 
   std::string find_exif() const {
@@ -124,14 +136,14 @@ class JpegDecoder {
   const std::string& name_;
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
-  jpeg_progress_mgr monitor_{};
+  bool ran_out_ = false;  // of bytes, whereupon libjpeg makes up an end marker
   std::jmp_buf exit_{};
 };
 
 }  // namespace
 
-Bitmap decode_jpeg(std::string_view bytes, const std::string& name, int64_t max_pixels) {
-  return JpegDecoder(name).decode(bytes, max_pixels);
+Picture decode_jpeg(std::string_view bytes, const std::string& name, int64_t max_pixels) {
+  return {JpegDecoder(name).decode(without_padding(bytes), max_pixels)};
 }
 
 }  // namespace wick::data

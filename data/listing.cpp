@@ -17,7 +17,7 @@
 namespace wick::data {
 namespace {
 
-constexpr std::string_view kImageExtensions[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".png"};
+constexpr std::string_view kImageExtensions[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"};
 constexpr std::string_view kSystemNames[] = {
     "__macosx", "thumbs.db", "desktop.ini", "@eadir", "lost+found", "$recycle.bin", "system volume information"};
 

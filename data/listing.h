@@ -12,7 +12,7 @@ namespace wick::data {
 struct Entry {
   enum class Kind : uint8_t {
     kFolder,
-    kImage,             // a JPEG or PNG by its extension or, failing that, by its content
+    kImage,             // a JPEG, PNG or WebP by its extension or, failing that, by its content
     kUnsupportedImage,  // in another format
     kHidden,            // what file managers, archivers and editors leave behind
     kOther,

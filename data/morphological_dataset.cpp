@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "data/text_file.h"
+#include "data/varint.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/factories.h"
@@ -76,33 +77,39 @@ PaddedBatch pad_both(const std::vector<SequencePair>& pairs, int64_t source_leng
 
 }  // namespace
 
+std::string SequencePair::to_bytes() const {
+  std::string bytes;
+  put(bytes, source);
+  put(bytes, target);
+  return bytes;
+}
+
+SequencePair SequencePair::from_bytes(std::string_view bytes) { return {take_numbers(bytes), take_numbers(bytes)}; }
+
 struct MorphologicalDataset::State {
-  std::vector<SequencePair> pairs;
+  CompactList<SequencePair> pairs;
   std::vector<std::string> notes;
 };
 
 MorphologicalDataset::MorphologicalDataset(const Corpus& corpus, const Vocabulary& source, const Vocabulary& target,
                                            int64_t max_length) {
   State state{.notes = corpus.notes};
-  std::vector<const Example*> with_unknowns;
+  int64_t with_unknowns = 0;
   for (const Example& example : corpus.examples) {
-    SequencePair pair{source.encode(example.lemma, example.tags), target.encode(example.form)};
+    const SequencePair pair{source.encode(example.lemma, example.tags), target.encode(example.form)};
     const int64_t length = std::max(std::ssize(pair.source), std::ssize(pair.target));
     if (length > max_length) {
       fail(location_of(example, corpus),
            length == std::ssize(pair.source) ? "the lemma and tags take " : "the form takes ", length,
            " tokens, counting BOS and EOS, and the limit is ", max_length);
     }
-    if (has_unknown(pair.source) || has_unknown(pair.target)) with_unknowns.push_back(&example);
-    state.pairs.push_back(std::move(pair));
+    if ((has_unknown(pair.source) || has_unknown(pair.target)) && with_unknowns++ == 0) {
+      state.notes.push_back(concat(location_of(example, corpus), ": ", first_unknown(example, source, target),
+                                   " is not in the vocabulary and was read as unknown"));
+    }
+    state.pairs.push_back(pair);
   }
-  if (!with_unknowns.empty()) {
-    const Example& first = *with_unknowns[0];
-    std::string note = concat(location_of(first, corpus), ": ", first_unknown(first, source, target),
-                              " is not in the vocabulary and was read as unknown");
-    if (with_unknowns.size() > 1) note += concat("; ", with_unknowns.size(), " examples hold such tokens");
-    state.notes.push_back(note);
-  }
+  if (with_unknowns > 1) state.notes.back() += concat("; ", with_unknowns, " examples hold such tokens");
   state_ = std::make_shared<const State>(std::move(state));
 }
 
@@ -112,7 +119,7 @@ MorphologicalDataset::MorphologicalDataset(const std::string& source_path, const
 
 int64_t MorphologicalDataset::size() const { return std::ssize(state_->pairs); }
 
-const SequencePair& MorphologicalDataset::get(int64_t index) const {
+SequencePair MorphologicalDataset::get(int64_t index) const {
   if (index < 0 || index >= size()) fail("MorphologicalDataset", "there is no example ", index, " among its ", size());
   return state_->pairs[index];
 }

@@ -64,11 +64,12 @@ std::string to_normal_form(std::string_view text, NormalForm form) {
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return std::string(text);
   const auto options = static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (form.compatibility ? UTF8PROC_COMPAT : 0));
   std::string result;
+  result.reserve(text.size());
   std::vector<int32_t> codes;
   while (!text.empty()) {
     const int code = take_code_point(text);
-    // Nothing combines with a space either, and stopping there keeps `codes` short.
-    if (code == ' ' || is_left_alone(code)) {
+    // Nothing combines with a space or a line end either, and stopping there keeps `codes` short.
+    if (code == ' ' || code == '\n' || is_left_alone(code)) {
       flush(codes, form.compose, result);
       append_character(result, code);
     } else {

@@ -12,20 +12,6 @@
 namespace wick::data {
 namespace {
 
-// The colour under a transparent pixel is arbitrary, and often the same black as that of a drawing's lines. So alpha
-// is not just dropped.
-Bitmap lay_over_white(const Bitmap& image) {
-  const int64_t colors = image.channels - 1;
-  Bitmap opaque = Bitmap::make(image.height, image.width, colors);
-  const uint8_t* from = image.row(0);
-  uint8_t* to = opaque.row(0);
-  for (int64_t left = image.height * image.width; left > 0; --left, from += colors + 1) {
-    for (int64_t c = 0; c < colors; ++c)
-      *to++ = static_cast<uint8_t>(255 - ((255 - from[c]) * from[colors] + 127) / 255);
-  }
-  return opaque;
-}
-
 class PngDecoder {
  public:
   PngDecoder(std::string_view bytes, const std::string& name)
@@ -37,7 +23,7 @@ class PngDecoder {
   PngDecoder(const PngDecoder&) = delete;
   PngDecoder& operator=(const PngDecoder&) = delete;
 
-  Bitmap decode(int64_t max_pixels) {
+  Picture decode(int64_t max_pixels) {
     if (info_ == nullptr) throw OutOfMemory("out of memory for decoding the PNG");
     guard([&] { read_header(); });
     const int64_t height = png_get_image_height(png_, info_);
@@ -46,24 +32,34 @@ class PngDecoder {
     int passes = 0;
     guard([&] {
       png_set_expand(png_);  // palettes, fewer than 8 bits, and a transparent colour
-      png_set_strip_16(png_);
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
     });
-    const Bitmap image = Bitmap::make(height, width, png_get_channels(png_, info_));
+    const bool is_deep = png_get_bit_depth(png_, info_) == 16;
+    const Bitmap image = Bitmap::make(height, width, int64_t{png_get_channels(png_, info_)} * (is_deep ? 2 : 1));
     guard([&] {
       for (int64_t row = 0; row < passes * height; ++row) png_read_row(png_, image.row(row % height), nullptr);
-      png_read_end(png_, info_);
     });
-    return apply_exif(image.channels % 2 == 0 ? lay_over_white(image) : image, exif());
+    // The pixels are whole and checked by now. Only EXIF data may follow that matters.
+    succeeds([&] { png_read_end(png_, info_); });
+    Picture picture = is_deep ? narrow_to_8_bits(image) : Picture{image};
+    if (picture.pixels.channels % 2 == 0) picture.pixels = remove_alpha(picture.pixels, name_);
+    picture.pixels = apply_exif(picture.pixels, exif());
+    return picture;
   }
 
  private:
   // libpng leaves by longjmp, which skips destructors, so `calls` must have no local that needs one.
   template <class Calls>
-  void guard(const Calls& calls) {
-    if (setjmp(png_jmpbuf(png_)) != 0) fail(printable(name_), "the PNG is damaged: ", printable(cause_));
+  bool succeeds(const Calls& calls) {
+    if (setjmp(png_jmpbuf(png_)) != 0) return false;
     calls();
+    return true;
+  }
+
+  template <class Calls>
+  void guard(const Calls& calls) {
+    if (!succeeds(calls)) fail(printable(name_), "the PNG is damaged: ", printable(cause_));
   }
 
   void read_header() {
@@ -104,7 +100,7 @@ class PngDecoder {
 
 }  // namespace
 
-Bitmap decode_png(std::string_view bytes, const std::string& name, int64_t max_pixels) {
+Picture decode_png(std::string_view bytes, const std::string& name, int64_t max_pixels) {
   return PngDecoder(bytes, name).decode(max_pixels);
 }
 

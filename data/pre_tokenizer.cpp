@@ -17,7 +17,8 @@ constexpr std::string_view kBehaviors[] = {"Isolated", "Removed", "Contiguous", 
 
 }  // namespace
 
-PreTokenizer::PreTokenizer(const std::vector<JsonValue>& steps, const std::string& where) {
+PreTokenizer::PreTokenizer(const std::vector<JsonValue>& steps, const std::string& where,
+                           std::optional<bool> add_prefix_space) {
   bool has_bytes = false;
   for (const JsonValue& step : steps) {
     steps_.push_back(read_step(step));
@@ -25,6 +26,7 @@ PreTokenizer::PreTokenizer(const std::vector<JsonValue>& steps, const std::strin
     has_bytes = step["type"].text() == "ByteLevel";
   }
   if (!has_bytes) fail(where, "a tokenizer without the ByteLevel pre-tokenizer is not supported");
+  if (add_prefix_space) steps_.back().add_prefix_space = *add_prefix_space;
 }
 
 PreTokenizer::Step PreTokenizer::read_step(const JsonValue& json) {

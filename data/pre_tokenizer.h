@@ -17,7 +17,8 @@ class PreTokenizer {
   using Visit = std::function<void(std::string_view)>;
 
   // Takes the "pre_tokenizer" steps of a tokenizer.json, of which the last must be ByteLevel.
-  PreTokenizer(const std::vector<JsonValue>& steps, const std::string& where);
+  // `add_prefix_space` takes the place of that step's own.
+  PreTokenizer(const std::vector<JsonValue>& steps, const std::string& where, std::optional<bool> add_prefix_space);
 
   // Calls `visit` with each word of valid UTF-8, in order. No word is empty.
   void for_each_word(std::string_view text, const Visit& visit) const { run(0, text, visit); }

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <span>
 #include <string_view>
 #include <utility>
 
@@ -72,10 +71,12 @@ std::optional<size_t> vote(std::string_view line) {
   return std::nullopt;
 }
 
-char elect_separator(std::span<const Line> lines) {
+char elect_separator(Lines lines) {
   size_t votes[kSeparators.size()] = {};
-  for (const Line& line : lines.first(std::min(lines.size(), kLinesThatVote))) {
-    if (const std::optional<size_t> choice = vote(line.text)) ++votes[*choice];
+  for (size_t count = 0; count < kLinesThatVote; ++count) {
+    const std::optional<Line> line = lines.next();
+    if (!line) break;
+    if (const std::optional<size_t> choice = vote(line->text)) ++votes[*choice];
   }
   return kSeparators[std::max_element(std::begin(votes), std::end(votes)) - std::begin(votes)];
 }
@@ -88,33 +89,39 @@ std::optional<char> declared_separator(std::string_view line, const std::string&
   return line[4];
 }
 
-void remove_left_margin(std::vector<Row>& rows) {
+// The number of columns on the left that are empty in every row.
+ptrdiff_t left_margin(Table table) {
   auto margin = static_cast<ptrdiff_t>(kLongestLine);
-  for (const auto& [line, cells] : rows) {
-    const auto first = std::find_if(cells.begin(), cells.end(), [](const std::string& cell) { return !cell.empty(); });
-    margin = std::min(margin, first - cells.begin());
+  for (std::optional<Row> row; margin > 0 && (row = table.next());) {
+    const auto first = std::ranges::find_if(row->cells, [](const std::string& cell) { return !cell.empty(); });
+    margin = std::min(margin, first - row->cells.begin());
   }
-  for (auto& [line, cells] : rows) cells.erase(cells.begin(), cells.begin() + margin);
+  return margin;
 }
 
 }  // namespace
 
-Table parse_table(const TextFile& file) {
-  std::span<const Line> lines = file.lines;
+Table::Table(const TextFile& file) : file_(file), lines_(file.lines()) {
+  const std::optional<Line> first = file.lines().next();
   const std::optional<char> declared =
-      lines.empty() ? std::nullopt : declared_separator(lines[0].text, location(file.path, lines[0].number));
-  if (declared) lines = lines.subspan(1);
-  Table table{.path = file.path, .separator = declared ? *declared : elect_separator(lines)};
-  for (const auto& [number, text] : lines) {
-    Split split = split_cells(text, table.separator);
+      first ? declared_separator(first->text, location(file.path, first->number)) : std::nullopt;
+  if (declared) lines_.next();
+  separator_ = declared ? *declared : elect_separator(lines_);
+  margin_ = left_margin(*this);
+}
+
+std::optional<Row> Table::next() {
+  while (const std::optional<Line> line = lines_.next()) {
+    Split split = split_cells(line->text, separator_);
     if (split.problem != nullptr) {
-      fail(location(file.path, number), split.problem, " in ", quote(text),
+      fail(location(path(), line->number), split.problem, " in ", quote(line->text),
            "; to start a cell with a quote, put the cell in quotes and double those inside it");
     }
-    if (!split.cells.empty()) table.rows.push_back({number, std::move(split.cells)});
+    if (split.cells.empty()) continue;
+    split.cells.erase(split.cells.begin(), split.cells.begin() + margin_);
+    return Row{line->number, std::move(split.cells)};
   }
-  remove_left_margin(table.rows);
-  return table;
+  return std::nullopt;
 }
 
 std::string separator_name(char separator) {

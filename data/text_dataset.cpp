@@ -4,34 +4,67 @@
 #include <algorithm>
 
 #include "data/text_file.h"
+#include "data/varint.h"
 #include "runtime/fail.h"
 
 namespace wick::data {
+namespace {
 
-std::vector<TokenSequence> tokenize_documents(const Documents& documents, const Tokenizer& tokenizer,
-                                              const SequenceOptions& options) {
+// Each window starts with the last token of the one before it. The ids of a long text are never all held.
+void add_windows(const std::string& text, const Tokenizer& tokenizer, int64_t size, std::optional<int64_t> eos,
+                 TokenSequences& sequences) {
+  TokenSequence window;
+  const auto add = [&](int64_t id) {
+    window.tokens.push_back(id);
+    if (window.predicted() < size) return;
+    sequences.push_back(window);
+    window.tokens = {id};
+  };
+  tokenizer.for_each_id(text, true, add);
+  if (eos && (window.tokens.empty() || window.tokens.back() != *eos)) add(*eos);
+  if (window.predicted() > 0) sequences.push_back(window);
+}
+
+// The two are tokenized apart, as the prompt will be when the model is asked to complete it.
+TokenSequence join_pair(const std::string& prompt, const std::string& completion, const Tokenizer& tokenizer,
+                        std::optional<int64_t> eos) {
+  TokenSequence pair{tokenizer.encode(prompt)};
+  pair.given = std::max<int64_t>(std::ssize(pair.tokens), 1);
+  const std::vector<int64_t> ids = tokenizer.encode(completion, false);
+  pair.tokens.insert(pair.tokens.end(), ids.begin(), ids.end());
+  if (eos && (ids.empty() || ids.back() != *eos)) pair.tokens.push_back(*eos);
+  return pair;
+}
+
+}  // namespace
+
+std::string TokenSequence::to_bytes() const {
+  std::string bytes;
+  put(bytes, tokens);
+  put(bytes, given);
+  return bytes;
+}
+
+TokenSequence TokenSequence::from_bytes(std::string_view bytes) { return {take_numbers(bytes), take_number(bytes)}; }
+
+TokenSequences tokenize_documents(const Documents& documents, const Tokenizer& tokenizer,
+                                  const SequenceOptions& options) {
   if (options.window < 1 || options.window > options.context) {
     fail("tokenize_documents", "the window must be from 1 to the model's context of ", options.context, " tokens, not ",
          options.window);
   }
-  std::vector<TokenSequence> sequences;
+  const std::optional<int64_t> eos = documents.plain ? std::nullopt : options.eos;
+  TokenSequences sequences;
   std::vector<std::pair<int64_t, int64_t>> too_long;  // lines, and their tokens
   for (const Document& document : documents.items) {
-    // The two are tokenized apart, as the prompt will be when the model is asked to complete it.
-    std::vector<int64_t> tokens = tokenizer.encode(document.prompt.value_or(""));
-    const int64_t given = std::max<int64_t>(std::ssize(tokens), 1);
-    const std::vector<int64_t> text = tokenizer.encode(document.text, !document.prompt);
-    if (!document.prompt) tokens.clear();
-    tokens.insert(tokens.end(), text.begin(), text.end());
-    if (!documents.plain && options.eos && (text.empty() || text.back() != *options.eos))
-      tokens.push_back(*options.eos);
-
-    const int64_t inputs = std::ssize(tokens) - 1;
-    if (document.prompt && inputs > options.context) too_long.emplace_back(document.line, inputs);
-    if (document.prompt && inputs >= given) sequences.push_back({tokens, given});
-    for (int64_t first = 0; !document.prompt && first < inputs; first += options.window) {
-      sequences.push_back({{tokens.begin() + first, tokens.begin() + std::min(first + options.window, inputs) + 1}});
+    if (!document.prompt) {
+      add_windows(document.text, tokenizer, options.window, eos, sequences);
+      continue;
     }
+    const TokenSequence pair = join_pair(*document.prompt, document.text, tokenizer, eos);
+    const int64_t inputs = std::ssize(pair.tokens) - 1;
+    if (inputs > options.context) too_long.emplace_back(document.line, inputs);
+    if (pair.predicted() > 0) sequences.push_back(pair);
   }
   if (!too_long.empty()) {
     std::string others;

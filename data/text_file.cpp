@@ -1,7 +1,10 @@
-// Finds the encoding of a text file and cuts it into checked lines.
+// Decodes a text file as its byte-order mark says, and cuts it into checked lines.
 #include "data/text_file.h"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "data/unicode.h"
 #include "runtime/fail.h"
@@ -14,11 +17,20 @@ namespace {
 
 using namespace std::string_view_literals;
 
-enum class Encoding { kUtf8, kUtf16Little, kUtf16Big };
+constexpr size_t kNowhere = std::string_view::npos;
+constexpr const char* kCure = "; save the text as UTF-8";
 
 struct Signature {
   std::string_view start;
-  const char* kind;
+  const char* name;
+};
+
+// The mark of UTF-32LE starts with that of UTF-16LE, so it comes first.
+constexpr Signature kMarks[] = {
+    {"\xFF\xFE\0\0"sv, "UTF-32LE"},
+    {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+    {"\xFF\xFE", "UTF-16LE"},
+    {"\xFE\xFF", "UTF-16BE"},
 };
 
 constexpr Signature kNotText[] = {
@@ -26,95 +38,66 @@ constexpr Signature kNotText[] = {
     {"\xD0\xCF\x11\xE0", "an Excel or Word document"},
     {"\x1F\x8B", "compressed with gzip"},
     {"{\\rtf", "rich text"},
-    {"\xFF\xFE\0\0"sv, "UTF-32"},
-    {"\0\0\xFE\xFF"sv, "UTF-32"},
 };
 
-// Bytes that are not UTF-8 count too.
 bool is_control(int code) {
   return (code < ' ' && code != '\t') || (code >= 0x7F && code < 0xA0) || code == 0x2028 || code == 0x2029;
 }
 
-int unit_at(std::string_view bytes, size_t position, Encoding encoding) {
-  const int first = static_cast<unsigned char>(bytes[position]);
-  const int second = static_cast<unsigned char>(bytes[position + 1]);
-  return encoding == Encoding::kUtf16Big ? first << 8 | second : second << 8 | first;
-}
-
-int64_t count_separators(std::string_view bytes, Encoding encoding) {
-  int64_t count = 0;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const int unit = unit_at(bytes, i, encoding);
-    if (unit < 0x80 && "\t\n\r ,;"sv.find(static_cast<char>(unit)) != std::string_view::npos) ++count;
+void unify_line_ends(std::string& text) {
+  size_t size = 0;
+  for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(1)) {
+    const char byte = rest.front();
+    // CR CR LF is what writing CRLF through a text-mode file gives on Windows.
+    if (byte == '\r' && (rest.starts_with("\r\n") || rest.starts_with("\r\r\n"))) continue;
+    text[size++] = byte == '\r' ? '\n' : byte;
   }
-  return count;
+  text.resize(size);
 }
 
-// Whether good UTF-8 would be left if a few NULs were taken out.
-bool is_utf8_but_for_nuls(std::string_view bytes) {
-  if (static_cast<size_t>(std::count(bytes.begin(), bytes.end(), '\0')) * 5 >= bytes.size()) return false;
-  while (!bytes.empty()) {
-    const int code = take_code_point(bytes);
-    if (code != 0 && code != '\n' && code != '\r' && is_control(code)) return false;
-  }
-  return true;
+int64_t line_after(std::string_view text) { return 1 + std::count(text.begin(), text.end(), '\n'); }
+
+std::string to_utf8(std::string bytes, const char* encoding, const std::string& path) {
+  std::string text(bytes.size() * 3 / 2, '\0');  // two bytes of UTF-16 make at most three
+  const iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) fail(printable(path), "this system cannot read ", encoding, kCure);
+  char* from = bytes.data();
+  char* to = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
+  if (unread == 0) return text;
+  unify_line_ends(text);
+  fail(location(path, line_after(text)), "broken ", encoding, kCure);
 }
 
-// Without a mark, UTF-16 shows in the zero bytes of its separators, whatever the script of the words between them.
-Encoding find_encoding(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE")) return Encoding::kUtf16Little;
-  if (bytes.starts_with("\xFE\xFF")) return Encoding::kUtf16Big;
-  if (bytes.find('\0') == std::string_view::npos || is_utf8_but_for_nuls(bytes)) return Encoding::kUtf8;
-  const int64_t little = count_separators(bytes, Encoding::kUtf16Little);
-  const int64_t big = count_separators(bytes, Encoding::kUtf16Big);
-  return little == big ? Encoding::kUtf8 : little > big ? Encoding::kUtf16Little : Encoding::kUtf16Big;
+// NUL gives away UTF-16 with no mark, and files that are not text.
+void check_utf8(std::string_view text, const std::string& path) {
+  const size_t bad = std::min(find_invalid_utf8(text), text.find('\0'));
+  if (bad == kNowhere) return;
+  const std::string_view before = text.substr(0, bad);
+  const size_t start = before.rfind('\n') + 1;
+  fail(location(path, line_after(before)), "not UTF-8: ", printable(text.substr(bad, 1)), " in ",
+       quote(text.substr(start, text.find('\n', bad) - start)), kCure);
 }
 
-// Takes a line and its end off the front of `text`.
-std::string_view take_line(std::string_view& text) {
-  const auto* end = std::find_if(text.begin(), text.end(), [](char byte) { return byte == '\n' || byte == '\r'; });
-  const std::string_view line(text.begin(), end);
-  text.remove_prefix(line.size());
-  // CR CR LF is what writing CRLF through a text-mode file gives on Windows.
-  text.remove_prefix(text.starts_with("\r\r\n") ? 3 : text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
-  return line;
-}
-
-[[noreturn]] void fail_after(const std::string& decoded, const std::string& path, const char* cause) {
-  const std::string unfinished = decoded + ' ';
-  int64_t line = 0;
-  for (std::string_view rest = unfinished; !rest.empty(); ++line) take_line(rest);
-  fail(location(path, line), cause);
-}
-
-std::string from_utf16(std::string_view bytes, Encoding encoding, const std::string& path) {
-  std::string text;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    int code = unit_at(bytes, i, encoding);
-    if (code >= 0xD800 && code <= 0xDFFF) {
-      const int low = code < 0xDC00 && i + 3 < bytes.size() ? unit_at(bytes, i + 2, encoding) : 0;
-      if (low < 0xDC00 || low > 0xDFFF) fail_after(text, path, "broken UTF-16: half of a surrogate pair");
-      code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-      i += 2;
-    }
-    append_character(text, code);
-  }
-  if (bytes.size() % 2 != 0) fail_after(text, path, "broken UTF-16: the file ends inside a character");
-  return text;
-}
-
-// The bytes themselves, which are not checked yet, or else `converted` once it holds their UTF-16 as UTF-8.
-std::string_view as_utf8(std::string_view bytes, const std::string& path, std::string& converted) {
-  for (const auto& [start, kind] : kNotText) {
-    if (bytes.starts_with(start)) fail(printable(path), "the file is ", kind, "; save it as plain text in UTF-8");
-  }
-  const Encoding encoding = find_encoding(bytes);
-  if (encoding == Encoding::kUtf8) return bytes;
-  converted = from_utf16(bytes, encoding, path);
-  return converted;
+Line take_line(std::string_view& rest, int64_t& number) {
+  std::string_view line = rest.substr(0, rest.find('\n'));
+  rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+  if (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());  // where two files were joined
+  return {++number, line};
 }
 
 }  // namespace
+
+std::optional<Line> Lines::next() {
+  while (!rest_.empty()) {
+    if (const Line line = take_line(rest_, number_); !is_blank(line.text)) return line;
+  }
+  return std::nullopt;
+}
 
 std::string location(const std::string& path, int64_t line) {
   return line == 0 ? printable(path) : concat(printable(path), ':', line);
@@ -127,9 +110,9 @@ void check_line(std::string_view text, const std::string& path, int64_t line) {
   for (std::string_view rest = text; !rest.empty();) {
     const char* start = rest.data();
     const int code = take_code_point(rest);
-    if (!is_control(code)) continue;
+    if (code >= 0 && !is_control(code)) continue;
     const std::string found = concat(printable({start, rest.data()}), " in ", quote(text));
-    if (code < 0) fail(location(path, line), "not UTF-8: ", found, "; save the text as UTF-8");
+    if (code < 0) fail(location(path, line), "not UTF-8: ", found, kCure);
     fail(location(path, line), "control character ", found);
   }
   if (longest_mark_run(text) > kMostMarksInARow) {
@@ -137,37 +120,31 @@ void check_line(std::string_view text, const std::string& path, int64_t line) {
   }
 }
 
-TextFile decode_text(std::string_view bytes, const std::string& path) {
-  std::string converted;
-  TextFile file{.path = path};
-  for (std::string_view text = as_utf8(bytes, path, converted); !text.empty();) {
-    std::string_view line = take_line(text);
-    if (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
-    check_line(line, path, ++file.line_count);
-    if (!trim(line).empty()) file.lines.push_back({file.line_count, std::string(line)});
+std::string decode_whole_text(std::string bytes, const std::string& path) {
+  const auto starts = [&](const Signature& signature) { return bytes.starts_with(signature.start); };
+  if (const Signature* kind = std::ranges::find_if(kNotText, starts); kind != std::end(kNotText)) {
+    fail(printable(path), "the file is ", kind->name, "; save it as plain text in UTF-8");
+  }
+  const Signature* mark = std::ranges::find_if(kMarks, starts);
+  std::string text = mark == std::end(kMarks) ? std::move(bytes) : to_utf8(std::move(bytes), mark->name, path);
+  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
+  unify_line_ends(text);
+  check_utf8(text, path);
+  return text;
+}
+
+TextFile decode_text(std::string bytes, const std::string& path) {
+  TextFile file{.path = path, .text = decode_whole_text(std::move(bytes), path)};
+  for (std::string_view rest = file.text; !rest.empty();) {
+    const Line line = take_line(rest, file.line_count);
+    check_line(line.text, path, line.number);
+    if (is_blank(line.text)) continue;
+    ++file.filled_count;
+    file.last_filled = line.number;
   }
   return file;
 }
 
 TextFile read_text(const std::string& path) { return decode_text(read_file(path, kLargestTextFile), path); }
-
-std::string decode_whole_text(std::string_view bytes, const std::string& path) {
-  std::string converted;
-  std::string_view rest = as_utf8(bytes, path, converted);
-  if (rest.starts_with(kUtf8Mark)) rest.remove_prefix(kUtf8Mark.size());
-  std::string text;
-  text.reserve(rest.size());
-  for (int64_t number = 1; !rest.empty(); ++number) {
-    const size_t size = rest.size();
-    const std::string_view line = take_line(rest);
-    if (const size_t bad = std::min(find_invalid_utf8(line), line.find('\0')); bad != std::string_view::npos) {
-      fail(location(path, number), line[bad] == '\0' ? "not text: " : "not UTF-8: ", printable(line.substr(bad, 1)),
-           " in ", quote(line), "; save the text as UTF-8");
-    }
-    text += line;
-    if (line.size() < size) text += '\n';
-  }
-  return text;
-}
 
 }  // namespace wick::data

@@ -24,30 +24,41 @@ Example parse_source(std::string_view text, const std::string& where) {
   return example;
 }
 
-bool has_gaps(const TextFile& file) {
-  return !file.lines.empty() && file.lines.back().number != static_cast<int64_t>(file.lines.size());
+Example parse_source(const Line& line, const TextFile& file) {
+  Example example = parse_source(line.text, location(file.path, line.number));
+  example.line = line.number;
+  return example;
+}
+
+Corpus empty_corpus(const TextFile& source) {
+  if (source.filled_count == 0) fail(printable(source.path), "the file holds no examples");
+  return {.path = source.path, .format = Format::kTokens};
 }
 
 // A line that is blank in one file alone is half a pair, unless that file is simply the longer by its blank lines.
 void check_alignment(const TextFile& source, const TextFile& target, std::vector<std::string>& notes) {
-  const auto [in_source, in_target] =
-      std::mismatch(source.lines.begin(), source.lines.end(), target.lines.begin(), target.lines.end(),
-                    [](const Line& a, const Line& b) { return a.number == b.number; });
-  const bool source_ended = in_source == source.lines.end();
-  const bool target_ended = in_target == target.lines.end();
-  if (source_ended && target_ended) return;
+  constexpr int64_t kEnded = INT64_MAX;
+  Lines sources = source.lines();
+  Lines targets = target.lines();
+  int64_t in_source = 0;
+  int64_t in_target = 0;
+  while (in_source == in_target) {
+    if (in_source == kEnded) return;
+    in_source = sources.next().value_or(Line{kEnded}).number;
+    in_target = targets.next().value_or(Line{kEnded}).number;
+  }
 
-  const bool source_lacks = source_ended || (!target_ended && in_target->number < in_source->number);
-  const TextFile& lacking = source_lacks ? source : target;
-  const TextFile& other = source_lacks ? target : source;
-  const int64_t line = (source_lacks ? in_target : in_source)->number;
-  if (lacking.lines.size() == other.lines.size() && !has_gaps(other) && lacking.line_count > other.line_count) {
+  const TextFile& lacking = in_target < in_source ? source : target;
+  const TextFile& other = in_target < in_source ? target : source;
+  const int64_t line = std::min(in_source, in_target);
+  const bool other_has_gaps = other.last_filled != other.filled_count;
+  if (lacking.filled_count == other.filled_count && !other_has_gaps && lacking.line_count > other.line_count) {
     notes.push_back(
         concat(location(lacking.path, line), ": skipped blank lines that ", printable(other.path), " lacks"));
     return;
   }
   fail(location(lacking.path, line), line > lacking.line_count ? "the file ends before this line" : "the line is empty",
-       ", but not in ", printable(other.path), "; they hold ", lacking.lines.size(), " and ", other.lines.size(),
+       ", but not in ", printable(other.path), "; they hold ", lacking.filled_count, " and ", other.filled_count,
        " examples");
 }
 
@@ -65,19 +76,22 @@ std::string partner_path(const std::string& path) {
 }
 
 Corpus parse_sources(const TextFile& source) {
-  if (source.lines.empty()) fail(printable(source.path), "the file holds no examples");
-  Corpus corpus{.path = source.path, .format = Format::kTokens};
-  for (const auto& [number, text] : source.lines) {
-    corpus.examples.push_back(parse_source(text, location(source.path, number)));
-    corpus.examples.back().line = number;
+  Corpus corpus = empty_corpus(source);
+  for (Lines lines = source.lines(); const std::optional<Line> line = lines.next();) {
+    corpus.examples.push_back(parse_source(*line, source));
   }
   return corpus;
 }
 
 Corpus parse_token_pair(const TextFile& source, const TextFile& target) {
-  Corpus corpus = parse_sources(source);
+  Corpus corpus = empty_corpus(source);
   check_alignment(source, target, corpus.notes);
-  for (size_t i = 0; i < corpus.examples.size(); ++i) corpus.examples[i].form = split_words(target.lines[i].text);
+  Lines forms = target.lines();
+  for (Lines lines = source.lines(); const std::optional<Line> line = lines.next();) {
+    Example example = parse_source(*line, source);
+    example.form = split_words(forms.next().value_or(Line()).text);
+    corpus.examples.push_back(example);
+  }
   return corpus;
 }
 

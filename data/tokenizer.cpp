@@ -10,6 +10,7 @@
 #include "data/json_tree.h"
 #include "data/normal_form.h"
 #include "data/pre_tokenizer.h"
+#include "data/tokenizer_settings.h"
 #include "data/unicode.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
@@ -102,25 +103,26 @@ struct Tokenizer::State {
     bool special = false;
   };
 
-  explicit State(const JsonValue& root)
+  State(const JsonValue& root, const std::string& path)
       : pairs(root["model"]),
-        words(steps_of(root["pre_tokenizer"], "pretokenizers"), root.where()),
+        settings(read_settings(root, path)),
+        words(steps_of(root["pre_tokenizer"], "pretokenizers"), root.where(), settings.add_prefix_space),
         size(pairs.size()) {
     for (const JsonValue& step : steps_of(root["normalizer"], "normalizers")) {
       forms.push_back(read_normal_form(step["type"]));
     }
-    if (!root["added_tokens"].is_null()) read_added_tokens(root["added_tokens"]);
+    add_tokens();
     read_post_processor(root["post_processor"]);
     check_decoder(root["decoder"]);
   }
 
-  void read_added_tokens(const JsonValue& list) {
-    std::map<std::string_view, JsonValue> settings;  // of a token that comes twice, the last count
+  void add_tokens() {
+    std::map<std::string_view, const TokenEntry*> entries;
     int32_t next_id = pairs.count();
-    for (const JsonValue& item : list.items()) {
-      const std::string_view content = item["content"].text();
+    for (const TokenEntry& item : settings.added) {
+      const std::string_view content = item.content;
       if (content.empty()) continue;
-      settings.insert_or_assign(content, item);
+      entries[content] = &item;
       // Hugging Face disregards the id in the file, and numbers new tokens from the end of the vocabulary.
       const auto entry = added_ids.emplace(content, pairs.find(content)).first;
       if (entry->second == kNoToken) entry->second = next_id++;
@@ -128,17 +130,16 @@ struct Tokenizer::State {
     }
     std::vector<AddedToken> raw;
     std::vector<AddedToken> normalized;
-    for (const auto& [content, item] : settings) {
-      const bool special = item["special"].boolean(false);
-      const bool is_normalized = item["normalized"].boolean(!special);
-      AddedToken token{.text = is_normalized ? normalize(content) : std::string(content),
+    for (const auto& [content, item] : entries) {
+      AddedToken token{.text = item->normalized ? normalize(content) : std::string(content),
                        .id = added_ids.find(content)->second,
-                       .single_word = item["single_word"].boolean(false),
-                       .strip_left = item["lstrip"].boolean(false),
-                       .strip_right = item["rstrip"].boolean(false)};
+                       .single_word = item->single_word,
+                       .strip_left = item->lstrip,
+                       .strip_right = item->rstrip,
+                       .is_text = item->special && settings.split_special_tokens};
       // Hugging Face decodes to the normalized text, and then knows a special token only by its original one.
-      added[token.id] = {token.text, special && token.text == content};
-      (is_normalized ? normalized : raw).push_back(std::move(token));
+      added[token.id] = {token.text, item->special && token.text == content};
+      (item->normalized ? normalized : raw).push_back(std::move(token));
     }
     raw_tokens = AddedTokens(std::move(raw));
     normalized_tokens = AddedTokens(std::move(normalized));
@@ -173,8 +174,9 @@ struct Tokenizer::State {
   }
 
   std::string normalize(std::string_view text) const {
-    std::string result(text);
-    for (const NormalForm form : forms) result = to_normal_form(result, form);
+    if (forms.empty()) return std::string(text);
+    std::string result;
+    for (const NormalForm form : forms) text = result = to_normal_form(text, form);
     return result;
   }
 
@@ -186,6 +188,7 @@ struct Tokenizer::State {
   }
 
   BytePairs pairs;
+  TokenizerSettings settings;
   PreTokenizer words;
   int64_t size;
   std::vector<NormalForm> forms;
@@ -203,14 +206,24 @@ Tokenizer::Tokenizer(std::shared_ptr<const State> state) : state_(std::move(stat
 Tokenizer Tokenizer::load(const std::string& path) {
   std::string file = read_file(path, kLargestFile);
   const JsonTree tree(file, printable(path));
-  auto state = std::make_shared<State>(tree.root());
+  auto state = std::make_shared<State>(tree.root(), path);
   state->file = std::move(file);
   return Tokenizer(std::move(state));
 }
 
-void Tokenizer::save(const std::string& path) const { write_file(path, state_->file); }
+void Tokenizer::save(const std::string& path) const {
+  write_settings(state_->settings, path);
+  write_file(path, state_->file);
+}
 
 std::vector<int64_t> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
+  std::vector<int64_t> ids;
+  for_each_id(text, add_special_tokens, [&](int64_t id) { ids.push_back(id); });
+  return ids;
+}
+
+void Tokenizer::for_each_id(std::string_view text, bool add_special_tokens,
+                            const std::function<void(int64_t)>& take) const {
   if (const size_t offset = find_invalid_utf8(text); offset != std::string_view::npos) {
     fail("encode", "the text is not UTF-8 at byte offset ", offset, ": ", quote(text.substr(offset, 16)));
   }
@@ -218,14 +231,21 @@ std::vector<int64_t> Tokenizer::encode(std::string_view text, bool add_special_t
   std::vector<int64_t> ids;
   if (add_special_tokens) ids = state.prefix;
   BytePairs::Scratch scratch;
-  const PreTokenizer::Visit merge = [&](std::string_view word) { state.pairs.encode(word, scratch, ids); };
+  const auto flush = [&] {
+    for (const int64_t id : ids) take(id);
+    ids.clear();
+  };
+  const PreTokenizer::Visit merge = [&](std::string_view word) {
+    state.pairs.encode(word, scratch, ids);
+    flush();
+  };
   state.raw_tokens.split(text, ids, [&](std::string_view raw) {
     std::string normalized;
     if (!state.forms.empty()) raw = normalized = state.normalize(raw);
     state.normalized_tokens.split(raw, ids, [&](std::string_view plain) { state.words.for_each_word(plain, merge); });
   });
   if (add_special_tokens) ids.insert(ids.end(), state.suffix.begin(), state.suffix.end());
-  return ids;
+  flush();
 }
 
 std::string Tokenizer::decode(const std::vector<int64_t>& ids, bool skip_special_tokens) const {

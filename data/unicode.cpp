@@ -24,16 +24,20 @@ bool is_space(int code) {
   return code == kZeroWidthSpace || code == kByteOrderMark || utf8proc_category(code) == UTF8PROC_CATEGORY_ZS;
 }
 
+std::string mapped(std::string_view text, int options) {
+  utf8proc_uint8_t* result = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), static_cast<utf8proc_ssize_t>(text.size()),
+                   &result, static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
+  const std::unique_ptr<void, void (*)(void*)> owner(result, std::free);
+  if (size < 0) fail("normalize", quote(text), ": ", utf8proc_errmsg(size));
+  return {result, result + size};
+}
+
 std::string compose(std::string text) {
   // Nothing below U+0300, whose first byte is 0xCC, composes or changes.
   if (std::all_of(text.begin(), text.end(), [](unsigned char byte) { return byte < 0xCC; })) return text;
-  utf8proc_uint8_t* composed = nullptr;
-  const utf8proc_ssize_t size =
-      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), static_cast<utf8proc_ssize_t>(text.size()),
-                   &composed, static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  const std::unique_ptr<void, void (*)(void*)> owner(composed, std::free);
-  if (size < 0) fail("normalize", quote(text), ": ", utf8proc_errmsg(size));
-  return {composed, composed + size};
+  return mapped(text, 0);
 }
 
 }  // namespace
@@ -56,6 +60,13 @@ int longest_mark_run(std::string_view text) {
 
 bool starts_with_capital(std::string_view text) {
   return !text.empty() && utf8proc_category(take_code_point(text)) == UTF8PROC_CATEGORY_LU;
+}
+
+bool is_blank(std::string_view text) {
+  while (!text.empty()) {
+    if (!is_space(take_code_point(text))) return false;
+  }
+  return true;
 }
 
 std::string_view trim(std::string_view text) {
@@ -81,6 +92,12 @@ std::string normalize(std::string_view text) {
     }
   }
   return compose(std::move(spaced));
+}
+
+std::string fold_name(std::string name) {
+  if (is_utf8(name)) name = mapped(name, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
+  std::erase_if(name, [](char byte) { return byte == ' ' || byte == '-' || byte == '_'; });
+  return name;
 }
 
 std::vector<std::string> split_characters(std::string_view text) {

@@ -88,9 +88,9 @@ Vocabularies build_vocabularies(const Corpus& corpus) {
 
 Vocabulary build_vocabulary(const std::string& path) {
   const TextFile file = read_text(path);
-  if (file.lines.empty() || !is_target_path(path)) return build_vocabularies(parse_sources(file)).source;
+  if (file.filled_count == 0 || !is_target_path(path)) return build_vocabularies(parse_sources(file)).source;
   SortedTokens tokens;
-  for (const Line& line : file.lines) add(tokens, split_words(line.text));
+  for (Lines lines = file.lines(); const std::optional<Line> line = lines.next();) add(tokens, split_words(line->text));
   return Vocabulary(listed(tokens));
 }
 

@@ -2,8 +2,10 @@
 #include "wick/models/image_classifier.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
+#include "data/unicode.h"
 #include "models/batches.h"
 #include "models/folder.h"
 #include "models/image_config.h"
@@ -53,6 +55,38 @@ std::vector<int64_t> answers(const data::ImageDataset& dataset, const ImageClass
                            printable(theirs), " is ", quote(ours)));
   }
   return matched.labels();
+}
+
+// A list that has the model's own names at other places would swap its classes. But lists for ImageNet disagree on a
+// few names, such as which class is "crane", and numbers may just be counted from another start.
+void check_not_reordered(const ImageClassifierConfig& config, const std::vector<std::string>& names) {
+  std::multimap<std::string, size_t> places;
+  std::vector<std::string> ours;
+  std::vector<std::string> theirs;
+  for (size_t i = 0; i < config.classes.size(); ++i) {
+    places.emplace(ours.emplace_back(data::fold_name(config.classes[i])), i);
+    theirs.push_back(data::fold_name(names[i]));
+    const auto described = config.descriptions.find(config.classes[i]);
+    if (described != config.descriptions.end()) places.emplace(data::fold_name(described->second), i);
+  }
+  std::string example;
+  size_t moved_words = 0;
+  for (size_t i = 0; i < theirs.size(); ++i) {
+    if (names[i] == config.classes[i]) continue;
+    const auto [first, last] = places.equal_range(theirs[i]);
+    auto place = std::find_if(first, last, [&](const auto& entry) { return config.classes[entry.second] == names[i]; });
+    if (place == last && std::none_of(first, last, [&](const auto& entry) { return entry.second == i; })) place = first;
+    if (place == last) continue;
+    if (theirs[i].find_first_not_of("0123456789") != std::string::npos) ++moved_words;
+    if (example.empty()) {
+      example = concat(quote(names[i]), " stands for class ", i, ", but is the model's class ", place->second);
+    }
+  }
+  std::ranges::sort(ours);
+  std::ranges::sort(theirs);
+  if (!example.empty() && (ours == theirs || moved_words * 100 > names.size())) {
+    fail("rename_classes", "these are the model's own names in another order: ", example);
+  }
 }
 
 // Puts a network in eval mode for as long as it lives.
@@ -111,6 +145,7 @@ void ImageClassifier::rename_classes(std::vector<std::string> classes) {
   if (std::ssize(classes) != config_.num_classes) {
     fail("rename_classes", "there are ", classes.size(), " names, but the model has ", config_.num_classes, " classes");
   }
+  check_not_reordered(config_, classes);
   config_.classes = std::move(classes);
   config_.descriptions.clear();
 }

@@ -69,10 +69,10 @@ TEST_CASE("encodings and line ends make no difference") {
   check_clean(kClean.substr(0, kClean.size() - 1));
   const std::u16string wide = u"walk\twalked\tV;PST\r\ncafé\tlos cafés\tN;PL\r\n𐌰語\tਊਉ\tV;3\r\n";
   for (const bool big_endian : {false, true}) {
-    check_clean(utf16(wide, big_endian));
     check_clean(utf16(u"\uFEFF" + wide, big_endian));
-    CHECK(spell(parse(utf16(u"достопримечательность\tдостопримечательности\tМН", big_endian))) ==
-          "достопримечательность|достопримечательности|МН\n");
+    // Without its mark, UTF-16 is not guessed.
+    check_refused(utf16(wide, big_endian), "f:1: not UTF-8: \\x00");
+    check_refused(utf16(wide, big_endian), "; save the text as UTF-8");
   }
 }
 
@@ -147,7 +147,7 @@ TEST_CASE("a broken row is refused with its line and cause") {
   check("#NAME?\twent\tV;PST", "the lemma is the spreadsheet error");
   check("caf\xe9\tx\tN", "not UTF-8: \\xe9");
   check("go\x1b[0m\twent\tV", "control character \\x1b in \"go\\x1b[0m");
-  check("go\0\twent\tV"s, "control character \\x00");
+  check("go\0\twent\tV"s, "not UTF-8: \\x00");
   check(std::string(16385, 'a'), "the line has 16385 bytes, and the limit is 16384");
   check('a' + replaced(std::string(31, '.'), ".", "\u0301"), "more than 30 combining marks");
 }

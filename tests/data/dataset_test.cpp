@@ -30,6 +30,20 @@ TEST_CASE_FIXTURE(Words, "ids run through the specials and sorted characters to 
   check_throws([] { data::Vocabulary({"a"}, {""}).size(); }, "a tag is empty");
 }
 
+TEST_CASE("a compact list gives back what it was given") {
+  const auto pair = [](int64_t i) { return data::SequencePair{Ids(i * 3, i << 20), {-i, INT64_MAX}}; };
+  data::CompactList<data::SequencePair> list;
+  for (int64_t i = 0; i < 100; ++i) list.push_back(pair(i));
+  int64_t count = 0;
+  for (const auto& [source, target] : list) {
+    CHECK(source == pair(count).source);
+    CHECK(target == pair(count++).target);
+  }
+  CHECK(count == 100);
+  CHECK(std::ranges::all_of(list, [](const data::SequencePair& item) { return item.target.size() == 2; }));
+  check_throws([&] { list[100]; }, "there is no item 100");
+}
+
 TEST_CASE("each token file can have a vocabulary of its own") {
   const TempDir folder;
   const data::Vocabulary source = data::build_vocabulary(folder.write("a.src", "to go <V>\nbe\n"));
@@ -47,7 +61,9 @@ TEST_CASE_FIXTURE(Words, "a long example is refused and never cut") {
   CHECK(data::MorphologicalDataset(corpus, source, target, 6).get(0).source == Ids{1, 11, 9, 7, 4, 2});
   check_throws([&] { data::MorphologicalDataset(corpus, source, target, 5).size(); },
                "a.tsv:2: the lemma and tags take 6 tokens, counting BOS and EOS, and the limit is 5");
-  corpus.examples[1].form.assign(127, "a");
+  std::vector<data::Example> longer = corpus.examples;
+  longer[1].form.assign(127, "a");
+  corpus.examples = longer;
   check_throws([&] { data::MorphologicalDataset(corpus, source, target).size(); }, "a.tsv:3: the form takes 129");
 }
 

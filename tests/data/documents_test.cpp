@@ -37,7 +37,9 @@ TEST_CASE("documents: plain text keeps its characters and gets LF for line ends"
   const std::string odd = " \f\x1B[0m\u2028e\u0301\t" + std::string(100'000, 'x');
   CHECK(plain(odd) == odd);
   CHECK(plain("\xFF\xFE\xE9\0\r\0\n\0"s) == "é\n");
-  CHECK(plain("\0x\0 \0y"s) == "x y");
+  CHECK(plain("\xFE\xFF\0x\0 \0y"s) == "x y");
+  CHECK(plain("\xFF\xFE\0\0\x30\x03\x01\0\r\0\0\0"s) == "𐌰\n");
+  CHECK(plain("\0\0\xFE\xFF\0\0\0\xE9"s) == "é");
   CHECK(spelled("f.txt", "a\n\nb") == "plain 0:a\n\nb|");
 }
 
@@ -52,7 +54,8 @@ TEST_CASE("documents: plain text comes through a pipe") {
 
 TEST_CASE("documents: what is not text is refused") {
   check_refused("f.txt", "a\ncaf\xE9", R"(:2: not UTF-8: \xe9 in "caf\xe9")");
-  check_refused("f.txt", "some text\0and more"s, R"(:1: not text: \x00)");
+  check_refused("f.txt", "some text\0and more"s, R"(:1: not UTF-8: \x00)");
+  check_refused("f.txt", "\0x\0 \0y"s, R"(:1: not UTF-8: \x00 in "\x00x\x00 \x00y"; save the text as UTF-8)");
   check_refused("f.jsonl.gz", "\x1F\x8B\x08", ": the file is compressed with gzip");
   check_refused("f.csv", "prompt,completion\na,b\n", ": the file is a table");
   check_refused("f.txt", "", ": the file has no text");
@@ -63,7 +66,7 @@ TEST_CASE("documents: JSON Lines are read under any name") {
   const std::string bytes =
       "\uFEFF{\"id\": [1, {\"text\": 2}], \"text\": \"a\\r\\n\\u00e9\"}\r\n \r\n"
       "\uFEFF{\"completion\": \"c\", \"prompt\": \"p\", \"text\": null}\n"
-      "{\"prompt\": \"\", \"completion\": \"d\"}\n{\"prompt\": \"unused\", \"text\": \"e\"}";
+      "{\"prompt\": \"\", \"completion\": \"d\"}\n{\"prompt\": \"\", \"text\": \"e\"}";
   for (const char* name : {"f.jsonl", "f.JSON", "f.txt", "f"}) {
     CHECK(spelled(name, bytes) == "1:a\r\né|3:p>c|4:>d|5:e|");
     CHECK(spelled(name, kRecord) == "1:one|");
@@ -84,6 +87,29 @@ TEST_CASE("documents: broken JSON Lines give the line under any name") {
     check_refused(name, R"({"question": "q"})", ":1: expected JSON Lines");
   }
   check_refused("f.jsonl", "only prose\n", ":1: expected JSON Lines");
+}
+
+TEST_CASE("documents: a record never loses a part of its text") {
+  for (const char* name : {"completion", "prompt", "Completion", "response", "answer", "instruction", "system"}) {
+    check_refused("f.jsonl", concat(kRecord, R"({"text": "Q?", ")", name, R"(": "A"})"),
+                  concat(":2: the field \"", name, "\" would be left out"));
+  }
+  check_refused("f.jsonl", kRecord + R"({"text": "", "completion": "A"})", ":2: the field \"completion\" would be");
+  check_refused("f.jsonl", R"({"text": "2 + 2?", "completion": "2"})", ":1: the field \"completion\" would be");
+  check_refused("f.jsonl", R"({"text": "2 + 2?", "answer": 4})", ":1: the field \"answer\" would be");
+  check_refused("f.jsonl", R"({"prompt": "p", "input": "i", "completion": "c"})", ":1: the field \"input\" would be");
+  check_refused("f.jsonl", R"({"text": "t", "messages": [{}]})", ":1: the field \"messages\" would be");
+  check_refused("f.jsonl", R"({"text": "a", "text": "b"})", ":1: the field \"text\" comes twice");
+  // The text is made of the other fields here.
+  CHECK(spelled("f.jsonl", R"({"instruction": "Add", "input": "", "output": "4", "text": "Add: 4"})") == "1:Add: 4|");
+  CHECK(spelled("f.jsonl", R"({"prompt": "p", "completion": "c", "text": "<p c>"})") == "1:p>c|");
+}
+
+TEST_CASE("documents: the fields that play no part are named") {
+  const TempDir folder;
+  const std::string path = folder.write("f.jsonl", kRecord + R"({"text": "a", "url": "b", "id": 1, "label": null})");
+  CHECK(data::read_documents(path).notes == std::vector{path + R"(: ignored 2 fields: "id", "url")"});
+  CHECK(data::read_documents(folder.write("g.jsonl", kRecord)).notes.empty());
 }
 
 TEST_CASE("documents: JSON of another shape is told what is expected") {

@@ -2,6 +2,7 @@
 #include "tests/data/encode.h"
 
 #include <png.h>
+#include <webp/encode.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -77,6 +78,24 @@ std::string encode_jpeg(int height, int width, const Bytes& samples, const JpegO
   std::string file(bytes, bytes + size);
   std::free(bytes);
   return file;
+}
+
+std::string encode_webp(int height, int width, const Bytes& samples, const WebpOptions& options) {
+  uint8_t* bytes = nullptr;
+  const size_t size = options.lossy ? WebPEncodeRGBA(samples.data(), width, height, 4 * width, 100, &bytes)
+                                    : WebPEncodeLosslessRGBA(samples.data(), width, height, 4 * width, &bytes);
+  std::string file(bytes, bytes + size);
+  WebPFree(bytes);
+  if (options.exif.empty()) return file;
+  const auto little_endian = [](size_t value, size_t count) {
+    const std::string digits = big_endian(static_cast<uint32_t>(value));
+    return std::string(digits.rbegin(), digits.rend()).substr(0, count);
+  };
+  const auto chunk = [&](const std::string& type, const std::string& data) {
+    return type + little_endian(data.size(), 4) + data;
+  };
+  const std::string header = little_endian(8, 4) + little_endian(width - 1, 3) + little_endian(height - 1, 3);
+  return chunk("RIFF", "WEBP" + chunk("VP8X", header) + file.substr(12) + chunk("EXIF", options.exif));
 }
 
 std::string encode_exif(int orientation, bool little_endian) {

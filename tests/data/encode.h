@@ -34,6 +34,14 @@ struct JpegOptions {
 
 std::string encode_jpeg(int height, int width, const Bytes& samples, const JpegOptions& options = {});
 
+struct WebpOptions {
+  bool lossy = false;
+  std::string exif{};
+};
+
+// `samples` are red, green, blue and alpha.
+std::string encode_webp(int height, int width, const Bytes& samples, const WebpOptions& options = {});
+
 // EXIF data, from the TIFF header on, in which another tag comes before the orientation.
 std::string encode_exif(int orientation, bool little_endian = false);
 

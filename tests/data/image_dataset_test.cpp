@@ -62,7 +62,7 @@ TEST_CASE("A folder per class is read in a fixed order, and all else in it is re
   CHECK(dataset.classes() == Names{"Zebra", "cat", "猫"});
   CHECK(dataset.labels() == Numbers{0, 1, 1, 1, 1, 2});
   CHECK(pixels_of(dataset) == Numbers{0, 1, 2, 3, 4, 5});
-  check_noted(dataset.notes(), R"(ignored 1 image in neither JPEG nor PNG: "cat/moving.gif")");
+  check_noted(dataset.notes(), R"(ignored 1 image in another format than JPEG, PNG or WebP: "cat/moving.gif")");
   check_noted(dataset.notes(), R"(ignored 1 image outside the class folders: "loose.png")");
   check_noted(dataset.notes(), R"(ignored 1 folder with no images: "docs")");
   check_noted(dataset.notes(), R"(ignored 3 other files: "README.md", "cat/pipe.png", "docs/notes.txt")");
@@ -120,14 +120,31 @@ TEST_CASE("Numbers that start the labels are dropped only if the names do not ne
   CHECK(data::read_labels(folder.write("hands", "0 fingers\n1 finger\n2 fingers\n"))[2] == "2 fingers");
 }
 
+TEST_CASE("Class names are found in a table that numbers them") {
+  const TempDir folder;
+  const auto read = [&](const std::string& text) { return data::read_labels(folder.write("labels.csv", text)); };
+  for (const char* text : {"dog,1\ncat,0\n", "name\tid\ndog\t1\ncat\t0\n", "id,name\n0.0,cat\n1.0,dog\n",
+                           "My pets\n# saved today\nid;name\n0;cat\n1;dog\n", "id,status,Name\n0,new,cat\n1,,dog\n",
+                           "count,animal,label\n20,dog,1\n35,cat,0\n"}) {
+    CAPTURE(text);
+    CHECK(read(text) == Names{"cat", "dog"});
+  }
+  CHECK(read("0,tench, a fish\n1,cat\n") == Names{"tench, a fish", "cat"});
+  CHECK(read("\"big\" cat\nclass 0\n") == Names{"\"big\" cat", "class 0"});
+  check_throws([&] { read("id,en,es\n0,cat,gato\n1,dog,perro\n"); }, "labels.csv:1: cannot tell which column");
+  check_throws([&] { read("id,name,size\n0,cat,3\n1,,4\n"); }, "labels.csv:3: the name of class 1 is empty");
+}
+
 TEST_CASE("A class may be called train, and images without classes are an error") {
   const Tree tree;
   tree.add_images({"vehicles/bus/0.png", "vehicles/train/1.png", "vehicles/test car/2.png", "flat/train/cat.0.png",
                    "flat/test/1.png"});
   CHECK(read_image_splits(tree.path("vehicles")).train->classes() == Names{"bus", "test car", "train"});
   check_throws([&] { read_image_splits(tree.path("flat")); }, "train: the images are not in a folder per class");
-  tree.add("webp/cat/0.webp", "RIFF....WEBP");
-  check_throws([&] { read_image_splits(tree.path("webp")); }, "none of the images is a JPEG or a PNG");
+  tree.add("gif/cat/0.gif", "GIF89a");
+  check_throws([&] { read_image_splits(tree.path("gif")); }, "none of the images is a JPEG, PNG or WebP");
+  tree.add("webp/cat/0.WEBP", encode_webp(1, 1, {7, 8, 9, 255}));
+  CHECK(pixels_of(*read_image_splits(tree.path("webp")).train) == Numbers{7});
   tree.add("text/a.txt", "text");
   check_throws([&] { read_image_splits(tree.path("text")); }, "text: there are no images here");
   check_throws([&] { read_image_splits(tree.path("text/a.txt")); }, "a.txt: expected a folder of images");
@@ -225,7 +242,7 @@ TEST_CASE("A batch names its first damaged file, and a fingerprint follows the d
   tree.add("two/b/2.png", "damaged");
   const ImageDataset damaged = ImageDataset::from_folder(tree.path("two"));
   CHECK(damaged.fingerprint() != dataset.fingerprint());
-  check_throws([&] { damaged.batch({0, 2, 1}, {}); }, "b/2.png: not a JPEG or PNG image");
+  check_throws([&] { damaged.batch({0, 2, 1}, {}); }, "b/2.png: not a JPEG, PNG or WebP image");
 }
 
 TEST_CASE("Class names are read however their list was saved") {

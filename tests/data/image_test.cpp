@@ -1,9 +1,12 @@
-// Decoding every kind of JPEG and PNG, and refusing what is damaged. interop/image_test.py compares with Pillow.
+// Decoding every kind of JPEG, PNG and WebP, and refusing what is damaged. interop/image_test.py compares with Pillow.
 #include "wick/data/image.h"
+
+#include <filesystem>
 
 #include "tests/data/encode.h"
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
+#include "wick/data/image_dataset.h"
 #include "wick/factories.h"
 #include "wick/random.h"
 
@@ -40,6 +43,13 @@ void check_refused(const std::string& file, const std::string& cause) {
   check_throws([&] { decode_image(file, "cat.jpg"); }, "cat.jpg: " + cause);
 }
 
+std::string deep_png(const std::vector<uint32_t>& levels, int color_type = 0, int channels = 1) {
+  std::string bytes;
+  for (const uint32_t level : levels) bytes += big_endian(level).substr(2);
+  return encode_png(1, static_cast<int>(levels.size()) / channels, {bytes.begin(), bytes.end()},
+                    {.color_type = color_type, .bits = 16});
+}
+
 TEST_CASE("PNGs of every colour type and depth become 8-bit grey or RGB") {
   for (const bool interlaced : {false, true}) {
     check_pixels(encode_png(9, 11, noise(99), {.interlaced = interlaced}), {1, 9, 11}, noise(99));
@@ -48,7 +58,7 @@ TEST_CASE("PNGs of every colour type and depth become 8-bit grey or RGB") {
   check_pixels(encode_png(1, 3, {0, 1, 1}, {.bits = 1}), {1, 1, 3}, {0, 255, 255});
   check_pixels(encode_png(1, 3, {0, 1, 3}, {.bits = 2}), {1, 1, 3}, {0, 85, 255});
   check_pixels(encode_png(1, 2, {0x12, 0x34, 0xFF, 0xFF}, {.bits = 16}), {1, 1, 2}, {0x12, 0xFF});
-  check_pixels(encode_png(1, 1, {1, 9, 2, 9, 3, 9}, {.color_type = 2, .bits = 16}), {3, 1, 1}, {1, 2, 3});
+  check_pixels(encode_png(1, 1, {1, 9, 2, 9, 99, 9}, {.color_type = 2, .bits = 16}), {3, 1, 1}, {1, 2, 99});
   check_pixels(encode_png(2, 1, {1, 0}, {.color_type = 3, .bits = 4, .palette = {1, 2, 3, 4, 5, 6}}), {3, 2, 1},
                {4, 5, 6, 1, 2, 3});
 }
@@ -60,6 +70,72 @@ TEST_CASE("What is transparent is laid over white") {
   check_pixels(encode_png(1, 2, {7, 8}, {.transparent_grey = 7}), {1, 1, 2}, {255, 8});
   check_pixels(encode_png(1, 2, {0, 1}, {.color_type = 3, .palette = {1, 2, 3, 4, 5, 6}, .palette_alpha = {0}}),
                {3, 1, 2}, {255, 255, 255, 4, 5, 6});
+}
+
+TEST_CASE("Light shapes on a transparent ground are laid over black") {
+  check_pixels(encode_png(1, 3, {255, 255, 255, 0, 255, 128}, {.color_type = 4}), {1, 1, 3}, {255, 0, 128});
+  check_pixels(encode_png(1, 3, {255, 255, 0, 0, 128, 128}, {.color_type = 4}), {1, 1, 3}, {255, 0, 64});
+  const Bytes cream = {250, 245, 230, 255, 9, 9, 9, 0};
+  check_pixels(encode_png(1, 2, cream, {.color_type = 6}), {3, 1, 2}, {250, 245, 230, 0, 0, 0});
+  check_pixels(encode_webp(1, 2, cream), {3, 1, 2}, {250, 245, 230, 0, 0, 0});
+  check_pixels(encode_png(1, 2, {0, 1}, {.bits = 1, .transparent_grey = 0}), {1, 1, 2}, {0, 255});
+  check_pixels(encode_png(1, 2, {0, 1}, {.color_type = 3, .palette = Bytes(6, 255), .palette_alpha = {0}}), {3, 1, 2},
+               {0, 0, 0, 255, 255, 255});
+  check_pixels(deep_png({65535, 65535, 65535, 0}, 4, 2), {1, 1, 2}, {255, 0});
+  // A white shape with a dark outline shows on white, and so does a faint dark one.
+  Bytes outlined = plain(20, {255, 255});
+  outlined[0] = outlined[3] = 0;
+  CHECK(decode_image(encode_png(1, 20, outlined, {.color_type = 4}))[0][0][1].item<int>() == 255);
+  check_pixels(encode_png(1, 2, {0, 50, 0, 0}, {.color_type = 4}), {1, 1, 2}, {205, 255});
+}
+
+TEST_CASE("Alpha that would hide the whole picture is dropped, or is an error if it is all there is") {
+  for (const uint8_t alpha : Bytes{0, 1}) {
+    check_pixels(encode_png(1, 2, {10, alpha, 200, alpha}, {.color_type = 4}), {1, 1, 2}, {10, 200});
+  }
+  check_refused(encode_png(1, 2, {0, 0, 0, 1}, {.color_type = 4}),
+                "the image would be blank: its alpha only reaches 1");
+  check_pixels(encode_png(1, 2, {0, 0, 0, 0}, {.color_type = 4}), {1, 1, 2}, {255, 255});
+}
+
+TEST_CASE("A 16-bit picture that uses little of its range is an error, not a blank") {
+  check_refused(deep_png({0, 90, 255}), "the PNG has 16 bits, but its values only go from 0 to 255");
+  check_refused(deep_png({0, 1}), "the PNG has 16 bits, but its values only go from 0 to 1");
+  check_refused(deep_png({0, 4080}), "the PNG has 16 bits, but its values only go from 0 to 4080");
+  check_refused(deep_png({200}), "the PNG has 16 bits, but its values only go from 200 to 200");
+  check_refused(deep_png({31744, 33001}), "the PNG has 16 bits, but its values only go from 31744 to 33001");
+  check_refused(deep_png({10, 200, 30}, 2, 3), "the PNG has 16 bits, but its values only go from 10 to 200");
+  check_refused(deep_png({7, 65535, 250, 65535, 65535, 0}, 4, 2), "the PNG has 16 bits, but its values only go from 7");
+  // These lose nothing that 8 bits could show.
+  check_pixels(deep_png({0, 3 * 257, 9 * 256}), {1, 1, 3}, {0, 3, 9});
+  check_pixels(deep_png({30001, 30001}), {1, 1, 2}, {117, 117});
+  check_pixels(deep_png({5, 16383}), {1, 1, 2}, {0, 63});
+}
+
+TEST_CASE("A dark picture among bright ones of 16 bits keeps its darkness") {
+  const TempDir folder;
+  std::filesystem::create_directory(folder.path("a"));
+  folder.write("a/0.png", deep_png({0, 1000}));
+  folder.write("a/1.png", encode_png(1, 2, {0, 255}));
+  check_throws([&] { data::ImageDataset::from_folder(folder.path()).get(0); }, "0.png: the PNG has 16 bits, but");
+  folder.write("a/2.png", deep_png({0, 64000}));
+  const auto dataset = data::ImageDataset::from_folder(folder.path());
+  check_close(dataset.get(0).image.flatten(), tensor({0, 3}));
+  check_close(dataset.get(2).image.flatten(), tensor({0, 250}));
+}
+
+TEST_CASE("WebP decodes, lossy or not, and turns upright") {
+  const Bytes pixels = {1, 2, 3, 255, 200, 100, 50, 255};
+  check_pixels(encode_webp(1, 2, pixels), {3, 1, 2}, {1, 2, 3, 200, 100, 50});
+  check_pixels(encode_webp(1, 2, pixels) + "a trailer", {3, 1, 2}, {1, 2, 3, 200, 100, 50});
+  check_pixels(encode_webp(9, 19, plain(171, {200, 100, 50, 255}), {.lossy = true}), {3, 9, 19},
+               plain(171, {200, 100, 50}), 2);
+  for (const std::string& prefix : {""s, "Exif\0\0"s}) {
+    check_pixels(encode_webp(1, 2, pixels, {.exif = prefix + encode_exif(8)}), {3, 2, 1}, {200, 100, 50, 1, 2, 3});
+  }
+  check_throws([&] { decode_image(encode_webp(1, 2, pixels), "a", 1); }, "the limit is 1 pixels");
+  const std::string file = encode_webp(16, 16, noise(1024));
+  for (size_t size = file.size() - 2; size > 12; size -= 7) check_refused(file.substr(0, size), "the WebP is damaged");
 }
 
 TEST_CASE("JPEGs in grey, colour and CMYK decode, progressive or not") {
@@ -107,27 +183,45 @@ TEST_CASE("Each EXIF orientation is undone, wherever it is stored") {
 
 TEST_CASE("An image that is cut short anywhere is an error that names it") {
   const Bytes pixels = noise(16 * 16 * 3);
-  for (const std::string& file : {encode_jpeg(16, 16, pixels), encode_jpeg(16, 16, pixels, {.progressive = true}),
-                                  encode_png(16, 16, pixels, {.color_type = 2})}) {
-    for (size_t size = file.size() - 1; size > 7; size -= 7) check_refused(file.substr(0, size), "the ");
-    check_throws([&] { decode_image(file.substr(0, file.size() - 40)); }, "is damaged: the file is cut short");
+  // Each file, and the size of its end marker, which holds no pixels.
+  for (const auto& [file, end] : {std::pair{encode_jpeg(16, 16, pixels), 2},
+                                  {encode_jpeg(16, 16, pixels, {.progressive = true}), 2},
+                                  {encode_png(16, 16, pixels, {.color_type = 2}), 12}}) {
+    for (size_t size = file.size() - end - 1; size > 7; --size) check_refused(file.substr(0, size), "the ");
+    const std::string cut = file.substr(0, file.size() - 40);
+    check_refused(cut + std::string(5000, '\0'), "the ");  // as a broken download may leave it
+    check_refused(cut, end == 2 ? "the JPEG is damaged: the file is cut short" : "the PNG is damaged: the file is cut");
   }
 }
 
-TEST_CASE("Damage inside an image is an error, and harmless quirks are not") {
-  const std::string jpeg = encode_jpeg(32, 32, noise(3072));
-  const size_t end = jpeg.size() - 2;
-  check_refused(std::string(jpeg).erase(end - 500, 500), "the JPEG is damaged");
-  check_refused(std::string(jpeg).insert(end, 300, 'x'), "the JPEG is damaged");
-  for (const std::string& quirky : {jpeg + "a video follows", std::string(jpeg).insert(end, 300, '\0'),
-                                    std::string(jpeg).insert(end, 12, 'x'), std::string(jpeg).insert(20, 40, 'x')}) {
-    check_close(decode_image(quirky), decode_image(jpeg), 0, 0);
+TEST_CASE("A whole picture is read, whatever follows it or strays between its parts") {
+  for (const bool progressive : {false, true}) {
+    const std::string jpeg = encode_jpeg(32, 32, noise(3072), {.progressive = progressive});
+    const std::string open = jpeg.substr(0, jpeg.size() - 2);
+    const std::string stray(300, 'x');
+    for (const std::string& quirky :
+         {jpeg + "a video follows", open, open + "SEFH a camera's trailer SEFT", open + std::string(300, '\0'),
+          open + std::string(300, '\xFF'), open + "\xFF\x02 no marker", open + jpeg, open + stray + "\xFF\xD9",
+          std::string(jpeg).insert(20, stray), std::string(jpeg).insert(jpeg.rfind("\xFF\xC4"), stray)}) {
+      CHECK_NOTHROW(check_close(decode_image(quirky), decode_image(jpeg), 0, 0));
+    }
   }
+  const std::string png = encode_png(8, 8, noise(64));
+  const std::string open = png.substr(0, png.size() - 12);
+  for (const std::string& quirky : {png + "more", open, open + "a trailer of some length",
+                                    std::string(png).insert(kAfterPngHeader, png_chunk("iCCP", "no profile"))}) {
+    CHECK_NOTHROW(check_pixels(quirky, {1, 8, 8}, noise(64)));
+  }
+}
 
-  std::string png = encode_png(8, 8, noise(64));
-  check_pixels(std::string(png).insert(kAfterPngHeader, png_chunk("iCCP", "no profile")), {1, 8, 8}, noise(64));
-  png[png.size() - 30] ^= 1;
-  check_refused(png, "the PNG is damaged");
+TEST_CASE("Damage inside an image is an error") {
+  std::string jpeg = encode_jpeg(32, 32, noise(3072));
+  check_refused(jpeg.erase(jpeg.size() - 502, 500), "the JPEG is damaged");
+  for (const size_t from_end : {30U, 14U}) {  // in the pixels, and in their checksum
+    std::string png = encode_png(8, 8, noise(64));
+    png[png.size() - from_end] ^= 1;
+    check_refused(png, "the PNG is damaged");
+  }
 }
 
 TEST_CASE("An oversized image is refused by its header alone") {
@@ -152,9 +246,8 @@ TEST_CASE("The format comes from the content, and another one is named") {
   CHECK(data::read_image(folder.write("really-png.jpg", encode_png(1, 1, {77}))).item<int>() == 77);
   check_throws([&] { data::read_image(folder.path("none.png")); }, "none.png: cannot open");
   check_refused("", "the file is empty");
-  check_refused("<!DOCTYPE html>", "not a JPEG or PNG image: it starts with \"<!DOCTYPE html>\"");
+  check_refused("<!DOCTYPE html>", "not a JPEG, PNG or WebP image: it starts with \"<!DOCTYPE html>\"");
   check_refused("GIF89a\1\1", "the image is in the GIF format");
-  check_refused("RIFF\0\1\0\0WEBPVP8 "s, "the image is in the WebP format");
   check_refused("\0\0\0\x18"s + "ftypheic", "the image is in the HEIC format");
 }
 

@@ -11,7 +11,7 @@ namespace {
 using data::Corpus;
 using data::Example;
 
-data::TextFile text_of(std::string_view bytes) { return data::decode_text(bytes, "input"); }
+data::TextFile text_of(std::string_view bytes) { return data::decode_text(std::string(bytes), "input"); }
 
 std::string as_cell(const std::string& text) {
   std::string cell = "\"";

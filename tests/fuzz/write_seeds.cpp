@@ -23,7 +23,6 @@ void write_datasets(const std::string& folder) {
       "Wort\tBeugung\tMerkmale\nHaus\tHäuser\tN;PL\n",
       "g o <V;PST>\n\n<N> é\n\fw e n t\n\né s\n",
       utf16,
-      utf16.substr(2),
   };
   int count = 0;
   for (const std::string& seed : seeds) write_file(concat(folder, "/seed-", count++), seed);
@@ -40,6 +39,7 @@ void write_images(const std::string& folder) {
       add(encode_jpeg(9, 10, ramp,
                       {.channels = channels, .ycck = other && channels == 4, .progressive = other, .exif = exif}));
     }
+    add(encode_webp(9, 10, ramp, {.lossy = other, .exif = other ? "" : encode_exif(6)}));
     for (const int type : {0, 2, 4, 6}) {
       const std::string png =
           encode_png(9, 10, ramp, {.color_type = type, .bits = other ? 16 : 8, .interlaced = other});

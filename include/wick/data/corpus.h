@@ -3,7 +3,10 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "wick/data/compact_list.h"
 
 namespace wick::data {
 
@@ -19,13 +22,17 @@ struct Example {
   std::vector<std::string> tags;   ///< The features of the wanted form, such as "V", "PST".
   std::vector<std::string> form;   ///< Empty only in a query.
   int64_t line = 0;                ///< Where it stands in its file, from 1; or 0.
+
+  /// to_bytes() and from_bytes() are how a CompactList stores it.
+  std::string to_bytes() const;
+  static Example from_bytes(std::string_view bytes);
 };
 
 /// The examples of a file, in order.
 struct Corpus {
   std::string path;                  ///< For messages. Of a pair of token files, the source.
   Format format = Format::kColumns;  ///< How the file was written.
-  std::vector<Example> examples;     ///< One for each row, or pair of lines.
+  CompactList<Example> examples;     ///< One for each row, or pair of lines.
   std::vector<std::string> notes;    ///< What the user should be told, such as that a header row was skipped.
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "wick/data/batch.h"
@@ -16,6 +17,10 @@ namespace wick::data {
 struct SequencePair {
   std::vector<int64_t> source;  ///< BOS, tags, lemma, EOS.
   std::vector<int64_t> target;  ///< BOS, form, EOS.
+
+  /// to_bytes() and from_bytes() are how a CompactList stores it.
+  std::string to_bytes() const;
+  static SequencePair from_bytes(std::string_view bytes);
 };
 
 /// A corpus encoded for a model. It is cheap to copy.
@@ -33,7 +38,7 @@ class MorphologicalDataset {
   /// The number of examples.
   int64_t size() const;
   /// Example `index` of the corpus.
-  const SequencePair& get(int64_t index) const;
+  SequencePair get(int64_t index) const;
   /// The corpus's notes, and one on the tokens that became UNK if any did.
   const std::vector<std::string>& notes() const;
 

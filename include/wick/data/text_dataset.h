@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "wick/data/documents.h"
@@ -17,7 +19,14 @@ struct TokenSequence {
 
   /// How many of them count in the loss.
   int64_t predicted() const { return static_cast<int64_t>(tokens.size()) - given; }
+
+  /// to_bytes() and from_bytes() are how a CompactList stores it.
+  std::string to_bytes() const;
+  static TokenSequence from_bytes(std::string_view bytes);
 };
+
+/// The sequences of a whole file.
+using TokenSequences = CompactList<TokenSequence>;
 
 /// The options of tokenize_documents().
 struct SequenceOptions {
@@ -28,7 +37,7 @@ struct SequenceOptions {
 
 /// Each token of a text but its first is predicted once. A prompt and its completion stay together: they are an error
 /// if they do not fit the context. So is data with nothing to predict.
-std::vector<TokenSequence> tokenize_documents(const Documents& documents, const Tokenizer& tokenizer,
-                                              const SequenceOptions& options = {});
+TokenSequences tokenize_documents(const Documents& documents, const Tokenizer& tokenizer,
+                                  const SequenceOptions& options = {});
 
 }  // namespace wick::data

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,14 +15,17 @@ namespace wick::data {
 /// several threads may use one at once.
 class Tokenizer {
  public:
-  /// Reads a tokenizer.json. A setting that would change the ids and is not implemented is an error that names it.
+  /// Reads a tokenizer.json, and the tokenizer_config.json, special_tokens_map.json and added_tokens.json beside it, as
+  /// AutoTokenizer does. A setting that would change the ids and is not implemented is an error that names it.
   static Tokenizer load(const std::string& path);
-  /// Writes the file that was loaded again, atomically.
+  /// Writes the files that were loaded again, each atomically. The others go beside a `path` named tokenizer.json.
   void save(const std::string& path) const;
 
   /// The ids of `text`, which must be UTF-8. `add_special_tokens` adds what the file's template puts around a text,
   /// such as BOS. Special tokens that are spelled out in the text get their ids either way.
   std::vector<int64_t> encode(std::string_view text, bool add_special_tokens = true) const;
+  /// Calls `take` with each of those ids in turn, for a text too long to hold them all.
+  void for_each_id(std::string_view text, bool add_special_tokens, const std::function<void(int64_t)>& take) const;
   /// Always valid UTF-8: bytes that form no character become U+FFFD. An id that has no token gives nothing, since
   /// models pad their vocabulary. A negative id is an error.
   std::string decode(const std::vector<int64_t>& ids, bool skip_special_tokens = false) const;

@@ -48,7 +48,8 @@ class ImageClassifier {
   const nn::Layer& network() const { return *network_; }
   /// What save() writes to config.json.
   const ImageClassifierConfig& config() const { return config_; }
-  /// Gives each class a new name, and drops the descriptions.
+  /// Gives each class a new name, and drops the descriptions. The present names in another order, in any letter case,
+  /// are an error.
   void rename_classes(std::vector<std::string> classes);
 
   /// The `top` most likely classes of a uint8 image such as data::read_image() gives, the likeliest first.
