@@ -103,7 +103,8 @@ void add_training_flags(CLI::App& command, train::FitOptions& options) {
   });
   add_switch(command, "--resume", "Continue the run in --out; flags that are left out keep their values",
              options.resume);
-  add_switch(command, "--overwrite", "Replace the run or model in --out", options.overwrite);
+  add_switch(command, "--overwrite", "Replace the run or model in --out, once this run has finished",
+             options.overwrite);
 }
 
 void add_model_flags(CLI::App& command, Arguments& arguments) {
@@ -169,7 +170,7 @@ void add_lora_flags(CLI::App& command, Arguments& arguments) {
   add_path(command, "--data", "FILE", "Plain text, or JSON Lines with \"text\" or with \"prompt\" and \"completion\"",
            arguments.data_path);
   add_optional_path(command, "--dev", "FILE",
-                    "Held-out data, which chooses the best adapter; by default the end of --data", arguments.dev_path);
+                    "Held-out data, which chooses the best adapter; by default part of --data", arguments.dev_path);
   add_training_flags(command, arguments.fit);
   add_count(command, "--window", "Tokens in each example that text is cut into: 128", arguments.window);
   add_count(command, "--rank", "The adapter's rank: 8", options.rank);
@@ -214,12 +215,13 @@ void add_serve_flags(CLI::App& command, Arguments& arguments) {
   add_weights_flag(command, arguments);
   add_limit("--max-adapters", "Adapters that are held at once", arguments.language.max_adapters);
   add_limit("--max-sequences", "Sequences that a language model runs side by side", arguments.language.max_sequences);
-  add(command, "--max-cache", "SIZE", "Memory for the keys and values of those sequences: 2G",
+  add(command, "--max-cache", "SIZE",
+      "Memory for the keys and values of those sequences: 2G, or a quarter of the memory",
       [&](Text text) { arguments.language.max_cache_bytes = parse_bytes(text); });
   add_limit("--max-queue", "Requests that may wait for each model", options.max_queue);
   add_limit("--max-connections", "Connections that may be open", options.max_connections);
   add_limit("--max-elements", "Elements in the tensors of a request", options.max_elements);
-  add(command, "--max-body", "SIZE", "The largest request: 64M",
+  add(command, "--max-body", "SIZE", "The largest request: 64M, or a sixteenth of the memory",
       [&](Text text) { options.max_body_bytes = parse_bytes(text); });
   add(command, "--timeout", "SECONDS", "How long a client may take to send or to read: 30",
       [&](Text text) { options.timeout_seconds = parse_number(text, 0.001, 1e6); });
@@ -249,10 +251,11 @@ void add_image_flags(CLI::App& command, Arguments& arguments) {
   add_training_flags(command, arguments.fit);
   add(command, "--model", "MODEL", "Start from this folder or Hugging Face id, not from scratch",
       [&](Text text) { options.model = text; });
-  add(command, "--holdout", "SHARE", "With no dev set, the share of each class that makes one: 0.1", [&](Text text) {
-    parse_positive(text);
-    options.holdout = parse_share(text);
-  });
+  add(command, "--holdout", "SHARE", "With no dev set, the share of each class that makes one: 0.1 of large classes",
+      [&](Text text) {
+        parse_positive(text);
+        options.holdout = parse_share(text);
+      });
   add(command, "--image-size", "N", "The side of the network's input; by default the images decide",
       [&](Text text) { options.image_size = parse_count(text, 1, 4096); });
   add(command, "--augment", "NAME", "none, crop or crop-flip; crop by default, below 10,000 images", [&](Text text) {

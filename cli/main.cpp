@@ -20,9 +20,11 @@ namespace {
 void refuse_to_replace(const std::string& path) {
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing)) return;
-  const MappedFile file(path);
-  if (file.size() == 0 || std::string_view(file.data(), file.size()).starts_with(kTraceOpening)) return;
-  fail(printable(path), "--profile replaces only a trace, and this file is something else");
+  // Other programs write traces too, but name their process otherwise.
+  const std::string start = InputFile(path).bytes(0, 128);
+  if (start.empty() || (start.starts_with(kTraceOpening) && start.find(R"({"name":"wick"})") != std::string::npos))
+    return;
+  fail(printable(path), "--profile replaces only a trace of wick's, and this file is something else");
 }
 
 // A command that fails leaves its profile too.

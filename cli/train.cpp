@@ -63,7 +63,10 @@ int run_training(const Arguments& arguments, const Fit& fit, Score kind = Score:
     print_result(result, arguments, kind);
     return kSuccess;
   }
-  print_status(concat("Interrupted after step ", result.step, ". A checkpoint is saved: add --resume to continue.\n"));
+  print_status(
+      result.step == 0 && arguments.fit.overwrite
+          ? "Interrupted before the first step.\n"
+          : concat("Interrupted after step ", result.step, ". A checkpoint is saved: add --resume to continue.\n"));
   try {
     print_result(result, arguments, kind);
   } catch (const ReaderGone&) {
@@ -118,6 +121,8 @@ int run_train_images(const Arguments& arguments) {
   if (!splits.train) fail(printable(arguments.data_path), "there are no training images, only held-out ones");
   if (splits.test) print_note(concat("the ", splits.test->size(), " test images are left for `wick eval`"));
   splits.test.reset();
+  if (splits.dev && !arguments.dev_path.empty())
+    print_note(concat("--dev takes the place of the ", splits.dev->size(), " dev images of --data, which go unused"));
   if (!arguments.dev_path.empty()) splits.dev = read_dev_images(arguments.dev_path);
   if (!arguments.labels_path.empty()) {
     splits.train = splits.train->with_classes(read_names(arguments.labels_path, splits.train->classes().size()));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "models/own_files.h"
 #include "runtime/file.h"
 #include "wick/safetensors.h"
 
@@ -17,7 +18,7 @@ std::string path_in(const std::string& folder, const std::string& name) {
 
 bool exists(const std::string& path) {
   std::error_code unreadable;
-  return fs::exists(fs::symlink_status(path, unreadable));
+  return fs::exists(fs::symlink_status(path, unreadable)) && !is_placeholder(path);
 }
 
 void make_folder(const std::string& folder) {
@@ -55,17 +56,46 @@ std::vector<int64_t> one_or_more_integers(const JsonFile& file, const std::strin
   return file.has_array(name) ? file.integers(name, 0, INT32_MAX) : std::vector{file.integer(name, 0, INT32_MAX)};
 }
 
-void write_model(const std::string& folder, const NamedTensors& weights, const Json& config) {
+void write_model_files(const std::string& folder, const FolderWriter& write, std::vector<std::string> obsolete) {
+  const auto check = [&folder](const std::string& name, const std::string& staging) {
+    const bool in_own_format = is_model_file(staging, kConfigFile, Authors::kWick);
+    if (!is_model_file(folder, name, in_own_format ? Authors::kWick : Authors::kWickOrPeers))
+      refuse_to_replace(path_in(folder, name));
+  };
   make_folder(folder);
-  // The weights go first: they are what a full disk refuses, and then the folder has not changed.
-  safetensors::save(path_in(folder, kWeightsFile), weights, {{"format", "pt"}});
-  write_file(path_in(folder, kConfigFile), config.indented());
+  update_folder(folder, write, {std::move(obsolete), check});
 }
 
-void load_weights(nn::Module& network, const NamedTensors& weights, const std::string& path) {
-  blaming(path, [&] { return network.load_state_dict(weights); });
-  for (const auto& [name, values] : network.state_dict(false)) {
-    if (!std::isfinite(values.sum().item<double>())) fail(printable(path), quote(name), " is not finite");
+void write_model(const std::string& folder, const NamedTensors& weights, const Json& config) {
+  write_model_files(folder, [&](const std::string& staging) {
+    safetensors::save(path_in(staging, kWeightsFile), weights, {{"format", "pt"}});
+    write_file(path_in(staging, kConfigFile), config.indented());
+  });
+}
+
+// What fits goes straight to its place, so that the model is never held twice. load_state_dict() judges the rest.
+void load_weights(nn::Module& network, const safetensors::Reader& file) {
+  constexpr int64_t kStripElements = 1 << 14;
+  const NamedTensors own = network.state_dict(false);
+  NamedTensors weights;
+  for (const auto& [name, entry] : file.entries()) {
+    const auto place = own.find(name);
+    const Shape& shape = entry.info.shape;
+    if (place == own.end() || shape.size() == 0 || place->second.sizes() != shape ||
+        place->second.is_floating_point() != is_floating_point(entry.info.dtype)) {
+      weights[name] = file.read(entry);
+      continue;
+    }
+    const int64_t step = kStripElements / std::max<int64_t>(shape.slice(1).numel(), 1) + 1;
+    for (int64_t first = 0; first < shape[0]; first += step) {
+      const int64_t rows = std::min(step, shape[0] - first);
+      place->second.narrow(0, first, rows).copy_(file.read_rows(entry, first, rows));
+    }
+    weights[name] = place->second;
+  }
+  blaming(file.where(), [&] { return network.load_state_dict(weights); });
+  for (const auto& [name, values] : own) {
+    if (!std::isfinite(values.sum().item<double>())) fail(file.where(), quote(name), " is not finite");
   }
 }
 

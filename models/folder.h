@@ -7,7 +7,9 @@
 
 #include "models/json.h"
 #include "runtime/fail.h"
+#include "runtime/folder_update.h"
 #include "runtime/quote.h"
+#include "runtime/safetensors_reader.h"
 #include "wick/models/hub.h"
 #include "wick/nn/module.h"
 
@@ -41,10 +43,13 @@ inline bool is_among(std::string_view name, std::span<const std::string_view> na
 // A field that holds a whole number from 0 on, a list of them, or nothing.
 std::vector<int64_t> one_or_more_integers(const JsonFile& file, const std::string& name);
 
-// Writes both files, each atomically, and makes the folder if it is missing.
+// Makes the folder if it is missing, and replaces its files by those that `write` makes, as update_folder() does. A
+// file in the way that is no model's is an error. Calls may nest, and then make one step together.
+void write_model_files(const std::string& folder, const FolderWriter& write, std::vector<std::string> obsolete = {});
+// Writes a config and its weights in that way.
 void write_model(const std::string& folder, const NamedTensors& weights, const Json& config);
-// Loads the weights that came from `path`. They must be the network's own set, and finite.
-void load_weights(nn::Module& network, const NamedTensors& weights, const std::string& path);
+// Reads the weights, which must be the network's own set, and finite. After an error the network is of no use.
+void load_weights(nn::Module& network, const safetensors::Reader& file);
 
 // Runs a step whose errors would not say which file is at fault.
 template <class Step>

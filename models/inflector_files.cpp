@@ -5,7 +5,6 @@
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/models/inflector.h"
-#include "wick/safetensors.h"
 
 namespace wick::models {
 namespace {
@@ -93,10 +92,10 @@ Inflector Inflector::load(const std::string& folder, Device device) {
   };
   data::Vocabularies vocabularies{read_vocabulary("source"), read_vocabulary("target")};
 
-  // The file is only mapped so far. Its size bounds what the config can make us allocate.
-  const NamedTensors weights = safetensors::load(weights_path).tensors;
+  // Only the header is read so far. Its size bounds what the config can make us allocate.
+  const safetensors::Reader weights(weights_path);
   int64_t stored = 0;
-  for (const auto& entry : weights) stored += entry.second.numel();
+  for (const auto& entry : weights.entries()) stored += entry.second.info.shape.numel();
   if (const int64_t wanted = matrix_weights(options, vocabularies); wanted > stored) {
     fail(printable(config_path), "it describes over ", wanted, " weights, but ", kWeightsFile, " holds ", stored);
   }
@@ -105,7 +104,7 @@ Inflector Inflector::load(const std::string& folder, Device device) {
     return Inflector(std::move(vocabularies), options,
                      format == "columns" ? data::Format::kColumns : data::Format::kTokens);
   });
-  load_weights(model.network_, weights, weights_path);
+  load_weights(model.network_, weights);
   model.network_.to(device);
   model.network_.eval();
   return model;

@@ -3,13 +3,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -39,43 +39,42 @@ std::string folder_of(const std::string& path) {
   return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
 }
 
-// A file or folder that is open for reading.
-class OpenFile {
- public:
-  OpenFile(const std::string& path, int flags) : descriptor_(open(system_path(path), O_RDONLY | O_CLOEXEC | flags)) {
-    if (descriptor_ < 0) fail_to("open", path);
-    if (fstat(descriptor_, &status_) != 0) {
-      const int cause = errno;
-      close(descriptor_);
-      fail_to("open", path, cause);
-    }
+Descriptor open_to_read(const std::string& path, int flags) {
+  Descriptor file(open(system_path(path), O_RDONLY | O_CLOEXEC | flags));
+  if (!file) fail_to("open", path);
+  return file;
+}
+
+struct stat status_of(const Descriptor& file, const std::string& path) {
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) fail_to("read", path);
+  return status;
+}
+
+// The file that a chain of links names, which need not exist. The chain must have an end.
+std::string end_of_links(std::string path) {
+  char target[PATH_MAX];
+  for (ssize_t size = 0; (size = readlink(path.c_str(), target, sizeof target)) > 0;) {
+    path = (target[0] == '/' ? "" : folder_of(path)) + std::string(target, size);
   }
-  ~OpenFile() { close(descriptor_); }
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-
-  int descriptor() const { return descriptor_; }
-  const struct stat& status() const { return status_; }
-
- private:
-  int descriptor_;
-  struct stat status_ {};
-};
+  return path;
+}
 
 }  // namespace
 
 std::string read_file(const std::string& path, int64_t max_bytes) {
-  const OpenFile file(path, 0);
+  const Descriptor file = open_to_read(path, 0);
+  const struct stat status = status_of(file, path);
   const auto check_size = [&](int64_t size) {
     if (size > max_bytes) fail(printable(path), "the file is larger than the limit of ", max_bytes, " bytes");
   };
   // The stated size is only a hint: a pipe has none.
-  const int64_t expected = S_ISREG(file.status().st_mode) ? file.status().st_size : 0;
+  const int64_t expected = S_ISREG(status.st_mode) ? status.st_size : 0;
   check_size(expected);
   std::string bytes;
   bytes.reserve(expected);
   for (char block[16384];;) {
-    const ssize_t count = read(file.descriptor(), block, sizeof block);
+    const ssize_t count = read(file.get(), block, sizeof block);
     if (count == 0) return bytes;
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_to("read", path);
@@ -84,42 +83,60 @@ std::string read_file(const std::string& path, int64_t max_bytes) {
   }
 }
 
-MappedFile::MappedFile(const std::string& path) {
-  const OpenFile file(path, O_NONBLOCK);  // or a named pipe would wait for a writer before it could be refused
-  if (S_ISDIR(file.status().st_mode)) fail_to("read", path, EISDIR);
-  if (!S_ISREG(file.status().st_mode)) fail(printable(path), "cannot map: not a regular file");
-  size_ = file.status().st_size;
-  if (size_ == 0) return;
-  // Without NORESERVE, a writable map that is larger than the memory is refused.
-  void* memory = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.descriptor(), 0);
-  if (memory == MAP_FAILED) fail_to("map", path);  // NOLINT(performance-no-int-to-ptr)
-  data_ = static_cast<char*>(memory);
+std::string start_of_file(const std::string& path, int64_t count) {
+  try {
+    return InputFile(path).bytes(0, count);
+  } catch (const Error&) {
+    return {};
+  }
 }
 
-MappedFile::~MappedFile() {
-  if (data_ != nullptr) munmap(data_, size_);
+// Without O_NONBLOCK, a named pipe would wait for a writer before it could be refused.
+InputFile::InputFile(std::string path) : path_(std::move(path)), descriptor_(open_to_read(path_, O_NONBLOCK)) {
+  const struct stat status = status_of(descriptor_, path_);
+  if (S_ISDIR(status.st_mode)) fail_to("read", path_, EISDIR);
+  if (!S_ISREG(status.st_mode)) fail(printable(path_), "cannot read: not a regular file");
+  size_ = status.st_size;
+  written_ = status.st_mtim;
 }
 
-void MappedFile::release(int64_t offset, int64_t bytes) const noexcept {
-  const int64_t page = sysconf(_SC_PAGESIZE);
-  const int64_t begin = (offset + page - 1) / page * page;
-  const int64_t end = (offset + bytes) / page * page;
-  if (begin < end) madvise(data_ + begin, end - begin, MADV_DONTNEED);
+void InputFile::read(int64_t offset, int64_t count, void* into) const {
+  int64_t done = 0;
+  while (done < count) {
+    const ssize_t part = pread(descriptor_.get(), static_cast<char*>(into) + done,
+                               std::min<size_t>(count - done, kLargestTransfer), offset + done);
+    if (part == 0) break;
+    if (part < 0 && errno != EINTR) fail_to("read", path_);
+    done += std::max<ssize_t>(part, 0);
+  }
+  const struct stat now = status_of(descriptor_, path_);
+  if (done < count || now.st_size != size_ || now.st_mtim.tv_sec != written_.tv_sec ||
+      now.st_mtim.tv_nsec != written_.tv_nsec) {
+    fail(printable(path_), "the file has changed since it was opened");
+  }
+}
+
+std::string InputFile::bytes(int64_t offset, int64_t count) const {
+  std::string part(std::clamp<int64_t>(size_ - offset, 0, count), '\0');
+  read(offset, std::ssize(part), part.data());
+  return part;
 }
 
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   struct stat old {};
   const bool replaces = stat(system_path(path_), &old) == 0;
-  if (path_.empty()) fail_to("write", path_, ENOENT);
+  if (!replaces && (errno != ENOENT || path_.empty())) fail_to("write", path_);
   if (replaces && S_ISDIR(old.st_mode)) fail_to("write", path_, EISDIR);
   if (replaces && !S_ISREG(old.st_mode)) fail(printable(path_), "cannot write: not a regular file");
   const mode_t mode = replaces ? old.st_mode & 0777 : 0666;  // a private file stays private
+  target_ = end_of_links(path_);
   static std::atomic<uint64_t> count = 0;
   do {
-    temporary_ = concat(folder_of(path_), kTemporaryPrefix, getpid(), '-', count++);
+    temporary_ = concat(folder_of(target_), kTemporaryPrefix, getpid(), '-', count++);
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   } while (descriptor_ < 0 && errno == EEXIST);
   if (descriptor_ < 0) fail_to("write", path_);
+  copy_owner_and_mode(path_, descriptor_);
 }
 
 AtomicFile::~AtomicFile() {
@@ -145,9 +162,9 @@ void AtomicFile::commit() {
   const int sync_error = fsync(descriptor) == 0 ? 0 : errno;
   const int close_error = close(descriptor) == 0 ? 0 : errno;
   if (sync_error != 0 || close_error != 0) fail_to("write", path_, sync_error != 0 ? sync_error : close_error);
-  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail_to("replace", path_);
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("replace", path_);
   temporary_.clear();
-  sync_folder(folder_of(path_));
+  sync_folder(folder_of(target_));
 }
 
 void write_file(const std::string& path, std::string_view bytes) {
@@ -156,10 +173,20 @@ void write_file(const std::string& path, std::string_view bytes) {
   file.commit();
 }
 
+// These calls fail where the owner is not ours to give, and on file systems that have no modes.
+void copy_owner_and_mode(const std::string& path, int descriptor) {
+  struct stat old {};
+  if (stat(path.c_str(), &old) != 0) return;
+  fchmod(descriptor, old.st_mode & 0777);
+  for (const uid_t owner : {old.st_uid, static_cast<uid_t>(-1)}) {
+    if (fchown(descriptor, owner, old.st_gid) == 0) return;
+  }
+}
+
 void sync_folder(const std::string& folder) {
-  const OpenFile file(folder, O_DIRECTORY);
+  const Descriptor file = open_to_read(folder, O_DIRECTORY);
   // Some network file systems cannot sync a folder, and say so with EINVAL.
-  if (fsync(file.descriptor()) != 0 && errno != EINVAL) fail_to("sync", folder);
+  if (fsync(file.get()) != 0 && errno != EINVAL) fail_to("sync", folder);
 }
 
 void remove_unfinished_files(const std::string& folder) {

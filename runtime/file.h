@@ -1,36 +1,43 @@
-// Reads, maps and durably writes files. Every error names the path and the cause.
+// Reads and durably writes files. Every error names the path and the cause.
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <string>
 #include <string_view>
+
+#include "runtime/descriptor.h"
 
 namespace wick {
 
 // All the bytes of a file or a pipe. More than `max_bytes` is an error.
 std::string read_file(const std::string& path, int64_t max_bytes = int64_t{1} << 30);
 
-// A private map of a whole file: it may be written to, and the file does not change.
-class MappedFile {
- public:
-  explicit MappedFile(const std::string& path);
-  ~MappedFile();
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
+// The first `count` bytes of a regular file or all that it has, or nothing if it cannot be read.
+std::string start_of_file(const std::string& path, int64_t count);
 
-  // Aligned to a page. Null for an empty file.
-  char* data() const { return data_; }
+// A regular file, read in parts. Nothing is mapped, since a map shows whatever another program writes to the file, and
+// kills the process if that shortens it. The file may be removed or replaced, but once it has been written to, each
+// read is an error.
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+
   int64_t size() const { return size_; }
-  // Gives the pages that lie wholly inside a range back to the system. Changes to them are lost.
-  void release(int64_t offset, int64_t bytes) const noexcept;
+  void read(int64_t offset, int64_t count, void* into) const;
+  // Up to `count`, or to the end.
+  std::string bytes(int64_t offset, int64_t count) const;
 
  private:
-  char* data_ = nullptr;
+  std::string path_;
+  Descriptor descriptor_;
   int64_t size_ = 0;
+  timespec written_{};
 };
 
 // Writes a temporary file beside `path` and renames it in commit(), so that even after a crash `path` holds either the
-// old bytes or all the new ones. Without a commit the temporary file is removed.
+// old bytes or all the new ones. Without a commit the temporary file is removed. A link is followed, and a file that
+// is replaced passes on its owner and its mode.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path);
@@ -44,12 +51,16 @@ class AtomicFile {
 
  private:
   std::string path_;
+  std::string target_;  // where the links end
   std::string temporary_;
   int descriptor_ = -1;
 };
 
 // Writes a whole file through an AtomicFile.
 void write_file(const std::string& path, std::string_view bytes);
+
+// Gives an open file the mode of the one at `path`, if there is one, and its owner as far as that is allowed.
+void copy_owner_and_mode(const std::string& path, int descriptor);
 
 // Puts the names that were made, renamed or removed in a folder on the disk.
 void sync_folder(const std::string& folder);

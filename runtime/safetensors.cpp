@@ -25,11 +25,7 @@ std::vector<Entry> lay_out(const NamedTensors& tensors, const std::string& where
   return entries;
 }
 
-Contents read_all(const Reader& reader) {
-  Contents contents{.metadata = reader.metadata()};
-  for (const auto& entry : reader.entries()) contents.tensors[entry.first] = reader.read(entry.second);
-  return contents;
-}
+Contents read_all(const Reader& reader) { return {reader.read_all(), reader.metadata()}; }
 
 }  // namespace
 

@@ -150,16 +150,15 @@ const char* guess_kind(std::string_view file) {
   return "";
 }
 
-std::string_view find_json(std::string_view file, const std::string& where) {
-  if (file.size() <= kLengthBytes) fail(where, "too short for a safetensors file: ", file.size(), " bytes");
-  if (file[kLengthBytes] != '{') fail(where, "not a safetensors file", guess_kind(file));
+// The length of the JSON in a file of `size` bytes that starts like this.
+int64_t json_length(std::string_view start, int64_t size, const std::string& where) {
+  if (start.size() <= kLengthBytes) fail(where, "too short for a safetensors file: ", size, " bytes");
+  if (start[kLengthBytes] != '{') fail(where, "not a safetensors file", guess_kind(start));
   uint64_t length = 0;
-  std::memcpy(&length, file.data(), kLengthBytes);
+  std::memcpy(&length, start.data(), kLengthBytes);
   if (length > kLongestHeader) fail(where, "the header claims ", length, " bytes, and the limit is ", kLongestHeader);
-  if (length > file.size() - kLengthBytes) fail(where, "truncated inside the header of ", length, " bytes");
-  const std::string_view json = file.substr(kLengthBytes, length);
-  if (json.find('\0') != std::string_view::npos) fail(where, "the header holds a NUL");  // the parser would stop there
-  return json;
+  if (length > size - kLengthBytes) fail(where, "truncated inside the header of ", length, " bytes");
+  return static_cast<int64_t>(length);
 }
 
 int64_t byte_count(const Entry& entry, const std::string& where) {
@@ -201,17 +200,28 @@ std::string json_string(const std::string& text, const std::string& where) {
   return nlohmann::json(text).dump();
 }
 
-}  // namespace
-
-Header parse_header(std::string_view file, const std::string& where, bool only_to_show) {
-  const std::string_view json = find_json(file, where);
+Header parse_json(std::string_view json, int64_t file_size, const std::string& where, bool only_to_show) {
+  if (json.find('\0') != std::string_view::npos) fail(where, "the header holds a NUL");  // the parser would stop there
   Header header;
   HeaderBuilder builder(header, where, only_to_show);
   nlohmann::json::sax_parse(json.begin(), json.end(), &builder);
   std::sort(header.entries.begin(), header.entries.end(),
             [](const Entry& a, const Entry& b) { return std::pair(a.begin, a.end) < std::pair(b.begin, b.end); });
-  check_tiling(header.entries, static_cast<int64_t>(file.size() - kLengthBytes - json.size()), where);
+  check_tiling(header.entries, static_cast<int64_t>(file_size - kLengthBytes - json.size()), where);
   return header;
+}
+
+}  // namespace
+
+Header parse_header(std::string_view file, const std::string& where, bool only_to_show) {
+  const int64_t length = json_length(file, std::ssize(file), where);
+  return parse_json(file.substr(kLengthBytes, length), std::ssize(file), where, only_to_show);
+}
+
+Header read_header(const InputFile& file, const std::string& where, bool only_to_show) {
+  constexpr int64_t kEnoughToGuess = 16;
+  const int64_t length = json_length(file.bytes(0, kEnoughToGuess), file.size(), where);
+  return parse_json(file.bytes(kLengthBytes, length), file.size(), where, only_to_show);
 }
 
 std::string format_header(const Header& header, const std::string& where) {

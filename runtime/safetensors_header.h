@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/file.h"
 #include "wick/safetensors.h"
 
 namespace wick::safetensors {
@@ -26,6 +27,8 @@ struct Header {
 // The header of `file`, whose entries are checked to tile the rest of it exactly. Errors start with `where`. A dtype
 // that wick lacks is one, unless the header is only to be shown.
 Header parse_header(std::string_view file, const std::string& where, bool only_to_show = false);
+// The same for a file, of which it reads no more than the header.
+Header read_header(const InputFile& file, const std::string& where, bool only_to_show = false);
 
 // All that comes before the data, padded to a multiple of 8 bytes.
 std::string format_header(const Header& header, const std::string& where);

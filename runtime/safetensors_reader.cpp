@@ -1,4 +1,4 @@
-// Makes tensors over the map of a safetensors file.
+// Reads the values of a safetensors file into tensors.
 #include "runtime/safetensors_reader.h"
 
 #include <algorithm>
@@ -10,45 +10,41 @@
 
 namespace wick::safetensors {
 
-Reader::Reader(const std::string& path)
-    : where_(printable(path)),
-      file_(std::make_shared<const MappedFile>(path)),
-      bytes_(file_->data(), static_cast<size_t>(file_->size())) {
-  read_header();
+Reader::Reader(const std::string& path) : where_(printable(path)), file_(std::make_shared<const InputFile>(path)) {
+  take(read_header(*file_, where_), file_->size());
 }
 
-Reader::Reader(std::string_view bytes, std::string where) : where_(std::move(where)), bytes_(bytes) { read_header(); }
+Reader::Reader(std::string_view bytes, std::string where) : where_(std::move(where)), bytes_(bytes) {
+  take(parse_header(bytes_, where_), std::ssize(bytes_));
+}
 
-void Reader::read_header() {
-  Header header = parse_header(bytes_, where_);
-  data_start_ = std::ssize(bytes_) - (header.entries.empty() ? 0 : header.entries.back().end);
+void Reader::take(Header header, int64_t file_size) {
+  data_start_ = file_size - (header.entries.empty() ? 0 : header.entries.back().end);
   metadata_ = std::move(header.metadata);
   for (const Entry& entry : header.entries) entries_[entry.name] = entry;
 }
 
-bool Reader::can_map(const Entry& entry) const {
-  return file_ && (data_start_ + entry.begin) % element_size(entry.info.dtype) == 0;
-}
-
 Tensor Reader::read(const Entry& entry) const {
-  const TensorInfo& info = entry.info;
-  const int64_t offset = data_start_ + entry.begin;
+  Tensor values = empty(entry.info.shape, entry.info.dtype);
   const int64_t bytes = entry.end - entry.begin;
-  if (bytes == 0) return empty(info.shape, info.dtype);
-  const char* values = bytes_.data() + offset;
+  if (bytes == 0) return values;
+  auto* start = static_cast<char*>(values.data_ptr());
+  if (file_) {
+    file_->read(data_start_ + entry.begin, bytes, start);
+  } else {
+    std::memcpy(start, bytes_.data() + data_start_ + entry.begin, bytes);
+  }
   // Reading any other byte as a C++ bool is undefined behaviour.
-  if (info.dtype == kBool && std::any_of(values, values + bytes, [](char byte) { return (byte & ~1) != 0; })) {
+  if (entry.info.dtype == kBool && std::any_of(start, start + bytes, [](char byte) { return (byte & ~1) != 0; })) {
     fail(where_, "tensor ", quote(entry.name), ": a bool is neither 0 nor 1");
   }
-  if (can_map(entry)) {
-    // Each tensor returns its own pages, so a model that converts its weights one by one never holds them twice.
-    const auto release = [file = file_, offset, bytes](void*) { file->release(offset, bytes); };
-    return from_blob(file_->data() + offset, info.shape, release, info.dtype);
-  }
-  Tensor copy = empty(info.shape, info.dtype);
-  std::memcpy(copy.data_ptr(), values, bytes);
-  if (file_) file_->release(offset, bytes);
-  return copy;
+  return values;
+}
+
+NamedTensors Reader::read_all() const {
+  NamedTensors tensors;
+  for (const auto& [name, entry] : entries_) tensors[name] = read(entry);
+  return tensors;
 }
 
 Tensor Reader::read_rows(Entry entry, int64_t first, int64_t count) const {

@@ -13,25 +13,27 @@ namespace wick::safetensors {
 
 class Reader {
  public:
-  // Maps the file and checks its header.
+  // Opens the file and checks its header.
   explicit Reader(const std::string& path);
-  // Reads from bytes that outlive it, and copies all that it gives.
+  // Reads from bytes that outlive it.
   Reader(std::string_view bytes, std::string where);
 
   const Metadata& metadata() const { return metadata_; }
   const std::map<std::string, Entry>& entries() const { return entries_; }
-  // Whether read() gives a view of the file. Values that are not aligned have to be copied.
-  bool can_map(const Entry& entry) const;
+  // What a message about it starts with.
+  const std::string& where() const { return where_; }
 
+  // Each gives tensors with memory of their own.
   Tensor read(const Entry& entry) const;
+  NamedTensors read_all() const;
   // Some slices of the first dimension, which must exist.
   Tensor read_rows(Entry entry, int64_t first, int64_t count) const;
 
  private:
-  void read_header();
+  void take(Header header, int64_t file_size);
 
   std::string where_;
-  std::shared_ptr<const MappedFile> file_;  // null without a file
+  std::shared_ptr<const InputFile> file_;  // null without a file
   std::string_view bytes_;
   int64_t data_start_ = 0;
   Metadata metadata_;

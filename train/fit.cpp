@@ -26,6 +26,9 @@ namespace {
 // A loss can stay finite long after all is lost. An epoch this many times worse than the untrained model has diverged.
 constexpr double kHopeless = 10;
 
+// Milder than that, but enough to keep a run from replacing a model.
+constexpr double kWorse = 2;
+
 // Evaluations may be many and quick, and nobody reads a page that often.
 constexpr double kReportSeconds = 10;
 
@@ -107,7 +110,8 @@ class Loop {
         length_(length_of(folder_.recipe(), folder_.plan())),
         model_(seeded_model(task, *folder_.recipe().seed, options.device)),
         budget_(task, model_, std::min(*folder_.recipe().batch_size, folder_.plan().examples), options.device, team_),
-        stepper_(model_, folder_.recipe(), length_.schedule_steps, team_, budget_) {}
+        stepper_(model_, folder_.recipe(), length_.schedule_steps, team_, budget_),
+        first_weight_(folder_.is_replacement() ? stepper_.largest_weight() : 0) {}
 
   Progress run() {
     if (folder_.has_checkpoint()) {
@@ -115,6 +119,7 @@ class Loop {
     } else if (options_.resume) {
       note(printable(options_.out), " has no checkpoint of this run, so it starts from the beginning");
     }
+    for (const std::string& unused : unused_settings(options_.recipe, folder_.recipe(), length_)) note(unused);
     folder_.begin();
     // The checkpoint commits a new best model, whose own files come second and may not have been written.
     if (history_.step > 0 && history_.best_step == history_.step) save_model();
@@ -124,18 +129,24 @@ class Loop {
       if (finished() && history_.evaluated_step != history_.step) evaluate();  // the run was shortened to this step
       if (!finished()) save_for_later();
       if (finished() && !has_counted()) note("nothing was learned, since the count of every batch was 0");
+      if (finished() && folder_.is_replacement()) check_trained();
     } catch (const Diverged& cause) {
       const std::string failure =
           concat("training diverged: ", cause.what(), " after ", history_.step,
                  " steps; try a lower learning rate than ", *folder_.recipe().lr,
                  *folder_.recipe().precision == kFloat16 ? ", or bf16" : "", ", or find the cause in anomaly mode");
       write_report(failure);
+      folder_.abandon();
+      tell_whereabouts();
       throw Error(failure);
     } catch (const Error& error) {
       if (history_.step > first_step_) write_report(error.what());
+      tell_whereabouts();
       throw;
     }
     write_report();
+    if (finished() && folder_.is_replacement()) folder_.replace_old_run();
+    tell_whereabouts();
     if (options_.group) options_.group->barrier();  // no rank says that it is done before all is saved
     return progress();
   }
@@ -145,10 +156,39 @@ class Loop {
   bool has_counted() const {
     return std::ranges::any_of(curves_.stretches(), [](const Curves::Stretch& stretch) { return stretch.count > 0; });
   }
+  bool is_worse(double score, double other) const {
+    return folder_.plan().higher_is_better ? score < other : score > other;
+  }
   bool should_stop() const { return team_.any(options_.should_stop && options_.should_stop()); }
   void save_model() const {
     const ProfileSpan span("save model");
-    if (team_.leads()) task_.save_model(options_.out);
+    if (team_.leads()) folder_.save_model([this](const std::string& staging) { task_.save_model(staging); });
+  }
+  void tell_whereabouts() const {
+    if (folder_.is_replacement()) note(folder_.whereabouts());
+  }
+
+  // A run can end with finite numbers and yet have no model to put in place of a good one. The losses come from before
+  // each update, so only the weights show what the last steps did.
+  void check_trained() {
+    const auto has_rate = [](const Curves::Stretch& stretch) { return stretch.lr > 0; };
+    if (!has_counted() || history_.skipped_steps == history_.step ||
+        std::ranges::none_of(curves_.stretches(), has_rate)) {
+      folder_.abandon();
+      fail("fit", "no step changed the weights, so they replace no model");
+    }
+    const double first = std::abs(history_.first_loss);
+    if (history_.epoch_loss() > kWorse * std::max(first, 1.0)) {
+      throw Diverged(concat("the loss has grown to over ", kWorse, " times its first value"));
+    }
+    const bool has_fallen = history_.first_loss - history_.epoch_loss() > first / kWorse;
+    if (!has_fallen && stepper_.largest_weight() > kHopeless * std::max(first_weight_, 1.0)) {
+      throw Diverged(concat("the weights have grown to over ", kHopeless, " times their first size"));
+    }
+    const Aside aside(model_);
+    if (const std::optional passing = task_.passing_score(); passing && is_worse(history_.best_score, *passing)) {
+      throw Diverged(concat("the best ", folder_.plan().score_name, " is still worse than ", *passing));
+    }
   }
 
   // A report is no reason to end a run.
@@ -178,17 +218,19 @@ class Loop {
   }
 
   void restore() {
-    NamedTensors state = folder_.load_checkpoint();
+    const Checkpoint checkpoint = folder_.open_checkpoint();
+    const NamedTensors& state = checkpoint.outline();
     try {
       history_ = History::read(state);
       curves_ = Curves::read(state);
       budget_.restore(state);
-      stepper_.load_state_dict(std::move(state));
+      stepper_.load_state_dict(state);
     } catch (const OutOfMemory&) {
       throw;
     } catch (const Error& error) {
       fail(printable(folder_.checkpoint_path()), printable(error.what()));
     }
+    checkpoint.fill(stepper_.state_dict());
     first_step_ = saved_step_ = history_.step;
     if (history_.step > length_.total_steps) {
       fail(printable(options_.out), "the run has already taken ", history_.step, " steps, so it cannot end at step ",
@@ -272,7 +314,7 @@ class Loop {
     if (std::isnan(score)) throw Diverged("the score is NaN");
 
     // Of equal scores the later wins, as it has had more training.
-    const bool worse = folder_.plan().higher_is_better ? score < history_.best_score : score > history_.best_score;
+    const bool worse = is_worse(score, history_.best_score);
     score_ = score;
     curves_.add_evaluation(history_.step, score);
     history_.evaluated_step = history_.step;
@@ -300,6 +342,7 @@ class Loop {
 
   // Before the first evaluation the present weights stand in for the best model.
   void save_for_later() {
+    if (history_.step == 0 && folder_.is_replacement()) return;
     if (saved_step_ != history_.step) save_checkpoint();
     if (history_.best_step == 0) save_model();
   }
@@ -330,6 +373,7 @@ class Loop {
   nn::Module& model_;
   Budget budget_;
   Stepper stepper_;
+  double first_weight_;  // the largest, before any training
   History history_;
   Curves curves_;
   std::optional<double> score_;

@@ -20,7 +20,12 @@ namespace {
 constexpr uint64_t kHoldOutSeed = 0;
 constexpr size_t kMostErrorsShown = 10;
 constexpr int kMostDecoders = 8;  // each holds one image at its full size
+constexpr int64_t kMemoryPerDecoder = int64_t{256} << 20;
 constexpr int64_t kImagesPerJob = 8;
+// A class has no image to spare if it has fewer than the first of these, or than the second in a small data set.
+constexpr int64_t kTinyClass = 10;
+constexpr int64_t kSmallClass = 100;
+constexpr int64_t kSmallDataset = 1000;
 
 struct Decoded {
   data::Bitmap shrunk{};
@@ -72,20 +77,22 @@ int64_t median(std::vector<int64_t> values) {
   return *middle;
 }
 
-}  // namespace
-
-TrainAndDev hold_out(const data::ImageDataset& dataset, double share) {
-  if (!(share > 0 && share < 1)) fail("fit_images", "holdout must be above 0 and below 1, not ", share);
+// A class of fewer than `plenty` images gives none away.
+TrainAndDev split(const data::ImageDataset& dataset, double share, int64_t plenty) {
   const std::vector<int64_t>& labels = dataset.labels();
-  std::vector<int64_t> wanted(dataset.classes().size());
-  for (const int64_t label : labels) ++wanted[label];
+  std::vector<int64_t> counts(dataset.classes().size());
+  for (const int64_t label : labels) ++counts[label];
+  std::vector<int64_t> wanted = counts;
   for (int64_t& count : wanted) {
-    count = count < 2 ? 0 : std::clamp<int64_t>(std::llround(share * static_cast<double>(count)), 1, count - 1);
+    const int64_t part = std::llround(share * static_cast<double>(count));
+    count = count < plenty ? kTinyClass : count < 2 ? 0 : std::clamp<int64_t>(part, 1, count - 1);
   }
   std::vector<int64_t> train;
   std::vector<int64_t> dev;
   for (const int64_t index : Generator(kHoldOutSeed).permutation(dataset.size())) {
-    (wanted[labels[index]]-- > 0 ? dev : train).push_back(index);
+    const bool is_scored = wanted[labels[index]]-- > 0;
+    if (is_scored) dev.push_back(index);
+    if (!is_scored || counts[labels[index]] < plenty) train.push_back(index);
   }
   if (dev.empty()) fail(printable(dataset.path()), "no class has two images, so none can be held out for a dev set");
   std::sort(train.begin(), train.end());
@@ -93,11 +100,23 @@ TrainAndDev hold_out(const data::ImageDataset& dataset, double share) {
   return {dataset.subset(train), dataset.subset(dev)};
 }
 
+}  // namespace
+
+TrainAndDev hold_out(const data::ImageDataset& dataset, double share) {
+  if (!(share > 0 && share < 1)) fail("fit_images", "holdout must be above 0 and below 1, not ", share);
+  return split(dataset, share, 0);
+}
+
+TrainAndDev hold_out_if_plenty(const data::ImageDataset& dataset, double share) {
+  return split(dataset, share, dataset.size() < kSmallDataset ? kSmallClass : kTinyClass);
+}
+
 ImageStore::ImageStore(data::ImageDataset dataset, const Options& options)
     : dataset_(std::move(dataset)), short_side_(options.short_side) {
   if (dataset_.size() == 0) fail(printable(dataset_.path()), "there are no images");
   try {
-    read_all(options, std::min(get_num_threads(), kMostDecoders));
+    const auto affordable = static_cast<int>(std::min<int64_t>(options.memory / kMemoryPerDecoder, kMostDecoders));
+    read_all(options, std::min(get_num_threads(), affordable));
   } catch (const OutOfMemory&) {
     // There may still be room for one large photograph at a time.
     forget();
@@ -111,7 +130,7 @@ void ImageStore::read_all(const Options& options, int decoders) {
   std::vector<std::string> errors;
   std::vector<int64_t> heights;
   std::vector<int64_t> widths;
-  int64_t room = options.cache_bytes;
+  int64_t room = std::min(options.cache_bytes, options.memory / 4);
   for (const std::vector<Decoded>& job : jobs) {
     if (options.should_stop && options.should_stop()) fail("fit_images", "interrupted while reading the images");
     for (const Decoded& decoded : job) {

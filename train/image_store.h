@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/bitmap.h"
+#include "runtime/cgroup.h"
 #include "wick/data/image_dataset.h"
 
 namespace wick::train {
@@ -17,6 +18,8 @@ struct TrainAndDev {
 
 // Moves `share` of each class to the dev set: at least one image, but never the last. The labels alone decide which.
 TrainAndDev hold_out(const data::ImageDataset& dataset, double share);
+// The same, but a class with few images keeps them all for training, and is scored on some of those.
+TrainAndDev hold_out_if_plenty(const data::ImageDataset& dataset, double share);
 
 // Decoding a large photograph takes longer than learning from it, so each is shrunk once and kept while there is room.
 class ImageStore {
@@ -25,6 +28,7 @@ class ImageStore {
     int64_t short_side = 0;  // larger images are shrunk to it
     int64_t cache_bytes = 0;
     std::function<bool()> should_stop{};
+    int64_t memory = usable_memory();  // that this store's process can have, of which it takes only a share
   };
 
   // Decodes every image. The error lists those that are damaged.
@@ -35,6 +39,7 @@ class ImageStore {
   int64_t median_width() const { return median_width_; }
   bool has_colour() const { return has_colour_; }
 
+  int64_t kept() const { return std::ssize(kept_); }
   // Frees the images that were kept. No batch may be loading.
   void forget() { kept_.clear(); }
 

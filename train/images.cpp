@@ -18,6 +18,7 @@ namespace wick::train {
 namespace {
 
 constexpr double kDefaultHoldout = 0.1;
+constexpr const char* kIfPlenty = "0.1 of large classes";  // the setting, where that makes a difference
 constexpr int64_t kLargestImageSize = 4096;
 
 // Resuming compares this text with the one in checkpoint.json, so its wording is part of that format.
@@ -54,6 +55,9 @@ class ImageTask final : public Task {
     const std::string augment = first_of(options_.augment, resumed, "augment", default_augment(train_.size()));
     augmentation_ = augmentation_named(augment, config_.transform);
     settings["augment"] = augment;
+    if (options_.augment && augment != "none" && augmentation_.padding == 0 &&
+        config_.transform.crop_mode != data::CropMode::kCenter)
+      note("cropping has no effect on inputs this small");
     note("training ", config_.architecture, base_ ? " with a new head" : " from scratch", " on ", train_.size(),
          " images of ", config_.num_classes, " classes (", data::list_some(config_.classes), "), as ",
          settings["input"], " inputs with augmentation: ", augment);
@@ -106,11 +110,19 @@ class ImageTask final : public Task {
       note("the ", dev_->size(), " images of ", printable(dev_->path()), " choose the best model");
       return;
     }
-    const double share = first_of(options_.holdout, resumed, "holdout", kDefaultHoldout);
-    settings["holdout"] = concat(share);
-    const TrainAndDev parts = hold_out(train_, share);
-    note("there is no dev set, so ", parts.dev.size(), " of the ", train_.size(),
-         " training images are held out to choose the best model: a share of ", share, " of each class");
+    const bool by_default = !options_.holdout && (!resumed.contains("holdout") || resumed.at("holdout") == kIfPlenty);
+    const double share = by_default ? kDefaultHoldout : first_of(options_.holdout, resumed, "holdout", 0.0);
+    const TrainAndDev parts = by_default ? hold_out_if_plenty(train_, share) : hold_out(train_, share);
+    const int64_t held = train_.size() - parts.train.size();
+    settings["holdout"] = held == parts.dev.size() ? concat(share) : kIfPlenty;
+    if (held > 0) {
+      note("there is no dev set, so ", held, " of the ", train_.size(),
+           " training images are held out to choose the best model: a share of ", share, " of each class");
+    }
+    if (held < parts.dev.size()) {
+      note(held == 0 ? "all" : "some", " classes have too few images to hold any out, so ", parts.dev.size() - held,
+           " of the images that are scored are trained on too; --dev or --holdout gives a fair score");
+    }
     train_ = parts.train;
     dev_ = parts.dev;
   }
@@ -134,9 +146,10 @@ class ImageTask final : public Task {
     }
     const int64_t side = side_to_keep(base_config(), size);
     const int64_t cache_bytes = std::min(options_.cache_bytes, memory_limit() == 0 ? INT64_MAX : memory_limit() / 4);
-    images_.emplace(train_, ImageStore::Options{side, cache_bytes, fit_.should_stop});
+    const int64_t memory = usable_memory() / (fit_.group ? fit_.group->size() : 1);  // ranks may share a container
+    images_.emplace(train_, ImageStore::Options{side, cache_bytes, fit_.should_stop, memory});
     // The dev images are only checked. Each evaluation reads their files, and so scores them just as `wick eval` does.
-    const ImageStore checked(*dev_, {side, 0, fit_.should_stop});
+    const ImageStore checked(*dev_, {side, 0, fit_.should_stop, memory});
     config_ = {.architecture = base_ ? base_->config().architecture : models::kSmallCnn,
                .num_classes = std::ssize(train_.classes()),
                .classes = train_.classes(),

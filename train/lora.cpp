@@ -1,10 +1,12 @@
 // Training an adapter for a language model, as a task for the training loop.
 #include "wick/train/lora.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "models/folder.h"
+#include "models/own_files.h"
 #include "runtime/join.h"
 #include "train/budget.h"
 #include "train/lora_targets.h"
@@ -17,10 +19,11 @@ namespace {
 using Sequences = std::vector<data::TokenSequence>;
 
 constexpr const char* kAdapter = "default";
-// Of every twenty examples one is held out, up to a limit that keeps an evaluation short.
+// From a thousand examples on, one in twenty is held out, up to a limit that keeps an evaluation short. With fewer,
+// each may be a fact that its user wants learnt.
+constexpr int64_t kFewestToSplit = 1000;
 constexpr int64_t kHeldOutOneIn = 20;
-constexpr int64_t kMostHeldOut = 32;
-constexpr int64_t kFewestToSplit = 8;
+constexpr int64_t kMostScored = 32;
 
 std::string fingerprint(const Sequences& sequences) {
   Fingerprint hash;
@@ -55,7 +58,7 @@ class LoraTask final : public Task {
     const models::LanguageModel& base = model_.emplace(models::LanguageModel::load(repository, {weights, fit_.device}));
     const int64_t window =
         first_of<int64_t>(options_.window, resumed, "window", std::min<int64_t>(128, base.config().context));
-    prepare_data(window);
+    prepare_data(window, resumed);
 
     const std::string usual = base.config().model_type == "gpt2" ? "c_attn" : "q_proj,v_proj";
     const std::string targets =
@@ -109,6 +112,13 @@ class LoraTask final : public Task {
 
   double evaluate() override { return model_->evaluate(dev_).value(); }
 
+  std::optional<double> passing_score() override {
+    model_->adapters().activate("");
+    const double of_base = evaluate();
+    model_->adapters().activate(kAdapter);
+    return 2 * of_base;
+  }
+
   void save_model(const std::string& folder) override { model_->save_adapter(kAdapter, folder); }
 
   std::string economize() override {
@@ -126,20 +136,30 @@ class LoraTask final : public Task {
     if (fit_.on_note) fit_.on_note(message);
   }
 
-  void prepare_data(int64_t window) {
+  void prepare_data(int64_t window, const Settings& resumed) {
     train_ = model_->tokenize(documents_, window);
+    const auto is_pair = [](const data::Document& document) { return document.prompt.has_value(); };
+    if (options_.window && std::ranges::all_of(documents_.items, is_pair) &&
+        (!dev_documents_ || std::ranges::all_of(dev_documents_->items, is_pair)))
+      note("the window has no effect, as a prompt and its completion are never cut");
     if (dev_documents_) {
       dev_ = model_->tokenize(*dev_documents_, window);
       note(concat("training on ", train_.size(), " examples, and scoring on the ", dev_.size(), " of the dev data"));
-    } else if (std::ssize(train_) < kFewestToSplit) {
-      dev_ = train_;
-      note(concat(train_.size(), " examples are too few to hold any out, so the score is on the training data"));
-    } else {
-      const int64_t held = std::clamp<int64_t>(std::ssize(train_) / kHeldOutOneIn, 1, kMostHeldOut);
-      dev_.assign(train_.end() - held, train_.end());
-      train_.resize(train_.size() - held);
-      note(concat("training on ", train_.size(), " examples, and holding out the last ", held, " to score on"));
+      return;
     }
+    const int64_t count = std::ssize(train_);
+    const int64_t held = std::min(count, std::clamp<int64_t>(count / kHeldOutOneIn, 1, kMostScored));
+    Sequences rest(train_.begin(), train_.end() - held);
+    // A stored run keeps the split that it began with.
+    if (count >= kFewestToSplit || read_setting<std::string>(resumed, "train_data") == fingerprint(rest)) {
+      dev_.assign(train_.end() - held, train_.end());
+      train_ = std::move(rest);
+      note(concat("training on ", train_.size(), " examples, and holding out the last ", held, " to score on"));
+      return;
+    }
+    const int64_t scored = std::min(count, kMostScored);
+    for (int64_t i = 0; i < scored; ++i) dev_.push_back(train_[i * count / scored]);
+    note(concat(count, " examples are too few to hold any out, so the score is on the training data"));
   }
 
   const data::Documents& documents_;
@@ -159,7 +179,11 @@ class LoraTask final : public Task {
 
 Progress fit_lora(const data::Documents& train, const std::optional<data::Documents>& dev, const FitOptions& options,
                   const LoraOptions& lora) {
-  if (!options.out.empty() && models::exists(models::path_in(options.out, models::kConfigFile))) {
+  // With a config.json, the adapter's folder would pass for a model's.
+  if (const std::string config = models::path_in(options.out, models::kConfigFile);
+      !options.out.empty() && models::exists(config)) {
+    if (!models::is_model_file(options.out, models::kConfigFile, models::Authors::kWickOrPeers))
+      models::refuse_to_replace(config);
     fail(printable(options.out), "this folder holds a model, and an adapter needs one of its own");
   }
   LoraTask task(train, dev, options, lora);

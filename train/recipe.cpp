@@ -2,6 +2,7 @@
 #include "train/recipe.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/buffer.h"
 #include "train/settings.h"
@@ -121,6 +122,16 @@ Length length_of(const Recipe& recipe, const Plan& plan) {
   const int64_t epoch_steps = steps_per_epoch(recipe, plan);
   const int64_t schedule_steps = recipe.epochs ? *recipe.epochs * epoch_steps : *recipe.max_steps;
   return {epoch_steps, schedule_steps, std::min(schedule_steps, recipe.max_steps.value_or(schedule_steps))};
+}
+
+std::vector<std::string> unused_settings(const Recipe& given, const Recipe& recipe, const Length& length) {
+  std::vector<std::string> notes;
+  if (given.beta2 && recipe.optimizer == "sgd") notes.emplace_back("beta2 has no effect, as the optimizer is sgd");
+  if (given.max_steps > length.total_steps)
+    notes.push_back(concat("max_steps has no effect, as the epochs end at step ", length.total_steps));
+  if (given.warmup > 0 && std::llround(*recipe.warmup * static_cast<double>(length.schedule_steps)) == 0)
+    notes.push_back(concat("warmup has no effect, as that share of ", length.schedule_steps, " steps is not one step"));
+  return notes;
 }
 
 Settings to_settings(const Recipe& recipe) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "wick/train/task.h"
 
@@ -20,6 +22,9 @@ Recipe complete(const Recipe& given, const Recipe& resumed, const Plan& plan);
 
 // Of a complete recipe.
 Length length_of(const Recipe& recipe, const Plan& plan);
+
+// A note for each field of `given` that has no effect in the complete recipe.
+std::vector<std::string> unused_settings(const Recipe& given, const Recipe& recipe, const Length& length);
 
 Settings to_settings(const Recipe& recipe);
 Recipe from_settings(const Settings& settings);

@@ -101,13 +101,6 @@ std::string as_html(const Report& report) {
                 charts(report), predictions(report), settings(report), "</html>\n");
 }
 
-bool is_report(const std::string& path) {
-  try {
-    const MappedFile file(path);
-    return std::string_view(file.data(), file.size()).starts_with(kOpening);
-  } catch (const Error&) {
-    return false;
-  }
-}
+bool is_report(const std::string& path) { return start_of_file(path, std::ssize(kOpening)) == kOpening; }
 
 }  // namespace wick::train

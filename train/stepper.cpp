@@ -222,6 +222,14 @@ void Stepper::check_weights() const {
   }
 }
 
+double Stepper::largest_weight() const {
+  double largest = 0;
+  for (const Tensor& parameter : parameters_) {
+    if (parameter.numel() > 0) largest = std::max(largest, amax(abs(parameter.detach())).item<double>());
+  }
+  return largest;
+}
+
 NamedTensors Stepper::state_dict() const {
   NamedTensors state;
   add_part(state, "model.", weights_);
@@ -233,7 +241,7 @@ NamedTensors Stepper::state_dict() const {
   return state;
 }
 
-void Stepper::load_state_dict(NamedTensors state) {
+void Stepper::load_state_dict(const NamedTensors& state) {
   const NoGradGuard no_grad;
   const auto find = [&state](const std::string& name, const Shape& shape, DType dtype) -> const Tensor& {
     const Tensor& saved = optim::find_entry("resume", state, name);
@@ -242,10 +250,7 @@ void Stepper::load_state_dict(NamedTensors state) {
     }
     return saved;
   };
-  for (const auto& [name, values] : weights_) {
-    values.copy_(find("model." + name, values.sizes(), values.dtype()));
-    state.erase("model." + name);  // a rank that was sent the state needs this room for its optimizer's
-  }
+  for (const auto& [name, values] : weights_) values.copy_(find("model." + name, values.sizes(), values.dtype()));
   if (!part_of(state, "optimizer.state.").empty()) coming_bytes_ = 0;
   optimizer_->load_state_dict(part_of(state, "optimizer."));
   schedule_.load_state_dict(part_of(state, "schedule."));

@@ -39,10 +39,13 @@ class Stepper {
   double loss_scale() const { return scaler_.get_scale(); }
   // Throws Diverged unless all weights are finite.
   void check_weights() const;
+  // The greatest magnitude among the trained weights.
+  double largest_weight() const;
 
   // Trained weights, buffers, moments, schedule, scaler and the default generator. Frozen weights are left out.
+  // The weights, buffers and moments are handles to the stepper's own.
   NamedTensors state_dict() const;
-  void load_state_dict(NamedTensors state);
+  void load_state_dict(const NamedTensors& state);
 
  private:
   std::vector<Readback> accumulate_gradients(const std::vector<Batch>& batches, int64_t count);

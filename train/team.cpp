@@ -1,4 +1,4 @@
-// Numbers, settings and checkpoints on their way between ranks.
+// Numbers, settings and shapes on their way between ranks.
 #include "train/team.h"
 
 #include "dist/parts.h"
@@ -29,20 +29,19 @@ Settings Team::share(const Settings& own) const {
   return shared;
 }
 
-NamedTensors Team::share(const NamedTensors& own) const {
+Listing Team::share(const Listing& own) const {
   if (!group_) return own;
   Settings forms;  // the dtype and the sizes
-  for (const auto& [name, values] : own) {
-    std::vector<std::string> numbers = {concat(static_cast<int>(values.dtype()))};
-    for (const int64_t size : values.sizes()) numbers.push_back(concat(size));
+  for (const auto& [name, info] : own) {
+    std::vector<std::string> numbers = {concat(static_cast<int>(info.dtype))};
+    for (const int64_t size : info.shape) numbers.push_back(concat(size));
     forms[name] = dist::join_parts(numbers);
   }
-  NamedTensors shared;
+  Listing shared;
   for (const auto& [name, form] : share(forms)) {
     std::vector<int64_t> numbers;
     for (const std::string& number : dist::split_parts(form)) numbers.push_back(std::stoll(number));
-    const Shape shape = std::vector(numbers.begin() + 1, numbers.end());
-    group_->broadcast(shared[name] = leads() ? own.at(name) : empty(shape, static_cast<DType>(numbers[0])));
+    shared[name] = {static_cast<DType>(numbers[0]), Shape(std::vector(numbers.begin() + 1, numbers.end()))};
   }
   return shared;
 }

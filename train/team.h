@@ -4,9 +4,13 @@
 #include <optional>
 
 #include "wick/dist/process_group.h"
+#include "wick/safetensors.h"
 #include "wick/train/task.h"
 
 namespace wick::train {
+
+// The dtypes and shapes of tensors, by their names.
+using Listing = std::map<std::string, safetensors::TensorInfo>;
 
 class Team {
  public:
@@ -24,7 +28,7 @@ class Team {
   // Each gives the leader's value.
   double share(double own) const { return sum(leads() ? own : 0); }
   Settings share(const Settings& own) const;
-  NamedTensors share(const NamedTensors& own) const;
+  Listing share(const Listing& own) const;
 
  private:
   std::optional<dist::ProcessGroup> group_;

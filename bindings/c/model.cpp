@@ -1,6 +1,7 @@
 // Loads and saves the C API's models and their adapters.
 #include "bindings/c/model.h"
 
+#include "models/folder.h"
 #include "train/lora_targets.h"
 #include "wick/models/peft.h"
 
@@ -138,7 +139,11 @@ wick_status wick_adapter_load(wick_model* model, const char* name, const char* s
   return call([&] {
     const Turn turn(model);
     given(name, "name");
-    models::load_adapter(turn->adapters(), name, given(source, "source"));
+    // The entry is made first, so that nothing fails once the adapter is there.
+    std::map<std::string, TrainingState> training{{name, TrainingState(std::string(given(source, "source")))}};
+    models::load_adapter(turn->adapters(), name, source);
+    turn->trainings().erase(training.begin()->first);
+    turn->trainings().merge(training);
   });
 }
 
@@ -147,8 +152,16 @@ wick_status wick_adapter_save(wick_model* model, const char* name, const char* f
     const Turn turn(model);
     given(name, "name");
     given(folder, "folder");
-    if (turn->kind() == WICK_LANGUAGE_MODEL) return turn->language().save_adapter(name, folder);
-    models::save_adapter(turn->adapters(), name, folder);
+    turn->adapters().config(name);  // an unknown name makes no folder
+    const auto write = [&](const std::string& staging) {
+      if (turn->kind() == WICK_LANGUAGE_MODEL) {
+        turn->language().save_adapter(name, staging);
+      } else {
+        models::save_adapter(turn->adapters(), name, staging);
+      }
+      turn->trainings()[name].save(staging);
+    };
+    models::write_model_files(folder, write, {kTrainingFile});
   });
 }
 
@@ -157,5 +170,10 @@ wick_status wick_adapter_activate(wick_model* model, const char* name) {
 }
 
 wick_status wick_adapter_remove(wick_model* model, const char* name) {
-  return call([&] { Turn(model)->adapters().remove(given(name, "name")); });
+  return call([&] {
+    const Turn turn(model);
+    const std::string removed = given(name, "name");
+    turn->adapters().remove(removed);
+    turn->trainings().erase(removed);
+  });
 }

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "bindings/c/call.h"
+#include "bindings/c/training_state.h"
 #include "models/any_model.h"
 
 namespace wick::c {
@@ -20,6 +21,8 @@ class Model {
   wick_model_kind kind() const;
   nn::Module& network();
   nn::Adapters& adapters();
+  // By the names of the adapters.
+  std::map<std::string, TrainingState>& trainings() { return trainings_; }
   Device device() const { return device_; }
 
   // Each is a Misuse if the model is of another kind.
@@ -38,6 +41,7 @@ class Model {
   models::AnyModel model_;
   Device device_;
   std::optional<nn::Adapters> adapters_;  // a language model has its own
+  std::map<std::string, TrainingState> trainings_;
   std::map<int64_t, std::string> labels_;
   std::mutex mutex_;
   std::atomic<std::thread::id> user_;

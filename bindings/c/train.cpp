@@ -10,11 +10,8 @@ using namespace wick;
 using namespace wick::c;
 
 struct wick_trainer {
-  wick_trainer(const std::shared_ptr<Model>& shared, const std::string& adapter, const train::Recipe& recipe)
-      : model(shared), trainer(*shared, adapter, recipe) {}
-
   std::shared_ptr<Model> model;
-  Trainer trainer;
+  std::shared_ptr<Trainer> trainer;
 };
 
 namespace {
@@ -43,7 +40,11 @@ Turn take_turn(wick_trainer* trainer, int64_t count) {
 }
 
 void take_step(wick_trainer* trainer, int64_t count, const Loader& loader, double* loss) {
-  const double mean = trainer->trainer.step(count, loader);
+  Trainer& own = *trainer->trainer;
+  TrainingState& state =
+      trainer->model->trainings()[own.adapter()];  // made first, so that nothing fails after the step
+  const double mean = own.step(count, loader);
+  state = TrainingState(trainer->trainer);
   if (loss != nullptr) *loss = mean;
 }
 
@@ -54,8 +55,17 @@ wick_status wick_trainer_create(wick_model* model, const char* adapter, const wi
   return call([&] {
     wick_trainer*& made = result(trainer, "trainer");
     const Turn turn(model);
-    const train::Recipe recipe = read_recipe(read_sized(options));
-    made = new wick_trainer(model->model, given(adapter, "adapter"), recipe);
+    const wick_trainer_options own = read_sized(options);
+    const auto found = turn->trainings().find(given(adapter, "adapter"));
+    const TrainingState state = own.restart != 0 || found == turn->trainings().end() ? TrainingState() : found->second;
+    made = new wick_trainer{model->model, state.trainer_for(*turn, adapter, read_recipe(own))};
+  });
+}
+
+wick_status wick_trainer_get_steps(const wick_trainer* trainer, int64_t* steps) {
+  return call([&] {
+    const Turn turn(given(trainer, "trainer")->model);
+    *given(steps, "steps") = trainer->trainer->steps();
   });
 }
 

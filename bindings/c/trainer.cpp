@@ -1,9 +1,12 @@
-// Puts a model in the state for a training step, and back.
+// Puts a model in the state for a training step and back, and keeps what carries over to the next.
 #include "bindings/c/trainer.h"
 
 #include <numeric>
 
+#include "optim/state.h"
+#include "runtime/generator_guard.h"
 #include "runtime/quote.h"
+#include "train/settings.h"
 #include "wick/nn/normalization.h"
 #include "wick/system.h"
 
@@ -64,13 +67,16 @@ std::string Trainer::economize() {
 
 double Trainer::step(int64_t count, const Loader& loader) {
   if (model_.adapters().identity(adapter_) != identity_) fail("step", "the adapter ", quote(adapter_), " was removed");
-  if (steps_ == *recipe_.max_steps) fail("step", "all ", steps_, " steps of the schedule have been taken");
+  if (is_finished()) fail("step", "all ", steps_, " steps of the schedule have been taken");
   if (count > planned_count_ || memory_limit(model_.device()) != planned_limit_) plan_memory(count);
   if (model_.kind() == WICK_LANGUAGE_MODEL) model_.language().set_checkpointing(checkpointing_);
 
   std::vector<int64_t> examples(count);
   std::iota(examples.begin(), examples.end(), 0);
   loader_ = &loader;
+  if (steps_ == 0) generator_.manual_seed(default_generator().next());
+  const Generator::State random = generator_.state();
+  const GeneratorGuard draws(generator_);
   const Training training(model_, adapter_);
   train::Window window(*this, examples, count, 0, team_, budget_->fewest());
   try {
@@ -79,9 +85,42 @@ double Trainer::step(int64_t count, const Loader& loader) {
     return result.loss_sum / static_cast<double>(result.count);
   } catch (...) {
     matrices_.zero_grad();
+    generator_.set_state(random);
     planned_count_ = 0;  // it may have given up much for these examples alone
     throw;
   }
+}
+
+std::string Trainer::fingerprint() const {
+  train::Fingerprint hash;
+  for (const auto& [name, value] : train::to_settings(recipe_)) hash.add(concat(name, '=', value));
+  for (const Tensor& matrix : matrices_.parameters()) {
+    const Tensor values = matrix.detach().cpu().contiguous();
+    hash.add({static_cast<const char*>(values.data_ptr()), static_cast<size_t>(values.nbytes())});
+  }
+  return hash.hex();
+}
+
+NamedTensors Trainer::state_dict() {
+  const GeneratorGuard draws(generator_);
+  NamedTensors state = stepper_.state_dict();
+  std::erase_if(state, [](const auto& entry) { return entry.first.starts_with("model."); });
+  state["history.step"] = optim::count_entry(steps_);
+  state["budget.examples"] = optim::count_entry(planned_count_);
+  budget_->add_to(state);
+  return state;
+}
+
+void Trainer::load_state_dict(NamedTensors state) {
+  const GeneratorGuard draws(generator_);
+  for (const auto& [name, values] : stepper_.state_dict()) {
+    if (name.starts_with("model.")) state[name] = values;
+  }
+  stepper_.load_state_dict(state);
+  steps_ = optim::read_count("resume", state, "history.step");
+  const int64_t examples = optim::read_count("resume", state, "budget.examples");
+  plan_memory(std::max<int64_t>(examples, 1)).restore(state);
+  planned_count_ = examples;
 }
 
 }  // namespace wick::c

@@ -6,6 +6,7 @@
 
 #include "bindings/c/model.h"
 #include "train/stepper.h"
+#include "wick/random.h"
 
 namespace wick::c {
 
@@ -20,6 +21,15 @@ class Trainer : train::Task {
 
   // Gives the mean loss of the `count` examples.
   double step(int64_t count, const Loader& loader);
+  const std::string& adapter() const { return adapter_; }
+  int64_t steps() const { return steps_; }
+  bool is_finished() const { return steps_ >= recipe_.max_steps; }
+
+  // Of the recipe and of the adapter's present values: what a saved state must have been made with.
+  std::string fingerprint() const;
+  // All that the next steps depend on, apart from those.
+  NamedTensors state_dict();
+  void load_state_dict(NamedTensors state);
 
  private:
   // The adapter's matrices without the rest of the model, which may hold other adapters.
@@ -47,6 +57,7 @@ class Trainer : train::Task {
   bool checkpointing_ = false;
   std::optional<train::Budget> budget_;
   train::Stepper stepper_;
+  Generator generator_;  // for dropout, so that nothing else that draws can come between two steps
   int64_t steps_ = 0;
   const Loader* loader_ = nullptr;
 };

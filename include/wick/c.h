@@ -37,7 +37,7 @@ const char* wick_last_error(void);
 
 /// The library's version, as "major.minor.patch".
 const char* wick_version(void);
-/// Restarts the random numbers of new adapters and of dropout.
+/// Restarts the random numbers of new adapters, and the seeds that trainers draw for their dropout at their first step.
 void wick_manual_seed(uint64_t seed);
 
 /// The number of threads that a call uses, the caller included. Results do not depend on it.
@@ -166,7 +166,7 @@ wick_status wick_model_load(const char* source, const wick_model_options* option
 /// Fills `info`, whose `size` the caller has set.
 wick_status wick_model_get_info(const wick_model* model, wick_model_info* info);
 /// Writes a folder that wick_model_load() opens. If the model has adapters, the active one is merged into what is
-/// saved.
+/// saved. The old files are replaced in one step, and another program's are refused.
 wick_status wick_model_save(wick_model* model, const char* folder);
 /// Its trainers stay usable, and keep its memory until they are freed.
 void wick_model_free(wick_model* model);
@@ -247,11 +247,11 @@ typedef struct wick_adapter_options {
 wick_status wick_adapter_add(wick_model* model, const char* name, const wick_adapter_options* options);
 /// Adds one from PEFT's files, in a folder or under a Hugging Face id.
 wick_status wick_adapter_load(wick_model* model, const char* name, const char* source);
-/// Writes those files.
+/// Writes those files, and with them the state of the adapter's training, which wick_adapter_load() finds again.
 wick_status wick_adapter_save(wick_model* model, const char* name, const char* folder);
 /// Chooses the active one. "" is the bare base.
 wick_status wick_adapter_activate(wick_model* model, const char* name);
-/// Frees its matrices.
+/// Frees its matrices, and the state of its training.
 wick_status wick_adapter_remove(wick_model* model, const char* name);
 
 // Training.
@@ -270,12 +270,16 @@ typedef struct wick_trainer_options {
   int64_t steps;          ///< How many the schedule spans. By default there is no end, and the rate is constant.
   const char* schedule;   ///< With `steps`: "linear", the default, "cosine", "inverse_sqrt" or "constant".
   double warmup;          ///< With `steps`: the share of them in which the rate rises.
+  int64_t restart;        ///< Other than 0, the optimizer and the schedule start anew in any case.
 } wick_trainer_options;
 
-/// Prepares to train the named adapter, which need not be the active one.
+/// Prepares to train the named adapter, which need not be the active one. If its last step was taken with the same
+/// options and did not end the schedule, training goes on from there with the same bits, also after a save and a load.
 wick_status wick_trainer_create(wick_model* model, const char* adapter, const wick_trainer_options* options,
                                 wick_trainer** trainer);
-/// The adapter keeps what it has learned.
+/// The steps taken so far, with those that it goes on from.
+wick_status wick_trainer_get_steps(const wick_trainer* trainer, int64_t* steps);
+/// The adapter keeps what it has learned, and the state of its training.
 void wick_trainer_free(wick_trainer* trainer);
 
 // Each of these three takes one step on `count` examples. `loss`, which may be null, gets their mean loss from before

@@ -33,8 +33,7 @@ struct Listing {
 /// the same bytes. Tensors that share memory are each written in full.
 void save(const std::string& path, const NamedTensors& tensors, const Metadata& metadata = {});
 
-/// Checks the file and gives CPU tensors over a private map of it, so changing them leaves the file alone. While they
-/// live the file may be removed or replaced, as save() does, but not overwritten in place.
+/// Checks the file and reads it into CPU tensors, which no later change to the file affects.
 Contents load(const std::string& path);
 
 /// Checks the file's header and size, and reads no values.

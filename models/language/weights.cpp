@@ -1,4 +1,4 @@
-// Finds weights in their files, and maps them or converts them a strip at a time.
+// Finds weights in their files, and reads them whole or converts them a strip at a time.
 #include "models/language/weights.h"
 
 #include "kernels/gemm/gemm.h"
@@ -131,9 +131,8 @@ CompactMatrix Weights::matrix(const std::string& name, int64_t rows, int64_t col
   } else {
     const Stored stored = files_->take(name, transposed ? Shape{columns, rows} : Shape{rows, columns});
     const DType dtype = dtype_for(stored.entry.info.dtype, columns);
-    if (dtype == stored.entry.info.dtype && stored.reader->can_map(stored.entry)) {
-      const Tensor mapped = stored.reader->read(stored.entry);
-      made.values = transposed ? mapped.t().detach() : mapped;
+    if (dtype == stored.entry.info.dtype && !transposed) {
+      made.values = stored.reader->read(stored.entry);
     } else {
       made = convert(stored, transposed, {rows, columns}, dtype);
     }

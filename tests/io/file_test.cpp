@@ -1,4 +1,4 @@
-// Reading, mapping and atomically writing files, and quoting outside text in messages.
+// Reading and atomically writing files, and quoting outside text in messages.
 #include "runtime/file.h"
 
 #include <sys/resource.h>
@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "runtime/quote.h"
 #include "tests/support/check.h"
@@ -47,12 +48,12 @@ TEST_CASE("file errors name the path and the cause") {
   const TempDir folder;
   check_throws([&] { read_file(folder.path("none")); }, folder.path("none") + ": cannot open: No such file");
   check_throws([&] { read_file(folder.path()); }, "Is a directory");
-  check_throws([&] { MappedFile(folder.path()).size(); }, "Is a directory");
+  check_throws([&] { InputFile(folder.path()).size(); }, "Is a directory");
   check_throws([&] { write_file(folder.path(), "x"); }, "Is a directory");
   check_throws([&] { write_file(folder.path("none/a"), "x"); }, "none/a: cannot write: No such file");
   check_throws([&] { read_file(folder.write("a", "x") + '\0' + "b"); }, "a\\x00b: a path cannot hold a NUL");
   REQUIRE(mkfifo(folder.path("pipe").c_str(), 0600) == 0);
-  check_throws([&] { MappedFile(folder.path("pipe")).size(); }, "not a regular file");
+  check_throws([&] { InputFile(folder.path("pipe")).size(); }, "not a regular file");
   check_throws([&] { write_file(folder.path("pipe"), "x"); }, "not a regular file");
 }
 
@@ -112,13 +113,38 @@ TEST_CASE("replacing a private file keeps it private") {
   CHECK((status.st_mode & 0777) == 0600);
 }
 
-TEST_CASE("writing to a map leaves the file alone") {
+TEST_CASE("replacing a shared file keeps it shared, whatever the umask") {
   const TempDir folder;
-  const MappedFile map(folder.write("a", "abc"));
-  map.data()[0] = 'x';
-  CHECK(std::string(map.data(), map.size()) == "xbc");
-  CHECK(read_file(folder.path("a")) == "abc");
-  CHECK(MappedFile(folder.write("empty", "")).size() == 0);
+  REQUIRE(chmod(folder.write("a", "old").c_str(), 0666) == 0);
+  const mode_t mask = umask(077);
+  folder.write("a", "new");
+  umask(mask);
+  CHECK(std::filesystem::status(folder.path("a")).permissions() == std::filesystem::perms(0666));
+}
+
+TEST_CASE("writing to a link replaces the file that it points to") {
+  const TempDir folder;
+  const TempDir elsewhere;
+  std::filesystem::create_symlink(elsewhere.write("real", "old"), folder.path("link"));
+  folder.write("link", "new");
+  CHECK(std::filesystem::is_symlink(folder.path("link")));
+  CHECK(read_file(elsewhere.path("real")) == "new");
+}
+
+TEST_CASE("an open file may be replaced, but one that is written to is an error that names it") {
+  const TempDir folder;
+  const std::string path = folder.write("a", "abc");
+  const InputFile replaced(path);
+  folder.write("a", "def");
+  CHECK(replaced.bytes(1, 10) == "bc");
+
+  for (const char* bytes : {"", "xyz", "longer"}) {
+    folder.write("a", "def");
+    std::filesystem::last_write_time(path, std::filesystem::last_write_time(path) - std::chrono::hours(1));
+    const InputFile file(path);
+    std::ofstream(path) << bytes;
+    check_throws([&] { file.bytes(0, 3); }, path + ": the file has changed");
+  }
 }
 
 TEST_CASE("quoted text cannot act on a terminal") {

@@ -78,17 +78,16 @@ TEST_CASE("views and shared tensors are saved by value") {
   CHECK(loaded.at("wide").to_vector<float>() == Floats{2, 2, 2});
 }
 
-TEST_CASE("loading copies nothing and the tensors are independent of the file and each other") {
+TEST_CASE("loaded tensors are held once, and are independent of the file and each other") {
   const TempDir folder;
   const std::string path = folder.path("w");
   safetensors::save(path, {{"a", ones(50'001)}, {"b", ones(50'001)}, {"c", ones(50'001)}});
   const int64_t allocated = memory_stats().allocated;
   NamedTensors loaded = safetensors::load(path).tensors;
-  CHECK(memory_stats().allocated == allocated);
+  CHECK(memory_stats().allocated - allocated < 3 * 201'000);
 
   for (const auto& [name, values] : loaded) values.fill_(2);
   CHECK(safetensors::load(path).tensors.at("a").to_vector<float>() == Floats(50'001, 1));
-  loaded.erase("b");  // it shares a page with each neighbour
   safetensors::save(path, loaded);
   CHECK(loaded.at("a").to_vector<float>() == Floats(50'001, 2));
   CHECK(safetensors::load(path).tensors.at("c").to_vector<float>() == Floats(50'001, 2));

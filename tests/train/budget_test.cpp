@@ -173,6 +173,17 @@ TEST_CASE_FIXTURE(TwoThreads, "budget: a resumed run splits as before, unless th
   CHECK_FALSE(other.noted("memory"));
 }
 
+TEST_CASE_FIXTURE(TwoThreads, "budget: resuming takes no more memory than training") {
+  const auto peak_of_step = [](Run& run, int64_t step) {
+    HungryTask task;
+    task.hungry_from = 1;
+    return peak_of([&] { train::fit(task, run.options({.max_steps = step, .batch_size = 1})); });
+  };
+  Run run;
+  const int64_t training = peak_of_step(run, 2);
+  CHECK(peak_of_step(run, 3) < training + kMiB / 4);  // the weights take one
+}
+
 TEST_CASE_FIXTURE(TwoThreads, "budget: when one example does not fit, the error says how much it needs") {
   Run run;
   const int64_t before = memory_stats().allocated;

@@ -125,6 +125,13 @@ TEST_CASE("a pretrained model keeps its weights and its preprocessing, and gets 
   CHECK(weights_in(base).at("fc.weight").size(0) == 7);
 }
 
+TEST_CASE("the store of images takes a quarter of a small container") {
+  const TempDir folder;
+  const ImageDataset images = stripes_in(folder, 5);
+  CHECK(train::ImageStore(images, {.short_side = 8, .cache_bytes = 1 << 30}).kept() == 10);
+  CHECK(train::ImageStore(images, {.short_side = 8, .cache_bytes = 1 << 30, .memory = 4 * 3 * 64}).kept() == 3);
+}
+
 TEST_CASE("the images decide the size of the input") {
   const models::ImageClassifierConfig resnet{.architecture = "resnet18"};
   const auto input = [](const models::ImageClassifierConfig* base, const Stripes& stripes) {

@@ -30,10 +30,11 @@ struct Progress {
 
 /// The options of fit(). Of these, only the recipe changes what is learned.
 struct FitOptions {
-  std::string out;                  ///< The folder for the best model and the checkpoint. It is made if it is missing.
-  Recipe recipe{};                  ///< The fields that are set override the task's.
-  bool resume = false;              ///< Continues the run in the folder, or starts one if there is none.
-  bool overwrite = false;           ///< Replaces what the folder holds. With `resume`, only if it is another run.
+  std::string out;      ///< The folder for the best model and the checkpoint. It is made if it is missing.
+  Recipe recipe{};      ///< The fields that are set override the task's.
+  bool resume = false;  ///< Continues the run in the folder, or starts one if there is none.
+  /// Replaces the folder's run or model, once this run has finished. With `resume`, only if it is another run.
+  bool overwrite = false;
   Device device{};                  ///< Where the model is built and trained.
   int num_workers = 0;              ///< Threads that load batches ahead, unless the CPU has a memory limit.
   double checkpoint_seconds = 120;  ///< The longest time between checkpoints. Each evaluation also writes one.

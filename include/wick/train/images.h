@@ -17,9 +17,11 @@ struct ImageOptions {
   std::optional<std::string> model{};
   std::optional<int64_t> image_size{};   ///< The side of the network's input. By default the images decide.
   std::optional<std::string> augment{};  ///< "none", "crop" or "crop-flip": "crop" for fewer than 10,000 images.
-  std::optional<double> holdout{};       ///< The share of each class that stands in for a missing dev set: 0.1.
+  /// The share of each class that stands in for a missing dev set: 0.1, but none of a class with few images.
+  std::optional<double> holdout{};
 
-  /// The most memory for decoded images, up to a quarter of the CPU's memory limit. It changes only the speed.
+  /// The most memory for decoded images, up to a quarter of the CPU's memory limit and of the memory of the machine or
+  /// container. It changes only the speed.
   int64_t cache_bytes = int64_t{1} << 30;
   hub::Options hub{};  ///< For downloading `model`.
 };

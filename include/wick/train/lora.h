@@ -27,7 +27,7 @@ struct LoraOptions {
 };
 
 /// Runs fit() with the perplexity on `dev` as the score, and leaves PEFT's two files in the folder. With no `dev`, the
-/// end of `train` is held out.
+/// end of `train` is held out if it has a thousand examples, and else the score is on the training data.
 Progress fit_lora(const data::Documents& train, const std::optional<data::Documents>& dev, const FitOptions& options,
                   const LoraOptions& lora);
 

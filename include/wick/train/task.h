@@ -77,10 +77,12 @@ class Task {
   virtual Batch load(const std::vector<int64_t>& examples, uint64_t key) = 0;
   /// Scores the model on held-out data. The model is in eval mode, and gradients are off.
   virtual double evaluate() = 0;
-  /// Writes the model's files into a folder, each atomically.
+  /// Writes the model's files into an empty folder, from which the loop moves them into the run's in one step.
   virtual void save_model(const std::string& folder) = 0;
   /// A few predictions for the report, made as in evaluate(). By default there are none.
   virtual std::vector<Sample> samples() { return {}; }
+  /// The worst score with which a run may replace a model, found as in evaluate(). By default any will do.
+  virtual std::optional<double> passing_score() { return {}; }
   /// Called when a step does not fit in the memory limit. From now on the task should spend time to save memory in one
   /// more way that changes no result. It says how, as in "activations are checkpointed", or nothing if it has no more.
   virtual std::string economize() { return {}; }
