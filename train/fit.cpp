@@ -144,7 +144,7 @@ class Loop {
       tell_whereabouts();
       throw;
     }
-    write_report();
+    if (!has_nothing_to_keep()) write_report();
     if (finished() && folder_.is_replacement()) folder_.replace_old_run();
     tell_whereabouts();
     if (options_.group) options_.group->barrier();  // no rank says that it is done before all is saved
@@ -153,6 +153,7 @@ class Loop {
 
  private:
   bool finished() const { return history_.step == length_.total_steps; }
+  bool has_nothing_to_keep() const { return history_.step == 0 && folder_.is_replacement(); }
   bool has_counted() const {
     return std::ranges::any_of(curves_.stretches(), [](const Curves::Stretch& stretch) { return stretch.count > 0; });
   }
@@ -342,7 +343,7 @@ class Loop {
 
   // Before the first evaluation the present weights stand in for the best model.
   void save_for_later() {
-    if (history_.step == 0 && folder_.is_replacement()) return;
+    if (has_nothing_to_keep()) return;
     if (saved_step_ != history_.step) save_checkpoint();
     if (history_.best_step == 0) save_model();
   }

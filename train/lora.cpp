@@ -149,10 +149,11 @@ class LoraTask final : public Task {
     }
     const int64_t count = std::ssize(train_);
     const int64_t held = std::min(count, std::clamp<int64_t>(count / kHeldOutOneIn, 1, kMostScored));
-    Sequences rest(train_.begin(), train_.end() - held);
+    Sequences rest;
+    for (int64_t i = 0; i < count - held; ++i) rest.push_back(train_[i]);
     // A stored run keeps the split that it began with.
     if (count >= kFewestToSplit || read_setting<std::string>(resumed, "train_data") == fingerprint(rest)) {
-      dev_.assign(train_.end() - held, train_.end());
+      for (int64_t i = count - held; i < count; ++i) dev_.push_back(train_[i]);
       train_ = std::move(rest);
       note(concat("training on ", train_.size(), " examples, and holding out the last ", held, " to score on"));
       return;

@@ -115,7 +115,8 @@ RunFolder::RunFolder(Task& task, const FitOptions& options) : out_(options.out),
 
 RunFolder::~RunFolder() {
   try {
-    if (has_begun_ && is_replacement() && !holds_work(folder_)) discard_new_run(out_);
+    if (!has_begun_ || !is_replacement() || holds_work(folder_)) return;
+    exists(path_in(folder_, kReportFile)) ? abandon() : discard_new_run(out_);
   } catch (const std::bad_alloc&) {
     return;  // the next run removes it
   }
@@ -245,8 +246,9 @@ void RunFolder::abandon() const {
 }
 
 std::string RunFolder::whereabouts() const {
+  const bool has_files = holds_work(folder_) || exists(path_in(folder_, kReportFile));
   return concat(printable(out_), " still holds its old files",
-                holds_work(folder_) ? ", and those of this run are in " + printable(folder_) : "");
+                has_files ? ", and those of this run are in " + printable(folder_) : "");
 }
 
 std::string RunFolder::fingerprint() const {

@@ -32,7 +32,7 @@ class RunFolder {
   // Locks the folder and decides whether the run starts or continues. It throws if the options allow neither, and
   // changes no file.
   RunFolder(Task& task, const FitOptions& options);
-  // Removes the subfolder if it holds no work.
+  // Gives up a subfolder that holds no work, but for the report of a failure.
   ~RunFolder();
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
@@ -57,7 +57,8 @@ class RunFolder {
   bool is_replacement() const { return folder_ != out_; }
   // Puts the files of such a run in place of the old ones, in one step.
   void replace_old_run();
-  // Ends such a run for good, so that the old one can be resumed again. Its best model stays until the next run.
+  // Ends such a run for good, so that the old one can be resumed again. Its best model and report stay until the next
+  // run.
   void abandon() const;
   // A sentence on where the old files and the new ones are.
   std::string whereabouts() const;

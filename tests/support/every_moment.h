@@ -60,6 +60,8 @@ inline void at_every_moment(const std::string& folder, const std::function<void(
       CHECK_NOTHROW(look(copy));
       ++copies;
     }
+    const bool has_crashed = WSTOPSIG(status) != SIGTRAP && WSTOPSIG(status) != SIGSTOP;
+    if (has_crashed) kill(child, SIGKILL);
     ptrace(PTRACE_SYSCALL, child, nullptr, nullptr);
   }
   REQUIRE(WIFEXITED(status));

@@ -60,7 +60,7 @@ TEST_CASE("few examples: every picture of a small class is trained on") {
   const auto trained_on = [](const data::ImageDataset& dataset, const train::ImageOptions& options = {}) {
     Told run;
     train::FitOptions fit = run.options({.epochs = 1, .batch_size = 1});
-    fit.should_stop = [&] { return !run.notes.empty() && std::filesystem::exists(run.out.path("checkpoint.json")); };
+    fit.should_stop = [&] { return run.says("with augmentation"); };
     const int64_t steps = train::fit_images(dataset, {}, fit, options).total_steps;
     fit.resume = true;
     run.notes.clear();

@@ -71,7 +71,10 @@ TEST_CASE("overwrite: a run that is stopped, fails or learns nothing leaves the 
   const auto old = files_in(out.path());
   const FitOptions again{.out = out.path(), .recipe = {.seed = 1}, .overwrite = true};
   ToyTask task;
-  SUBCASE("stopped before its first step") { train::fit(task, stopping_at(0, again)); }
+  SUBCASE("stopped before its first step") {
+    train::fit(task, stopping_at(0, again));
+    CHECK(out.names().size() == old.size());
+  }
   SUBCASE("out of memory") {
     task.alter_loss = [](const Tensor&) -> Tensor { throw OutOfMemory("no room"); };
     check_throws([&] { train::fit(task, again); }, "no room");
