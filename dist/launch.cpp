@@ -33,8 +33,7 @@ Variables shared_variables(const LaunchOptions& options) {
     if (const size_t equals = text.find('='); equals != std::string::npos)
       all[text.substr(0, equals)] = text.substr(equals + 1);
   }
-  const std::string threads = concat(std::max(usable_cpus() / options.processes, 1));
-  all.insert({{"WICK_NUM_THREADS", threads}, {"OMP_NUM_THREADS", threads}});  // unless the user has set them
+  all.emplace("OMP_NUM_THREADS", concat(std::max(usable_cpus() / options.processes, 1)));  // unless the user has set it
   all.erase("TORCHELASTIC_USE_AGENT_STORE");
   all["WORLD_SIZE"] = concat(options.nodes * options.processes);
   all["LOCAL_WORLD_SIZE"] = concat(options.processes);

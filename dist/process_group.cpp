@@ -5,6 +5,7 @@
 
 #include "dist/courier.h"
 #include "runtime/fail.h"
+#include "runtime/process_local.h"
 #include "runtime/tensor_impl.h"
 #include "wick/ops.h"
 
@@ -30,6 +31,8 @@ const GroupOptions& checked(const GroupOptions& options) {
     fail(kWhere, "CPUs need Gloo, but this wick was built without WICK_GLOO");
   return options;
 }
+
+[[noreturn]] void refuse_child() { fail(kWhere, "a forked child cannot use its parent's group"); }
 
 void check_tensor(const char* call, const Tensor& tensor, bool is_written) {
   if (!tensor.defined() || tensor.is_sparse()) fail(call, "it needs a dense tensor");
@@ -73,17 +76,25 @@ bool is_available() { return is_gloo_available() || is_nccl_available(); }
 struct Work::State {
   std::shared_future<void> done;
   std::function<void()> finish;
+  pid_t process = getpid();
 };
 
 void Work::wait() {
   if (!state_) return;
+  if (state_->process != getpid()) refuse_child();
   state_->done.get();
   if (state_->finish) std::exchange(state_->finish, nullptr)();
 }
 
 class ProcessGroup::State {
  public:
-  explicit State(const GroupOptions& given) : options(checked(given)), courier(given) {}
+  explicit State(const GroupOptions& given) : options(checked(given)), courier_(std::make_unique<Courier>(given)) {}
+
+  Courier& courier() const {
+    Courier* courier = courier_.get();
+    if (courier == nullptr) refuse_child();
+    return *courier;
+  }
 
   // The tensor itself, if it can travel as it is.
   Tensor staged(const Tensor& tensor, DType dtype) const {
@@ -91,7 +102,9 @@ class ProcessGroup::State {
   }
 
   const GroupOptions options;
-  Courier courier;
+
+ private:
+  ProcessLocal<Courier> courier_;
 };
 
 ProcessGroup::ProcessGroup(const GroupOptions& options) : state_(std::make_shared<State>(options)) {}
@@ -108,7 +121,7 @@ Work ProcessGroup::all_reduce_async(const Tensor& tensor, ReduceOp op) const {
   work.state_->finish = [target = tensor.detach(), values, divisor = reducing.averages ? size() : 1] {
     store(target, divisor > 1 ? values.div_(divisor) : values);
   };
-  work.state_->done = state_->courier.post(reducing.call, {Collective::kAllReduce, values, values, reducing.op});
+  work.state_->done = state_->courier().post(reducing.call, {Collective::kAllReduce, values, values, reducing.op});
   return work;
 }
 
@@ -116,7 +129,7 @@ void ProcessGroup::broadcast(const Tensor& tensor, int root) const {
   check_tensor("broadcast", tensor, rank() != root);
   if (root < 0 || root >= size()) fail("broadcast", "a job of ", size(), " has no rank ", root);
   const Tensor values = state_->staged(tensor, tensor.dtype());
-  state_->courier
+  state_->courier()
       .post(concat(describe("broadcast", tensor), " from rank ", root),
             {Collective::kBroadcast, values, values, {}, root})
       .get();
@@ -138,7 +151,7 @@ Tensor ProcessGroup::all_gather(const Tensor& tensor) const {
   Shape shape = tensor.sizes();
   shape.insert(0, size());
   const Tensor all = empty(shape, values.options());
-  state_->courier.post(describe("all_gather", tensor), {Collective::kAllGather, values, all}).get();
+  state_->courier().post(describe("all_gather", tensor), {Collective::kAllGather, values, all}).get();
   return all.to(tensor.device());
 }
 
@@ -152,12 +165,12 @@ Tensor ProcessGroup::reduce_scatter(const Tensor& tensor, ReduceOp op) const {
   Shape shape = tensor.sizes();
   shape[0] /= size();
   const Tensor part = empty(shape, values.options());
-  state_->courier.post(reducing.call, {Collective::kReduceScatter, values, part, reducing.op}).get();
+  state_->courier().post(reducing.call, {Collective::kReduceScatter, values, part, reducing.op}).get();
   return (reducing.averages ? part.div_(size()) : part).to(TensorOptions(tensor.device()).dtype(tensor.dtype()));
 }
 
-void ProcessGroup::barrier() const { state_->courier.post("a barrier", {Collective::kBarrier}).get(); }
+void ProcessGroup::barrier() const { state_->courier().post("a barrier", {Collective::kBarrier}).get(); }
 
-void ProcessGroup::abort(const std::string& reason) const { state_->courier.abort(reason); }
+void ProcessGroup::abort(const std::string& reason) const { state_->courier().abort(reason); }
 
 }  // namespace wick::dist

@@ -12,4 +12,7 @@ int limit_by_cgroup(int cpus, const std::string& root = "");
 // The CPUs of the affinity mask, limited by the cgroup quota.
 int usable_cpus();
 
+// This process's part of them, if a launcher has started several ranks on this host.
+int share_of_cpus();
+
 }  // namespace wick

@@ -7,12 +7,13 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cstdlib>
+#include <new>
 #include <thread>
 
 #include "kernels/kernel.h"
 #include "runtime/cpu_count.h"
 #include "runtime/fail.h"
+#include "runtime/launcher.h"
 #include "runtime/signals.h"
 #include "wick/host.h"
 #include "wick/system.h"
@@ -138,10 +139,11 @@ class ThreadPool {
 };
 
 // The pool has no destructor, so that ops still work while the process exits. A forked child has none of the helper
-// threads, and starts over.
+// threads, and starts over. No static here is initialized at run time, under a lock that a child could inherit.
 ThreadPool& pool() {
-  static ThreadPool instance;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { new (&instance) ThreadPool; });
+  static constinit ThreadPool instance;
+  static constinit std::atomic<bool> registered = false;
+  if (!registered && !registered.exchange(true)) pthread_atfork(nullptr, nullptr, [] { new (&instance) ThreadPool; });
   return instance;
 }
 
@@ -163,15 +165,13 @@ void run_on_host(const Executor& executor, int64_t count, int workers, kernels::
 }
 
 int first_thread_count() {
-  const char* text = std::getenv("WICK_NUM_THREADS");
-  const int64_t asked = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
-  return static_cast<int>(std::min<int64_t>(asked > 0 ? asked : usable_cpus(), kMaxThreads));
+  long long count = environment_number("WICK_NUM_THREADS");
+  if (count < 1) count = environment_number("OMP_NUM_THREADS");
+  if (count < 1) count = share_of_cpus();
+  return static_cast<int>(std::min<long long>(count, kMaxThreads));
 }
 
-std::atomic<int>& thread_count() {
-  static std::atomic<int> count = first_thread_count();
-  return count;
-}
+constinit std::atomic<int> thread_count = 0;  // until it is first asked for or set
 
 }  // namespace
 
@@ -189,11 +189,14 @@ void set_executor(const Executor& executor) {
   latest->earlier = installed.exchange(latest);
 }
 
-int get_num_threads() { return thread_count(); }
+int get_num_threads() {
+  if (int unset = 0; thread_count == 0) thread_count.compare_exchange_strong(unset, first_thread_count());
+  return thread_count;
+}
 
 void set_num_threads(int count) {
   if (count < 1 || count > kMaxThreads) fail("set_num_threads", "expected 1 to ", kMaxThreads, " threads, got ", count);
-  thread_count() = count;
+  thread_count = count;
 }
 
 }  // namespace wick

@@ -33,7 +33,7 @@ struct GroupOptions {
   /// Told once whom this rank is waiting for, if the meeting takes more than a few seconds.
   std::function<void(const std::string&)> on_note{};
 
-  /// From the variables of `wick launch`, torchrun, Open MPI or Slurm. With none of them it is a job of one.
+  /// From the variables of `wick launch`, torchrun, Open MPI, MPICH or Slurm. With none of them it is a job of one.
   static GroupOptions from_environment();
 };
 
@@ -54,7 +54,8 @@ class Work {
 
 /// All ranks must make the same calls in the same order, with dense tensors of the same shape and dtype, which may be
 /// on any device. If they do not, or a rank ends or is late, each call from then on throws an Error that names the
-/// rank. Collectives have no gradients. Copies of a group share it, and one thread at a time may use it.
+/// rank. Collectives have no gradients. Copies of a group share it, and one thread at a time may use it. A forked
+/// child may destroy it, but each call there throws.
 class ProcessGroup {
  public:
   /// Returns once all ranks have met.
