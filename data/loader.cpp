@@ -2,18 +2,24 @@
 #include "wick/data/loader.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <exception>
-#include <mutex>
-#include <system_error>
-#include <thread>
+#include <optional>
 
 #include "data/loader_limits.h"
+#include "data/loader_workers.h"
+#include "kernels/random/threefry.h"
 #include "runtime/fail.h"
+#include "runtime/generator_guard.h"
+#include "runtime/process_local.h"
 #include "wick/data/sampler.h"
 
 namespace wick::data::detail {
 namespace {
+
+// Keeps a dataset's draws apart from the weights and dropout masks, which come from the same seed.
+constexpr uint64_t kDatasetStream = 0x6461746173657421;
+
+// The seed of one of the streams below `seed`.
+uint64_t branch(uint64_t seed, uint64_t number) { return kernels::random_bits(seed, number); }
 
 void check_range(const char* name, int value, int least, int most) {
   if (value < least || value > most) fail("DataLoader", name, " must be from ", least, " to ", most, ", not ", value);
@@ -21,8 +27,6 @@ void check_range(const char* name, int value, int least, int most) {
 
 }  // namespace
 
-// Workers claim batches in order and leave them in a ring, from which the caller takes them in order. So the number
-// of workers and their timing change nothing but the speed.
 class LoaderCore::State {
  public:
   State(int64_t items, Load load, const LoaderOptions& options)
@@ -35,9 +39,7 @@ class LoaderCore::State {
     if (options.sampler) items_ = std::ssize(options.sampler(0));
     if (!options.sampler)
       options_.sampler = DistributedSampler(items, {.shuffle = options.shuffle, .seed = options.seed});
-    ring_.resize(static_cast<size_t>(options.num_workers) * options.prefetch_factor);
   }
-  ~State() { join_workers(); }
 
   int64_t size() const {
     return items_ / options_.batch_size + (options_.drop_last || items_ % options_.batch_size == 0 ? 0 : 1);
@@ -61,12 +63,13 @@ class LoaderCore::State {
       if (item < 0 || item >= dataset_size_)
         fail("DataLoader", "the sampler gave item ", item, " of a dataset of ", dataset_size_);
     }
-    start_workers();
-    const std::lock_guard lock(mutex_);
-    claimed_ = taken_ = std::exchange(first_batch_, 0);
-    end_ = size();
+    Generator& generator = default_generator();
+    if (!stream_) stream_ = generator.new_stream();
+    seed_ = branch(branch(branch(generator.state().seed ^ kDatasetStream, options_.seed), *stream_), next_epoch_);
+    taken_ = first_batch_;
+    if (options_.num_workers > 0) start_workers();
+    first_batch_ = 0;
     ++next_epoch_;
-    has_work_.notify_all();
     return pass_;
   }
 
@@ -74,79 +77,34 @@ class LoaderCore::State {
   void end_pass(int64_t pass) {
     if (pass != pass_) return;
     ++pass_;
-    {
-      std::unique_lock lock(mutex_);
-      end_ = 0;
-      has_loaded_.wait(lock, [&] { return loading_ == 0; });
-      std::fill(ring_.begin(), ring_.end(), Slot{});
-    }
-    if (!options_.persistent_workers) join_workers();
+    if (LoaderWorkers* workers = workers_.get()) workers->stop();
+    if (!options_.persistent_workers) workers_.reset();
   }
 
   std::shared_ptr<void> next(int64_t pass) {
     if (pass != pass_) fail("DataLoader", "another loop over this loader has begun, which ended this one");
-    if (taken_ == end_) return nullptr;
-    if (ring_.empty()) return load(taken_++);
-    std::unique_lock lock(mutex_);
-    has_loaded_.wait(lock, [&] { return slot(taken_).batch || slot(taken_).error; });
-    const Slot loaded = std::exchange(slot(taken_++), {});
-    has_work_.notify_one();
-    if (loaded.error) std::rethrow_exception(loaded.error);
-    return loaded.batch;
+    if (taken_ == size()) return nullptr;
+    if (options_.num_workers == 0) return load(taken_++, 0);
+    if (workers_.get() == nullptr) start_workers();  // in a forked child
+    ++taken_;
+    return workers_.get()->take();
   }
 
  private:
-  struct Slot {
-    std::shared_ptr<void> batch;
-    std::exception_ptr error;
-  };
-
-  Slot& slot(int64_t batch) { return ring_[batch % std::ssize(ring_)]; }
-
-  std::shared_ptr<void> load(int64_t batch) const {
+  // Each batch has a generator of its own, so who loads it and when changes no draw. Its first item keeps ranks apart.
+  std::shared_ptr<void> load(int64_t batch, int worker) const {
     const auto first = order_.begin() + batch * options_.batch_size;
-    return load_({first, first + std::min<int64_t>(options_.batch_size, order_.end() - first)});
-  }
-
-  void work() {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      has_work_.wait(lock, [&] { return quitting_ || claimed_ < std::min<int64_t>(end_, taken_ + std::ssize(ring_)); });
-      if (quitting_) return;
-      const int64_t batch = claimed_++;
-      ++loading_;
-      lock.unlock();
-      Slot loaded;
-      try {
-        loaded.batch = load(batch);
-      } catch (...) {
-        loaded.error = std::current_exception();
-      }
-      lock.lock();
-      slot(batch) = std::move(loaded);
-      --loading_;
-      has_loaded_.notify_one();
-    }
+    Generator generator(branch(branch(seed_, batch), *first));
+    const GeneratorGuard own_draws(generator);
+    return load_({first, first + std::min<int64_t>(options_.batch_size, order_.end() - first)}, worker);
   }
 
   void start_workers() {
-    try {
-      while (std::ssize(workers_) < options_.num_workers) workers_.emplace_back([this] { work(); });
-    } catch (const std::system_error& error) {
-      join_workers();
-      fail("DataLoader", "cannot start ", options_.num_workers, " workers: ", error.what());
+    if (workers_.get() == nullptr) {
+      workers_.reset(std::make_unique<LoaderWorkers>(options_.num_workers, options_.prefetch_factor,
+                                                     std::bind_front(&State::load, this)));
     }
-  }
-
-  void join_workers() {
-    {
-      const std::lock_guard lock(mutex_);
-      quitting_ = true;
-    }
-    has_work_.notify_all();
-    for (std::thread& worker : workers_) worker.join();
-    workers_.clear();
-    quitting_ = false;
+    workers_.get()->start(taken_, size());
   }
 
   int64_t dataset_size_;
@@ -154,23 +112,15 @@ class LoaderCore::State {
   const Load load_;
   LoaderOptions options_;
 
-  // These change on the caller's thread alone, and order_ only while no batch is loading.
+  // These change on the caller's thread alone, and order_ and seed_ only while no batch is loading.
   int64_t pass_ = 0;
   int64_t next_epoch_ = 0;
   int64_t first_batch_ = 0;
-  std::vector<int64_t> order_;
-  std::vector<std::thread> workers_;
-
-  // These are shared with the workers. The three positions count batches: taken_ <= claimed_ <= end_ during a pass.
-  std::mutex mutex_;
-  std::condition_variable has_work_;
-  std::condition_variable has_loaded_;
-  std::vector<Slot> ring_;
   int64_t taken_ = 0;
-  int64_t claimed_ = 0;
-  int64_t end_ = 0;
-  int loading_ = 0;
-  bool quitting_ = false;
+  std::optional<uint64_t> stream_;  // which tells this loader's draws from another's
+  std::vector<int64_t> order_;
+  uint64_t seed_ = 0;  // of this pass
+  ProcessLocal<LoaderWorkers> workers_;
 };
 
 LoaderCore::LoaderCore(int64_t items, Load load, const LoaderOptions& options)

@@ -45,7 +45,8 @@ void pin(Batch& batch) {
 // The part of DataLoader that does not depend on the types of items and batches.
 class LoaderCore {
  public:
-  using Load = std::function<std::shared_ptr<void>(const std::vector<int64_t>& indices)>;
+  // No two calls at the same time have the same `worker`, which is below their number, or 0.
+  using Load = std::function<std::shared_ptr<void>(const std::vector<int64_t>& indices, int worker)>;
   class State;
 
   // One walk through an epoch. Destroying it stops the loading.
@@ -77,7 +78,8 @@ class LoaderCore {
 }  // namespace detail
 
 /// Batches for a range-for loop. Each loop is the next epoch, from 0, even if the last one was left early. An error in
-/// the dataset or the collate function is thrown in the loop, at the batch that it belongs to.
+/// the dataset or the collate function is thrown in the loop, at the batch that it belongs to. The random
+/// numbers that those two draw depend on manual_seed(), `seed`, the epoch and the batch, and never on the workers.
 template <class Batch>
 class DataLoader {
  public:
@@ -128,8 +130,8 @@ class DataLoader {
   static detail::LoaderCore make_core(const std::shared_ptr<Dataset>& dataset, Collate collate,
                                       const LoaderOptions& options) {
     const bool pins = options.pin_memory && cuda::is_available();
-    auto load = [dataset, pins,
-                 collate = std::move(collate)](const std::vector<int64_t>& indices) -> std::shared_ptr<void> {
+    auto load = [dataset, pins, collate = std::move(collate)](const std::vector<int64_t>& indices,
+                                                              int /*worker*/) -> std::shared_ptr<void> {
       std::vector<std::decay_t<decltype(dataset->get(0))>> items;
       items.reserve(indices.size());
       for (const int64_t index : indices) items.push_back(dataset->get(index));
