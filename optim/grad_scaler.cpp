@@ -38,6 +38,8 @@ const GradScalerOptions& checked(const GradScalerOptions& options) {
   return options;
 }
 
+bool refuse_half_unscaled() { fail("GradScaler", "unscaling has failed halfway; begin again from zero_grad()"); }
+
 }  // namespace
 
 GradScaler::GradScaler(const GradScalerOptions& options)
@@ -81,12 +83,14 @@ void GradScaler::unscale_(Optimizer& optimizer) {
     if (gradient.device() != device) fail("GradScaler", "gradients are on ", device, " and ", gradient.device());
   }
   const Tensor overflow = zeros({}, device);
+  // If memory runs out from here on, some gradients have been divided, and must not be divided again.
+  Check& check = checks_[&optimizer] = {.overflowed = refuse_half_unscaled,
+                                        .first_gradient = gradients.front().impl().weak_from_this()};
   for (const Tensor& gradient : gradients) {
     run_kernel("GradScaler", device, kernels::unscale,
                {gradient.numel(), output(gradient), 1.0 / scale_, output(overflow)});
   }
-  checks_[&optimizer] = {.overflowed = [flag = Readback(overflow)] { return flag.value() != 0; },
-                         .first_gradient = gradients.front().impl().weak_from_this()};
+  check.overflowed = [flag = Readback(overflow)] { return flag.value() != 0; };
 }
 
 bool GradScaler::step(Optimizer& optimizer) {

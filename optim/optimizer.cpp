@@ -1,11 +1,14 @@
 // What all optimizers share: groups, the walk over the parameters, and the state dict.
 #include "wick/optim/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "optim/state.h"
 #include "runtime/fail.h"
+#include "runtime/tensor_impl.h"
+#include "runtime/watch.h"
 #include "wick/factories.h"
 #include "wick/modes.h"
 #include "wick/profiler.h"
@@ -13,15 +16,44 @@
 namespace wick::optim {
 namespace {
 
+constexpr const char* kInitialRate = "initial_lr";
+
 // Squared gradients underflow in 16 bits, so buffers are never narrower than float32.
-Tensor new_buffer(const Tensor& parameter) {
-  return zeros(parameter.sizes(), parameter.options().dtype(promote_types(parameter.dtype(), kFloat32)));
+TensorOptions buffer_options(const Tensor& parameter) {
+  return parameter.options().dtype(promote_types(parameter.dtype(), kFloat32));
+}
+
+Tensor new_buffer(const Tensor& parameter) { return zeros(parameter.sizes(), buffer_options(parameter)); }
+
+// Parameters are updated one after the other, so all of one device and dtype share their scratch memory.
+class ScratchPool {
+ public:
+  ScratchPool(int count, int64_t largest) : count_(count), largest_(largest) {}
+
+  std::vector<Tensor> lend(const Tensor& parameter) {
+    if (count_ == 0) return {};
+    const TensorOptions options = buffer_options(parameter);
+    auto block = std::find_if(blocks_.begin(), blocks_.end(), [&](const Tensor& one) {
+      return one.device() == options.device() && one.dtype() == options.dtype();
+    });
+    if (block == blocks_.end()) block = blocks_.insert(block, empty({count_, largest_}, options));
+    std::vector<Tensor> scratch(count_);
+    for (int i = 0; i < count_; ++i) scratch[i] = (*block)[i].narrow(0, 0, parameter.numel()).view(parameter.sizes());
+    return scratch;
+  }
+
+ private:
+  int count_;
+  int64_t largest_;
+  std::vector<Tensor> blocks_;
+};
+
+void check_number(const char* optimizer, const std::string& name, double value) {
+  if (!std::isfinite(value) || value < 0) fail(optimizer, name, " must be finite and not negative, but is ", value);
 }
 
 void check_numbers(const char* optimizer, const std::map<std::string, double>& options) {
-  for (const auto& [name, value] : options) {
-    if (!std::isfinite(value) || value < 0) fail(optimizer, name, " must be finite and not negative, but is ", value);
-  }
+  for (const auto& [name, value] : options) check_number(optimizer, name, value);
 }
 
 }  // namespace
@@ -41,19 +73,19 @@ void Optimizer::add_group(const std::vector<Tensor>& parameters, const Options& 
   groups_.push_back({parameters, std::vector<State>(parameters.size()), options});
 }
 
-void Optimizer::step() {
-  struct Work {
-    const Tensor* parameter;
-    Tensor values;
-    Tensor gradient;
-    State* state;
-    const Options* options;
-  };
-  const ProfileSpan span("optimizer");
-  const NoGradGuard no_grad;
+struct Optimizer::Work {
+  const Tensor* parameter;
+  Tensor values;  // the parameter, or contiguous memory for it
+  Tensor gradient;
+  State* state;
+  const Options* options;
+  std::vector<Tensor> scratch{};
+};
 
-  // Everything that can fail comes first, so that a step happens for all parameters or for none.
+// Does all that can fail, so that a step happens for all parameters or for none.
+std::vector<Optimizer::Work> Optimizer::plan_step() {
   std::vector<Work> works;
+  int64_t largest = 0;
   for (Group& group : groups_) {
     const std::vector<std::string> names = buffer_names(group.options);
     for (size_t i = 0; i < group.parameters.size(); ++i) {
@@ -65,6 +97,7 @@ void Optimizer::step() {
         fail(name_, "a ", parameter.dtype(), " parameter ", parameter.sizes(), " on ", parameter.device(),
              " cannot take a ", gradient.dtype(), " gradient ", gradient.sizes(), " on ", gradient.device());
       }
+      if (parameter.impl().layout.repeats_elements()) fail(name_, "a parameter is an expanded tensor; clone() it");
       State& state = group.states[i];
       for (const std::string& name : names) {
         if (!state.buffers.contains(name)) state.buffers.emplace(name, new_buffer(parameter));
@@ -75,13 +108,27 @@ void Optimizer::step() {
         }
       }
       works.push_back({&parameter, parameter.contiguous(), gradient.contiguous(), &state, &group.options});
+      largest = std::max(largest, parameter.numel());
     }
   }
+  ScratchPool pool(scratch_count(), largest);
+  for (Work& work : works) work.scratch = pool.lend(work.values);
+  return works;
+}
 
-  for (const Work& work : works) {
-    if (!work.state->buffers.empty()) ++work.state->step;
-    update(work.values, work.gradient, *work.state, *work.options);
-    if (!work.parameter->is_contiguous()) work.parameter->copy_(work.values);
+void Optimizer::step() {
+  const ProfileSpan span("optimizer");
+  const NoGradGuard no_grad;
+  const AnomaliesUnseen unseen;  // which would throw halfway
+  for (Work& work : plan_step()) {
+    State& state = *work.state;
+    const bool is_strided = !work.values.is_same(*work.parameter);
+    if (is_strided) work.values.copy_(*work.parameter);  // only now, as it may be tied to an earlier one
+    if (!state.buffers.empty()) ++state.step;
+    state.scratch.swap(work.scratch);
+    update(work.values, work.gradient, state, *work.options);
+    state.scratch.swap(work.scratch);
+    if (is_strided) work.parameter->copy_(work.values);
   }
 }
 
@@ -103,6 +150,7 @@ std::vector<Tensor> Optimizer::parameters() const {
 
 double Optimizer::option(const std::string& name, size_t group) const {
   if (group >= groups_.size()) fail(name_, "there is no group ", group, ", as there are only ", groups_.size());
+  if (name == kInitialRate) return groups_[group].initial_lr.value_or(option("lr", group));
   const auto found = groups_[group].options.find(name);
   if (found == groups_[group].options.end()) fail(name_, "there is no option '", name, "'");
   return found->second;
@@ -110,6 +158,11 @@ double Optimizer::option(const std::string& name, size_t group) const {
 
 void Optimizer::set_option(const std::string& name, double value, size_t group) {
   const double before = option(name, group);
+  if (name == kInitialRate) {
+    check_number(name_, name, value);
+    groups_[group].initial_lr = value;
+    return;
+  }
   if (before == value) return;
   // In place, as a schedule must not run out of memory after the weights have taken their step.
   Options& options = groups_[group].options;
@@ -131,6 +184,7 @@ NamedTensors Optimizer::state_dict() const {
     const std::string group_prefix = concat("param_groups.", g, ".");
     entries[group_prefix + "params"] = count_entry(static_cast<int64_t>(group.parameters.size()));
     for (const auto& [name, value] : group.options) entries[group_prefix + name] = real_entry(value);
+    if (group.initial_lr) entries[group_prefix + kInitialRate] = real_entry(*group.initial_lr);
     for (const State& state : group.states) {
       const std::string prefix = concat("state.", index++, ".");
       if (state.step == 0) continue;
@@ -159,6 +213,11 @@ void Optimizer::load_state_dict(const NamedTensors& state) {
     for (auto& [name, value] : group.options) value = read_real(where, state, use(group_prefix + name));
     check_numbers(name_, group.options);
     check_(name_, group.options);
+    group.initial_lr.reset();
+    if (state.contains(group_prefix + kInitialRate)) {
+      group.initial_lr = read_real(where, state, use(group_prefix + kInitialRate));
+      check_number(name_, kInitialRate, *group.initial_lr);
+    }
 
     for (size_t i = 0; i < group.parameters.size(); ++i) {
       const Tensor& parameter = group.parameters[i];

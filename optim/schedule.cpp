@@ -50,7 +50,9 @@ Schedule inverse_sqrt_schedule(int64_t warmup_steps) {
 
 LambdaLR::LambdaLR(Optimizer& optimizer, Schedule schedule) : optimizer_(&optimizer), schedule_(std::move(schedule)) {
   if (!schedule_) fail("LambdaLR", "the schedule is empty");
-  move_to(0, get_last_lr());
+  std::vector<double> rates(optimizer.group_count());
+  for (size_t group = 0; group < rates.size(); ++group) rates[group] = optimizer.option("initial_lr", group);
+  start_at(0, std::move(rates));
 }
 
 void LambdaLR::step() { move_to(step_ + 1, base_rates_); }
@@ -67,7 +69,16 @@ NamedTensors LambdaLR::state_dict() const {
 
 void LambdaLR::load_state_dict(const NamedTensors& state) {
   constexpr const char* kWhere = "LambdaLR::load_state_dict";
-  move_to(read_count(kWhere, state, "last_epoch"), find_entry(kWhere, state, "base_lrs").to_vector<double>());
+  start_at(read_count(kWhere, state, "last_epoch"), find_entry(kWhere, state, "base_lrs").to_vector<double>());
+}
+
+// The optimizer remembers the first rates, for any later schedule.
+void LambdaLR::start_at(int64_t step, std::vector<double> base_rates) {
+  move_to(step, base_rates);
+  for (size_t group = 0; group < base_rates.size(); ++group) {
+    optimizer_->set_option("initial_lr", base_rates[group], group);
+  }
+  base_rates_ = std::move(base_rates);
 }
 
 void LambdaLR::move_to(int64_t step, const std::vector<double>& base_rates) {
@@ -76,10 +87,14 @@ void LambdaLR::move_to(int64_t step, const std::vector<double>& base_rates) {
          optimizer_->group_count());
   }
   const double factor = schedule_(step);
+  for (const double rate : base_rates) {
+    if (!(rate >= 0 && rate * factor >= 0 && std::isfinite(rate * factor))) {
+      fail("LambdaLR", "a rate must be finite and not negative, but is ", rate, " times ", factor, " at step ", step);
+    }
+  }
   for (size_t group = 0; group < base_rates.size(); ++group) {
     optimizer_->set_option("lr", base_rates[group] * factor, group);
   }
-  base_rates_ = base_rates;
   step_ = step;
 }
 

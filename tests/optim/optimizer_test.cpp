@@ -163,6 +163,24 @@ TEST_CASE("a step that runs out of memory changes no parameter") {
   check_close(small.detach(), start().detach() - 1e-3);
 }
 
+TEST_CASE("a step that cannot write one parameter changes none") {
+  const Tensor first = start();
+  const Tensor expanded = ones(1).expand({3}).detach().requires_grad_();
+  SGD optimizer({first, expanded});
+  first.mutable_grad() = expanded.mutable_grad() = ones(3);
+  check_throws([&] { optimizer.step(); }, "expanded");
+  CHECK(equal(first, start()));
+}
+
+TEST_CASE("strided parameters over the same memory each take their step") {
+  const Tensor memory = zeros({2, 3});
+  const Tensor a = memory.t().detach().requires_grad_();
+  const Tensor b = memory.t().detach().requires_grad_();
+  a.mutable_grad() = b.mutable_grad() = ones({3, 2});
+  SGD({a, b}, {.lr = 1}).step();
+  CHECK(equal(memory, full({2, 3}, -2.0)));
+}
+
 TEST_CASE("a loaded state continues with the same bits, options included") {
   const Tensor straight = start();
   Adam first({straight}, {.lr = 0.1, .betas = {0.8, 0.5}, .amsgrad = true});

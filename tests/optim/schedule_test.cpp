@@ -49,5 +49,44 @@ TEST_CASE("LambdaLR scales each group's own rate, and resumes") {
   CHECK(resumed.get_last_lr() == std::vector{0.5, 4.0});
 }
 
+TEST_CASE("a schedule on a loaded optimizer starts from the first rate, not the decayed one") {
+  optim::SGD first({zeros(1)}, {.lr = 0.1});
+  optim::LambdaLR earlier(first, optim::linear_schedule(0, 10));
+  for (int step = 0; step < 8; ++step) earlier.step();
+
+  optim::SGD second({zeros(1)}, {.lr = 7});
+  second.load_state_dict(first.state_dict());
+  optim::LambdaLR schedule(second, optim::linear_schedule(0, 10));
+  for (int step = 0; step < 8; ++step) schedule.step();
+  CHECK(second.option("lr") == doctest::Approx(0.02));
+}
+
+TEST_CASE("a second schedule starts from the first rate too, until that is set anew") {
+  optim::SGD optimizer({zeros(1)}, {.lr = 4});
+  const optim::LambdaLR warming(optimizer, optim::constant_schedule(5));
+  REQUIRE(optimizer.option("lr") == 0);
+  CHECK(optim::LambdaLR(optimizer, optim::constant_schedule()).get_last_lr() == std::vector{4.0});
+  optimizer.set_option("initial_lr", 2);
+  CHECK(optim::LambdaLR(optimizer, optim::constant_schedule()).get_last_lr() == std::vector{2.0});
+}
+
+TEST_CASE("a schedule's state gives the first rates to an optimizer whose own state has none") {
+  optim::SGD optimizer({zeros(1)}, {.lr = 7});
+  optim::LambdaLR schedule(optimizer, optim::linear_schedule(0, 4));
+  optimizer.load_state_dict(optim::SGD({zeros(1)}, {.lr = 1}).state_dict());
+  schedule.load_state_dict({{"last_epoch", tensor(3)}, {"base_lrs", tensor({4.0})}});
+  CHECK(optimizer.option("lr") == 1);
+  CHECK(optimizer.state_dict().at("param_groups.0.initial_lr").item<double>() == 4);
+}
+
+TEST_CASE("a schedule's state that is refused changes no group") {
+  optim::SGD optimizer({zeros(1)}, {.lr = 1});
+  optimizer.add_param_group({zeros(1)}, {.lr = 8});
+  optim::LambdaLR schedule(optimizer, optim::constant_schedule());
+  const NamedTensors state{{"last_epoch", tensor(3)}, {"base_lrs", tensor({2.0, -1.0})}};
+  check_throws([&] { schedule.load_state_dict(state); }, "not negative");
+  CHECK(schedule.get_last_lr() == std::vector{1.0, 8.0});
+}
+
 }  // namespace
 }  // namespace wick::test

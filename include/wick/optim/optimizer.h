@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,7 +29,8 @@ class Optimizer {
   std::vector<Tensor> parameters() const;
   /// The constructor's group, which is number 0, and those added since.
   size_t group_count() const { return groups_.size(); }
-  /// An option of one group, by name: "lr", "momentum", "beta1" and so on. A switch is 0 or 1.
+  /// An option of one group, by name: "lr", "momentum", "beta1" and so on. A switch is 0 or 1. "initial_lr" is the
+  /// rate that schedules start from: "lr", until a schedule has been made or it has been set.
   double option(const std::string& name, size_t group = 0) const;
   /// Changes it. Throws if the name is unknown or the value is not allowed.
   void set_option(const std::string& name, double value, size_t group = 0);
@@ -43,8 +45,9 @@ class Optimizer {
   using Options = std::map<std::string, double>;
   /// What an optimizer remembers about one parameter.
   struct State {
-    int64_t step = 0;      ///< The updates that the buffers have seen.
-    NamedTensors buffers;  ///< They start as zeros of the parameter's shape, in float32 or wider.
+    int64_t step = 0;               ///< The updates that the buffers have seen.
+    NamedTensors buffers;           ///< They start as zeros of the parameter's shape, in float32 or wider.
+    std::vector<Tensor> scratch{};  ///< During update(), scratch_count() more of that kind, whose values are not set.
   };
 
   /// `name` opens error messages. `check` throws if it is given options that are not allowed.
@@ -54,7 +57,10 @@ class Optimizer {
 
   /// The buffers that update() needs with these options.
   virtual std::vector<std::string> buffer_names(const Options& options) const = 0;
-  /// Changes one parameter in place. Both tensors are contiguous, and `state.step` already counts this update.
+  /// The number of tensors that it needs for intermediate results.
+  virtual int scratch_count() const { return 0; }
+  /// Changes one parameter in place. Both tensors are contiguous, and `state.step` already counts this update. It must
+  /// not allocate, so that a step cannot stop halfway.
   virtual void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) = 0;
 
  private:
@@ -62,7 +68,11 @@ class Optimizer {
     std::vector<Tensor> parameters;
     std::vector<State> states;
     Options options;
+    std::optional<double> initial_lr{};
   };
+  struct Work;
+
+  std::vector<Work> plan_step();
 
   const char* name_;
   void (*check_)(const char*, const Options&);

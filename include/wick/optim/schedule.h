@@ -21,10 +21,10 @@ Schedule cosine_schedule(int64_t warmup_steps, int64_t total_steps);
 /// Falls as sqrt(warmup_steps / step).
 Schedule inverse_sqrt_schedule(int64_t warmup_steps);
 
-/// Keeps each group's learning rate at its first value times a schedule. The optimizer must outlive it.
+/// Keeps each group's learning rate at its "initial_lr" times a schedule. The optimizer must outlive it.
 class LambdaLR {
  public:
-  /// Sets the rates of step 0.
+  /// Sets the rates of step 0, also after an earlier schedule or a loaded state has lowered them.
   LambdaLR(Optimizer& optimizer, Schedule schedule);
 
   /// Moves on by one step. Call it after the optimizer's step().
@@ -34,10 +34,11 @@ class LambdaLR {
 
   /// The step ("last_epoch") and the first rates ("base_lrs"). The schedule itself is not part of it.
   NamedTensors state_dict() const;
-  /// Restores them and sets the optimizer's rates.
+  /// Restores them and sets the optimizer's rates. After an error nothing has changed.
   void load_state_dict(const NamedTensors& state);
 
  private:
+  void start_at(int64_t step, std::vector<double> base_rates);
   void move_to(int64_t step, const std::vector<double>& base_rates);
 
   Optimizer* optimizer_;
