@@ -12,6 +12,9 @@ namespace {
 using State = wick::Generator::State;
 constexpr int64_t kStateBytes = sizeof(State);
 
+// What the default handle points to. Which generator is the default depends on the thread, so this one is never used.
+constinit wick::Generator default_mark;
+
 wick::GeneratorGuard use(const Generator& generator) {
   return wick::GeneratorGuard(generator.defined() ? generator.stream() : wick::default_generator());
 }
@@ -20,7 +23,7 @@ wick::GeneratorGuard use(const Generator& generator) {
 
 wick::Generator& Generator::stream() const {
   if (!defined()) wick::fail("Generator", "it is undefined; make one with at::make_generator<at::CPUGeneratorImpl>()");
-  return *stream_;
+  return stream_.get() == &default_mark ? wick::default_generator() : *stream_;
 }
 
 Tensor Generator::get_state() const {
@@ -46,7 +49,7 @@ Generator Generator::clone() const {
 
 const Generator& detail::getDefaultCPUGenerator() {
   // The pointer owns nothing.
-  static const Generator generator({std::shared_ptr<void>(), &wick::default_generator()});
+  static const Generator generator({std::shared_ptr<void>(), &default_mark});
   return generator;
 }
 
@@ -79,7 +82,7 @@ Tensor bernoulli(const Tensor& input, const Generator& generator) {
   const auto guard = use(generator);
   return input.bernoulli();
 }
-Tensor multinomial(const Tensor& input, int64_t count, bool replacement, const Generator& generator) {
+Tensor multinomial(const Tensor& input, strict::Int count, strict::Bool replacement, const Generator& generator) {
   const auto guard = use(generator);
   return input.multinomial(count, replacement);
 }

@@ -9,6 +9,7 @@
 #include "runtime/format_version.h"
 #include "runtime/quote.h"
 #include "runtime/safetensors_bytes.h"
+#include "torch/nn/module.h"
 #include "torch/serialize/archive.h"
 #include "wick/factories.h"
 
@@ -104,6 +105,8 @@ void InputArchive::load_bytes(std::string_view bytes, std::string source, std::o
   for (auto& entry : file->tensors) entry.second = entry.second.to(device.value_or(Device()));
   file_ = std::move(file);
   prefix_.clear();
+  read_.clear();
+  load_module_ = nn::Module::load_tree;
   source_ = std::move(source);
 }
 
@@ -126,30 +129,36 @@ std::string InputArchive::describe(const std::string& key) const {
   return wick::concat(source_, ": tensor ", wick::quote(prefix_ + key));
 }
 
-bool InputArchive::try_read(const std::string& key, Tensor& tensor, bool /*is_buffer*/) const {
+// Empty for a plain tensor.
+std::string_view InputArchive::kind_of(const std::string& name) const {
+  const auto kind = file_->metadata.find(wick::concat(kKindOf, name));
+  return kind != file_->metadata.end() ? kind->second : std::string_view();
+}
+
+bool InputArchive::try_read(const std::string& key, Tensor& tensor, bool /*is_buffer*/) {
   const auto found = file_->tensors.find(prefix_ + key);
   if (found == file_->tensors.end()) return false;
+  read_.insert(found->first);
   if (tensor.defined() && tensor.is_leaf()) {
     tensor.set_data(found->second);
   } else {
-    const auto kind = file_->metadata.find(wick::concat(kKindOf, prefix_, key));
     tensor = found->second.detach();
-    tensor.requires_grad_(kind != file_->metadata.end() && kind->second == kLearned && tensor.is_floating_point());
+    tensor.requires_grad_(kind_of(found->first) == kLearned && tensor.is_floating_point());
   }
   return true;
 }
 
-void InputArchive::read(const std::string& key, Tensor& tensor, bool is_buffer) const {
+void InputArchive::read(const std::string& key, Tensor& tensor, bool is_buffer) {
   if (!try_read(key, tensor, is_buffer)) fail(source_, "there is no tensor ", wick::quote(prefix_ + key));
 }
 
-void InputArchive::read(const std::string& key, c10::IValue& value) const {
+void InputArchive::read(const std::string& key, c10::IValue& value) {
   Tensor tensor;
   read(key, tensor);
-  const auto kind = file_->metadata.find(wick::concat(kKindOf, prefix_, key));
-  if (kind == file_->metadata.end() || kind->second == kLearned) {
+  const std::string_view kind = kind_of(prefix_ + key);
+  if (kind.empty() || kind == kLearned) {
     value = tensor;
-  } else if (kind->second == "string") {
+  } else if (kind == "string") {
     const std::vector<uint8_t> bytes = tensor.to_vector<uint8_t>();
     value = std::string(bytes.begin(), bytes.end());
   } else {
@@ -157,18 +166,22 @@ void InputArchive::read(const std::string& key, c10::IValue& value) const {
   }
 }
 
-bool InputArchive::try_read(const std::string& key, c10::IValue& value) const {
+bool InputArchive::try_read(const std::string& key, c10::IValue& value) {
   if (!file_->tensors.contains(prefix_ + key)) return false;
   read(key, value);
   return true;
 }
 
-void InputArchive::read(const std::string& key, InputArchive& nested) const {
-  nested = *this;
-  nested.prefix_ += key + ".";
+void InputArchive::read(const std::string& key, InputArchive& nested) {
+  InputArchive inner;
+  inner.file_ = file_;
+  inner.source_ = source_;
+  inner.load_module_ = load_module_;
+  inner.prefix_ = *read_.insert(prefix_ + key + ".").first;
+  nested = inner;
 }
 
-bool InputArchive::try_read(const std::string& key, InputArchive& nested) const {
+bool InputArchive::try_read(const std::string& key, InputArchive& nested) {
   const std::string prefix = prefix_ + key + ".";
   const auto first = file_->tensors.lower_bound(prefix);
   if (first == file_->tensors.end() || !first->first.starts_with(prefix)) return false;
@@ -184,6 +197,22 @@ std::vector<std::string> InputArchive::keys() const {
     keys.insert(name.substr(prefix_.size(), name.find('.', prefix_.size()) - prefix_.size()));
   }
   return {keys.begin(), keys.end()};
+}
+
+std::vector<std::string> InputArchive::unread() const {
+  const bool all_are_weights = holds_one_value_ || !file_->metadata.contains(kVersionKey);
+  std::vector<std::string> names;
+  for (auto entry = file_->tensors.lower_bound(prefix_); entry != file_->tensors.end(); ++entry) {
+    const std::string& name = entry->first;
+    if (!name.starts_with(prefix_)) break;
+    bool was_read = read_.contains(name);
+    for (size_t end = prefix_.size(); end < name.size() && !was_read; ++end) {
+      was_read = name[end] == '.' && read_.contains(name.substr(0, end + 1));
+    }
+    const std::string_view kind = kind_of(name);
+    if (!was_read && (kind == kLearned || (kind.empty() && all_are_weights))) names.push_back(name);
+  }
+  return names;
 }
 
 OutputArchive& operator<<(OutputArchive& archive, const Tensor& tensor) { return archive << std::vector{tensor}; }

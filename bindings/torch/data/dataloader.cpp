@@ -2,10 +2,11 @@
 #include "torch/data/dataloader.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "data/loader_limits.h"
+#include "kernels/random/threefry.h"
 #include "runtime/fail.h"
+#include "runtime/generator_guard.h"
 #include "wick/data/loader.h"
 
 namespace torch {
@@ -34,30 +35,21 @@ size_t required_size(std::optional<size_t> size) {
 }
 
 struct Epoch::State {
-  explicit State(size_t copies) : busy(copies) {}
-
-  // There are as many copies as workers, so one is always free, if not at the first look.
-  std::shared_ptr<void> load_with_free_copy(const Load& load, size_t number) {
-    size_t copy = 0;
-    while (busy[copy].exchange(true)) copy = (copy + 1) % busy.size();
-    const std::unique_ptr<std::atomic<bool>, void (*)(std::atomic<bool>*)> release(
-        &busy[copy], [](std::atomic<bool>* flag) { *flag = false; });
-    return load(number, copy);
-  }
-
-  std::vector<std::atomic<bool>> busy;
   std::optional<LoaderCore::Pass> pass;
   std::optional<std::shared_ptr<void>> present;
 };
 
+// An epoch has no number here. As its order does, its draws follow from where the default generator stands.
 Epoch::Epoch(size_t batches, const data::FullDataLoaderOptions& options, Load load)
-    : state_(std::make_unique<State>(std::max<size_t>(options.workers, 1))) {
-  const size_t copies = state_->busy.size();
+    : state_(std::make_unique<State>()) {
+  const size_t copies = std::max<size_t>(options.workers, 1);
   const size_t ahead = options.max_jobs / copies + (options.max_jobs % copies == 0 ? 0 : 1);
   state_->pass.emplace(
       LoaderCore(static_cast<int64_t>(batches),
-                 [state = state_.get(), load = std::move(load)](const std::vector<int64_t>& items) {
-                   return state->load_with_free_copy(load, items.front());
+                 [key = wick::default_generator().next(), load = std::move(load)](const auto& items, int worker) {
+                   wick::Generator generator(wick::kernels::random_bits(key, items.front()));
+                   const wick::GeneratorGuard own_draws(generator);
+                   return load(items.front(), worker);
                  },
                  {.num_workers = static_cast<int>(options.workers),
                   .prefetch_factor = static_cast<int>(std::clamp<size_t>(ahead, 1, wick::data::kLargestPrefetch))}));

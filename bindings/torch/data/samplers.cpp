@@ -1,11 +1,12 @@
-// The samplers, on wick's generator and its distributed sampler.
+// The samplers: the order of each, and where it stands in it.
 #include "torch/data/samplers.h"
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
+#include <random>
 
 #include "runtime/fail.h"
-#include "wick/data/sampler.h"
 #include "wick/factories.h"
 #include "wick/random.h"
 
@@ -53,11 +54,28 @@ RankSampler::RankSampler(bool shuffle, size_t size, size_t num_replicas, size_t 
   OrderSampler::reset(size);
 }
 
+void RankSampler::save(serialize::OutputArchive& archive) const {
+  OrderSampler::save(archive);
+  if (shuffle_) archive.write("epoch", wick::full({}, epoch_));
+}
+
+// A file of wick 0.1 has no epoch.
+void RankSampler::load(serialize::InputArchive& archive) {
+  Tensor saved;
+  const size_t epoch = archive.try_read("epoch", saved) ? saved.item<size_t>() : epoch_;
+  OrderSampler::load(archive);
+  epoch_ = epoch;
+}
+
+// LibTorch's shuffle is the standard library's, so the two agree where that is the same.
 std::vector<int64_t> RankSampler::order(int64_t size) const {
-  return wick::data::DistributedSampler(size, {.rank = static_cast<int>(rank_),
-                                               .world_size = static_cast<int>(replicas_),
-                                               .shuffle = shuffle_,
-                                               .drop_last = !allow_duplicates_})(static_cast<int64_t>(epoch_));
+  const auto replicas = static_cast<int64_t>(replicas_);
+  const int64_t each = size / replicas + (allow_duplicates_ && size % replicas != 0 ? 1 : 0);
+  std::vector<int64_t> all(each * replicas);
+  for (int64_t i = 0; i < std::ssize(all); ++i) all[i] = i % size;
+  if (shuffle_) std::shuffle(all.begin(), all.end(), std::mt19937(epoch_));
+  const auto first = all.begin() + static_cast<int64_t>(rank_) * each;
+  return {first, first + each};
 }
 
 }  // namespace detail
@@ -67,10 +85,17 @@ namespace data::samplers {
 SequentialSampler::SequentialSampler(size_t size) { OrderSampler::reset(size); }
 
 std::vector<int64_t> SequentialSampler::order(int64_t size) const {
-  return wick::data::DistributedSampler(size, {.shuffle = false})(0);
+  std::vector<int64_t> all(size);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 RandomSampler::RandomSampler(int64_t size, Dtype /*index_dtype*/) { OrderSampler::reset(size); }
+
+void RandomSampler::load(serialize::InputArchive& archive) {
+  OrderSampler::load(archive);
+  size_ = order_.size();
+}
 
 std::vector<int64_t> RandomSampler::order(int64_t size) const { return wick::default_generator().permutation(size); }
 

@@ -22,7 +22,7 @@ void shrink_rows(const Tensor& weight, const Tensor& ids, double max_norm, doubl
   const Tensor norms = wick::norm(rows, norm_type, 1, true);
   if (!wick::any(norms > max_norm).item<bool>()) return;
   const Tensor shrunk = wick::where(norms > max_norm, rows * max_norm / (norms + 1e-7), rows);
-  weight.copy_(wick::index_copy(weight, 0, ids, shrunk));
+  weight.index_copy_(0, ids, shrunk);
 }
 
 }  // namespace

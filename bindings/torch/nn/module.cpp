@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "nn/move_state.h"
+#include "nn/state_guard.h"
 #include "runtime/fail.h"
 
 namespace torch {
@@ -158,27 +159,31 @@ void Module::train(bool on) {
   training_ = on;
 }
 
-void Module::move_own_tensors(const TensorOptions& options) {
+// A child may override to(), so each is called, and all is undone if one throws.
+void Module::move_tree(const TensorOptions& options, const std::function<void(Module&)>& move_child) {
+  wick::nn::StateGuard guard;
+  for (const Tensor& tensor : parameters()) guard.keep(tensor);
+  for (const Tensor& tensor : buffers()) guard.keep(tensor);
+  for (const auto& child : children_) move_child(**child);
   for (const auto* kind : {&parameters_, &buffers_}) {
     for (const auto& item : *kind) {
       if (item->defined()) wick::nn::move_state(*item, options);
     }
   }
+  guard.tie_again();
+  guard.commit();
 }
 
 void Module::to(Device device, Dtype dtype, bool non_blocking) {
-  for (const auto& child : children_) child.value()->to(device, dtype, non_blocking);
-  move_own_tensors(TensorOptions(device).dtype(dtype));
+  move_tree(TensorOptions(device).dtype(dtype), [&](Module& child) { child.to(device, dtype, non_blocking); });
 }
 
 void Module::to(Dtype dtype, bool non_blocking) {
-  for (const auto& child : children_) child.value()->to(dtype, non_blocking);
-  move_own_tensors(dtype);
+  move_tree(dtype, [&](Module& child) { child.to(dtype, non_blocking); });
 }
 
 void Module::to(Device device, bool non_blocking) {
-  for (const auto& child : children_) child.value()->to(device, non_blocking);
-  move_own_tensors(device);
+  move_tree(device, [&](Module& child) { child.to(device, non_blocking); });
 }
 
 void Module::zero_grad(bool set_to_none) {
@@ -197,26 +202,6 @@ void Module::save(serialize::OutputArchive& archive) const {
     serialize::OutputArchive nested;
     child.value()->save(nested);
     archive.write(child.key(), nested);
-  }
-}
-
-void Module::load(serialize::InputArchive& archive) {
-  for (const auto* kind : {&parameters_, &buffers_}) {
-    for (const auto& item : *kind) {
-      if (!item->defined()) continue;
-      Tensor values;
-      archive.read(item.key(), values);
-      if (kind == &parameters_ && item->numel() > 0 && values.sizes() != item->sizes()) {
-        fail(archive.describe(item.key()), "its shape is ", values.sizes(), " but the model needs ", item->sizes());
-      }
-      item->set_data(values.detach().to(item->device()));
-    }
-  }
-  for (const auto& child : children_) {
-    if (!child.value()->is_serializable()) continue;
-    serialize::InputArchive nested;
-    archive.read(child.key(), nested);
-    child.value()->load(nested);
   }
 }
 
@@ -276,12 +261,6 @@ std::ostream& operator<<(std::ostream& stream, const Module& module) {
 serialize::OutputArchive& operator<<(serialize::OutputArchive& archive, const std::shared_ptr<Module>& module) {
   if (!module) fail("torch::save", "the module is null");
   module->save(archive);
-  return archive;
-}
-
-serialize::InputArchive& operator>>(serialize::InputArchive& archive, const std::shared_ptr<Module>& module) {
-  if (!module) fail("torch::load", "the module is null");
-  module->load(archive);
   return archive;
 }
 

@@ -105,12 +105,13 @@ std::vector<NamedOptions::Field> fields_of(const optim::OptimizerOptions& option
   return const_cast<NamedOptions&>(static_cast<const NamedOptions&>(options)).fields();
 }
 
-void flatten(const serialize::InputArchive& archive, const std::string& prefix, int depth, wick::NamedTensors& state) {
-  for (const std::string& key : archive.keys()) {
-    if (Tensor tensor; archive.try_read(key, tensor)) state[prefix + key] = tensor;
-    serialize::InputArchive nested;
-    if (depth > 1 && archive.try_read(key, nested)) flatten(nested, concat(prefix, key, '.'), depth - 1, state);
-  }
+// Adds all tensors under `key`, with their dotted names.
+void flatten(serialize::InputArchive& archive, const std::string& prefix, const std::string& key, int depth,
+             wick::NamedTensors& state) {
+  if (Tensor tensor; archive.try_read(key, tensor)) state[prefix + key] = tensor;
+  serialize::InputArchive nested;
+  if (depth == 1 || !archive.try_read(key, nested)) return;
+  for (const std::string& inner : nested.keys()) flatten(nested, concat(prefix, key, '.'), inner, depth - 1, state);
 }
 
 }  // namespace
@@ -145,10 +146,21 @@ class NativeOptimizer::Bridge {
     return native_.get();
   }
 
-  void read_options_back(const Groups& groups) const {
-    for (size_t g = 0; g < used_.size(); ++g) {
-      for (const auto& field : fields(groups[used_[g]].options())) field.set(native_->option(field.name, g));
+  // All that can fail comes first.
+  void load(const Groups& groups, const wick::NamedTensors& state) {
+    if (sync(groups) == nullptr) {
+      if (!state.empty()) fail("Optimizer", "it has no parameters, but the saved one has");
+      return;
     }
+    std::vector<std::pair<NamedOptions::Field, double>> options;
+    for (size_t g = 0; g < used_.size(); ++g) {
+      for (const auto& field : fields(groups[used_[g]].options())) {
+        const auto saved = state.find(concat("param_groups.", g, '.', field.name));
+        if (saved != state.end()) options.emplace_back(field, saved->second.item<double>());
+      }
+    }
+    native_->load_state_dict(state);
+    for (const auto& [field, value] : options) field.set(value);
   }
 
  private:
@@ -252,12 +264,9 @@ void NativeOptimizer::save(serialize::OutputArchive& archive) const {
 
 void NativeOptimizer::load(serialize::InputArchive& archive) {
   constexpr int kDepth = 3;  // of "state.0.step"
-  auto* native = bridge_->sync(param_groups_);
-  if (native == nullptr) return;
   wick::NamedTensors state;
-  flatten(archive, "", kDepth, state);
-  native->load_state_dict(state);
-  bridge_->read_options_back(param_groups_);
+  for (const char* key : {"param_groups", "state"}) flatten(archive, "", key, kDepth, state);
+  bridge_->load(param_groups_, state);
 }
 
 }  // namespace detail

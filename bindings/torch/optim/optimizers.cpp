@@ -1,6 +1,7 @@
 // The five optimizers. wick has three of them, and the other two are update rules on its base, composed of ops.
 #include <cmath>
 
+#include "runtime/ops/map.h"
 #include "torch/optim.h"
 #include "wick/ops.h"
 #include "wick/optim/optimizer.h"
@@ -16,7 +17,17 @@ void add_to(std::unique_ptr<wick::optim::Optimizer>& native, const std::vector<T
   native = std::make_unique<Native>(parameters);
 }
 
-// What the two composed rules share. Any option that is not negative suits them.
+const Tensor& square_into(const Tensor& out, const Tensor& x) {
+  wick::map_into(wick::Op("square", out), wick::kernels::map::mul, out, out.dtype(), {x, x});
+  return out;
+}
+
+const Tensor& root_into(const Tensor& out, const Tensor& x) {
+  wick::map_into(wick::Op("sqrt", out), wick::kernels::map::sqrt, out, out.dtype(), {x});
+  return out;
+}
+
+// What the two composed rules share. They work in place alone. Any option that is not negative suits them.
 template <class TorchOptions>
 class Composed : public wick::optim::Optimizer {
  public:
@@ -32,10 +43,15 @@ class Composed : public wick::optim::Optimizer {
     add_param_group(parameters, {});
   }
 
-  // With the weight decay, in the dtype of the buffers.
-  static Tensor decayed(const Tensor& parameter, const Tensor& gradient, const Options& options) {
-    const Tensor wide = gradient.to(wick::promote_types(gradient.dtype(), kFloat32));
-    return options.at("weight_decay") == 0 ? wide : wick::add(wide, parameter, options.at("weight_decay"));
+  int scratch_count() const override { return 2; }
+
+  // The gradient with the weight decay, in the first scratch tensor. Its square is in the second.
+  static const Tensor& decayed(const Tensor& parameter, const Tensor& gradient, const State& state,
+                               const Options& options) {
+    const Tensor& g = state.scratch[0].copy_(gradient);
+    if (const double decay = options.at("weight_decay"); decay != 0) g.add_(parameter, decay);
+    square_into(state.scratch[1], g);
+    return g;
   }
 };
 
@@ -52,14 +68,15 @@ class NativeRMSprop : public Composed<RMSpropOptions> {
   }
 
   void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override {
-    const Tensor g = decayed(parameter, gradient, options);
+    const Tensor& g = decayed(parameter, gradient, state, options);
+    const Tensor& work = state.scratch[1];
     const double alpha = options.at("alpha");
-    Tensor variance = state.buffers.at("square_avg").mul_(alpha).add_(g * g, 1 - alpha);
+    Tensor variance = state.buffers.at("square_avg").mul_(alpha).add_(work, 1 - alpha);
     if (options.at("centered") != 0) {
       const Tensor& mean = state.buffers.at("grad_avg").mul_(alpha).add_(g, 1 - alpha);
-      variance = variance - mean * mean;
+      variance = square_into(work, mean).mul_(-1).add_(variance);
     }
-    Tensor change = g / wick::sqrt(variance).add_(options.at("eps"));
+    Tensor change = g.div_(root_into(work, variance).add_(options.at("eps")));
     if (const double momentum = options.at("momentum"); momentum != 0) {
       change = state.buffers.at("momentum_buffer").mul_(momentum).add_(change);
     }
@@ -75,12 +92,15 @@ class NativeAdagrad : public Composed<AdagradOptions> {
   std::vector<std::string> buffer_names(const Options& /*options*/) const override { return {"sum"}; }
 
   void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override {
-    const Tensor g = decayed(parameter, gradient, options);
+    const Tensor& g = decayed(parameter, gradient, state, options);
+    const Tensor& work = state.scratch[1];
     const Tensor& sum = state.buffers.at("sum");
-    if (state.step == 1) sum.fill_(options.at("initial_accumulator_value"));
+    if (state.step == 1) sum.add_(options.at(first_sum_));
     const double rate = options.at("lr") / (1 + static_cast<double>(state.step - 1) * options.at("lr_decay"));
-    parameter.sub_(g / wick::sqrt(sum.add_(g * g)).add_(options.at("eps")), rate);
+    parameter.sub_(g.div_(root_into(work, sum.add_(work)).add_(options.at("eps"))), rate);
   }
+
+  std::string first_sum_ = "initial_accumulator_value";  // too long to become a string without allocating
 };
 
 template <class Options>

@@ -35,13 +35,14 @@ std::vector<double> StepLR::get_lrs() {
   return rates;
 }
 
-ReduceLROnPlateauScheduler::ReduceLROnPlateauScheduler(Optimizer& optimizer, SchedulerMode mode, float factor,
-                                                       int patience, double threshold, ThresholdMode threshold_mode,
-                                                       int cooldown, std::vector<float> min_lr, double eps,
-                                                       bool /*verbose*/)
+ReduceLROnPlateauScheduler::ReduceLROnPlateauScheduler(Optimizer& optimizer, SchedulerMode mode, strict::Double factor,
+                                                       strict::Int patience, strict::Double threshold,
+                                                       ThresholdMode threshold_mode, strict::Int cooldown,
+                                                       std::vector<float> min_lr, strict::Double eps,
+                                                       strict::Bool /*verbose*/)
     : optimizer_(&optimizer),
       sign_(mode == min ? 1 : -1),
-      factor_(factor),
+      factor_(static_cast<float>(factor)),
       patience_(patience),
       threshold_(threshold),
       threshold_mode_(threshold_mode),
@@ -49,6 +50,7 @@ ReduceLROnPlateauScheduler::ReduceLROnPlateauScheduler(Optimizer& optimizer, Sch
       min_lr_(std::move(min_lr)),
       eps_(eps),
       best_(sign_ * HUGE_VAL) {
+  if (!(factor_ < 1)) fail("ReduceLROnPlateauScheduler", "the factor must be below 1, but is ", factor_);
   const size_t groups = optimizer.param_groups().size();
   if (!min_lr_.empty() && min_lr_.size() != groups) {
     fail("ReduceLROnPlateauScheduler", "min_lr has ", min_lr_.size(), " rates for ", groups, " groups");

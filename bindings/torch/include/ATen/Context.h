@@ -27,9 +27,19 @@ class Context {
   void setBenchmarkCuDNN(bool enabled) { wick::cudnn::set_benchmark(enabled); }
   bool deterministicCuDNN() const { return wick::cudnn::deterministic(); }
   void setDeterministicCuDNN(bool enabled) { wick::cudnn::set_deterministic(enabled); }
-  /// These two are one switch in wick.
-  void setAllowTF32CuBLAS(bool allowed) { wick::cuda::set_allow_tf32(allowed); }
-  void setAllowTF32CuDNN(bool allowed) { wick::cuda::set_allow_tf32(allowed); }
+  /// wick has one switch, which is on while both of these are. At first only cuDNN's is, as in LibTorch.
+  void setAllowTF32CuBLAS(bool allowed) { allow_tf32(allowed, cudnn_tf32_); }
+  void setAllowTF32CuDNN(bool allowed) { allow_tf32(cublas_tf32_, allowed); }
+
+ private:
+  void allow_tf32(bool cublas, bool cudnn) {
+    cublas_tf32_ = cublas;
+    cudnn_tf32_ = cudnn;
+    wick::cuda::set_allow_tf32(cublas && cudnn);
+  }
+
+  bool cublas_tf32_ = false;
+  bool cudnn_tf32_ = true;
 };
 
 /// The holder of the switches, which apply to the whole process.

@@ -122,6 +122,8 @@ inline Tensor addcdiv(const Tensor& input, const Tensor& a, const Tensor& b, Sca
 }
 Tensor pow(Scalar base, const Tensor& exponent);
 Tensor isclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
+template <std::same_as<bool> B>
+Tensor isclose(const Tensor& a, const Tensor& b, B equal_nan) = delete;
 
 /// Reductions.
 using wick::all, wick::amax, wick::amin, wick::any, wick::argmax, wick::argmin, wick::argsort, wick::cumsum,
@@ -130,13 +132,14 @@ using wick::all, wick::amax, wick::amin, wick::any, wick::argmax, wick::argmin, 
 inline Tensor max(const Tensor& input) { return input.max(); }
 inline Tensor min(const Tensor& input) { return input.min(); }
 inline Tensor trace(const Tensor& input) { return input.trace(); }
-inline Tensor sum(const Tensor& input, const wick::Shape& dims, bool keepdim, ScalarType dtype) {
+inline Tensor sum(const Tensor& input, const wick::Shape& dims, strict::Bool keepdim, ScalarType dtype) {
   return input.sum(dims, keepdim, dtype);
 }
-inline Tensor mean(const Tensor& input, const wick::Shape& dims, bool keepdim, ScalarType dtype) {
+inline Tensor mean(const Tensor& input, const wick::Shape& dims, strict::Bool keepdim, ScalarType dtype) {
   return input.mean(dims, keepdim, dtype);
 }
-inline std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim, bool largest, bool sorted) {
+inline std::tuple<Tensor, Tensor> topk(const Tensor& input, strict::Int k, strict::Int dim, strict::Bool largest,
+                                       strict::Bool sorted) {
   return input.topk(k, dim, largest, sorted);
 }
 template <std::same_as<ScalarType> D>
@@ -180,8 +183,8 @@ inline const Tensor& relu_(const Tensor& input) { return input.relu_(); }
 inline Tensor softmax(const Tensor& input, int64_t dim, ScalarType dtype) { return input.softmax(dim, dtype); }
 inline Tensor log_softmax(const Tensor& input, int64_t dim, ScalarType dtype) { return input.log_softmax(dim, dtype); }
 inline Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
-                         const Tensor& running_var, bool training, double momentum, double eps,
-                         bool /*cudnn_enabled*/) {
+                         const Tensor& running_var, strict::Bool training, strict::Double momentum, strict::Double eps,
+                         strict::Bool /*cudnn_enabled*/) {
   return wick::batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps);
 }
 
@@ -200,5 +203,19 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight,
                 int64_t ignore_index = -100);
 Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const Tensor& weight = {},
                           int64_t reduction = Reduction::Mean, int64_t ignore_index = -100, double label_smoothing = 0);
+
+/// A flag or a fraction is meant for a later parameter, and must not become the reduction.
+template <class T>
+concept NoReduction = std::same_as<T, bool> || std::floating_point<T>;
+template <NoReduction T>
+Tensor mse_loss(const Tensor& input, const Tensor& target, T reduction) = delete;
+template <NoReduction T>
+Tensor l1_loss(const Tensor& input, const Tensor& target, T reduction) = delete;
+template <NoReduction T>
+Tensor huber_loss(const Tensor& input, const Tensor& target, T reduction) = delete;
+template <NoReduction T>
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, T reduction) = delete;
+template <NoReduction T>
+Tensor kl_div(const Tensor& input, const Tensor& target, T reduction) = delete;
 
 }  // namespace at

@@ -45,6 +45,7 @@ Tensor randint(int64_t low, int64_t high, const wick::Shape& shape, const Genera
 Tensor normal(double mean, double std, const wick::Shape& shape, const std::optional<Generator>& generator = {},
               const TensorOptions& options = {});
 Tensor bernoulli(const Tensor& input, const Generator& generator = {});
-Tensor multinomial(const Tensor& input, int64_t count, bool replacement = false, const Generator& generator = {});
+Tensor multinomial(const Tensor& input, strict::Int count, strict::Bool replacement = false,
+                   const Generator& generator = {});
 
 }  // namespace at

@@ -5,12 +5,14 @@
 #include "c10/util/ArrayRef.h"
 #include "c10/util/Exception.h"
 #include "c10/util/Optional.h"
+#include "wick/strict.h"
 #include "wick/tensor.h"
 
 // Names come from wick one by one, since a using-directive would make nn, optim and data ambiguous.
 namespace at {
 
 using namespace c10;
+namespace strict = wick::strict;
 using wick::Tensor;
 using wick::TensorAccessor;
 using TensorList = ArrayRef<Tensor>;

@@ -2,11 +2,16 @@
 #pragma once
 
 #include <array>
-#include <initializer_list>
+#include <concepts>
 #include <ostream>
-#include <vector>
+#include <type_traits>
 
 #include "torch/types.h"
+
+namespace torch::detail {
+template <class T>
+concept Number = strict::Integer<T> || std::floating_point<T>;
+}  // namespace torch::detail
 
 namespace torch {
 
@@ -14,14 +19,19 @@ namespace torch {
 template <size_t D, class T = int64_t>
 class ExpandingArray {
  public:
-  ExpandingArray(T value) { values_.fill(value); }
-  ExpandingArray(ArrayRef<T> values) {
+  template <detail::Number N>
+  ExpandingArray(N value) {
+    values_.fill(static_cast<T>(value));
+  }
+  // With an initializer-list constructor, GCC 12 would take the options `{.padding = 2}` for the list `{2}`.
+  template <detail::Number... N>
+  requires(sizeof...(N) > 1) ExpandingArray(N... values) : ExpandingArray(std::array{static_cast<T>(values)...}) {}
+  template <class List>
+  requires(std::is_class_v<List>&& std::is_convertible_v<const List&, ArrayRef<T>>) ExpandingArray(const List& list) {
+    const ArrayRef<T> values = list;
     TORCH_CHECK(values.size() == D, "expected ", D, " values, got ", values.size());
     for (size_t i = 0; i < D; ++i) values_[i] = values[i];
   }
-  ExpandingArray(std::initializer_list<T> values) : ExpandingArray(ArrayRef<T>(values)) {}
-  ExpandingArray(const std::vector<T>& values) : ExpandingArray(ArrayRef<T>(values)) {}
-  ExpandingArray(const std::array<T, D>& values) : values_(values) {}
 
   std::array<T, D>& operator*() { return values_; }
   const std::array<T, D>& operator*() const { return values_; }

@@ -20,6 +20,7 @@ template <class Value, class... Source>
 void load(Value& value, Source&&... source) {
   serialize::InputArchive archive;
   archive.load_from(std::forward<Source>(source)...);
+  archive.expect_one_value();
   archive >> value;
 }
 

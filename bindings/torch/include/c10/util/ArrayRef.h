@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -27,6 +28,9 @@ class ArrayRef {
   constexpr ArrayRef(const T* data, size_t size) : data_(data), size_(size) {}
   constexpr ArrayRef(const T* first, const T* last) : ArrayRef(first, static_cast<size_t>(last - first)) {}
   constexpr ArrayRef(const T& only) : ArrayRef(&only, size_t{1}) {}
+  template <std::same_as<bool> B>
+  requires(!std::is_same_v<T, bool>) ArrayRef(B flag)
+  = delete;
   constexpr ArrayRef(const std::initializer_list<T>& list) : ArrayRef(list.begin(), list.size()) {}
   template <class Allocator>
   ArrayRef(const std::vector<T, Allocator>& list) : ArrayRef(list.data(), list.size()) {}

@@ -1,6 +1,7 @@
 // make_data_loader(), on wick's loader.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <functional>
 #include <iterator>
@@ -19,6 +20,8 @@ namespace torch::data {
 struct DataLoaderOptions {
   DataLoaderOptions() = default;
   DataLoaderOptions(size_t batch_size) : batch_size_(batch_size) {}
+  template <std::same_as<bool> B>
+  DataLoaderOptions(B shuffle) = delete;
   TORCH_ARG(size_t, batch_size) = 1;
   TORCH_ARG(size_t, workers) = 0;              ///< Threads that load ahead, each with its own copy of the dataset.
   TORCH_ARG(std::optional<size_t>, max_jobs);  ///< Batches loaded ahead, rounded up to a multiple of the workers.

@@ -53,18 +53,21 @@ class OrderSampler : public data::samplers::Sampler<> {
  protected:
   virtual std::vector<int64_t> order(int64_t size) const = 0;
 
- private:
   size_t size_ = 0;
   std::vector<int64_t> order_;
   size_t index_ = 0;
 };
 
-// One rank's part of the indices, as wick::data::DistributedSampler deals them out.
+// One rank's part of the indices: their order is cut into runs of equal length.
 class RankSampler : public OrderSampler {
  public:
   // Decides the shuffled order of the epochs that start from now on.
   void set_epoch(size_t epoch) { epoch_ = epoch; }
   size_t epoch() const { return epoch_; }
+  // The position in the order of all ranks.
+  size_t index() const noexcept { return rank_ * order_.size() + index_; }
+  void save(serialize::OutputArchive& archive) const override;
+  void load(serialize::InputArchive& archive) override;
 
  protected:
   RankSampler(bool shuffle, size_t size, size_t num_replicas, size_t rank, bool allow_duplicates);
@@ -96,6 +99,8 @@ class SequentialSampler : public torch::detail::OrderSampler {
 class RandomSampler : public torch::detail::OrderSampler {
  public:
   explicit RandomSampler(int64_t size, Dtype index_dtype = kInt64);
+  /// It takes the saved size too.
+  void load(serialize::InputArchive& archive) override;
 
  private:
   std::vector<int64_t> order(int64_t size) const final;
@@ -104,13 +109,15 @@ class RandomSampler : public torch::detail::OrderSampler {
 /// The same two for one of several ranks. These get equally many, by repeating indices or else by leaving some out.
 class DistributedSequentialSampler : public torch::detail::RankSampler {
  public:
-  DistributedSequentialSampler(size_t size, size_t num_replicas = 1, size_t rank = 0, bool allow_duplicates = true)
+  DistributedSequentialSampler(size_t size, strict::Int num_replicas = 1, strict::Int rank = 0,
+                               strict::Bool allow_duplicates = true)
       : RankSampler(false, size, num_replicas, rank, allow_duplicates) {}
 };
 /// One rank's share of an order that is shuffled anew for each epoch.
 class DistributedRandomSampler : public torch::detail::RankSampler {
  public:
-  DistributedRandomSampler(size_t size, size_t num_replicas = 1, size_t rank = 0, bool allow_duplicates = true)
+  DistributedRandomSampler(size_t size, strict::Int num_replicas = 1, strict::Int rank = 0,
+                           strict::Bool allow_duplicates = true)
       : RankSampler(true, size, num_replicas, rank, allow_duplicates) {}
 };
 

@@ -78,14 +78,15 @@ class Module : public std::enable_shared_from_this<Module> {
   void eval() { train(false); }
   virtual bool is_training() const noexcept { return training_; }
 
-  /// Handles to the tensors stay valid. A dtype applies to those of floating point.
+  /// Handles and ties stay valid. A dtype applies to tensors of floating point. After an error nothing has changed.
   virtual void to(Device device, Dtype dtype, bool non_blocking = false);
   virtual void to(Dtype dtype, bool non_blocking = false);
   virtual void to(Device device, bool non_blocking = false);
   virtual void zero_grad(bool set_to_none = true);
 
-  /// Parameters and buffers go under the names of PyTorch's state dict. Loading leaves each on its device, and refuses
-  /// a parameter of another shape.
+  /// Parameters and buffers go under the names of PyTorch's state dict. Loading copies into each, which keeps its
+  /// device, its dtype and its ties. It refuses a parameter of another shape, and a weight that the model has no place
+  /// for. After an error none has changed.
   virtual void save(serialize::OutputArchive& archive) const;
   virtual void load(serialize::InputArchive& archive);
   virtual bool is_serializable() const { return true; }
@@ -128,12 +129,14 @@ class Module : public std::enable_shared_from_this<Module> {
   template <class>
   friend class Cloneable;
   friend class AnyModule;
+  friend class serialize::InputArchive;
   friend class ModuleDictImpl;
   friend std::ostream& operator<<(std::ostream& stream, const Module& module);
 
   void add_child(const std::string& name, std::shared_ptr<Module> module);
   void replace_child(const std::string& name, std::shared_ptr<Module> module);
-  void move_own_tensors(const TensorOptions& options);
+  void move_tree(const TensorOptions& options, const std::function<void(Module&)>& move_child);
+  static void load_tree(Module& module, serialize::InputArchive& archive);
   void print_tree(std::ostream& stream, const std::string& indent) const;
   OrderedDict<std::string, Tensor> collect(OrderedDict<std::string, Tensor> Module::*kind, bool recurse) const;
 

@@ -14,7 +14,8 @@ using wick::optim::clip_grad_value_;
 
 /// The same two for a single parameter. As templates they leave a braced list to the others.
 template <std::same_as<Tensor> One>
-double clip_grad_norm_(const One& parameter, double max_norm, double norm_type = 2, bool error_if_nonfinite = false) {
+double clip_grad_norm_(const One& parameter, strict::Double max_norm, strict::Double norm_type = 2,
+                       strict::Bool error_if_nonfinite = false) {
   return clip_grad_norm_(std::vector{parameter}, max_norm, norm_type, error_if_nonfinite);
 }
 template <std::same_as<Tensor> One>

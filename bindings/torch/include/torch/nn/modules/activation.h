@@ -12,6 +12,8 @@ namespace torch::nn {
 /// Whether the result is written to the input.
 struct ReLUOptions {
   ReLUOptions(bool inplace = false) : inplace_(inplace) {}
+  template <std::floating_point Slope>
+  ReLUOptions(Slope slope) = delete;
   TORCH_ARG(bool, inplace);
 };
 using ReLU6Options = ReLUOptions;

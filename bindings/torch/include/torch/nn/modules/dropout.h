@@ -9,6 +9,8 @@ namespace torch::nn {
 struct DropoutOptions {
   /// Throws unless `p` is from 0 to 1.
   DropoutOptions(double p = 0.5);
+  template <std::same_as<bool> B>
+  DropoutOptions(B inplace) = delete;
   TORCH_ARG(double, p);
   TORCH_ARG(bool, inplace) = false;
 };

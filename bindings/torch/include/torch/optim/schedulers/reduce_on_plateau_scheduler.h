@@ -14,9 +14,10 @@ class ReduceLROnPlateauScheduler {
   enum SchedulerMode { min, max };
   enum ThresholdMode { rel, abs };
 
-  ReduceLROnPlateauScheduler(Optimizer& optimizer, SchedulerMode mode = min, float factor = 0.1F, int patience = 10,
-                             double threshold = 1e-4, ThresholdMode threshold_mode = rel, int cooldown = 0,
-                             std::vector<float> min_lr = {}, double eps = 1e-8, bool verbose = false);
+  ReduceLROnPlateauScheduler(Optimizer& optimizer, SchedulerMode mode = min, strict::Double factor = 0.1,
+                             strict::Int patience = 10, strict::Double threshold = 1e-4,
+                             ThresholdMode threshold_mode = rel, strict::Int cooldown = 0,
+                             std::vector<float> min_lr = {}, strict::Double eps = 1e-8, strict::Bool verbose = false);
   virtual ~ReduceLROnPlateauScheduler() = default;
 
   void step(float metric);
@@ -25,16 +26,16 @@ class ReduceLROnPlateauScheduler {
   Optimizer* optimizer_;
   double sign_;  // makes the metric one to lower
   float factor_;
-  int patience_;
+  int64_t patience_;
   double threshold_;
   ThresholdMode threshold_mode_;
-  int cooldown_;
+  int64_t cooldown_;
   std::vector<float> min_lr_;
   double eps_;
 
   double best_;
-  int bad_steps_ = 0;
-  int cooling_ = 0;
+  int64_t bad_steps_ = 0;
+  int64_t cooling_ = 0;
 };
 
 }  // namespace torch::optim

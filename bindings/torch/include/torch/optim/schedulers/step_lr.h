@@ -5,7 +5,8 @@
 
 namespace torch::optim {
 
-/// As in LibTorch, the rate first falls at call step_size + 1 of step(), one later than in Python.
+/// As in LibTorch, the rate first falls at call step_size + 1 of step(), one later than in Python. It multiplies the
+/// present rate, so on a loaded optimizer it goes on from there.
 class StepLR : public LRScheduler {
  public:
   StepLR(Optimizer& optimizer, unsigned step_size, double gamma = 0.1);
