@@ -33,7 +33,6 @@ struct Arguments {
   std::optional<int64_t> memory_limit;
   Device device;
   bool names_gpu = false;  // by its index
-  bool names_threads = false;
   std::string profile_path;
   bool detect_anomaly = false;
 

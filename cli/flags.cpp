@@ -66,10 +66,8 @@ void add_common_flags(CLI::App& command, Arguments& arguments) {
     arguments.device = text;
     arguments.names_gpu = text.find(':') != std::string::npos;
   });
-  add(command, "--threads", "N", "Threads to compute on; by default, the CPUs that wick may use", [&](Text text) {
-    set_num_threads(static_cast<int>(parse_count(text, 1, 1024)));
-    arguments.names_threads = true;
-  });
+  add(command, "--threads", "N", "Threads to compute on; by default, the CPUs that wick may use",
+      [](Text text) { set_num_threads(static_cast<int>(parse_count(text, 1, 1024))); });
   add(command, "--memory-limit", "SIZE", "The most memory for tensors, such as 512M; training adapts to it",
       [&](Text text) { arguments.memory_limit = parse_bytes(text); });
   add(command, "--kernels", "VARIANT", "Prefer one of the kernel variants that `wick info` lists", [](Text text) {

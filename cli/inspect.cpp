@@ -64,9 +64,7 @@ std::string as_table(const Header& header) {
 }
 
 void print_file(const char* kind, const std::string& path, const Arguments& arguments) {
-  const MappedFile file(path);
-  Header header = safetensors::parse_header({file.data(), static_cast<size_t>(file.size())}, printable(path),
-                                            /*only_to_show=*/true);
+  Header header = safetensors::read_header(InputFile(path), printable(path), /*only_to_show=*/true);
   std::sort(header.entries.begin(), header.entries.end(),
             [](const Entry& a, const Entry& b) { return a.name < b.name; });
   print(arguments.json ? as_json(kind, header) : as_table(header));

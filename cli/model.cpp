@@ -1,8 +1,6 @@
 // Loads a model, and applies the flags that suit its kind.
 #include "cli/model.h"
 
-#include <algorithm>
-
 #include "cli/progress.h"
 #include "models/folder.h"
 #include "wick/models/peft.h"
@@ -51,11 +49,7 @@ models::ImageClassifier open_classifier(hub::Repository& repository, const Argum
   models::ImageClassifier model = models::ImageClassifier::load(repository, arguments.device);
   if (!arguments.labels_path.empty()) {
     const std::vector<std::string> names = read_names(arguments.labels_path, model.config().num_classes);
-    const std::vector<std::string>& own = model.config().classes;
-    if (names != own && std::is_permutation(names.begin(), names.end(), own.begin(), own.end())) {
-      fail(printable(arguments.labels_path), "these are the model's own names in another order; leave --labels out");
-    }
-    model.rename_classes(names);
+    models::blaming(arguments.labels_path, [&] { model.rename_classes(names); });
   }
   return model;
 }

@@ -1,7 +1,5 @@
 // `wick train`: runs the loop with a progress display and a stop signal, and prints how it ended.
 #include <algorithm>
-#include <cstdlib>
-#include <thread>
 
 #include "cli/commands.h"
 #include "cli/model.h"
@@ -9,7 +7,6 @@
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "models/json.h"
-#include "runtime/cpu_count.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/system.h"
@@ -99,10 +96,6 @@ void join_job(Arguments& arguments) {
     // Some launchers show each rank its own GPU alone.
     arguments.device = {kCUDA, cuda::device_count() == 1 ? 0 : options.local_rank};
   }
-  if (!arguments.names_threads && std::getenv("WICK_NUM_THREADS") == nullptr) {
-    const int cpus = limit_by_cgroup(static_cast<int>(std::thread::hardware_concurrency()));
-    set_num_threads(std::clamp(cpus / std::max(options.local_world_size, 1), 1, get_num_threads()));
-  }
   options.device = arguments.device;
   arguments.fit.group.emplace(options);
 }
@@ -139,6 +132,8 @@ int run_train_lora(const Arguments& arguments) {
   const data::Documents train = data::read_documents(input_path(arguments.data_path));
   std::optional<data::Documents> dev;
   if (!arguments.dev_path.empty()) dev = data::read_documents(arguments.dev_path);
+  for (const std::string& note : train.notes) print_note(note);
+  for (const std::string& note : dev ? dev->notes : std::vector<std::string>()) print_note(note);
   const auto fit = [&](const train::FitOptions& options, ProgressDisplay& display) {
     train::LoraOptions lora = arguments.lora;
     lora.weights = arguments.weights;

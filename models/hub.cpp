@@ -240,7 +240,7 @@ std::optional<std::string> Repository::find(const std::string& name, bool requir
   std::error_code error;
   // Any other trouble is for the reader of the file to describe.
   const bool missing = fs::symlink_status(path, error).type() == fs::file_type::not_found;
-  return missing ? std::nullopt : std::optional(path);
+  return missing || is_placeholder(path) ? std::nullopt : std::optional(path);
 }
 
 }  // namespace wick::hub

@@ -106,15 +106,16 @@ ImageClassifier ImageClassifier::load(hub::Repository& repository, Device device
   const std::string config_path = repository.file(kConfigFile);
   ImageClassifierConfig config = read_image_config(config_path);
   const std::string weights_path = repository.file(kWeightsFile);
-  const NamedTensors weights = safetensors::load(weights_path).tensors;
+  const safetensors::Reader weights(weights_path);
 
   // A wrong number of classes is caught before a head of that size is made.
-  const auto head = weights.find("fc.weight");
-  if (head == weights.end() || head->second.dim() != 2 || head->second.size(0) != config.num_classes) {
+  const auto head = weights.entries().find("fc.weight");
+  const Shape head_shape = head == weights.entries().end() ? Shape() : head->second.info.shape;
+  if (head_shape.size() != 2 || head_shape[0] != config.num_classes) {
     fail(printable(weights_path), "it has no \"fc.weight\" for the ", config.num_classes, " classes of ", kConfigFile);
   }
   ImageClassifier model(std::move(config));
-  load_weights(model.network(), weights, weights_path);
+  load_weights(model.network(), weights);
   model.network().to(device);
   model.network().eval();
   return model;

@@ -14,6 +14,8 @@ namespace {
 
 // Enough rows to keep the matrix products efficient, and few enough to need less memory than a training step.
 constexpr int64_t kHypothesesPerBatch = 128;
+// An evaluation holds so many examples at their full size.
+constexpr int64_t kPairsAtOnce = 16384;
 
 TagTransformerOptions sized_for(const data::Vocabularies& vocabularies, TagTransformerOptions options) {
   options.src_vocab_size = vocabularies.source.size();
@@ -66,10 +68,9 @@ std::vector<std::string> unknown_among(const std::vector<std::string>& tokens, c
   return unknown;
 }
 
-std::vector<data::SequencePair> all_pairs(const data::MorphologicalDataset& dataset) {
+std::vector<data::SequencePair> pairs_of(const data::MorphologicalDataset& dataset, int64_t first, int64_t count) {
   std::vector<data::SequencePair> pairs;
-  pairs.reserve(dataset.size());
-  for (int64_t i = 0; i < dataset.size(); ++i) pairs.push_back(dataset.get(i));
+  for (int64_t i = first; i < std::min(first + count, dataset.size()); ++i) pairs.push_back(dataset.get(i));
   return pairs;
 }
 
@@ -86,7 +87,7 @@ std::vector<Inflection> Inflector::predict(const data::Corpus& queries, const De
   check_format(queries, format_);
   const data::Vocabulary& source = vocabularies_.source;
   const data::MorphologicalDataset dataset(queries, source, vocabularies_.target);
-  const std::vector<Hypothesis> decoded = decode_all(network_, all_pairs(dataset), options, false);
+  const std::vector<Hypothesis> decoded = decode_all(network_, pairs_of(dataset, 0, dataset.size()), options, false);
 
   std::vector<Inflection> results;
   results.reserve(decoded.size());
@@ -125,16 +126,18 @@ Accuracy Inflector::evaluate(const data::Corpus& corpus, const DecodeOptions& op
     if (example.form.empty()) fail("Inflector::evaluate", "an example has no form to compare with");
   }
   const data::MorphologicalDataset dataset(corpus, vocabularies_.source, vocabularies_.target);
-  const std::vector<data::SequencePair> pairs = all_pairs(dataset);
-  const std::vector<Hypothesis> decoded = decode_all(network_, pairs, options, true);
 
   // Decoding never gives UNK, so a form with an unknown character counts as wrong.
   Accuracy accuracy{.examples = dataset.size(), .notes = dataset.notes()};
-  for (size_t i = 0; i < pairs.size(); ++i) {
-    const std::vector<int64_t>& found = decoded[i].tokens;
-    const std::vector<int64_t>& wanted = pairs[i].target;
-    if (decoded[i].finished && std::equal(found.begin(), found.end(), wanted.begin() + 1, wanted.end() - 1)) {
-      ++accuracy.correct;
+  for (int64_t first = 0; first < dataset.size(); first += kPairsAtOnce) {
+    const std::vector<data::SequencePair> pairs = pairs_of(dataset, first, kPairsAtOnce);
+    const std::vector<Hypothesis> decoded = decode_all(network_, pairs, options, true);
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      const std::vector<int64_t>& found = decoded[i].tokens;
+      const std::vector<int64_t>& wanted = pairs[i].target;
+      if (decoded[i].finished && std::equal(found.begin(), found.end(), wanted.begin() + 1, wanted.end() - 1)) {
+        ++accuracy.correct;
+      }
     }
   }
   return accuracy;

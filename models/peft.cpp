@@ -228,9 +228,10 @@ void save_adapter(const nn::Adapters& adapters, const std::string& name, const s
       {"rank_pattern", in_order(config.rank_pattern)},
       {"alpha_pattern", in_order(config.alpha_pattern)},
   });
-  make_folder(folder);
-  safetensors::save(path_in(folder, kAdapterWeightsFile), adapters.state_dict(name), {{"format", "pt"}});
-  write_file(path_in(folder, kAdapterConfigFile), fields.indented());
+  write_model_files(folder, [&](const std::string& staging) {
+    safetensors::save(path_in(staging, kAdapterWeightsFile), adapters.state_dict(name), {{"format", "pt"}});
+    write_file(path_in(staging, kAdapterConfigFile), fields.indented());
+  });
 }
 
 }  // namespace wick::models

@@ -7,6 +7,7 @@
 #include "nn/inference.h"
 #include "nn/living_modules.h"
 #include "nn/move_state.h"
+#include "nn/state_guard.h"
 #include "runtime/fail.h"
 
 namespace wick::nn {
@@ -209,7 +210,13 @@ void Module::requires_grad_(bool requires_grad) {
 }
 
 void Module::to(const TensorOptions& options) {
-  for (const auto& [name, tensor] : without_repeats(all_state())) move_state(tensor, options);
+  StateGuard guard;
+  for (const auto& [name, tensor] : without_repeats(all_state())) {
+    guard.keep(tensor);
+    move_state(tensor, options);
+  }
+  guard.tie_again();
+  guard.commit();
 }
 
 Tensor Layer::forward_with(const Tensor& input, const Epilogue& epilogue) {

@@ -16,7 +16,7 @@
 namespace wick::train {
 namespace {
 
-using Sequences = std::vector<data::TokenSequence>;
+using Sequences = data::TokenSequences;
 
 constexpr const char* kAdapter = "default";
 // From a thousand examples on, one in twenty is held out, up to a limit that keeps an evaluation short. With fewer,
@@ -105,7 +105,7 @@ class LoraTask final : public Task {
   }
 
   Batch load(const std::vector<int64_t>& examples, uint64_t /*key*/) override {
-    Sequences sequences;
+    std::vector<data::TokenSequence> sequences;
     int64_t count = 0;
     for (const int64_t example : examples) count += sequences.emplace_back(train_[example]).predicted();
     return {count, [this, sequences] { return model_->loss(sequences, Reduction::kSum); }};

@@ -133,10 +133,11 @@ wick_status wick_train_forms(wick_trainer* trainer, const char* const* lemmas, c
     const std::vector<std::string> answers = read_texts(forms, count, "forms");
     data::Corpus corpus{.path = "example", .format = model.format()};
     for (int64_t i = 0; i < count; ++i) {
-      data::Example& example = corpus.examples.emplace_back(data::parse_query(words[i], features[i], model.format()));
+      data::Example example = data::parse_query(words[i], features[i], model.format());
       if (answers[i].empty()) fail("step", "forms[", i, "] is empty");
       example.form = data::parse_query(answers[i], features[i], model.format()).lemma;  // both are spelled alike
       example.line = i + 1;
+      corpus.examples.push_back(example);
     }
     // An adapter cannot add to the vocabularies.
     const data::MorphologicalDataset dataset(corpus, model.vocabularies().source, model.vocabularies().target);

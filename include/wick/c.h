@@ -127,7 +127,7 @@ wick_status wick_tensor_copy(wick_tensor* destination, const wick_tensor* source
 /// Each function that frees takes null too.
 void wick_tensor_free(wick_tensor* tensor);
 
-/// Reads a JPEG or PNG file as uint8 [1 or 3 channels, height, width].
+/// Reads a JPEG, PNG or WebP file as uint8 [1 or 3 channels, height, width].
 wick_status wick_image_read(const char* path, wick_tensor** image);
 /// The same from the `count` bytes of such a file.
 wick_status wick_image_decode(const void* bytes, size_t count, wick_tensor** image);

@@ -118,11 +118,13 @@ void LanguageModel::save(const std::string& folder) const {
   config.tie_embeddings = !weights.contains("lm_head.weight");  // merging may have untied them
   const DType dtype = weights.at(is_gpt2 ? "transformer.wte.weight" : "model.embed_tokens.weight").dtype();
 
-  write_model(folder, weights, to_json(config, dtype, origin.config));
-  if (has_tokenizer()) tokenizer().save(path_in(folder, kTokenizerFile));
-  if (!origin.files.contains(kGenerationFile))
-    write_file(path_in(folder, kGenerationFile), generation_json(config).indented());
-  for (const auto& [name, bytes] : origin.files) write_file(path_in(folder, name), bytes);
+  write_model_files(folder, [&](const std::string& staging) {
+    write_model(staging, weights, to_json(config, dtype, origin.config));
+    if (has_tokenizer()) tokenizer().save(path_in(staging, kTokenizerFile));
+    if (!origin.files.contains(kGenerationFile))
+      write_file(path_in(staging, kGenerationFile), generation_json(config).indented());
+    for (const auto& [name, bytes] : origin.files) write_file(path_in(staging, name), bytes);
+  });
 }
 
 void LanguageModel::save_adapter(const std::string& name, const std::string& folder) const {

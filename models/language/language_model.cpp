@@ -184,7 +184,7 @@ Tensor LanguageModel::loss(const std::vector<data::TokenSequence>& sequences, Re
   return reduction == Reduction::kSum ? total : total / static_cast<double>(targets.size());
 }
 
-Perplexity LanguageModel::evaluate(const std::vector<data::TokenSequence>& sequences,
+Perplexity LanguageModel::evaluate(const data::TokenSequences& sequences,
                                    const std::optional<std::string>& adapter) const {
   const nn::Inference inference;
   Perplexity result;
@@ -192,7 +192,7 @@ Perplexity LanguageModel::evaluate(const std::vector<data::TokenSequence>& seque
     std::vector<data::TokenSequence> batch;
     for (int64_t tokens = 0; next != sequences.end() && tokens < kEvaluationTokens; ++next) {
       tokens += std::ssize(batch.emplace_back(*next).tokens);
-      result.tokens += std::max<int64_t>(next->predicted(), 0);
+      result.tokens += std::max<int64_t>(batch.back().predicted(), 0);
     }
     in_batches(std::ssize(batch), std::ssize(batch), [&](int64_t first, int64_t size) {
       result.loss += loss({batch.begin() + first, batch.begin() + first + size}, Reduction::kSum,
@@ -205,8 +205,7 @@ Perplexity LanguageModel::evaluate(const std::vector<data::TokenSequence>& seque
   return result;
 }
 
-std::vector<data::TokenSequence> LanguageModel::tokenize(const data::Documents& documents,
-                                                         std::optional<int64_t> window) const {
+data::TokenSequences LanguageModel::tokenize(const data::Documents& documents, std::optional<int64_t> window) const {
   data::SequenceOptions options{window.value_or(std::min(config().context, kLongestWindow)), config().context};
   if (!config().eos.empty()) options.eos = config().eos[0];
   return data::tokenize_documents(documents, tokenizer(), options);

@@ -32,7 +32,7 @@ const Trained& trained() {
 TEST_CASE("train images says what it ignored and what it held out") {
   const Outcome& outcome = trained().outcome;
   check_outcome(outcome, 0, "notes.txt");
-  check_outcome(outcome, 0, "2 of the 20 training images are held out");
+  check_outcome(outcome, 0, "all classes have too few images to hold any out");
   CHECK(outcome.number("steps") == 40);
   CHECK(outcome.number("best_accuracy") == 1);
   CHECK(outcome.number("examples_per_second") > 0);
@@ -87,6 +87,7 @@ TEST_CASE("a dev set comes from val/ or from --dev") {
   const Words one_step = train_images(data.path(), out.path()) + Words{"--max-steps", "1", "--overwrite"};
   check_outcome(run(one_step), 0, "the 3 images of " + data.path("val") + " choose");
   check_outcome(run(one_step + Words{"--dev", trained().data.path()}), 0, "the 20 images of ");
+  check_outcome(run(one_step + Words{"--dev", trained().data.path()}), 0, "3 dev images of --data, which go unused");
   check_outcome(run(one_step + Words{"--holdout", "0.5"}), 1, "no use for --holdout");
   for (const Words& flag : std::vector<Words>{{"--holdout", "0"}, {"--augment", "warp"}, {"--image-size", "0"}}) {
     check_outcome(run(one_step + flag), 2, flag.front());

@@ -60,6 +60,8 @@ TEST_CASE("--profile prints a table beside the result, and writes a trace") {
   check_outcome(run(train + Words{own + "/trace.json"}), 1, "own.txt: this is a file");
   CHECK(out.names() == Words{"own.txt"});
   CHECK(read_file(own) == "mine");
+  out.write("own.txt", R"({"traceEvents":[{"ph":"M","name":"process_name","args":{"name":"other"}}]})");
+  check_outcome(run(train + Words{own}), 1, "own.txt: --profile replaces only a trace");
   check_outcome(run(train + Words{out.path("model/config.json")}), 1, "--profile replaces only a trace");
   check_outcome(run({"eval", out.path("model"), "--data", words_file(), "--profile", out.path("trace.json")}), 0);
 
@@ -78,7 +80,7 @@ TEST_CASE("--detect-anomaly names the op in which a run diverges") {
   const Words train = train_into(out.path()) + Words{"--max-steps", "3", "--overwrite", "--detect-anomaly"};
   check_outcome(run(train), 0);
   check_outcome(run(train + Words{"--lr", "1e30", "--eval-every", "9"}), 1, ": found NaN in ");
-  CHECK(contains(read_file(out.path("report.html")), ": found NaN in "));
+  CHECK(contains(read_file(out.path(".wick-new-run/report.html")), ": found NaN in "));
 }
 
 }  // namespace

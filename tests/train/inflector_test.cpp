@@ -57,7 +57,7 @@ TEST_CASE("predictions are text, in the order of the queries") {
   data::Corpus many = words();
   for (int i = 0; i < 6; ++i) {
     const std::vector<data::Example> copy = many.examples;
-    many.examples.insert(many.examples.end(), copy.begin(), copy.end());
+    for (const data::Example& example : copy) many.examples.push_back(example);
   }
   for (const int64_t beam : {1, 3}) {
     const std::vector<models::Inflection> results = trained().predict(many, {.beam_size = beam});

@@ -27,8 +27,9 @@ namespace {
 using wick::fail;
 
 Tensor read_array(const std::string& path, size_t dims, Dtype dtype) {
-  const wick::MappedFile file(path);
-  std::string_view rest(file.data(), file.size());
+  const wick::InputFile file(path);
+  const std::string whole = file.bytes(0, file.size());
+  std::string_view rest = whole;
   if (rest.starts_with("\x1F\x8B")) fail(wick::printable(path), "the file is gzipped: unpack it with gunzip");
   const auto read = [&](int64_t count) {
     const std::string_view bytes = rest.substr(0, count);

@@ -100,7 +100,7 @@ class LanguageModel {
   explicit LanguageModel(const LanguageModelConfig& config, const LanguageModelOptions& options = {},
                          std::optional<data::Tokenizer> tokenizer = {});
 
-  /// Opens a folder or a Hugging Face id, in eval mode. Weights that need no conversion are mapped, not read.
+  /// Opens a folder or a Hugging Face id, in eval mode. Once it returns, the files are no longer needed.
   /// An adapter's folder or id gives its base with that adapter.
   static LanguageModel load(const std::string& model, const LanguageModelOptions& options = {});
   static LanguageModel load(hub::Repository& repository, const LanguageModelOptions& options = {});
@@ -132,11 +132,10 @@ class LanguageModel {
   Tensor loss(const std::vector<data::TokenSequence>& sequences, Reduction reduction = Reduction::kMean,
               const std::vector<std::string>& adapters = {}) const;
   /// Scores any number of sequences without dropout or gradients, by default with the active adapter.
-  Perplexity evaluate(const std::vector<data::TokenSequence>& sequences,
-                      const std::optional<std::string>& adapter = {}) const;
+  Perplexity evaluate(const data::TokenSequences& sequences, const std::optional<std::string>& adapter = {}) const;
 
   /// Tokenizes documents for this model. The `window` is by default its context, but at most 1024.
-  std::vector<data::TokenSequence> tokenize(const data::Documents& documents, std::optional<int64_t> window = {}) const;
+  data::TokenSequences tokenize(const data::Documents& documents, std::optional<int64_t> window = {}) const;
 
   /// Writes an adapter as PEFT does, and names this model as its base. load_adapter() of peft.h reads one.
   void save_adapter(const std::string& name, const std::string& folder) const;

@@ -23,7 +23,7 @@ struct AdapterBase {
 /// What an adapter's config says of its base.
 AdapterBase read_adapter_base(hub::Repository& source);
 
-/// Writes both files, each atomically, and makes the folder if it is missing.
+/// Writes both files in one step, and makes the folder if it is missing.
 void save_adapter(const nn::Adapters& adapters, const std::string& name, const std::string& folder,
                   const AdapterBase& base = {});
 

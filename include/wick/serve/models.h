@@ -17,13 +17,16 @@ std::shared_ptr<Deployable> deploy(models::Inflector model);
 /// "input", a normalized batch [N, C, H, W], gives "logits".
 std::shared_ptr<Deployable> deploy(models::ImageClassifier model);
 
+/// 2 GiB, or a quarter of the memory of the machine or container if that is less.
+int64_t default_cache_bytes();
+
 /// How a language model is served.
 struct LanguageOptions {
   std::string adapters{};      ///< A folder of folders with PEFT's files, which are loaded when a request names them.
   int64_t max_adapters = 8;    ///< How many of those are held at once.
   int64_t max_sequences = 32;  ///< How many run side by side.
   /// For the keys and values of those, at their greatest lengths. A sequence that needs more by itself runs alone.
-  int64_t max_cache_bytes = int64_t{2} << 30;
+  int64_t max_cache_bytes = default_cache_bytes();
 };
 
 /// "text_input" gives "text_output", and a Server adds OpenAI's routes. Nothing else may use the model from now on.
