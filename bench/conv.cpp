@@ -35,7 +35,7 @@ void add_kernel(Problem& problem, Result result) {
   const kernels::ConvShape s = shape_of(problem);
   const int64_t size = result == kY ? s.y_size() : result == kDx ? s.x_size() : s.weight_size();
   const auto recipe = [=, dtype = problem.dtype](Arrays& arrays) {
-    ConvArgs args = {s};
+    ConvArgs args = {.shape = s, .winograd = true};  // which only its own variants use
     if (result != kDx) args.x = arrays.random(s.x_size(), dtype);
     if (result != kDw) args.weight = arrays.random(s.weight_size(), dtype);
     if (result != kY) args.y = arrays.random(s.y_size(), dtype);

@@ -6,6 +6,7 @@
 #include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "wick/autograd.h"
+#include "wick/modes.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/init.h"
 #include "wick/nn/layers.h"
@@ -95,7 +96,7 @@ class Block : public nn::Layer {
 
 }  // namespace
 
-ResNet::ResNet(const ResNetOptions& options) {
+ResNet::ResNet(const ResNetOptions& options) : winograd_(options.winograd) {
   const Layout& layout = layout_of(options.depth);
   conv1_ = add("conv1", convolution(options.in_channels, {kStemWidth, 7, 2}));
   bn1_ = add("bn1", nn::BatchNorm2d(kStemWidth));
@@ -117,6 +118,7 @@ ResNet::ResNet(const ResNetOptions& options) {
 
 Tensor ResNet::features(const Tensor& images) {
   if (images.dim() != 4) fail("ResNet", "expected images [N, C, H, W], got ", images.sizes());
+  const WinogradGuard winograd(winograd_);
   const auto stem = [this](const Tensor& input) {
     Tensor x = conv1_(input.contiguous(MemoryFormat::ChannelsLast));
     x = bn1_->forward_with(x, {.activation = Activation::kRelu});

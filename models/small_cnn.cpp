@@ -7,6 +7,7 @@
 #include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "wick/autograd.h"
+#include "wick/modes.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/layers.h"
 #include "wick/nn/normalization.h"
@@ -44,7 +45,8 @@ class Unit : public nn::Layer {
 
 }  // namespace
 
-SmallCnn::SmallCnn(const SmallCnnOptions& options) : image_shape_{options.in_channels, options.height, options.width} {
+SmallCnn::SmallCnn(const SmallCnnOptions& options)
+    : image_shape_{options.in_channels, options.height, options.width}, winograd_(options.winograd) {
   int64_t channels = options.in_channels;
   int64_t height = options.height;
   int64_t width = options.width;
@@ -71,6 +73,7 @@ Tensor SmallCnn::forward(const Tensor& images) {
   if (images.dim() != 4 || Shape{images.size(1), images.size(2), images.size(3)} != image_shape_) {
     fail("SmallCnn", "expected a batch of images ", image_shape_, ", got ", images.sizes());
   }
+  const WinogradGuard winograd(winograd_);
   return fc_(features_(images.contiguous(MemoryFormat::ChannelsLast)).flatten(1));
 }
 

@@ -1,4 +1,4 @@
-// The thread-local state behind NoGradGuard and autocast.
+// The thread-local state behind NoGradGuard, autocast and WinogradGuard.
 #include "wick/modes.h"
 
 #include <utility>
@@ -10,6 +10,7 @@ namespace {
 
 thread_local bool grad_enabled = true;
 thread_local std::optional<DType> low_precision;
+thread_local bool winograd_enabled = false;
 
 }  // namespace
 
@@ -30,5 +31,11 @@ AutocastGuard::AutocastGuard(DType dtype) : previous_(low_precision) {
 }
 
 AutocastGuard::~AutocastGuard() { low_precision = previous_; }
+
+bool is_winograd_enabled() { return winograd_enabled; }
+
+WinogradGuard::WinogradGuard(bool enabled) : previous_(std::exchange(winograd_enabled, enabled)) {}
+
+WinogradGuard::~WinogradGuard() { winograd_enabled = previous_; }
 
 }  // namespace wick

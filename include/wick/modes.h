@@ -1,4 +1,5 @@
-// Scopes that change how ops run on the current thread: gradient recording, mixed precision and anomaly mode.
+// Scopes that change how ops run on the current thread: gradient recording, mixed precision, Winograd's
+// algorithm and anomaly mode.
 #pragma once
 
 #include <optional>
@@ -55,6 +56,24 @@ auto autocast(DType dtype, Function&& function) {
   const AutocastGuard guard(dtype);
   return function();
 }
+
+/// Whether convolutions on this thread may use Winograd's algorithm. By default they may not.
+bool is_winograd_enabled();
+
+/// Until it is destroyed, 3 x 3 convolutions on this thread may use Winograd's algorithm, and later so may their
+/// gradients. That is often twice as fast on a CPU, but a result's rounding error then depends on the pixels around its
+/// window too: zeros and small integers are not exact, and a huge value disturbs its neighbours.
+class WinogradGuard {
+ public:
+  /// Turns it on or off. Scopes nest.
+  explicit WinogradGuard(bool enabled = true);
+  ~WinogradGuard();
+  WinogradGuard(const WinogradGuard&) = delete;
+  WinogradGuard& operator=(const WinogradGuard&) = delete;
+
+ private:
+  bool previous_;
+};
 
 /// Whether anomaly mode is on for this thread.
 bool is_anomaly_enabled();

@@ -37,6 +37,7 @@ struct ScoreBias {
 };
 
 // dropout(softmax(scale q k^T + bias)) v. A query that sees no key gives zeros and passes no gradient on.
+// On the CPU, a query and a key that it does not see change nothing of each other, even if they are infinite or NaN.
 // q, k, v, the output and the gradients have one dtype. Any length or count of sequences may be 0.
 struct AttentionProblem {
   int64_t sequences = 0;

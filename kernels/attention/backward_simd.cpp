@@ -10,6 +10,24 @@ namespace {
 
 constexpr int64_t kWantedTasks = 8;
 
+// Of all the heads that share a key head.
+int64_t query_blocks(const AttentionProblem& problem) {
+  return problem.heads / problem.key_heads * ceil_div(problem.queries.max_length, kBlockQueries);
+}
+
+// The tasks for each key head. They set the order of the sums, so they depend on the shape alone.
+int64_t count_parts(const AttentionProblem& problem) {
+  const int64_t blocks = query_blocks(problem);
+  return smaller(blocks < 4 ? blocks : blocks / 2, ceil_div(kWantedTasks, problem.sequences * problem.key_heads));
+}
+
+// The room to carry a task's sums for all keys, of so many features each.
+int64_t key_room(const AttentionProblem& problem, int64_t size) {
+  const int64_t blocks = query_blocks(problem);
+  if (Carry::room(blocks, 1) == 0) return 0;
+  return Carry::room(ceil_div(blocks, count_parts(problem)), problem.keys.max_length * size);
+}
+
 struct Space {
   Space(const AttentionProblem& problem, Arena& arena)
       : q_rows(arena.take(kBlockQueries * padded(problem.key_size))),
@@ -24,7 +42,10 @@ struct Space {
         means(arena.take(kBlockQueries)),
         dq(arena.take(kBlockQueries * padded(problem.key_size))),
         dk(arena.take(problem.keys.max_length * padded(problem.key_size))),
-        dv(arena.take(problem.keys.max_length * padded(problem.value_size))) {}
+        dv(arena.take(problem.keys.max_length * padded(problem.value_size))),
+        carried_dq(arena.take(Carry::room(key_blocks(problem), kBlockQueries * problem.key_size))),
+        carried_dk(arena.take(key_room(problem, problem.key_size))),
+        carried_dv(arena.take(key_room(problem, problem.value_size))) {}
 
   float* q_rows;
   float* q_columns;
@@ -39,6 +60,9 @@ struct Space {
   float* dq;
   float* dk;
   float* dv;
+  float* carried_dq;
+  float* carried_dk;
+  float* carried_dv;
 };
 
 void read_statistics(const AttentionBackwardArgs& args, const Sequence& sequence, const Span& queries,
@@ -74,6 +98,13 @@ void differentiate_softmax(const Block& block, const Space& space) {
     for (int64_t j = 0, keys = block.seen(i); j < keys; ++j, weights += kBlockQueries, gradients += kBlockQueries) {
       const Vec weight = softmax_exp(load(weights) - log_sum);
       const Vec factor = dropout ? dropout.factors(first_key + j) : Vec(1);
+      if (block.zeros == Zeros::kSkipped) {
+        // A hidden key has no weight even if the query's denominator is NaN.
+        const Vec seen = keep(load(weights) != Vec(-kInfinity), weight);
+        store(weights, seen * factor);
+        store(gradients, keep(seen != Vec(0), seen * fma(factor, load(gradients), -mean)));
+        continue;
+      }
       store(weights, dropout ? weight * factor : weight);
       store(gradients, weight * (dropout ? fma(factor, load(gradients), -mean) : load(gradients) - mean));
     }
@@ -89,8 +120,9 @@ struct KeySums {
 };
 
 // Writes dq for a block of queries, and adds its share to dk and dv. No later block may see more keys than the first.
-void differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, const Span& queries, KeySums& sums,
-                   const Space& space) {
+// Returns whether all that it multiplied was finite.
+bool differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, const Span& queries, KeySums& sums,
+                   const Space& space, Zeros zeros) {
   const AttentionProblem& problem = args.problem;
   const int64_t key_size = problem.key_size;
   const int64_t value_size = problem.value_size;
@@ -112,9 +144,11 @@ void differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, 
     ahead.add(keys.next_head(problem.k, key_size, 5));
     ahead.add(keys.next_head(problem.v, value_size, 5));
   }
+  Carry carry(dq.data, queries.count, key_size, dq.stride, space.carried_dq);
   for (int64_t first = 0; first < visible; first += kBlockKeys) {
+    carry.step();
     const Span keys = {sequence.keys, sums.head, first, smaller(kBlockKeys, visible - first)};
-    const Block block = {sequence, keys, queries, ahead};
+    const Block block = {sequence, keys, queries, ahead, zeros};
     const Rows<const float> k = keys.read_rows(problem.k, key_size, queries.are_many(), space.k);
     block.multiply_features(k, space.q_columns, key_size, space.weights);
     block.mask(space.weights, space.gradients);
@@ -123,36 +157,46 @@ void differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, 
     differentiate_softmax(block, space);
 
     const bool adds = first < sums.written;
-    block.sum_over_queries(space.weights, d_out, value_size, {sums.dv.at(first), sums.dv.stride}, adds);
-    block.sum_over_queries(space.gradients, q, key_size, {sums.dk.at(first), sums.dk.stride}, adds);
+    block.sum_over_queries(space.weights, d_out, value_size, sums.dv.from(first), adds);
+    block.sum_over_queries(space.gradients, q, key_size, sums.dk.from(first), adds);
     block.sum_over_keys(space.gradients, k, key_size, dq, first > 0);
   }
+  carry.finish();
   sums.written = larger(sums.written, visible);
   queries.write_rows(dq, nullptr, key_size, args.dq);
+  // The last query has multiplied every key, and the first key every query. A gradient of a score that is not finite
+  // reaches each feature of its query, so one feature tells of that.
+  float zero_or_nan = 0;
+  for (int64_t i = 0; key_size > 0 && i < queries.count; ++i) zero_or_nan += 0 * dq.at(i)[0];
+  return visible == 0 || (zero_or_nan == 0 && is_finite(dq.at(queries.count - 1), key_size) &&
+                          is_finite(sums.dk.data, key_size) && is_finite(sums.dv.data, value_size));
 }
 
 // Takes every `parts`th block of the queries that share a key head, from the last one back, and completes `sums`.
 void run_part(const AttentionBackwardArgs& args, const Sequence& sequence, int64_t part, int64_t parts, KeySums sums,
-              const Space& space) {
+              const Space& space, Zeros zeros = Zeros::kMultiplied) {
   const AttentionProblem& problem = args.problem;
   const int64_t group = problem.heads / problem.key_heads;
   const int64_t blocks = group * ceil_div(sequence.queries.count, kBlockQueries);
+  Carry dk(sums.dk.data, sequence.keys.count, problem.key_size, sums.dk.stride, space.carried_dk);
+  Carry dv(sums.dv.data, sequence.keys.count, problem.value_size, sums.dv.stride, space.carried_dv);
   // Going to and fro among the parts evens out their work under a causal mask.
   for (int64_t round = 0; round * parts < blocks; ++round) {
     const int64_t block = blocks - 1 - round * parts - (round % 2 == 0 ? part : parts - 1 - part);
     if (block < 0) break;
     const int64_t first = block / group * kBlockQueries;
     const int64_t count = smaller(kBlockQueries, sequence.queries.count - first);
-    differentiate(args, sequence, {sequence.queries, sums.head * group + block % group, first, count}, sums, space);
+    const Span queries = {sequence.queries, sums.head * group + block % group, first, count};
+    dk.step();
+    dv.step();
+    if (!differentiate(args, sequence, queries, sums, space, zeros) && zeros == Zeros::kMultiplied) {
+      return run_part(args, sequence, part, parts, {sums.head, sums.dk, sums.dv}, space, Zeros::kSkipped);
+    }
   }
+  dk.finish();
+  dv.finish();
   clear(sums.dk, sums.written, sequence.keys.count, problem.key_size);
   clear(sums.dv, sums.written, sequence.keys.count, problem.value_size);
-}
-
-// The tasks for each key head. They set the order of the sums, so they depend on the shape alone.
-int64_t count_parts(const AttentionProblem& problem) {
-  const int64_t blocks = problem.heads / problem.key_heads * ceil_div(problem.queries.max_length, kBlockQueries);
-  return smaller(blocks < 4 ? blocks : blocks / 2, ceil_div(kWantedTasks, problem.sequences * problem.key_heads));
 }
 
 void run_in_parts(const Context& context, const AttentionBackwardArgs& args, int64_t parts) {

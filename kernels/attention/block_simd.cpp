@@ -14,7 +14,31 @@ WICK_INLINE void for_each_step(const Block& block, Body body) {
   }
 }
 
+// sums = weights rows, or with `adds` on top of what they are. Both ways give the same bits for finite rows.
+WICK_INLINE void weigh_rows(const Block& block, int64_t count, int64_t size, int64_t depth, Left weights,
+                            Rows<const float> rows, Rows<float> sums, bool adds) {
+  if (block.zeros == Zeros::kMultiplied) {
+    return multiply(count, size, depth, weights, {rows.data, rows.stride, kTileColumns},
+                    {adds ? sums.data : nullptr, sums.stride}, sums.data, sums.stride, &block.ahead);
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    add_weighted_rows(weights.data + i * weights.row_stride, weights.column_stride, depth, {rows.data}, rows.stride,
+                      size, sums.at(i), adds);
+  }
+}
+
 }  // namespace
+
+void add_weighted_rows(const float* weights, int64_t step, int64_t count, Input rows, int64_t stride, int64_t size,
+                       float* sums, bool adds) {
+  for (int64_t j = 0; j < size; j += kLanes) {
+    Vec sum(0);
+    for (int64_t p = 0; p < count; ++p) {
+      if (weights[p * step] != 0) sum = fma(Vec(weights[p * step]), load(rows, p * stride + j), sum);
+    }
+    store(sums + j, adds ? sum + load(sums + j) : sum);
+  }
+}
 
 void Span::write_rows(Rows<float> from, const float* factors, int64_t size, const Heads<Output>& array) const {
   const Output target = tokens.in(array, head, first);
@@ -57,16 +81,15 @@ void Block::sum_over_keys(const float* block, Rows<const float> key_rows, int64_
     const int64_t depth = seen(query);
     count = depth == keys.count ? queries.count - query : kBand;
     if (depth == 0 && adds) continue;
-    multiply(count, size, depth, {block + query, 1, kBlockQueries}, key_rows.right(0),
-             {adds ? sums.at(query) : nullptr, sums.stride}, sums.at(query), sums.stride, &ahead);
+    weigh_rows(*this, count, size, depth, {block + query, 1, kBlockQueries}, key_rows, sums.from(query), adds);
   }
 }
 
 void Block::sum_over_queries(const float* block, Rows<const float> query_rows, int64_t size, Rows<float> sums,
                              bool adds) const {
   for_each_step(*this, [&](int64_t key, int64_t count, int64_t query) {
-    multiply(count, size, queries.count - query, {block + key * kBlockQueries + query, kBlockQueries, 1},
-             query_rows.right(query), {adds ? sums.at(key) : nullptr, sums.stride}, sums.at(key), sums.stride, &ahead);
+    weigh_rows(*this, count, size, queries.count - query, {block + key * kBlockQueries + query, kBlockQueries, 1},
+               query_rows.from(query), sums.from(key), adds);
   });
 }
 
@@ -79,7 +102,7 @@ void Block::mask(float* scores, float* spare) const {
       pack_panels({first, bias.key_stride, bias.query_stride}, count, smaller(kLanes, queries.count - i), spare);
       for (int64_t j = 0; j < count; ++j) {
         float* score = scores + j * kBlockQueries + i;
-        store(score, load(score) + load(spare + j * kTileColumns));
+        store(score, add_bias(load(score), load(spare + j * kTileColumns)));
       }
     }
     // The first lane sees the keys before this one, and each further lane one more.

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/attention/variants.h"
+#include "kernels/carry.h"
 #include "kernels/dropout/mask_simd.h"
 #include "kernels/gemm/pack_simd.h"
 #include "kernels/simd/math.h"
@@ -36,6 +37,31 @@ WICK_INLINE Vec softmax_exp(Vec x) {
          as_float(as_bits(rounded) << 23U);
 }
 
+// A bias of -infinity hides a key even if its score is NaN.
+WICK_INLINE Vec add_bias(Vec score, Vec bias) { return select(bias == Vec(-kInfinity), bias, score + bias); }
+
+// How weights multiply rows of features. Zero times an infinity or a NaN is NaN, so the micro-kernel lets a hidden
+// token spoil the results of those that do not see it. A task that finds such a result starts again, and skips the
+// zeros.
+enum class Zeros : uint8_t { kMultiplied, kSkipped };
+
+// Whether a row of whole vectors has no infinity and no NaN.
+WICK_INLINE bool is_finite(const float* row, int64_t size) {
+  Vec zeros(0);
+  for (int64_t i = 0; i < size; i += kLanes) zeros += load(row + i) * Vec(0);
+  return first_set(zeros != Vec(0)) == kLanes;
+}
+
+// sums = the sum of weights[p * step] times row p over the weights that are not zero, or with `adds` on top of what
+// they are. All rows are whole vectors.
+void add_weighted_rows(const float* weights, int64_t step, int64_t count, Input rows, int64_t stride, int64_t size,
+                       float* sums, bool adds);
+
+// The steps of a Carry over all keys.
+WICK_INLINE int64_t key_blocks(const AttentionProblem& problem) {
+  return ceil_div(problem.keys.max_length, kBlockKeys);
+}
+
 // Hands out consecutive parts of a worker's scratch memory, each on a cache line. With no memory, it only counts.
 struct Arena {
   WICK_INLINE float* take(int64_t floats) {
@@ -53,12 +79,13 @@ template <class Space, class Body>
 WICK_INLINE void for_each_item(const Context& context, const AttentionProblem& problem, int64_t items, Body body) {
   Arena counter;
   static_cast<void>(Space(problem, counter));
-  const Scratch<float> memory(context, context.workers() * counter.used);
+  const bool has_few = items < context.workers();
+  const Scratch<float> memory(context, (has_few ? items : context.workers()) * counter.used);
   // The heads of a short sequence make one task: they are little work, and share cache lines and pages.
   const bool is_short = problem.queries.max_length <= kBlockQueries && problem.keys.max_length <= 2 * kBlockKeys;
   const int64_t grain = is_short && problem.sequences >= 8 * int64_t{context.workers()} ? items / problem.sequences : 1;
   context.parallel_for(items == 0 ? 0 : items / grain, [&](int64_t task, int worker) {
-    Arena arena = {memory.data() + worker * counter.used};
+    Arena arena = {memory.data() + (has_few ? task : worker) * counter.used};
     const Space space(problem, arena);
     for (int64_t item = task * grain; item < (task + 1) * grain; ++item) body(item, space);
   });
@@ -68,8 +95,8 @@ WICK_INLINE void for_each_item(const Context& context, const AttentionProblem& p
 template <class Float>
 struct Rows {
   WICK_INLINE Float* at(int64_t token) const { return data + token * stride; }
+  WICK_INLINE Rows from(int64_t token) const { return {at(token), stride}; }
   WICK_INLINE Left left(int64_t token) const { return {at(token), stride, 1}; }
-  WICK_INLINE Right right(int64_t token) const { return {at(token), stride, kTileColumns}; }
 
   Float* data;
   int64_t stride;
@@ -153,6 +180,7 @@ struct Block {
   Span keys;
   Span queries;
   Lookaheads& ahead;
+  Zeros zeros;
 };
 
 // The dropout factors of kLanes consecutive queries.

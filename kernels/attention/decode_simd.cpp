@@ -1,5 +1,6 @@
 // Attention of a single query, as in decoding. The keys and values are read in place, once, and each lane is a key.
 #include "kernels/attention/block_simd.h"
+#include "kernels/simd/compensated.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {
@@ -9,12 +10,14 @@ struct Space {
       : q(arena.take(padded(problem.key_size))),
         out(arena.take(padded(problem.value_size))),
         bias(arena.take(padded(problem.keys.max_length))),
-        weights(arena.take(padded(problem.keys.max_length))) {}
+        weights(arena.take(padded(problem.keys.max_length))),
+        carried(arena.take(Carry::room(ceil_div(problem.keys.max_length, kLanes), problem.value_size))) {}
 
   float* q;
   float* out;
   float* bias;
   float* weights;
+  float* carried;
 };
 
 // Where kLanes consecutive keys start. Those beyond the last one repeat it.
@@ -52,7 +55,7 @@ float compute_scores(const AttentionProblem& problem, const Span& keys, const Sp
       transpose(dots);
       for (int64_t j = 1; j < kLanes; ++j) dots[0] += dots[j];
       Vec score = dots[0] * Vec(problem.scale);
-      if (problem.bias.values) score += load(space.bias + first);
+      if (problem.bias.values) score = add_bias(score, load(space.bias + first));
       score = pad(score, count, -kInfinity);
       store(space.weights + first, score);
       peak = max(score, peak);
@@ -61,20 +64,27 @@ float compute_scores(const AttentionProblem& problem, const Span& keys, const Sp
   return max_lanes(peak);
 }
 
-void sum_values(const AttentionProblem& problem, const Span& keys, const Space& space) {
+void sum_values(const AttentionProblem& problem, const Span& keys, const Space& space, Zeros zeros) {
   std::memset(space.out, 0, problem.value_size * sizeof(float));
+  Carry carry(space.out, problem.value_size, space.carried);
   with_known_dtype(keys.tokens.in(problem.v, keys.head, 0), [&](Input v) {
     for_each_vector(keys.count, [&, out = space.out, size = problem.value_size](int64_t first, int64_t count) {
-      const KeyStarts starts(first, count, problem.v.token_stride);
+      carry.step();
+      const int64_t stride = problem.v.token_stride;
+      if (zeros == Zeros::kSkipped) {
+        return add_weighted_rows(space.weights + first, 1, count, v + first * stride, stride, size, out, true);
+      }
+      const KeyStarts starts(first, count, stride);
       Vec weights[kLanes];
       for (int64_t j = 0; j < kLanes; ++j) weights[j] = Vec(space.weights[first + j]);
       for (int64_t i = 0; i < size; i += kLanes) {
-        Vec sum = load(out + i);
+        Vec sum(0);
         for (int64_t j = 0; j < kLanes; ++j) sum = fma(weights[j], load(v, starts.at[j] + i), sum);
-        store(out + i, sum);
+        store(out + i, sum + load(out + i));
       }
     });
   });
+  carry.finish();
 }
 
 void attend(const AttentionArgs& args, const Sequence& sequence, int64_t head, const Space& space) {
@@ -88,16 +98,17 @@ void attend(const AttentionArgs& args, const Sequence& sequence, int64_t head, c
 
   const float peak = compute_scores(problem, keys, space);
   const int64_t row = sequence.row(head, 0);
-  Vec sums(0);
+  Compensated sums = {};
   for (int64_t j = 0; j < keys.count; j += kLanes) {
     Vec weight = exp(load(space.weights + j) - Vec(peak));
     sums += weight;
     if (problem.dropout) weight *= dropout_factors(problem.dropout, row * problem.keys.max_length + j);
     store(space.weights + j, weight);
   }
-  sum_values(problem, keys, space);
+  sum_values(problem, keys, space, Zeros::kMultiplied);
+  if (!is_finite(space.out, problem.value_size)) sum_values(problem, keys, space, Zeros::kSkipped);
 
-  const float sum = sum_lanes(sums);
+  const float sum = sum_lanes(sums.sum);
   const float factor = sum == 0 ? 0 : 1 / sum;
   query.write_rows({space.out, 0}, &factor, problem.value_size, args.out);
   if (args.log_sum_exp) static_cast<float*>(args.log_sum_exp.data)[row] = peak + logf(sum);

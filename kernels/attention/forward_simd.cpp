@@ -18,7 +18,9 @@ struct Space {
         spare(arena.take(kBlockScores)),
         peaks(arena.take(kBlockQueries)),
         sums(arena.take(kBlockQueries)),
-        factors(arena.take(kBlockQueries)) {}
+        factors(arena.take(kBlockQueries)),
+        carried_out(arena.take(Carry::room(key_blocks(problem), kBlockQueries * problem.value_size))),
+        carried_sums(arena.take(Carry::room(key_blocks(problem), kBlockQueries))) {}
 
   float* q_rows;
   float* q_columns;
@@ -30,17 +32,28 @@ struct Space {
   float* peaks;    // for each query, a score that no other so far exceeds by more than kSlack
   float* sums;     // its sum of exp(score - peak)
   float* factors;  // for its row of `out`
+  float* carried_out;
+  float* carried_sums;
 };
 
-void scale_rows(Rows<float> rows, int64_t first, int64_t count, int64_t size, const float* factors) {
+// What keeps `out` and `sums` from drifting over many keys.
+struct Carries {
+  Carry out;
+  Carry sums;
+};
+
+// Shrinks what a vector of queries has from earlier blocks, but for their `sums` themselves.
+void scale_rows(Rows<float> rows, int64_t first, int64_t count, int64_t size, const float* factors, Carries& carries) {
   for (int64_t i = first; i < first + count; ++i) {
     const Vec factor(factors[i]);
     for (float* row = rows.at(i); row < rows.at(i) + size; row += kLanes) store(row, factor * load(row));
+    carries.out.scale(i, factors[i]);
+    carries.sums.scale(i, factors[i]);
   }
 }
 
 // Turns scores into exp(score - peak) after dropout. A higher peak shrinks all that came before by exp(old - new).
-void update_softmax(const Block& block, Rows<float> out, const Space& space) {
+void update_softmax(const Block& block, Rows<float> out, const Space& space, Carries& carries) {
   const Span& queries = block.queries;
   const int64_t first_key = block.keys.first;
   for (int64_t i = 0; i < queries.count; i += kLanes) {
@@ -68,7 +81,7 @@ void update_softmax(const Block& block, Rows<float> out, const Space& space) {
     store(space.sums + i, fma(load(space.sums + i), shrink, sum));
     if (first_key == 0 || first_set(rises) == kLanes) continue;
     store(space.factors + i, shrink);
-    scale_rows(out, i, smaller(kLanes, queries.count - i), block.sequence.problem.value_size, space.factors);
+    scale_rows(out, i, smaller(kLanes, queries.count - i), block.sequence.problem.value_size, space.factors, carries);
   }
 }
 
@@ -86,7 +99,7 @@ void finish_queries(const AttentionArgs& args, const Sequence& sequence, const S
   }
 }
 
-void attend(const AttentionArgs& args, const Sequence& sequence, const Span& queries, const Space& space) {
+void attend(const AttentionArgs& args, const Sequence& sequence, const Span& queries, const Space& space, Zeros zeros) {
   const AttentionProblem& problem = args.problem;
   const int64_t key_head = queries.head / (problem.heads / problem.key_heads);
   const int64_t visible = sequence.visible_keys(queries.first + queries.count - 1);
@@ -105,15 +118,25 @@ void attend(const AttentionArgs& args, const Sequence& sequence, const Span& que
   }
   transpose_queries(queries.read_rows(problem.q, problem.key_size, false, space.q_rows), queries.count,
                     problem.key_size, static_cast<float>(problem.scale), space.q_columns);
+  Carries carries = {{out.data, queries.count, problem.value_size, out.stride, space.carried_out},
+                     {space.sums, queries.count, 1, 1, space.carried_sums}};
   for (int64_t first = 0; first < visible; first += kBlockKeys) {
+    carries.out.step();
+    carries.sums.step();
     const Span keys = {sequence.keys, key_head, first, smaller(kBlockKeys, visible - first)};
-    const Block block = {sequence, keys, queries, ahead};
+    const Block block = {sequence, keys, queries, ahead, zeros};
     block.multiply_features(keys.read_rows(problem.k, problem.key_size, false, space.k), space.q_columns,
                             problem.key_size, space.scores);
     block.mask(space.scores, space.spare);
-    update_softmax(block, out, space);
+    update_softmax(block, out, space, carries);
     block.sum_over_keys(space.scores, keys.read_rows(problem.v, problem.value_size, queries.are_many(), space.v),
                         problem.value_size, out, first > 0);
+  }
+  carries.out.finish();
+  carries.sums.finish();
+  // The last query has multiplied every value that any other has.
+  if (zeros == Zeros::kMultiplied && !is_finite(out.at(queries.count - 1), problem.value_size)) {
+    return attend(args, sequence, queries, space, Zeros::kSkipped);
   }
   finish_queries(args, sequence, queries, out, space);
 }
@@ -130,7 +153,8 @@ void attention(const Context& context, const AttentionArgs& args) {
     // The last queries see the most keys, and go first so that the threads finish together.
     const int64_t first = (blocks - 1 - item % blocks) * kBlockQueries;
     const int64_t count = smaller(kBlockQueries, sequence.queries.count - first);
-    if (count > 0) attend(args, sequence, {sequence.queries, item / blocks % problem.heads, first, count}, space);
+    const Span queries = {sequence.queries, item / blocks % problem.heads, first, count};
+    if (count > 0) attend(args, sequence, queries, space, Zeros::kMultiplied);
   });
 }
 

@@ -17,7 +17,7 @@ double dot(Input a, Input b, int64_t size) {
 }
 
 void add_scaled(double* sum, double factor, Input values, int64_t size) {
-  for (int64_t i = 0; i < size; ++i) sum[i] += factor * values[i];
+  for (int64_t i = 0; factor != 0 && i < size; ++i) sum[i] += factor * values[i];
 }
 
 void write(Output to, const double* values, int64_t size) {
@@ -39,19 +39,21 @@ struct Query {
   double drop(double value, int64_t key) const {
     return problem.dropout.apply(value, sequence.row(head, index) * problem.keys.max_length + key);
   }
+  double bias(int64_t key) const {
+    return problem.bias.values ? problem.bias.values[sequence.bias_index(head, index, key)] : 0;
+  }
 
   // Writes the weights of the visible keys and returns the log of their denominator.
   double softmax(double* weights) const {
     double peak = std::numeric_limits<double>::lowest();  // not -infinity: hidden keys must give 0, not NaN
     for (int64_t key = 0; key < visible; ++key) {
-      weights[key] = problem.scale * dot(q(), k(key), problem.key_size);
-      if (problem.bias.values) weights[key] += problem.bias.values[sequence.bias_index(head, index, key)];
+      weights[key] = bias(key) == kHidden ? kHidden : problem.scale * dot(q(), k(key), problem.key_size) + bias(key);
       peak = std::max(peak, weights[key]);
     }
     double sum = 0;
     for (int64_t key = 0; key < visible; ++key) sum += weights[key] = std::exp(weights[key] - peak);
     if (sum == 0) return kHidden;
-    for (int64_t key = 0; key < visible; ++key) weights[key] /= sum;
+    for (int64_t key = 0; key < visible; ++key) weights[key] = weights[key] == 0 ? 0 : weights[key] / sum;
     return peak + std::log(sum);
   }
 };
@@ -102,12 +104,12 @@ void attention_backward(const Context& context, const AttentionBackwardArgs& arg
       query.softmax(weights);
       double mean = 0;
       for (int64_t key = 0; key < query.visible; ++key) {
-        d_weights[key] = query.drop(dot(d_out, query.v(key), problem.value_size), key);
+        d_weights[key] = weights[key] == 0 ? 0 : query.drop(dot(d_out, query.v(key), problem.value_size), key);
         mean += weights[key] * d_weights[key];
       }
       std::fill_n(dq, problem.key_size, 0.0);
       for (int64_t key = 0; key < query.visible; ++key) {
-        const double d_product = problem.scale * weights[key] * (d_weights[key] - mean);
+        const double d_product = weights[key] == 0 ? 0 : problem.scale * weights[key] * (d_weights[key] - mean);
         add_scaled(dq, d_product, query.k(key), problem.key_size);
         add_scaled(dk + key * problem.key_size, d_product, query.q(), problem.key_size);
         add_scaled(dv + key * problem.value_size, query.drop(weights[key], key), d_out, problem.value_size);

@@ -32,11 +32,11 @@ void run_reference(const Context& context, const ConvArgs& args) {
 
 using cuda::ConvResult;
 
-// Whether Winograd's algorithm applies, and saves more products than its transforms cost.
+// Whether Winograd's algorithm is allowed, applies, and saves more products than its transforms cost.
 [[maybe_unused]] bool suits_winograd(const ConvArgs& args) {
   const ConvShape& s = args.shape;
   const auto applies = [](const ConvAxis& axis) { return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1; };
-  if (!in_float32(args) || s.groups != 1 || !applies(s.rows) || !applies(s.columns)) return false;
+  if (!args.winograd || !in_float32(args) || s.groups != 1 || !applies(s.rows) || !applies(s.columns)) return false;
   // Costs in multiply-adds. Those of transforming a tile or a filter are rough, and lean towards the direct way.
   constexpr double kTileCost = 600;
   constexpr double kFilterCost = 250;
@@ -50,8 +50,7 @@ using cuda::ConvResult;
 template <ConvResult Result, auto Y, auto X, auto Weight, auto Otherwise>
 void run_winograd(const Context& context, const ConvArgs& args) {
   constexpr auto kRun = Result == ConvResult::kY ? Y : Result == ConvResult::kX ? X : Weight;
-  // Whoever names a variant gets the direct algorithm, which keeps exact zeros and integers.
-  if (context.preferred() != Backend::kAutomatic || !kRun(context, args)) Otherwise(context, args);
+  if (!kRun(context, args)) Otherwise(context, args);
 }
 
 #define WICK_WINOGRAD_VARIANT(set, backend, unused)                                                                   \

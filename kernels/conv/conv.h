@@ -40,6 +40,7 @@ struct ConvArgs {
   Input y;       // [batch, rows.output, columns.output, groups, out_channels]
   Input bias;    // optional, for a result that is an image: a value for each of its channels
   Output result;
+  bool winograd = false;  // whether a result's rounding error may depend on values around its window
 };
 
 // y from x and the weight.

@@ -52,7 +52,7 @@ void multiply_tile(const Product& product, int64_t row, int64_t column) {
     sums[i].setZero();
   }
   for (int64_t p = 0; p < product.depth; ++p) {
-    const Lanes b = LanesAt(product.b + column * product.depth + p * kPlaneColumns);
+    const Lanes b = LanesAt(product.b + column * product.b_rows + p * kPlaneColumns);
     const int64_t offset = product.depth_offsets[p];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kTileRows; ++i) sums[i] += a[i][offset] * b;

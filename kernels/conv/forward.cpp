@@ -4,6 +4,7 @@
 // patch, which stays in the L2 cache, and multiplies it with that block of the weight.
 #include <algorithm>
 
+#include "kernels/carry.h"
 #include "kernels/conv/tiling.h"
 #include "kernels/conv/variants.h"
 
@@ -12,6 +13,8 @@ namespace {
 
 // A panel of this depth takes about half of the L1 cache.
 constexpr Limits kLimits = {.windows = 256, .depth = 288, .outputs = 128};
+// A block has at least a plane of inputs. With very many taps it takes several products, so that no sum drifts.
+constexpr int64_t kDeepest = 2 * kChain;
 
 // The weight in the order in which tasks read it. For each range of outputs it holds a row of biases, and then the
 // planes of each block of inputs.
@@ -88,7 +91,9 @@ void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, co
 
   const int64_t width = tiling.outputs.step;
   const PerWorker<float> patches(context, tiling.patch_floats());
-  const PerWorker<float> sums(context, tiling.inputs.parts > 1 ? tiling.most_windows() * width : 0);
+  const int64_t products = tiling.inputs.parts * ceil_div(tiling.most_depth(), kDeepest);
+  const PerWorker<float> sums(context, products > 1 ? tiling.most_windows() * width : 0);
+  const PerWorker<float> carried(context, Carry::room(products, tiling.most_windows() * width));
   const Scratch<int64_t> sum_rows(context, tiling.most_windows());
   for (int64_t i = 0; i < tiling.most_windows(); ++i) sum_rows[i] = i * width;
   const PerWorker<int64_t> windows(context, tiling.most_windows());
@@ -102,23 +107,31 @@ void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, co
     Product product = {.rows = box.windows(),
                        .columns = block.outputs.size,
                        .row_offsets = windows[worker],
-                       .depth_offsets = taps.data(),
                        .b_is_far = true,
                        .start = weight.bias(block),
                        .c = {sums[worker]},
                        .c_rows = sum_rows.data()};
+    Carry carry(sums[worker], product.rows, product.columns, width, carried[worker]);
     for (int64_t i = 0; i < tiling.inputs.parts; ++i) {
       block.inputs = tiling.inputs[i];
-      product.depth = block.inputs.size * pass.taps();
       product.a = tiling.fill_patch(primitives, box, block, patches[worker]);
-      product.b = weight.planes(block);
-      if (i + 1 == tiling.inputs.parts) {
-        product.c = args.result + (block.group * pass.outputs + block.outputs.begin);
-        product.c_rows = targets[worker];
+      product.b_rows = block.inputs.size * pass.taps();
+      // With no taps at all, one product still writes the bias.
+      for (int64_t p = 0; p == 0 || p < product.b_rows; p += kDeepest) {
+        product.depth = smaller(kDeepest, product.b_rows - p);
+        product.depth_offsets = taps.data() + p;
+        product.b = weight.planes(block) + p * tiling.plane;
+        if (i + 1 == tiling.inputs.parts && p + product.depth == product.b_rows) {
+          carry.finish();
+          product.c = args.result + (block.group * pass.outputs + block.outputs.begin);
+          product.c_rows = targets[worker];
+        } else {
+          carry.step();
+        }
+        primitives.multiply(product);
+        product.start = sums[worker];
+        product.start_stride = width;
       }
-      primitives.multiply(product);
-      product.start = sums[worker];
-      product.start_stride = width;
     }
   });
 }

@@ -1,8 +1,10 @@
 // Convolutions whose groups have too few outputs to fill a vector, such as depthwise ones. Here the lanes are channels
 // of the source. Each value is used too seldom to repay a patch, so the source is read in place.
+#include "kernels/carry.h"
 #include "kernels/conv/variants.h"
 #include "kernels/gemm/pack_simd.h"
 #include "kernels/range.h"
+#include "kernels/simd/compensated.h"
 #include "kernels/simd/products.h"
 
 namespace wick::kernels::WICK_ISA {
@@ -14,6 +16,7 @@ constexpr int kWindows = 4;         // that are summed side by side
 constexpr int64_t kRun = 128;       // the most windows of one row that make an item of work
 constexpr int64_t kChannels = 128;  // whose sums for the weight's gradient stay in the L1 cache
 constexpr int64_t kSlices = 8;
+constexpr int64_t kLongest = 4 * kChain;  // the most terms in a lane that are added plainly
 
 // Finds the pixels under kWindows neighbouring windows. Padding, and any window past the last, is a pixel of zeros.
 class Windows {
@@ -146,10 +149,11 @@ class Filters {
   Scratch<float> memory_;
 };
 
-// Adds what all taps give for `count` channels from `channel` on.
+// Adds what some taps give for `count` channels from `channel` on.
 WICK_INLINE void add_taps(const Windows& windows, DType dtype, int64_t channel, int64_t count, const float* weights,
-                          int64_t taps, int64_t width, Vec (&sums)[kWindows]) {
-  for (int64_t tap = 0; tap < taps; ++tap, weights += width) {
+                          Range taps, int64_t width, Vec (&sums)[kWindows]) {
+  weights += taps.begin * width;
+  for (int64_t tap = taps.begin; tap < taps.end(); ++tap, weights += width) {
     const Vec weight = load(weights);
     WICK_UNROLL
     for (int i = 0; i < kWindows; ++i)
@@ -157,19 +161,43 @@ WICK_INLINE void add_taps(const Windows& windows, DType dtype, int64_t channel, 
   }
 }
 
+// The sums of kWindows windows. Long ones are compensated sums of short ones.
+template <bool IsLong>
+struct Sums {
+  WICK_INLINE explicit Sums(Vec bias) : values{bias, bias, bias, bias} {}
+
+  WICK_INLINE void add(const Windows& windows, DType dtype, int64_t channel, int64_t count, const float* weights,
+                       int64_t taps, int64_t width) {
+    if constexpr (!IsLong) return add_taps(windows, dtype, channel, count, weights, {0, taps}, width, values);
+    for (int64_t first = 0; first < taps; first += kChain) {
+      Vec terms[kWindows] = {};
+      add_taps(windows, dtype, channel, count, weights, {first, smaller(kChain, taps - first)}, width, terms);
+      for (int i = 0; i < kWindows; ++i) {
+        Compensated total = {values[i], excess[i]};
+        total += terms[i];
+        values[i] = total.sum;
+        excess[i] = total.excess;
+      }
+    }
+  }
+
+  Vec values[kWindows];
+  Vec excess[kWindows] = {};
+};
+
 // Each lane is a result.
+template <bool IsLong>
 [[gnu::flatten]] void run_depthwise(const Pass& pass, const Filters& filters, Windows& windows, int64_t item,
                                     Output result) {
   const int64_t step = pass.columns.targets.step * pass.groups;
   with_known_dtype(pass.source, [&, taps = pass.taps(), width = filters.width](Input source) {
     windows.sweep(item, [&](int64_t target, int64_t present) {
       for_each_vector(pass.groups, [&, first = target * pass.groups](int64_t channel, int64_t count) {
-        Vec sums[kWindows];
-        for (Vec& sum : sums) sum = load(filters.bias(0) + channel);
-        add_taps(windows, source.dtype, channel, count, filters.taps(0) + channel, taps, width, sums);
+        Sums<IsLong> sums(load(filters.bias(0) + channel));
+        sums.add(windows, source.dtype, channel, count, filters.taps(0) + channel, taps, width);
         WICK_UNROLL
         for (int i = 0; i < kWindows; ++i) {
-          if (i < present) store(result, first + i * step + channel, sums[i], count);
+          if (i < present) store(result, first + i * step + channel, sums.values[i], count);
         }
       });
     });
@@ -177,6 +205,7 @@ WICK_INLINE void add_taps(const Windows& windows, DType dtype, int64_t channel, 
 }
 
 // The lanes add up to one result.
+template <bool IsLong>
 [[gnu::flatten]] void run_dots(const Pass& pass, const Filters& filters, Windows& windows, int64_t item,
                                Output result) {
   const int64_t channels = pass.target_channels();
@@ -184,14 +213,12 @@ WICK_INLINE void add_taps(const Windows& windows, DType dtype, int64_t channel, 
     windows.sweep(item, [&](int64_t target, int64_t present) {
       for (int64_t group = 0, filter = 0; group < pass.groups; ++group) {
         for (const int64_t end = filter + pass.outputs; filter < end; ++filter) {
-          Vec sums[kWindows];
-          for (Vec& sum : sums) sum = load(filters.bias(filter));
+          Sums<IsLong> sums(load(filters.bias(filter)));
           for_each_vector(pass.inputs, [&](int64_t j, int64_t count) {
-            add_taps(windows, source.dtype, group * pass.inputs + j, count, filters.taps(filter) + j, taps, width,
-                     sums);
+            sums.add(windows, source.dtype, group * pass.inputs + j, count, filters.taps(filter) + j, taps, width);
           });
           float totals[kWindows];
-          store_sums(totals, sums);
+          store_sums(totals, sums.values);
           for (int64_t i = 0; i < present; ++i) {
             store(result, (target + i * pass.columns.targets.step) * channels + filter, Vec(totals[i]), 1);
           }
@@ -201,9 +228,9 @@ WICK_INLINE void add_taps(const Windows& windows, DType dtype, int64_t channel, 
   });
 }
 
-// Adds what one item gives some channels of a depthwise weight's gradient to `sums`, which is [taps, kChannels].
+// Adds what one item gives some channels of a depthwise weight's gradient to `sums`, which is [taps, width].
 [[gnu::flatten]] void add_gradient(const Pass& pass, Input y, Range channels, Windows& windows, int64_t item,
-                                   float* sums) {
+                                   float* sums, int64_t width) {
   with_known_dtype(pass.source, [&, taps = pass.taps()](Input source) {
     windows.sweep(item, [&](int64_t target, int64_t present) {
       for_each_vector(channels.size, [&](int64_t j, int64_t count) {
@@ -214,12 +241,12 @@ WICK_INLINE void add_taps(const Windows& windows, DType dtype, int64_t channel, 
           factors[i] = i < present ? load(y, (target + i) * pass.groups + channel, count) : Vec(0);
         }
         for (int64_t tap = 0; tap < taps; ++tap) {
-          Vec sum = load(sums + tap * kChannels + j);
+          Vec sum = load(windows.pixel(tap, 0, source.dtype), channel, count) * factors[0];
           WICK_UNROLL
-          for (int i = 0; i < kWindows; ++i) {
+          for (int i = 1; i < kWindows; ++i) {
             sum = fma(load(windows.pixel(tap, i, source.dtype), channel, count), factors[i], sum);
           }
-          store(sums + tap * kChannels + j, sum);
+          store(sums + tap * width + j, load(sums + tap * width + j) + sum);
         }
       });
     });
@@ -232,12 +259,13 @@ void run_narrow_pass(const Context& context, const ConvArgs& args, const Pass& p
   const Filters filters(context, args, pass);
   const Sweeps sweeps(context, pass);
   const int64_t grain = sweeps.grain(pass.source_channels() * pass.outputs);
+  const bool is_long = pass.taps() * ceil_div(pass.inputs, kLanes) > kLongest;
+  const auto run = pass.is_depthwise() ? (is_long ? run_depthwise<true> : run_depthwise<false>)
+                                       : (is_long ? run_dots<true> : run_dots<false>);
   context.parallel_for(ceil_div(sweeps.items(), grain), [&](int64_t task, int worker) {
     Windows windows = sweeps.windows(worker);
     const Range items = part(task, grain, sweeps.items());
-    for (int64_t item = items.begin; item < items.end(); ++item) {
-      (pass.is_depthwise() ? run_depthwise : run_dots)(pass, filters, windows, item, args.result);
-    }
+    for (int64_t item = items.begin; item < items.end(); ++item) run(pass, filters, windows, item, args.result);
   });
 }
 
@@ -248,15 +276,24 @@ void sum_depthwise_gradient(const Context& context, const ConvArgs& args, const 
   const int64_t grain =
       larger(sweeps.grain(smaller(pass.groups, kChannels)), ceil_div(sweeps.items(), ceil_div(kSlices, blocks)));
   const int64_t slices = ceil_div(sweeps.items(), grain);
-  const int64_t floats = pass.taps() * kChannels;
+  const int64_t width = smaller(kChannels, round_up(pass.groups, kLanes));
+  const int64_t floats = pass.taps() * width;
+  // An item adds to each sum once for every kWindows windows. Two such additions count as a step.
+  const int64_t steps = ceil_div(smaller(pass.columns.windows, kRun), 2 * kWindows);
+  const int64_t room = Carry::room(grain * steps, floats);
+  const Scratch<float> carried(context, context.workers() * room);
   const Scratch<float> sums(context, slices * blocks * floats);
   context.parallel_for(slices * blocks, [&](int64_t task, int worker) {
     Windows windows = sweeps.windows(worker);
     const Range items = part(task / blocks, grain, sweeps.items());
     std::memset(&sums[task * floats], 0, floats * sizeof(float));
+    Carry carry(&sums[task * floats], floats, carried.data() + worker * room);
     for (int64_t item = items.begin; item < items.end(); ++item) {
-      add_gradient(pass, args.y, part(task % blocks, kChannels, pass.groups), windows, item, &sums[task * floats]);
+      carry.step(steps);
+      add_gradient(pass, args.y, part(task % blocks, kChannels, pass.groups), windows, item, &sums[task * floats],
+                   width);
     }
+    carry.finish();
   });
   context.parallel_for(blocks, [&](int64_t block, int /*worker*/) {
     float* total = &sums[block * floats];
@@ -265,7 +302,7 @@ void sum_depthwise_gradient(const Context& context, const ConvArgs& args, const 
       for (int64_t i = 0; i < floats; i += kLanes) store(total + i, load(total + i) + load(other + i));
     }
     const Range channels = part(block, kChannels, pass.groups);
-    conv_primitives.transpose(total, kChannels, pass.taps(), channels.size, args.result + channels.begin * pass.taps(),
+    conv_primitives.transpose(total, width, pass.taps(), channels.size, args.result + channels.begin * pass.taps(),
                               pass.taps());
   });
 }

@@ -25,7 +25,8 @@ struct Product {
   Planes a = {};
   const int64_t* row_offsets = nullptr;
   const int64_t* depth_offsets = nullptr;
-  const float* b = nullptr;      // planes of [depth, plane], with no gaps
+  const float* b = nullptr;  // planes of [b_rows, plane] with no gaps, of whose rows the first `depth` count
+  int64_t b_rows = 0;
   bool b_is_far = false;         // whether b, and the next product's b after it, have yet to reach the cache
   const float* start = nullptr;  // rows of whole planes; it may be c
   int64_t start_stride = 0;      // 0 for a bias

@@ -70,12 +70,13 @@ WICK_INLINE void sum_tile(const Product& product, const int64_t* row_offsets, in
   const float* a[Rows];
   for (int i = 0; i < Rows; ++i) a[i] = product.a.data + row_offsets[i];
   const int64_t depth = product.depth;
-  const float* b = product.b + column * depth;
+  const int64_t b_rows = product.b_rows;
+  const float* b = product.b + column * b_rows;
   tile.clear();
 #pragma GCC unroll 2
   for (int64_t p = 0; p < depth; ++p, b += kLanes) {
     const int64_t offset = product.depth_offsets[p];
-    tile.each([&](Vec& sum, int64_t i, int64_t j) { sum = fma(Vec(a[i][offset]), load(b + j * depth), sum); });
+    tile.each([&](Vec& sum, int64_t i, int64_t j) { sum = fma(Vec(a[i][offset]), load(b + j * b_rows), sum); });
   }
 }
 
@@ -130,7 +131,7 @@ void run_strips(const Product& product) {
   for (int64_t column = 0; column < product.columns; column += width) {
     const int64_t end = smaller(column + width, product.columns);
     // Meanwhile, fetch the next part of b.
-    const float* next = product.b + round_up(end, kLanes) * product.depth;
+    const float* next = product.b + round_up(end, kLanes) * product.b_rows;
     const int64_t floats = product.b_is_far ? (end - column) * product.depth : 0;
     const int64_t lines = ceil_div(floats, kLineFloats * ceil_div(product.rows, kTileRows));
     for (int64_t row = 0; row < product.rows; row += kTileRows) {

@@ -4,6 +4,7 @@
 // then the boxes are cut into slices, by the shape alone, and the slices' sums are added in order.
 #include <algorithm>
 
+#include "kernels/carry.h"
 #include "kernels/conv/tiling.h"
 #include "kernels/conv/variants.h"
 
@@ -34,7 +35,8 @@ class WeightGradient {
         patches_(context, tiling_.patch_floats()),
         panels_(context, tiling_.most_windows() * tiling_.outputs.step),
         windows_(context, tiling_.most_windows()),
-        targets_(context, tiling_.most_windows()) {
+        targets_(context, tiling_.most_windows()),
+        carried_(context, Carry::room(slices().step, block_floats())) {
     tiling_.list_taps(taps_.data());
     for (int64_t i = 0; i < tiling_.most_depth(); ++i) sum_rows_[i] = i * tiling_.outputs.step;
   }
@@ -61,14 +63,17 @@ class WeightGradient {
                        .c = {sums},
                        .c_rows = sum_rows_.data()};
     std::fill_n(sums, block_floats(), 0.0F);
+    Carry carry(sums, product.rows, product.columns, tiling_.outputs.step, carried_[worker]);
     for (int64_t i = boxes.begin; i < boxes.end(); ++i) {
+      carry.step();
       const Box box = tiling_.box(i);
       tiling_.list_windows(box, windows_[worker], targets_[worker]);
       pack_y(box, block, worker);
       product.a = tiling_.fill_patch(primitives_, box, block, patches_[worker]);
-      product.depth = box.windows();
+      product.depth = product.b_rows = box.windows();
       primitives_.multiply(product);
     }
+    carry.finish();
   }
 
   void write(int64_t block_index, const float* sums) const {
@@ -105,6 +110,7 @@ class WeightGradient {
   PerWorker<float> panels_;
   PerWorker<int64_t> windows_;
   PerWorker<int64_t> targets_;
+  PerWorker<float> carried_;
 };
 
 }  // namespace

@@ -109,7 +109,7 @@ struct Strip {
   Stretch stretch;
   Left a;
   Right b;
-  const float* bias;  // where the sums start in the first block of k, and null in the others
+  const float* bias;  // what joins the sums of the first block of k, and null in the others
   float* sums;
   int64_t sums_stride;
   bool is_last;   // block of k
@@ -138,9 +138,8 @@ WICK_INLINE void fetch_rows(Input values, int64_t index, int64_t stride, int64_t
 [[gnu::flatten, gnu::noinline]] void run_whole_tiles(const GemmArgs& args, Strip& strip, int64_t columns) {
   const auto [length, rows] = strip.stretch;
   for (int64_t j = 0; j < columns; j += kWideColumns) {
-    const Start start = strip.start(j);
     Tile<kTileRows, kWideVectors> tile;
-    tile.read(start.data, start.stride);
+    tile.clear();
     const int64_t next_sums = j + kWideColumns < columns ? j + kWideColumns : kTileRows * strip.sums_stride;
     for (int64_t p = 0, row = 0; p < strip.depth; p += length, row += rows) {
       strip.next_a.step();
@@ -156,6 +155,8 @@ WICK_INLINE void fetch_rows(Input values, int64_t index, int64_t stride, int64_t
       const Right b = {strip.b.from(j).data + p * kTileColumns, kTileColumns, strip.b.panel_stride};
       tile.add_product(a, b, smaller(length, strip.depth - p));
     }
+    const Start start = strip.start(j);
+    tile.add(start.data, start.stride);
     strip.is_last ? finish_tile(args, tile, strip.index + j) : tile.write(strip.sums + j, strip.sums_stride);
   }
 }

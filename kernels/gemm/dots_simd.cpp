@@ -1,5 +1,6 @@
 // Products with few rows, as in decoding, or with few columns, as dot products. The few lines of one operand are
 // packed. Packing the many lines of the other would cost more than using them, so they are read in place, once.
+#include "kernels/carry.h"
 #include "kernels/gemm/epilogue_simd.h"
 #include "kernels/gemm/pack_simd.h"
 #include "kernels/gemm/paths_simd.h"
@@ -9,9 +10,10 @@
 namespace wick::kernels::WICK_ISA {
 namespace {
 
-constexpr int kDotRows = kLanes == 16 ? 4 : 3;  // that one pass takes
-constexpr int64_t kStretch = kQuantizedBlock;   // the steps of k from one fetch to the next
-constexpr int64_t kTaskBytes = 1 << 19;         // of the many lines
+constexpr int kDotRows = kLanes == 16 ? 4 : 3;    // that one pass takes
+constexpr int64_t kStretch = kQuantizedBlock;     // the steps of k from one fetch to the next
+constexpr int64_t kBlockDepth = kChain * kLanes;  // of one pass
+constexpr int64_t kTaskBytes = 1 << 19;           // of the many lines
 constexpr int64_t kLeastTaskWork = 1 << 16;
 constexpr int64_t kSumFloats = 4096;  // of a task, which stay in the L1 cache
 
@@ -154,20 +156,33 @@ WICK_INLINE void run_pass(int64_t rows, const Part& part, const Pass& pass) {
   run_pass<Rows>(part, pass);
 }
 
+// The same over the block of k that starts at p.
+Part block_of(Part part, int64_t p) {
+  part.depth = smaller(kBlockDepth, part.depth - p);
+  part.few += p;
+  part.many = part.many + p;
+  if (part.scales != nullptr) part.scales += p / kQuantizedBlock;
+  return part;
+}
+
 void add_dots(const Part& part) {
   const int64_t step = ceil_div(part.columns, kStreams);
   const int64_t passes = ceil_div(part.rows, kDotRows);
   const int64_t size = element_size(part.many.dtype);
-  if (passes == 1) return run_pass(part.rows, part, {0, 0, step, step, {kAheadBytes, kStretch * size}});
 
-  // All passes take the same few columns in turn, which so stay in the L1 cache.
-  const int64_t group = ceil_div(kAheadBytes, larger(1, part.depth * size));
+  // All passes and blocks take the same few columns in turn, which so stay in the L1 cache.
+  const bool is_single = passes == 1 && part.depth <= kBlockDepth;
+  const int64_t group = is_single ? step : ceil_div(kAheadBytes, larger(1, part.depth * size));
   const int64_t height = ceil_div(part.rows, passes);
   const int64_t share = ceil_div(kStretch * size, passes);
+  const Ahead ahead = {passes == 1 ? kAheadBytes : group * part.many_stride * size, share};
   for (int64_t j = 0; j < step; j += group) {
-    Pass pass = {0, j, smaller(j + group, step), step, {group * part.many_stride * size, share}};
-    for (; pass.row < part.rows; pass.row += height, pass.ahead.offset += part.depth / kStretch * share) {
-      run_pass(smaller(height, part.rows - pass.row), part, pass);
+    for (int64_t p = 0; p < part.depth; p += kBlockDepth) {
+      const Part piece = block_of(part, p);
+      Pass pass = {0, j, smaller(j + group, step), step, ahead};
+      for (; pass.row < part.rows; pass.row += height, pass.ahead.offset += piece.depth / kStretch * share) {
+        run_pass(smaller(height, part.rows - pass.row), piece, pass);
+      }
     }
   }
 }

@@ -2,7 +2,9 @@
 #define EIGEN_DONT_PARALLELIZE
 #include <Eigen/Core>
 #include <algorithm>
+#include <type_traits>
 
+#include "kernels/carry.h"
 #include "kernels/gemm/element_type.h"
 #include "kernels/gemm/variants.h"
 
@@ -71,6 +73,9 @@ void run(const Context& context, const GemmArgs& args) {
   const int64_t row_blocks = ceil_div(args.m, kSide);
   const int64_t column_blocks = ceil_div(args.n, kSide);
   const Scratch<T> scratch(context, 5 * kBlock * context.workers());
+  constexpr bool kCarries = std::is_same_v<T, float>;
+  const int64_t room = kCarries ? Carry::room(ceil_div(args.k, kSide), kBlock) : 0;
+  const Scratch<float> carried(context, room * context.workers());
   context.parallel_for(args.batch * row_blocks * column_blocks, [&](int64_t task, int worker) {
     T* a = scratch.data() + 5 * kBlock * worker;
     T* b = a + kBlock;
@@ -83,12 +88,15 @@ void run(const Context& context, const GemmArgs& args) {
 
     const float zero = 0;
     read_block(args.bias ? Matrix{args.bias + column, 0, 1} : Matrix{{&zero}}, rows, columns, sums);
+    Carry carry(reinterpret_cast<float*>(sums), rows, columns, kSide, carried.data() + room * worker);
     for (int64_t p = 0; p < args.k; p += kSide) {
+      if (kCarries) carry.step();
       const int64_t depth = std::min(kSide, args.k - p);
       read_block(block(args.a, batch, row, p), rows, depth, a);
       read_b(args, block(args.b, batch, p, column), depth, columns, b);
       add_product(rows, columns, depth, a, b, sums, sums + kBlock);
     }
+    carry.finish();
     for (int64_t i = 0; i < rows; ++i) {
       finish_row(args, sums + i * kSide, (batch * args.m + row + i) * args.n + column, columns);
     }

@@ -1,4 +1,4 @@
-// The five ways in which the SIMD variant multiplies. None takes an empty c.
+// The ways in which the SIMD variant multiplies. None takes an empty c.
 #pragma once
 
 #include "kernels/gemm/variants.h"
@@ -11,6 +11,13 @@ void blocked_gemm(const Context& context, const GemmArgs& args, int64_t last_k);
 // Into how many slices split_gemm should cut k. It sets the order of the sums, so it depends on the shape alone.
 int64_t count_slices(const GemmArgs& args);
 void split_gemm(const Context& context, const GemmArgs& args, int64_t slices);
+
+// Makes c from the sums over each slice of k, which are [slices, batch, m, n].
+void finish_slices(const Context& context, const GemmArgs& args, const float* partial, int64_t slices);
+
+// No other path takes a longer k.
+inline constexpr int64_t kLongestDepth = 32768;
+void long_gemm(const Context& context, const GemmArgs& args);
 
 // For a row-major b of floats.
 void thin_gemm(const Context& context, const GemmArgs& args);

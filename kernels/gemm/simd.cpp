@@ -22,6 +22,7 @@ bool suits_swapping(const GemmArgs& args) {
 
 void gemm(const Context& context, const GemmArgs& args) {
   if (args.batch == 0 || args.m == 0 || args.n == 0) return;
+  if (args.k > kLongestDepth) return long_gemm(context, args);
   const bool is_quantized = args.b_scales != nullptr;
   if (args.n < args.m && !is_quantized) {
     if (args.a.column_stride == 1 && suits_dots(args.n, args.k)) return dots_gemm(context, args, Few::kColumns);

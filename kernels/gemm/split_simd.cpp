@@ -18,7 +18,7 @@ void add_slices(const GemmArgs& args, const float* partial, int64_t slices, int6
     const int64_t columns = smaller(kSumColumns, args.n - column);
     const int64_t index = row * args.n + column;
     pack_bias(args, column, columns, sums);
-    for_each_vector(columns, [&, size = args.m * args.n](int64_t j, int64_t count) {
+    for_each_vector(columns, [&, size = args.batch * args.m * args.n](int64_t j, int64_t count) {
       Vec sum = load(sums + j);
       for (int64_t slice = 0; slice < slices; ++slice) sum += load(Input{partial}, slice * size + index + j, count);
       store(sums + j, sum);
@@ -44,8 +44,12 @@ void split_gemm(const Context& context, const GemmArgs& args, int64_t slices) {
   batch.a.batch_stride = depth * args.a.column_stride;
   batch.b.batch_stride = depth * args.b.row_stride;
   blocked_gemm(context, batch, args.k - (slices - 1) * depth);
-  context.parallel_ranges(args.m, rows_per_task(slices * args.n), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) add_slices(args, partial.data(), slices, row);
+  finish_slices(context, args, partial.data(), slices);
+}
+
+void finish_slices(const Context& context, const GemmArgs& args, const float* partial, int64_t slices) {
+  context.parallel_ranges(args.batch * args.m, rows_per_task(slices * args.n), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) add_slices(args, partial, slices, row);
   });
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kWidth = 48;              // the columns of a task: whole tiles, and whole vectors
 constexpr int64_t kStretch = 64;            // the steps of k from one fetch to the next
+constexpr int64_t kBlockDepth = 512;        // the steps of k in one chain of FMAs, if k is over twice as long
 constexpr int64_t kCachedFloats = 100000;   // of a's transpose, which stay in the L2 cache
 constexpr int64_t kTaskProducts = 1 << 17;  // fewer are not worth handing to another thread
 
@@ -35,17 +36,17 @@ Left read_columns(const GemmArgs& args, const Matrix& b, int64_t count, float* t
   return {to, stride, 1};
 }
 
-// One tile of the transposed sums. For each stretch of k, it fetches some of what lies after `next`.
+// One tile of the transposed sums, over a block of k. For each stretch, it fetches some of what lies after `next`.
 template <int Vectors>
-[[gnu::flatten]] void run_tile(Left columns, const float* panel, int64_t depth, float* sums, int64_t sums_stride,
-                               const void* next, Ahead& ahead) {
+[[gnu::flatten]] void run_tile(Left columns, const float* panel, int64_t panel_stride, int64_t depth, bool adds,
+                               float* sums, int64_t sums_stride, const void* next, Ahead& ahead) {
   Tile<kTileRows, Vectors> tile;
   tile.clear();
   for (int64_t p = 0; p < depth; p += kStretch, columns.data += kStretch, ahead.offset += ahead.step) {
     for (int64_t line = 0; line < ahead.step; line += kCacheLine) fetch(next, ahead.offset + line);
-    const Right rows = {panel + p * kTileColumns, kTileColumns, depth * kTileColumns};
-    tile.add_product(columns, rows, smaller(kStretch, depth - p));
+    tile.add_product(columns, {panel + p * kTileColumns, kTileColumns, panel_stride}, smaller(kStretch, depth - p));
   }
+  if (adds) tile.add(sums, sums_stride);
   tile.write(sums, sums_stride);
 }
 
@@ -58,13 +59,17 @@ void multiply_columns(const GemmArgs& args, const float* a, int64_t rows, Range 
   const int64_t bytes = kTileRows * args.k * element_size(args.b.values.dtype);
   const int64_t share =
       round_up(ceil_div(bytes, ceil_div(rows, kWideColumns) * ceil_div(args.k, kStretch)), kCacheLine);
+  const int64_t depth = args.k > 2 * kBlockDepth ? kBlockDepth : args.k;
   for (int64_t j = 0; j < columns.size; j += kTileRows, sums += kTileRows * stride) {
     const Matrix b = block(args.b, 0, 0, columns.begin + j);
     const Left left = read_columns(args, b, smaller(kTileRows, columns.size - j), copy);
     Ahead ahead = {bytes, share};
     for (int64_t i = 0; i < rows; i += kWideColumns) {
       const auto run = kByVectors[smaller(kWideVectors, ceil_div(rows - i, kLanes)) - 1];
-      run(left, a + i * args.k, args.k, sums + i, stride, b.values.data, ahead);
+      for (int64_t p = 0; p < args.k; p += depth) {
+        run({left.data + p, left.row_stride, 1}, a + i * args.k + p * kTileColumns, args.k * kTileColumns,
+            smaller(depth, args.k - p), p > 0, sums + i, stride, b.values.data, ahead);
+      }
     }
   }
 }

@@ -1,5 +1,6 @@
 // Products of a few rows with a row-major b, as in decoding with GPT-2's weights. Packing b would cost more than using
 // it, so its rows are read in place, once, and added to sums that stay in the L1 cache.
+#include "kernels/carry.h"
 #include "kernels/gemm/epilogue_simd.h"
 #include "kernels/gemm/pack_simd.h"
 #include "kernels/gemm/paths_simd.h"
@@ -23,6 +24,7 @@ struct Part {
   Matrix b;
   float* sums;
   int64_t sums_stride;
+  float* carried;
 };
 
 // Adds `Depth` rows of b, from row p on at distances of `step` and each times its value of a, to one row of the sums.
@@ -51,7 +53,9 @@ void add_product(const Part& part) {
   const int64_t size = element_size(part.b.values.dtype);
   const bool is_one_run = part.rows == 1 && part.columns == part.b.row_stride;
   const int64_t share = ceil_div(kLanes * size, part.rows);
+  Carry carry(part.sums, part.rows, part.columns, part.sums_stride, part.carried);
   for (int64_t p = 0; p < step; ++p) {
+    carry.step();
     Ahead ahead = {is_one_run ? kAheadBytes : part.b.row_stride * size, share};
     for (int64_t i = 0; i < part.rows; ++i, ahead.offset += part.columns / kLanes * share) {
       add_rows<kStreams>(part, i, p, step, ahead);
@@ -60,6 +64,7 @@ void add_product(const Part& part) {
   for (int64_t p = step * kStreams; p < part.depth; ++p) {
     for (int64_t i = 0; i < part.rows; ++i) add_rows<1>(part, i, p, 0, {});
   }
+  carry.finish();
 }
 
 // How a product is shared out. Long runs of b are the fastest to read, so k is cut before the columns are. That sets
@@ -88,8 +93,9 @@ void thin_gemm(const Context& context, const GemmArgs& args) {
   const int64_t sums_stride = spread_stride(plan.width);
   const int64_t sums_floats = args.m * sums_stride;
   const int64_t a_floats = args.batch * args.m * a_stride;
-  const Scratch<float> memory(
-      context, a_floats + (plan.slices > 1 ? plan.parts * plan.slices : context.workers()) * sums_floats);
+  const int64_t all_floats = (plan.slices > 1 ? plan.parts * plan.slices : context.workers()) * sums_floats;
+  const int64_t carried_floats = Carry::room(ceil_div(args.k, plan.slices) / kStreams, args.m * plan.width);
+  const Scratch<float> memory(context, a_floats + all_floats + context.workers() * carried_floats);
   float* const all_sums = memory.data() + a_floats;
   for (int64_t batch = 0; batch < args.batch; ++batch) {
     pack_rows(block(args.a, batch, 0, 0), args.m, args.k, memory.data() + batch * args.m * a_stride, a_stride);
@@ -110,7 +116,8 @@ void thin_gemm(const Context& context, const GemmArgs& args) {
                        .a_stride = a_stride,
                        .b = block(args.b, batch, first, column),
                        .sums = all_sums + (plan.slices > 1 ? task : worker) * sums_floats,
-                       .sums_stride = sums_stride};
+                       .sums_stride = sums_stride,
+                       .carried = all_sums + all_floats + worker * carried_floats};
     std::memset(part.sums, 0, sums_floats * sizeof(float));
     for (int64_t i = 0; slice == 0 && args.bias && i < args.m; ++i) {
       pack_bias(args, column, part.columns, part.sums + i * sums_stride);

@@ -8,8 +8,9 @@ template <int Rows, int Vectors>
 WICK_INLINE void multiply_tile(int64_t column, int64_t depth, Left a, Right b, const float* start, int64_t start_stride,
                                float* c, int64_t c_stride) {
   Tile<Rows, Vectors> tile;
-  start != nullptr ? tile.read(start + column, start_stride) : tile.clear();
+  tile.clear();
   tile.add_product(a, b.from(column), depth);
+  if (start != nullptr) tile.add(start + column, start_stride);
   tile.write(c + column, c_stride);
 }
 

@@ -34,7 +34,8 @@ struct Right {
   int64_t panel_stride;
 };
 
-// What sums start from: zeros if there is no data, and the same for each row if there is no stride.
+// What a product is added to: nothing if there is no data, and the same for each row if there is no stride. It is added
+// last, so that no chain of roundings is longer than one product is deep.
 struct Start {
   const float* data = nullptr;
   int64_t stride = 0;
@@ -56,14 +57,14 @@ struct Tile {
   WICK_INLINE void clear() {
     each([](Vec& sum, int64_t /*row*/, int64_t /*column*/) { sum = Vec(0); });
   }
-  WICK_INLINE void read(const float* from, int64_t stride) {
-    each([=](Vec& sum, int64_t i, int64_t j) { sum = load(from + i * stride + j); });
+  WICK_INLINE void add(const float* from, int64_t stride) {
+    each([=](Vec& sum, int64_t i, int64_t j) { sum += load(from + i * stride + j); });
   }
   WICK_INLINE void write(float* to, int64_t stride) {
     each([=](Vec& sum, int64_t i, int64_t j) { store(to + i * stride + j, sum); });
   }
 
-  // sums += a b. Each sum is one chain of FMAs, so its bits do not depend on how a product is cut into blocks.
+  // sums += a b. Each sum is one chain of FMAs, so its bits do not depend on the shape of the tile.
   WICK_INLINE void add_product(Left a, Right b, int64_t depth) {
 #pragma GCC unroll 2
     for (int64_t p = 0; p < depth; ++p, a.data += a.column_stride, b.data += b.row_stride) {

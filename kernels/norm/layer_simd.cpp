@@ -1,4 +1,5 @@
 // SIMD layer and RMS normalization. A row is read from memory once; the later passes find it in the L1 cache.
+#include "kernels/carry.h"
 #include "kernels/norm/layer_norm.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/reduce/rows_simd.h"
@@ -41,6 +42,26 @@ WICK_INLINE float mean_of_row(Input x, int64_t size) {
   specialize_for_float32(body, args.x + r * size, args.y + r * size);
 }
 
+struct RowSums {
+  float g;
+  float gh;
+};
+
+// Adds up sum_range(first, count) over a row, in ranges that are too short to drift.
+template <class SumRange>
+WICK_INLINE RowSums sum_in_ranges(int64_t size, const SumRange& sum_range) {
+  constexpr int64_t kRange = kChain * kLanes;
+  if (size <= kRange) return sum_range(0, size);
+  double g = 0;
+  double gh = 0;
+  for (int64_t first = 0; first < size; first += kRange) {
+    const RowSums sums = sum_range(first, smaller(kRange, size - first));
+    g += sums.g;
+    gh += sums.gh;
+  }
+  return {static_cast<float>(g), static_cast<float>(gh)};
+}
+
 // Adds the row's share of the parameters' gradients to `totals`, which holds two rows of `padded` floats.
 [[gnu::flatten]] void backward_row(const LayerNormBackwardArgs& args, int64_t r, const float* weight, float* totals,
                                    int64_t padded) {
@@ -49,20 +70,25 @@ WICK_INLINE float mean_of_row(Input x, int64_t size) {
   const Vec factor(static_cast<const float*>(args.statistics.data)[2 * r + 1]);
   const bool centred = args.centred;
   const auto body = [=](Input x, Input dy, Output dx) {
-    Vec sum_g(0);
-    Vec sum_gh(0);
-    for_each_vector(size, [&](int64_t i, int64_t n) {
-      const Vec h = (load(x, i, n) - mean) * factor;
-      const Vec d = load(dy, i, n);
-      const Vec g = d * load(weight + i);
-      sum_g += g;
-      sum_gh += pad(g * h, n, 0);
-      store(totals + i, fma(d, h, load(totals + i)));
-      store(totals + padded + i, d + load(totals + padded + i));
-    });
+    const auto sum_range = [=](int64_t first, int64_t count) {
+      Vec sum_g(0);
+      Vec sum_gh(0);
+      for_each_vector(count, [&](int64_t offset, int64_t n) {
+        const int64_t i = first + offset;
+        const Vec h = (load(x, i, n) - mean) * factor;
+        const Vec d = load(dy, i, n);
+        const Vec g = d * load(weight + i);
+        sum_g += g;
+        sum_gh += pad(g * h, n, 0);
+        store(totals + i, fma(d, h, load(totals + i)));
+        store(totals + padded + i, d + load(totals + padded + i));
+      });
+      return RowSums{sum_lanes(sum_g), sum_lanes(sum_gh)};
+    };
+    const RowSums sums = sum_in_ranges(size, sum_range);
     if (!dx) return;
-    const Vec mean_g(centred ? sum_lanes(sum_g) / static_cast<float>(size) : 0);
-    const Vec mean_gh(sum_lanes(sum_gh) / static_cast<float>(size));
+    const Vec mean_g(centred ? sums.g / static_cast<float>(size) : 0);
+    const Vec mean_gh(sums.gh / static_cast<float>(size));
     for_each_vector(size, [=](int64_t i, int64_t n) {
       const Vec h = (load(x, i, n) - mean) * factor;
       store(dx, i, (fma(load(dy, i, n), load(weight + i), -mean_g) - h * mean_gh) * factor, n);
@@ -86,7 +112,7 @@ void layer_norm(const Context& context, const LayerNormArgs& args) {
 // Each chunk of rows sums into its own totals, so the result does not depend on which thread took which.
 void layer_norm_backward(const Context& context, const LayerNormBackwardArgs& args) {
   const int64_t padded = round_up(args.size, kLanes);
-  const int64_t chunk = larger(rows_per_task(args.size), 64);
+  const int64_t chunk = smaller(larger(rows_per_task(args.size), 64), kChain);
   const int64_t chunks = ceil_div(args.rows, chunk);
   const Scratch<float> weight(context, padded);
   const Scratch<float> totals(context, chunks * 2 * padded);

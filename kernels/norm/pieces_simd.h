@@ -5,6 +5,7 @@
 // do not fill whole vectors. A long `inner` dimension is swept one plane at a time, in rows of one vector.
 #pragma once
 
+#include "kernels/carry.h"
 #include "kernels/norm/batch_norm.h"
 #include "kernels/simd/vec.h"
 
@@ -25,8 +26,8 @@ class Pieces {
     repeat_ = by_planes ? kLanes : p.inner;
     width_ = channels_ * repeat_;
     while (width_ % kLanes != 0) width_ += channels_ * repeat_;
-    // Enough rows that the work for each column of a piece is small beside the sweep.
-    length_ = width_ * round_up(larger(rows_per_task(width_), 64), 4);
+    // Enough rows that the work for each column of a piece is small beside the sweep, but not so many that sums drift.
+    length_ = width_ * round_up(smaller(larger(rows_per_task(width_), 64), 4 * kChain), 4);
     run_ = by_planes ? p.inner : total;
     per_run_ = ceil_div(run_, length_);
     count_ = total / run_ * per_run_;

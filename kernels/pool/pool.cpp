@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/carry.h"
+
 namespace wick::kernels {
 namespace {
 
@@ -87,9 +89,9 @@ void reference_max_backward(const Context& context, const MaxPoolBackwardArgs& a
 
 void reference_average(const Context& /*context*/, const AveragePoolArgs& args) {
   gather(args.problem, args.in, [&](const Window& window, const auto& value) {
-    double sum = 0;
+    CompensatedDouble sum;
     for (int64_t tap = 0; tap < window.taps(); ++tap) sum += value(tap);
-    args.out.set(window.index, sum / static_cast<double>(args.divisor.of(window.rows, window.columns)));
+    args.out.set(window.index, sum.value() / static_cast<double>(args.divisor.of(window.rows, window.columns)));
   });
 }
 

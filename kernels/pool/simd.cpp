@@ -1,9 +1,14 @@
-// SIMD pooling. Each lane is a channel. A task owns whole rows of its result, so overlapping windows need no atomics.
+// SIMD pooling. Each lane is a channel. A task owns its pixels of the result, so overlapping windows need no atomics.
+#include "kernels/carry.h"
 #include "kernels/pool/pool.h"
-#include "kernels/simd/vec.h"
+#include "kernels/range.h"
+#include "kernels/simd/compensated.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {
+
+constexpr int64_t kRun = 64;  // the most values along a row of a window, and the most rows, that are added plainly
+constexpr int64_t kSegmentFloats = 32768;  // of a gradient's sums
 
 // The channels of a pixel as vectors. The last one moves back to overlap its neighbour, so that it is whole too, and
 // only fewer than kLanes channels need partial loads and stores.
@@ -89,54 +94,108 @@ void gather(const Context& context, const PoolProblem& problem, Input x, const B
   });
 }
 
-// Adds the gradients that one row of dx gets from all windows to `sums`, whose pixels are padded to whole vectors.
-template <class Body>
-WICK_INLINE void sum_shares(const PoolProblem p, const Span* columns, int64_t row, Lanes lanes, float* sums,
-                            Body body) {
+// How a gradient is summed: a row at a time, in segments of a long row, or in those and with many terms for each pixel.
+enum class Sums : uint8_t { kWholeRows, kSegments, kCompensated };
+
+// Some pixels of one row of dx. In its sums, each pixel is padded to whole vectors.
+struct Segment {
+  int64_t row;
+  Range pixels;
+  float* sums;
+  float* excess;  // of compensated sums
+};
+
+// Adds the gradients that a segment gets from all windows to its sums.
+template <Sums Kind, class Body>
+WICK_INLINE void sum_shares(const PoolProblem p, const Span* columns, const Segment to, Lanes lanes, Body body) {
   const int64_t padded = round_up(p.channels, kLanes);
-  const int64_t height = row % p.rows.size;
+  const int64_t height = to.row % p.rows.size;
+  const int64_t step = p.columns.dilation;
+  constexpr bool kIsWhole = Kind == Sums::kWholeRows;
+  const int64_t first_window = kIsWhole ? 0 : p.columns.first_window(to.pixels.begin);
+  const int64_t end_window = kIsWhole ? p.columns.windows : p.columns.end_window(to.pixels.end() - 1);
   for (int64_t r = p.rows.first_window(height), end = p.rows.end_window(height); r < end; ++r) {
     const Span rows = p.rows.span(r);
     if ((height - rows.first) % p.rows.dilation != 0) continue;
     const int64_t tap_row = (height - rows.first) / p.rows.dilation;
-    const int64_t start = (row / p.rows.size * p.rows.windows + r) * p.columns.windows * p.channels;
-    for (int64_t w = 0; w < p.columns.windows; ++w) {
+    const int64_t start = (to.row / p.rows.size * p.rows.windows + r) * p.columns.windows * p.channels;
+    for (int64_t w = first_window; w < end_window; ++w) {
       const Span span = columns[w];
+      const int64_t left = span.first - (kIsWhole ? 0 : to.pixels.begin);
+      const int64_t first_tap = kIsWhole ? 0 : ceil_div(larger(-left, 0), step);
+      const int64_t end_tap = kIsWhole ? span.count : smaller(span.count, ceil_div(to.pixels.size - left, step));
       lanes.for_each([&](int64_t place, int64_t c) {
-        auto next_share = body(lanes, start + w * p.channels + c, rows, span, tap_row);
-        for (int64_t s = 0; s < span.count; ++s) {
-          float* sum = sums + (span.first + s * p.columns.dilation) * padded + place;
-          store(sum, load(sum) + next_share());
+        auto next_share = body(lanes, start + w * p.channels + c, rows, span, tap_row * span.count + first_tap);
+        for (int64_t s = first_tap; s < end_tap; ++s) {
+          const int64_t i = (left + s * step) * padded + place;
+          if constexpr (Kind == Sums::kCompensated) {
+            Compensated total = {load(to.sums + i), load(to.excess + i)};
+            total += next_share();
+            store(to.sums + i, total.sum);
+            store(to.excess + i, total.excess);
+          } else {
+            store(to.sums + i, load(to.sums + i) + next_share());
+          }
         }
       });
     }
   }
 }
 
-// Sums each row of dx in float32. For the vector at index i of dy, body(lanes, i, rows, columns, tap_row) gives a
-// function that returns the share of each place in turn along one row of the window.
-template <class Body>
-void scatter(const Context& context, const PoolProblem& p, Output dx, const Body& body) {
+int64_t segment_length(const PoolProblem& p) {
+  return smaller(p.columns.size, ceil_div(kSegmentFloats, larger(round_up(p.channels, kLanes), 1)));
+}
+
+// No place is covered by more windows.
+int64_t overlap(const PoolAxis& axis) {
+  if (axis.kernel == 0) return smaller(axis.windows, axis.windows / axis.size + 2);
+  return smaller(smaller(axis.windows, axis.kernel), (axis.kernel - 1) * axis.dilation / axis.stride + 1);
+}
+
+// Sums each segment of dx in float32. For the vector at index i of dy, body(lanes, i, rows, columns, tap) gives a
+// function that returns the share of each place in turn along one row of the window, from that tap on.
+template <Sums Kind, class Body>
+void scatter_segments(const Context& context, const PoolProblem& p, Output dx, const Body& body) {
   const Spans spans(context, p.columns);
   const int64_t padded = round_up(p.channels, kLanes);
   const int64_t width = p.columns.size;
-  const int64_t room = width * padded + 1024;  // the gap keeps a core from prefetching another's row
+  const int64_t length = segment_length(p);
+  const int64_t across = ceil_div(width, length);
+  const int64_t floats = (Kind == Sums::kCompensated ? 2 : 1) * length * padded;
+  const int64_t room = floats + 1024;  // the gap keeps a core from prefetching another's row
   const Scratch<float> all_sums(context, context.workers() * room);
-  const int64_t rows = p.batch * p.rows.size;
-  const int64_t grain = rows_per_task(width * p.channels);
-  context.parallel_for(ceil_div(rows, grain), [&](int64_t task, int worker) {
+  const int64_t segments = p.batch * p.rows.size * across;
+  const int64_t grain = rows_per_task(length * p.channels);
+  context.parallel_for(ceil_div(segments, grain), [&](int64_t task, int worker) {
     with_lanes(dx, p.channels, [=, columns = spans.data(), sums = all_sums.data() + worker * room](Lanes lanes) {
-      for (int64_t row = task * grain; row < smaller(rows, (task + 1) * grain); ++row) {
-        std::memset(sums, 0, width * padded * sizeof(float));
-        sum_shares(p, columns, row, lanes, sums, body);
-        for (int64_t w = 0; w < width; ++w) {
+      for (int64_t i = task * grain; i < smaller(segments, (task + 1) * grain); ++i) {
+        const int64_t row = Kind == Sums::kWholeRows ? i : i / across;
+        const Segment segment = {row, part(i - row * across, length, width), sums, sums + length * padded};
+        std::memset(sums, 0, floats * sizeof(float));
+        sum_shares<Kind>(p, columns, segment, lanes, body);
+        const int64_t first = segment.row * width + segment.pixels.begin;
+        for (int64_t w = 0; w < segment.pixels.size; ++w) {
           lanes.for_each([=](int64_t place, int64_t c) {
-            lanes.write(dx, (row * width + w) * lanes.channels + c, load(sums + w * padded + place));
+            lanes.write(dx, (first + w) * lanes.channels + c, load(sums + w * padded + place));
           });
         }
       }
     });
   });
+}
+
+template <class Body>
+void scatter(const Context& context, const PoolProblem& p, Output dx, const Body& body) {
+  if (overlap(p.rows) * overlap(p.columns) > kChain) return scatter_segments<Sums::kCompensated>(context, p, dx, body);
+  if (segment_length(p) < p.columns.size) return scatter_segments<Sums::kSegments>(context, p, dx, body);
+  scatter_segments<Sums::kWholeRows>(context, p, dx, body);
+}
+
+// The sum of the values from `begin` to `end` in row r of a window.
+WICK_INLINE Vec sum_run(Lanes lanes, Input x, const Window& w, int64_t r, int64_t begin, int64_t end) {
+  Vec sum(0);
+  for (int64_t s = begin; s < end; ++s) sum += lanes.read(x, w.start + r * w.row_step + s * w.column_step);
+  return sum;
 }
 
 }  // namespace
@@ -162,10 +221,10 @@ void max_pool(const Context& context, const MaxPoolArgs& args) {
 }
 
 void max_pool_backward(const Context& context, const MaxPoolBackwardArgs& args) {
-  const auto shares = [dy = args.dy, winners = args.winners](Lanes lanes, int64_t i, Span /*rows*/, Span columns,
-                                                             int64_t tap_row) {
+  const auto shares = [dy = args.dy, winners = args.winners](Lanes lanes, int64_t i, Span /*rows*/, Span /*columns*/,
+                                                             int64_t first_tap) {
     return [gradient = lanes.read(dy, i), winner = lanes.read_winners(winners, i),
-            tap = Bits(static_cast<uint32_t>(tap_row * columns.count))]() mutable {
+            tap = Bits(static_cast<uint32_t>(first_tap))]() mutable {
       const Mask won = winner == tap;
       tap = tap + Bits(1U);
       return keep(won, gradient);
@@ -175,23 +234,33 @@ void max_pool_backward(const Context& context, const MaxPoolBackwardArgs& args) 
 }
 
 void average_pool(const Context& context, const AveragePoolArgs& args) {
-  gather(context, args.problem, args.in,
-         [x = args.in, y = args.out, divisor = args.divisor](Lanes lanes, Window w, int64_t i) {
-           // Summing row by row keeps the rounding error of a large window small.
-           Vec total(0);
-           for (int64_t r = 0; r < w.rows.count; ++r) {
-             Vec sum(0);
-             for (int64_t s = 0; s < w.columns.count; ++s)
-               sum += lanes.read(x, w.start + r * w.row_step + s * w.column_step);
-             total += sum;
-           }
-           lanes.write(y, i, total / Vec(divisor.of(w.rows, w.columns)));
-         });
+  const auto average = [&](auto sum_window) {
+    gather(context, args.problem, args.in,
+           [sum_window, y = args.out, divisor = args.divisor](Lanes lanes, Window w, int64_t i) {
+             lanes.write(y, i, sum_window(lanes, w) / Vec(divisor.of(w.rows, w.columns)));
+           });
+  };
+  if (larger(args.problem.rows.longest(), args.problem.columns.longest()) <= kRun) {
+    return average([x = args.in](Lanes lanes, const Window& w) {
+      Vec total(0);
+      for (int64_t r = 0; r < w.rows.count; ++r) total += sum_run(lanes, x, w, r, 0, w.columns.count);
+      return total;
+    });
+  }
+  average([x = args.in](Lanes lanes, const Window& w) {
+    Compensated total = {};
+    for (int64_t r = 0; r < w.rows.count; ++r) {
+      for (int64_t s = 0; s < w.columns.count; s += kRun) {
+        total += sum_run(lanes, x, w, r, s, smaller(s + kRun, w.columns.count));
+      }
+    }
+    return total.sum;
+  });
 }
 
 void average_pool_backward(const Context& context, const AveragePoolArgs& args) {
   const auto shares = [dy = args.in, divisor = args.divisor](Lanes lanes, int64_t i, Span rows, Span columns,
-                                                             int64_t /*tap_row*/) {
+                                                             int64_t /*first_tap*/) {
     return [share = lanes.read(dy, i) / Vec(divisor.of(rows, columns))] { return share; };
   };
   scatter(context, args.problem, args.out, shares);

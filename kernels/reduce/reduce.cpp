@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "kernels/carry.h"
+
 namespace wick::kernels {
 namespace {
 
@@ -18,9 +20,9 @@ void for_each_line(const Context& context, const Args& args, const Body& body) {
 void reference_sum(const Context& context, const SumArgs& args) {
   for_each_line(context, args, [&](Input line, int64_t out) {
     if (is_floating_point(line.dtype)) {
-      double total = 0;
+      CompensatedDouble total;
       for (int64_t i = 0; i < args.size; ++i) total += line[i * args.inner];
-      args.out.set(out, total / args.divisor);
+      args.out.set(out, total.value() / args.divisor);
     } else {
       uint64_t total = 0;  // unsigned, so that overflow wraps
       for (int64_t i = 0; i < args.size; ++i) total += line.integer(i * args.inner);

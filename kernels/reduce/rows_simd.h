@@ -5,9 +5,12 @@
 
 namespace wick::kernels::WICK_ISA {
 
-// The sum of term(x) over a row. Four running sums hide the latency of the additions.
+// The elements of a row that are summed in one go. A longer row is a tree of such sums.
+inline constexpr int64_t kRowChunk = 8192;
+
+// The sum of term(x) over a short row. Four running sums hide the latency of the additions.
 template <class Term>
-[[gnu::flatten]] inline float sum_row(Input row, int64_t size, Term term) {
+WICK_INLINE float sum_chunk(Input row, int64_t size, Term term) {
   Vec totals[4] = {Vec(0), Vec(0), Vec(0), Vec(0)};
   int64_t done = 0;
   for (; done + 4 * kLanes <= size; done += 4 * kLanes) {
@@ -19,8 +22,22 @@ template <class Term>
   return sum_lanes(total);
 }
 
+// The same over any row.
+template <class Term>
+[[gnu::flatten, gnu::noinline]] float sum_tree(Input row, int64_t size, Term term) {
+  if (size <= kRowChunk) return sum_chunk(row, size, term);
+  const int64_t half = round_up(size / 2, kRowChunk / 2);
+  return sum_tree(row, half, term) + sum_tree(row + half, size - half, term);
+}
+
+// The same with no call for a short row, where the caller may know the dtype.
+template <class Term>
+WICK_INLINE float sum_row(Input row, int64_t size, Term term) {
+  return size <= kRowChunk ? sum_chunk(row, size, term) : sum_tree(row, size, term);
+}
+
 inline float sum_row(Input row, int64_t size) {
-  return sum_row(row, size, [](Vec x) { return x; });
+  return sum_tree(row, size, [](Vec x) { return x; });
 }
 
 // The largest value of a row that is not NaN.
@@ -32,7 +49,7 @@ inline float max_row(Input row, int64_t size) {
 
 // The sum of exp(x - shift) over a row.
 inline float sum_exp_row(Input row, int64_t size, float shift) {
-  return sum_row(row, size, [shift](Vec x) { return exp(x - Vec(shift)); });
+  return sum_tree(row, size, [shift](Vec x) { return exp(x - Vec(shift)); });
 }
 
 }  // namespace wick::kernels::WICK_ISA

@@ -1,6 +1,6 @@
 // SIMD running sums. A running sum cannot be a tree, so it carries more than float32's digits along.
 #include "kernels/reduce/reduce.h"
-#include "kernels/simd/vec.h"
+#include "kernels/simd/compensated.h"
 
 namespace wick::kernels::WICK_ISA {
 namespace {
@@ -24,18 +24,18 @@ void scan_row(Input in, Output out, int64_t size, bool from_end) {
   }
 }
 
-// A strip of columns, one in each lane, with Kahan's compensation for what each addition rounds away.
+// A strip of columns, one in each lane.
 void scan_columns(const ScanArgs& args, int64_t first, int64_t columns) {
   float totals[kStripWidth] = {};
   float errors[kStripWidth] = {};
   for (int64_t r = 0; r < args.size; ++r) {
     const int64_t start = first + (args.from_end ? args.size - 1 - r : r) * args.inner;
     for_each_vector(columns, [&, in = args.in + start, out = args.out + start](int64_t i, int64_t n) {
-      const Vec term = load(in, i, n) - load(errors + i);
-      const Vec total = load(totals + i) + term;
-      store(errors + i, keep(abs(total) < Vec(kInfinity), total - load(totals + i) - term));
-      store(totals + i, total);
-      store(out, i, total, n);
+      Compensated total = {load(totals + i), load(errors + i)};
+      total += load(in, i, n);
+      store(errors + i, total.excess);
+      store(totals + i, total.sum);
+      store(out, i, total.sum, n);
     });
   }
 }

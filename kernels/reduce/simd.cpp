@@ -6,7 +6,6 @@
 namespace wick::kernels::WICK_ISA {
 namespace {
 
-constexpr int64_t kRowChunk = 8192;    // the elements of one short sum along a row
 constexpr int64_t kColumnChunk = 64;   // the rows of one short sum down the columns
 constexpr int64_t kStripWidth = 1024;  // the columns whose running sums stay in the L1 cache
 

@@ -23,12 +23,14 @@ void softmax_row(Input x, Output y, int64_t size, float* exponentials) {
 void softmax(const Context& context, const SoftmaxArgs& args) {
   const int64_t padded = args.log ? 0 : round_up(args.size, 16);
   const int64_t grain = rows_per_task(args.size);
-  const Scratch<float> exponentials(context, context.workers() * padded);
-  context.parallel_for(ceil_div(args.rows, grain), [&](int64_t task, int worker) {
+  const int64_t tasks = ceil_div(args.rows, grain);
+  const Scratch<float> memory(context, smaller(tasks, context.workers()) * padded);
+  context.parallel_for(tasks, [&](int64_t task, int worker) {
+    float* exponentials = memory.data() + (tasks < context.workers() ? task : worker) * padded;
     for (int64_t r = task * grain; r < smaller(args.rows, (task + 1) * grain); ++r) {
       const Input x = args.in + r * args.size;
       const Output y = args.out + r * args.size;
-      args.log ? log_softmax_row(x, y, args.size) : softmax_row(x, y, args.size, exponentials.data() + worker * padded);
+      args.log ? log_softmax_row(x, y, args.size) : softmax_row(x, y, args.size, exponentials);
     }
   });
 }

@@ -145,7 +145,9 @@ Tensor score_bias(const Op& op, const Tensor& mask, const Shape& batch, const Sh
     op.fail("cannot broadcast the mask ", mask.sizes(), " to the scores ", joined(batch, scores));
   }
   const Tensor bias = mask.dtype() == kBool ? where(mask, 0.0, -HUGE_VAL) : mask;
-  return as_batch(bias.to(accumulator_dtype(dtype)), batch, scores);
+  Shape own = bias.sizes().slice(batch_of(bias).size());
+  while (own.size() < scores.size()) own.insert(0, 1);
+  return as_batch(bias.to(accumulator_dtype(dtype)), batch, own).expand(joined(batch.numel(), scores));
 }
 
 }  // namespace

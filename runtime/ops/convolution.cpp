@@ -30,9 +30,10 @@ Tensor for_kernel(Role role, const Tensor& tensor) {
   return tensor.defined() ? tensor.contiguous(kernel_format(role)) : tensor;
 }
 
-// Computes the one of `given` that is undefined. Images come back in `format`.
+// Computes the one of `given` that is undefined. Images come back in `format`. The gradients follow the forward pass in
+// using Winograd's algorithm or not, wherever and whenever they run.
 Tensor convolve(const Op& op, const kernels::ConvShape& shape, const Trio& given, const Tensor& bias,
-                MemoryFormat format) {
+                MemoryFormat format, bool winograd) {
   const Role role = !given[kX].defined() ? kX : !given[kY].defined() ? kY : kWeight;
   const Tensor x = for_kernel(kX, given[kX]);
   const Tensor weight = for_kernel(kWeight, given[kWeight]);
@@ -42,7 +43,7 @@ Tensor convolve(const Op& op, const kernels::ConvShape& shape, const Trio& given
          : role == kX ? kernels::conv_input_gradient
                       : kernels::conv_weight_gradient,
          {shape, input(x), input(weight), input(y), input(bias.defined() ? bias.detach().contiguous() : bias),
-          output(result)});
+          output(result), winograd});
   if (role != kWeight && format != kernel_format(role)) result = result.clone(format);
 
   // Each of the two inputs is read only for the gradient of the other.
@@ -59,7 +60,7 @@ Tensor convolve(const Op& op, const kernels::ConvShape& shape, const Trio& given
       Trio next;
       next[role] = gradient;
       next[other] = *saved[other];
-      grads[wanted] = convolve(op, shape, next, {}, format);
+      grads[wanted] = convolve(op, shape, next, {}, format, winograd);
     }
     if (node.needs(3)) grads[3] = sum(gradient.permute({0, 2, 3, 1}), {0, 1, 2});
     return grads;
@@ -173,7 +174,8 @@ Tensor convolution(const char* name, const Tensor& input, const Tensor& weight, 
   const MemoryFormat format = input.suggest_memory_format() == MemoryFormat::ChannelsLast
                                   ? MemoryFormat::ChannelsLast
                                   : weight.suggest_memory_format();
-  Tensor result = convolve(op, shape, options.transposed ? Trio{{{}, w, image}} : Trio{image, w, {}}, b, format);
+  const Trio given = options.transposed ? Trio{{{}, w, image}} : Trio{image, w, {}};
+  Tensor result = convolve(op, shape, given, b, format, is_winograd_enabled());
   if (options.dims == 1) result = as_new_tensor(result.squeeze(2));
   return batched ? result : as_new_tensor(result.squeeze(0));
 }

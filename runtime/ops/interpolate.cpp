@@ -27,8 +27,9 @@ struct Axis {
     return align_corners ? i * step : (i + 0.5) * step - 0.5;
   }
 
-  // Beyond its ends, the input repeats its first and last value.
+  // Beyond its ends, the input repeats its first and last value. A weight of zero would only let a NaN in.
   void add(Taps& taps, int64_t output, int64_t input, double weight) const {
+    if (weight == 0) return;
     taps.outputs.push_back(output);
     taps.inputs.push_back(std::clamp<int64_t>(input, 0, from - 1));
     taps.weights.push_back(weight);
@@ -67,11 +68,6 @@ void add_cubic(const Axis& axis, int64_t i, Taps& taps) {
   for (int64_t j = left - 1; j <= left + 2; ++j) axis.add(taps, i, j, cubic(position - static_cast<double>(j), -0.75));
 }
 
-void add_area(const Axis& axis, int64_t i, Taps& taps) {
-  const kernels::Span span = kernels::PoolAxis{axis.from, axis.to}.span(i);
-  for (int64_t j = 0; j < span.count; ++j) axis.add(taps, i, span.first + j, 1 / static_cast<double>(span.count));
-}
-
 // As in Pillow, the filter widens with the step, and what is left of it inside the input is scaled to a sum of 1.
 void add_filtered(double (*filter)(double), double radius, const Axis& axis, int64_t i, Taps& taps) {
   const double width = std::max(axis.step, 1.0);
@@ -94,8 +90,8 @@ using AddTaps = void (*)(const Axis& axis, int64_t output, Taps& taps);
 
 struct Mode {
   std::string_view name;
-  int64_t dims;  // the number of spatial dimensions, or 0 for any
-  AddTaps add_taps;
+  int64_t dims;      // the number of spatial dimensions, or 0 for any
+  AddTaps add_taps;  // null for adaptive pooling
   AddTaps add_antialiased = nullptr;
 
   bool only_picks() const { return add_taps == add_nearest || add_taps == add_nearest_exact; }
@@ -104,7 +100,7 @@ struct Mode {
 constexpr Mode kModes[] = {{"nearest", 0, add_nearest},  {"nearest-exact", 0, add_nearest_exact},
                            {"linear", 1, add_linear},    {"bilinear", 2, add_linear, add_smooth_linear},
                            {"trilinear", 3, add_linear}, {"bicubic", 2, add_cubic, add_smooth_cubic},
-                           {"area", 0, add_area}};
+                           {"area", 0, nullptr}};
 
 const Mode& checked_mode(const Op& op, const Tensor& input, const InterpolateOptions& options) {
   const Mode* mode = std::ranges::find(kModes, options.mode, &Mode::name);
@@ -155,6 +151,13 @@ Tensor resize(const Tensor& x, int64_t dim, int64_t size, const Taps& taps, bool
   return sums.unflatten(1, picked.sizes().slice(1)).transpose(0, dim);
 }
 
+Tensor pool_along(const Tensor& x, int64_t dim, int64_t size) {
+  const Tensor lines = x.transpose(dim, -1);
+  Shape shape = lines.sizes();
+  shape.back() = size;
+  return adaptive_avg_pool1d(lines.flatten(0, -2), size).view(shape).transpose(dim, -1);
+}
+
 }  // namespace
 
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
@@ -163,12 +166,21 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
   const Mode& mode = checked_mode(op, input, options);
   const AddTaps add_taps = options.antialias ? mode.add_antialiased : mode.add_taps;
   Tensor x = input.is_floating_point() ? op.widen(input) : input;
+  // The dimensions that shrink go first, so that nothing in between is larger than both the input and the result.
+  std::vector<std::pair<int64_t, Axis>> axes;
   for (int64_t dim = 2; dim < input.dim(); ++dim) {
     const Axis axis = checked_axis(op, input.sizes().slice(2), dim - 2, options);
+    axes.insert(axis.to < axis.from ? axes.begin() : axes.end(), {dim, axis});
+  }
+  for (const auto& [dim, axis] : axes) {
     // A factor such as 1.1 may leave the size as it is. In PyTorch two modes then still move the values.
     const bool still_moves =
         axis.step > 0 && axis.step != 1 && (add_taps == add_cubic || add_taps == add_nearest_exact);
     if (axis.to == axis.from && !still_moves) continue;
+    if (add_taps == nullptr) {
+      x = pool_along(x, dim, axis.to);
+      continue;
+    }
     Taps taps;
     for (int64_t i = 0; i < axis.to; ++i) add_taps(axis, i, taps);
     x = resize(x, dim, axis.to, taps, mode.only_picks());

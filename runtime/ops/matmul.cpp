@@ -1,4 +1,5 @@
 // Matrix products and the fused linear layer.
+#include <algorithm>
 #include <array>
 
 #include "kernels/gemm/gemm.h"
@@ -57,18 +58,64 @@ Tensor product(const Op& op, const Tensor& a, const Tensor& b, const Tensor& sca
                    });
 }
 
-Tensor batched_product(const Op& op, const Tensor& a, const Tensor& b) {
-  Shape shape = broadcast_shapes(op, a.sizes().slice(0, a.dim() - 2), b.sizes().slice(0, b.dim() - 2));
-  const auto stacked = [&shape](const Tensor& x) {
-    Shape full = shape;
-    full.push_back(x.size(-2));
-    full.push_back(x.size(-1));
-    return x.expand(full).reshape({shape.numel(), x.size(-2), x.size(-1)});
+// A product of the given shape, with nothing expanded. The batch dimensions that only `a` has join its rows, and those
+// of `b` its columns.
+Tensor folded_product(const Op& op, Tensor a, Tensor b, const Shape& shape) {
+  const auto rank = static_cast<int64_t>(shape.size());
+  while (a.dim() < rank) a = a.unsqueeze(0);
+  while (b.dim() < rank) b = b.unsqueeze(0);
+  Shape order;  // of the dimensions of c: the shared ones, its rows and its columns
+  const auto list = [&](const auto& belongs, int64_t last) {
+    int64_t size = last < 0 ? 1 : shape[last];
+    for (int64_t d = 0; d < rank - 2; ++d) {
+      if (!belongs(d)) continue;
+      order.push_back(d);
+      size *= shape[d];
+    }
+    if (last >= 0) order.push_back(last);
+    return size;
   };
-  const Tensor c = b.dim() == 2 ? product(op, as_rows(a), b) : product(op, stacked(a), stacked(b));
-  shape.push_back(a.size(-2));
-  shape.push_back(b.size(-1));
-  return c.view(shape);
+  const int64_t batch = list([&](int64_t d) { return a.size(d) == b.size(d); }, -1);
+  const int64_t rows = list([&](int64_t d) { return a.size(d) > b.size(d); }, rank - 2);
+  const int64_t columns = list([&](int64_t d) { return a.size(d) < b.size(d); }, rank - 1);
+
+  // With k last, each operand's own dimensions are in that order too, and the others have a size of 1.
+  Shape batch_first;
+  Shape sizes;
+  Shape back = order;
+  for (int64_t i = 0; i < rank; ++i) {
+    if (order[i] < rank - 2) batch_first.push_back(order[i]);
+    sizes.push_back(shape[order[i]]);
+    back[order[i]] = i;
+  }
+  batch_first.push_back(rank - 2);
+  batch_first.push_back(rank - 1);
+  const Tensor left = a.permute(batch_first).reshape({batch, rows, a.size(-1)});
+  const Tensor right = b.transpose(-1, -2).permute(batch_first).reshape({batch, columns, a.size(-1)});
+  return product(op, left, right.transpose(1, 2)).view(sizes).permute(back).contiguous();
+}
+
+Tensor batched_product(const Op& op, const Tensor& a, const Tensor& b) {
+  const Shape batch = broadcast_shapes(op, a.sizes().slice(0, a.dim() - 2), b.sizes().slice(0, b.dim() - 2));
+  const auto in_batch = [&batch](int64_t rows, int64_t columns) {
+    Shape full = batch;
+    full.push_back(rows);
+    full.push_back(columns);
+    return full;
+  };
+  const Shape shape = in_batch(a.size(-2), b.size(-1));
+  if (b.dim() == 2) return product(op, as_rows(a), b).view(shape);
+  constexpr int64_t kMostCopies = 4;
+  // A broadcast operand, or its gradient, takes the memory of a copy for each matrix of the result.
+  const Shape full_a = in_batch(a.size(-2), a.size(-1));
+  const Shape full_b = in_batch(b.size(-2), b.size(-1));
+  if (std::max(full_a.numel(), full_b.numel()) / kMostCopies > std::max({a.numel(), b.numel(), shape.numel()})) {
+    return folded_product(op, a, b, shape);
+  }
+  const auto stacked = [&batch](const Tensor& x, const Shape& full) {
+    return x.expand(full).reshape({batch.numel(), x.size(-2), x.size(-1)});
+  };
+  return product(op, stacked(a, full_a), stacked(b, full_b)).view(shape);
 }
 
 static_assert(static_cast<int>(Activation::kSilu) == static_cast<int>(kernels::Activation::kSilu));

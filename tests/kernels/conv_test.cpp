@@ -5,7 +5,6 @@
 
 #include "runtime/fail.h"
 #include "tests/kernels/guarded.h"
-#include "wick/system.h"
 
 namespace wick::test {
 namespace {
@@ -43,6 +42,7 @@ int64_t result_size(const ConvKernel& kernel, const ConvShape& shape) {
 // Checks each variant on 1 and 3 threads. A sum has up to `terms` terms. Only Winograd's may decline.
 void check_kernel(const ConvKernel& kernel, ConvArgs args, DType dtype, int64_t terms, bool with_winograd) {
   INFO(std::string(kernel.name));
+  args.winograd = true;
   const auto run = [&](const kernels::Variant<ConvArgs>& variant, int threads) {
     Guarded result(result_size(kernel, args.shape), dtype);
     args.result = result.out();
@@ -159,6 +159,7 @@ TEST_CASE("conv: Winograd's algorithm does not spread an infinity or a NaN over 
     const auto check = [&](const ConvKernel& kernel, ConvArgs args) {
       Guarded expected(result_size(kernel, s), kFloat32);
       args.result = expected.out();
+      args.winograd = true;
       run_variant(kernel.variants.back(), args);
       for (const auto& variant : kernel.variants) {
         if (!is_supported(variant.backend)) continue;
@@ -179,17 +180,20 @@ TEST_CASE("conv: Winograd's algorithm does not spread an infinity or a NaN over 
   }
 }
 
-TEST_CASE("conv: a variant that is asked for by name counts exactly") {
-  const ConvShape s = {1, 1, 32, 32, axis(12, 3), axis(14, 3)};
-  Guarded ones(std::max(s.x_size(), s.weight_size()), kFloat32);
-  for (int64_t i = 0; i < ones.size(); ++i) ones.out().set(i, 1);
-  Guarded y(s.y_size(), kFloat32);
-  set_kernel_variant(kernel_variants().front());
-  conv(CpuContext(), {.shape = s, .x = ones.in(), .weight = ones.in(), .result = y.out()});
-  set_kernel_variant("");
-  int64_t inexact = 0;
-  for (int64_t i = 0; i < y.size(); ++i) inexact += y.in()[i] == 9 * 32 ? 0 : 1;
-  CHECK(inexact == 0);
+TEST_CASE("conv: Winograd's gradient of a weight does not drift over many tiles") {
+  // A tile for each image. The first weight is summed in slices, and the second in shared batches.
+  for (const auto& [images, channels] : {std::pair(200'000, 1), std::pair(8400, 481)}) {
+    const ConvShape s = {images, 1, channels, 1, axis(1, 3, 1, 1), axis(1, 3, 1, 1)};
+    const std::vector<float> values(s.x_size(), 0.3F);
+    for (const auto& variant : conv_weight_gradient.variants) {
+      if (variant.algorithm == nullptr || !is_supported(variant.backend)) continue;
+      Guarded taps(s.weight_size(), kFloat32);
+      run_variant(variant, {.shape = s, .x = {values.data()}, .y = {values.data()}, .result = taps.out()});
+      for (const int64_t centre : {int64_t{4}, taps.size() - 5}) {
+        CHECK(std::abs(taps.in()[centre] / (0.09 * images) - 1) < 1e-5);
+      }
+    }
+  }
 }
 
 TEST_CASE("conv: a sum of nothing is the bias, or zero") {

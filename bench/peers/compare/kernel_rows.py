@@ -62,11 +62,21 @@ def convolution(x: Shape, outputs: int, kernel: int, stride: int = 1, groups: in
         f"kernel/conv/{joined(x)}_to{outputs}_k{kernel}{''.join(extras)}",
         f"{kernel}x{kernel} convolution {joined(x)}, forward and backward",
         "convolution",
-        random_inputs(shapes, stride=stride, padding=padding, dilation=dilation, groups=groups),
+        random_inputs(shapes, stride=stride, padding=padding, dilation=dilation, groups=groups, winograd=False),
         [EAGER, CHANNELS_LAST],
         flops=3 * 2 * batch * math.prod(result) * math.prod(weight),
         traffic=2 * size_of(shapes),
-        winograd=(kernel, stride, dilation, groups) == (3, 1, 1, 1),
+    )
+
+
+def with_winograd(row: Row) -> Row:
+    """The same convolution under a WinogradGuard."""
+    return replace(
+        row,
+        name=f"{row.name}_winograd",
+        title=row.title.replace("convolution", "Winograd convolution"),
+        ours=Side("wick", "wick", {"winograd": True}),
+        winograd=True,
     )
 
 
@@ -139,13 +149,14 @@ def layer_norm(rows: int, width: int) -> Row:
 
 
 def kernel_rows() -> list[Row]:
+    convolutions = [convolution(x, x[1], 3) for x in ((8, 64, 56, 56), (8, 256, 14, 14))]
     return [
         *(linear(*sizes, 0.97) for sizes in ((256, 256, 256), (1024, 1024, 1024), (2048, 1024, 256))),
         *(linear(*sizes, 1.25) for sizes in ((64, 64, 64), (128, 3072, 768), (1, 50257, 768))),
         # Each tolerance is some ten roundings of the format.
         *half_linear("float16", "fp16", 5e-3),
         *half_linear("bfloat16", "bf16", 4e-2),
-        *(replace(convolution(x, x[1], 3), target=1.3) for x in ((8, 64, 56, 56), (8, 256, 14, 14))),
+        *(replace(row, target=1.3) for plain in convolutions for row in (plain, with_winograd(plain))),
         *(replace(attention(query), target=1.5) for query in ((1, 12, 1024, 64), (128, 4, 24, 64))),
         layer_norm(2048, 768),
         dropout((2048, 1024), 10),

@@ -4,6 +4,7 @@
 #include "bench/peers/compare/work.h"
 #include "wick/attention.h"
 #include "wick/autograd.h"
+#include "wick/modes.h"
 #include "wick/ops.h"
 
 namespace wick::compare {
@@ -55,8 +56,10 @@ Work convolution_work(const Request& request) {
   const int64_t padding = request.numbers.at("padding");
   const int64_t dilation = request.numbers.at("dilation");
   const int64_t groups = request.numbers.at("groups");
+  const bool winograd = request.numbers.at("winograd") != 0;
   // The weight keeps the layout that nn::Conv2d gives it.
   return forward_and_backward({input("x"), request.inputs.at("weight")}, input("upstream"), [=](const Tensors& x) {
+    const WinogradGuard guard(winograd);
     return conv2d(x[0], x[1], {}, stride, padding, dilation, groups);
   });
 }

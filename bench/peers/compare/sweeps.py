@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 
-from bench.peers.compare.kernel_rows import attention, convolution, linear
+from bench.peers.compare.kernel_rows import attention, convolution, linear, with_winograd
 from bench.peers.compare.row import Row
 
 MEAN_TARGET = 1.15
@@ -46,6 +46,10 @@ def random_convolution(draw: random.Random) -> Row:
     return convolution((log_uniform(draw, 1, 32), channels, height, width), outputs, kernel, stride, groups, dilation)
 
 
+def random_winograd_convolution(draw: random.Random) -> Row:
+    return with_winograd(random_convolution(draw))
+
+
 def random_attention(draw: random.Random) -> Row:
     heads, width = draw.choice([1, 2, 3, 4, 6, 8, 9, 12, 16]), draw.choice([16, 32, 40, 64, 64, 64, 80, 96, 128])
     query = (log_uniform(draw, 1, 64), heads, log_uniform(draw, 8, 1024), width)
@@ -63,6 +67,7 @@ def random_attention(draw: random.Random) -> Row:
 FAMILIES: dict[str, tuple[str, int, Callable[[random.Random], Row]]] = {
     "gemm": ("Linear", 100, random_gemm),
     "conv": ("Convolution, forward and backward", 30, random_convolution),
+    "winograd": ("The same with Winograd allowed", 30, random_winograd_convolution),
     "attention": ("Attention, forward and backward", 20, random_attention),
 }
 
@@ -70,7 +75,8 @@ FAMILIES: dict[str, tuple[str, int, Callable[[random.Random], Row]]] = {
 def sweep_rows(seed: int) -> list[Row]:
     rows = []
     for family, (_, count, make) in FAMILIES.items():
-        draw = random.Random(f"{family} {seed}")
+        shapes = "conv" if family == "winograd" else family
+        draw = random.Random(f"{shapes} {seed}")
         drawn: dict[str, Row] = {}
         while len(drawn) < count:
             row = make(draw)

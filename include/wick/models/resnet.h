@@ -13,6 +13,7 @@ struct ResNetOptions {
   int64_t depth = 18;          ///< 18 or 34 with basic blocks, or 50, 101 or 152 with bottlenecks.
   int64_t num_classes = 1000;  ///< The number of logits.
   int64_t in_channels = 3;     ///< Of the images.
+  bool winograd = true;        ///< Whether its convolutions run under a WinogradGuard.
 };
 
 /// Maps images [N, in_channels, H, W] of any size and memory format to logits [N, num_classes].
@@ -26,6 +27,7 @@ class ResNet : public nn::Layer {
   Tensor features(const Tensor& images);
 
  private:
+  bool winograd_;
   nn::Slot<nn::Layer> conv1_;
   nn::Slot<nn::Layer> bn1_;
   nn::Slot<nn::Layer> maxpool_;

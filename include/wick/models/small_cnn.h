@@ -13,6 +13,7 @@ struct SmallCnnOptions {
   int64_t in_channels = 1;   ///< Of the images.
   int64_t height = 28;       ///< In pixels.
   int64_t width = 28;        ///< Likewise.
+  bool winograd = true;      ///< Whether its convolutions run under a WinogradGuard.
 };
 
 /// Maps images [N, in_channels, height, width] in any memory format to logits [N, num_classes].
@@ -25,6 +26,7 @@ class SmallCnn : public nn::Layer {
 
  private:
   Shape image_shape_;
+  bool winograd_;
   nn::Slot<nn::Layer> features_;
   nn::Slot<nn::Layer> fc_;
 };

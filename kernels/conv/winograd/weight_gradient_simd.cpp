@@ -3,6 +3,7 @@
 // The tiles are taken in batches. Each is spread, and then adds to the taps of every block of the weight. All threads
 // share a batch if the weight has enough blocks. Otherwise the tiles are cut into slices, by the shape alone, and the
 // slices' sums are added in order.
+#include "kernels/carry.h"
 #include "kernels/conv/variants.h"
 #include "kernels/conv/winograd/transforms_simd.h"
 
@@ -80,8 +81,11 @@ bool share_batches(const Context& context, const Gradient& gradient) {
   batch.data = shared.data();
   const Scratch<float> sums(context, kSums.floats(context.workers()));
   const Scratch<float> taps(context, (batches > 1 ? gradient.blocks() : context.workers()) * kBlockFloats);
+  const Scratch<float> carried(context, Carry::room(batches, gradient.blocks() * kBlockFloats));
+  Carry carry(taps.data(), gradient.blocks() * kBlockFloats, carried.data());
   Finite finite;
   for (int64_t i = 0; i < batches; ++i) {
+    i + 1 < batches ? carry.step() : carry.finish();
     const Range tiles = part(i, batch.rows, gradient.tiles());
     context.parallel_for(gradient.panels(),
                          [&](int64_t panel, int /*worker*/) { gradient.spread(tiles, panel, batch); });
@@ -100,14 +104,18 @@ bool add_slices(const Context& context, const Gradient& gradient) {
   const int64_t length = ceil_div(gradient.tiles(), wanted);
   const int64_t slices = ceil_div(gradient.tiles(), length);
   const Points shape = {ceil_div(length, ceil_div(length, kOwnBatch)), kSide};
-  const int64_t floats = kSums.floats() + shape.floats(gradient.panels());
+  const int64_t taps_floats = gradient.blocks() * kBlockFloats;
+  const int64_t floats =
+      kSums.floats() + shape.floats(gradient.panels()) + Carry::room(ceil_div(length, shape.rows), taps_floats);
   const Scratch<float> own(context, context.workers() * floats);
-  const Scratch<float> taps(context, slices * gradient.blocks() * kBlockFloats);
+  const Scratch<float> taps(context, slices * taps_floats);
   context.parallel_for(slices, [&](int64_t slice, int worker) {
     const Points sums = kSums.in(&own[worker * floats]);
     const Points batch = shape.in(sums.block(1).data);
     const Range all = part(slice, length, gradient.tiles());
+    Carry carry(&taps[slice * taps_floats], taps_floats, batch.block(gradient.panels()).data);
     for (int64_t done = 0; done < all.size; done += batch.rows) {
+      carry.step();
       const Range tiles = {all.begin + done, smaller(batch.rows, all.size - done)};
       for (int64_t panel = 0; panel < gradient.panels(); ++panel) gradient.spread(tiles, panel, batch);
       for (int64_t block = 0; block < gradient.blocks(); ++block) {
@@ -115,6 +123,7 @@ bool add_slices(const Context& context, const Gradient& gradient) {
                      &taps[(slice * gradient.blocks() + block) * kBlockFloats]);
       }
     }
+    carry.finish();
   });
   Finite finite;
   context.parallel_for(gradient.blocks(), [&](int64_t block, int /*worker*/) {
