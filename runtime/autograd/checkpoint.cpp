@@ -20,6 +20,7 @@ struct Region : std::enable_shared_from_this<Region> {
   Saved input;
   std::vector<uint64_t> draws;
   DType autocast = autocast_dtype().value_or(kFloat32);
+  bool winograd = is_winograd_enabled();
   std::vector<std::weak_ptr<Deferred>> saved;
   uint64_t first_parameters = 0;  // `parameters` after the first run
   uint64_t first_node = 0;        // the sequence number of the first node that it made
@@ -131,6 +132,7 @@ const TensorData* recover(Deferred& deferred) {
     const Tensor input = *region.input;
     const AutoGradMode recording(true);
     const AutocastGuard autocast(region.autocast);
+    const WinogradGuard winograd(region.winograd);
     DrawLog random(region.draws, true);
     const Inside inside(region);
     region.replayed = region.settings_read = region.parameters = 0;

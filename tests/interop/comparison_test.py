@@ -130,7 +130,7 @@ def test_only_the_text_between_the_markers_is_replaced():
 def test_the_seed_alone_chooses_the_sweeps():
     first, again, other = ([row.name for row in sweep_rows(seed)] for seed in (0, 0, 1))
     assert first == again != other
-    assert len(set(first)) == 100 + 30 + 20
+    assert len(set(first)) == 100 + 2 * 30 + 20
 
 
 def test_a_training_set_of_another_format_is_refused(tmp_path):
