@@ -196,7 +196,7 @@ TEST_CASE("group: the launchers' variables") {
   CHECK(read({{"SLURM_PROCID", "5"}, {"SLURM_NTASKS", "8"}, {"SLURM_LOCALID", "1"}}) == "5/8 1 127.0.0.1:29500");
   CHECK(read({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "8"}, {"ENVIRONMENT", "BATCH"}}) == "0/1 0 127.0.0.1:29500");
   CHECK(read({{"SLURM_PROCID", "1"}, {"SLURM_STEP_NUM_TASKS", "2"}, {"SLURM_NTASKS", "8"}, {"ENVIRONMENT", "BATCH"}}) ==
-        "1/2 0 127.0.0.1:29500");
+        "1/2 1 127.0.0.1:29500");
   CHECK(read({{"RANK", "0"}, {"WORLD_SIZE", "1"}, {"MASTER_PORT", "x"}}) == "0/1 0 127.0.0.1:29500");
   CHECK(read({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "6"}, {"SLURM_NTASKS_PER_NODE", "2(x3)"}}) ==
         "0/6 0 127.0.0.1:29500");
