@@ -14,6 +14,8 @@ wick_configure(wick_cuda_host)
 target_include_directories(wick_cuda_host SYSTEM PRIVATE ${WICK_CUDA_INCLUDE_DIRS})
 target_compile_options(wick_cuda_host PRIVATE $<${WICK_RELEASE}:-O2>)
 
+set(WICK_CUDA_DEFAULT_ARCHITECTURES 75-real 80-real 90)
+
 if(WICK_CUDA_EMULATED)
   add_subdirectory(tests/emulator)
   target_link_libraries(wick PRIVATE wick_emulator)

@@ -1,4 +1,4 @@
-"""Times PyTorch's kernels on the shapes that `wick-bench --device cuda` has too."""
+"""Times PyTorch's kernels after a warm-up, on shapes that are written as wick-bench writes them."""
 
 import argparse
 import time
@@ -22,27 +22,34 @@ def report(name: str, device: str, work: Callable[[], object]) -> None:
     print(f"{name:56}{1e6 * sorted(seconds(repeats) for _ in range(5))[2]:12.1f} us")
 
 
-def time_kernels(device: str, dtype: torch.dtype) -> None:
+def sizes(shape: str) -> list[int]:
+    return [int(size) for size in shape.split("x")]
+
+
+def time_kernels(args: argparse.Namespace, dtype: torch.dtype) -> None:
+    device = args.device
+
     def random(*shape: int) -> torch.Tensor:
         return torch.randn(shape, device=device, dtype=dtype)
 
     name = str(dtype).removeprefix("torch.")
-    a, b, bias = random(4096, 4096), random(4096, 4096), random(4096)
-    report(f"gemm/linear/4096x4096x4096/{name}", device, lambda: functional.linear(a, b, bias))
+    m, n, k = sizes(args.gemm)
+    a, b, bias = random(m, k), random(n, k), random(n)
+    report(f"gemm/linear/{args.gemm}/{name}", device, lambda: functional.linear(a, b, bias))
 
-    x = random(8, 64, 56, 56).contiguous(memory_format=torch.channels_last)
-    weight = random(64, 64, 3, 3).contiguous(memory_format=torch.channels_last)
-    report(f"conv/plain/8x64x56x56/{name}", device, lambda: functional.conv2d(x, weight, padding=1))
+    x = random(*sizes(args.conv)).contiguous(memory_format=torch.channels_last)
+    weight = random(x.size(1), x.size(1), 3, 3).contiguous(memory_format=torch.channels_last)
+    report(f"conv/plain/{args.conv}/{name}", device, lambda: functional.conv2d(x, weight, padding=1))
 
-    heads = [random(1, 12, 1024, 64).requires_grad_() for _ in range(3)]
+    heads = [random(*sizes(args.attention)).requires_grad_() for _ in range(3)]
 
     def attend() -> torch.Tensor:
         return functional.scaled_dot_product_attention(*heads, is_causal=True)
 
-    report(f"attention/causal/1x12x1024x64/{name}", device, attend)
-    out, upstream = attend(), random(1, 12, 1024, 64)
+    report(f"attention/causal/{args.attention}/{name}", device, attend)
+    out, upstream = attend(), random(*sizes(args.attention))
     report(
-        f"attention_backward/causal/1x12x1024x64/{name}",
+        f"attention_backward/causal/{args.attention}/{name}",
         device,
         lambda: torch.autograd.grad(out, heads, upstream, retain_graph=True),
     )
@@ -51,10 +58,13 @@ def time_kernels(device: str, dtype: torch.dtype) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
-    device = parser.parse_args().device
+    parser.add_argument("--gemm", required=True, metavar="MxNxK")
+    parser.add_argument("--conv", required=True, metavar="NxCxHxW")
+    parser.add_argument("--attention", required=True, metavar="SEQUENCESxHEADSxKEYSxSIZE")
+    args = parser.parse_args()
     torch.backends.cudnn.allow_tf32 = False  # as in wick
-    for dtype in [torch.float32] if device == "cpu" else [torch.float32, torch.float16]:
-        time_kernels(device, dtype)
+    for dtype in [torch.float32, torch.float16]:
+        time_kernels(args, dtype)
 
 
 if __name__ == "__main__":

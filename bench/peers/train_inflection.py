@@ -13,8 +13,6 @@ from bench.peers.tag_transformer import BOS, EOS, UNK, Options, TagTransformer, 
 Example = tuple[list[int], list[int]]
 Batch = list[Example]
 
-WARM_UP_STEPS = 3
-
 
 def read_examples(path: Path) -> tuple[list[Example], Options]:
     """Reads clean lines of lemma, form and tags, separated by tabs."""
@@ -63,6 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--warm-up", type=int, required=True)
     parser.add_argument("--batch-size", type=int, required=True)
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--device", default="cpu")
@@ -73,7 +72,7 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     examples, options = read_examples(args.data)
     batches = fair_sample(sorted_batches(examples, args.batch_size), args.steps)
-    # Collating ahead of the clock, and warming up, are favours that wick's own figure does not get.
+    # Collating ahead of the clock is a favour that wick's own figure does not get.
     tensors = [(pad([src for src, _ in batch]), pad([tgt for _, tgt in batch])) for batch in batches]
     model = TagTransformer(options).to(args.device)
     optimizer = torch.optim.Adam(model.parameters(), lr=5e-4, betas=(0.9, 0.98), fused=True)
@@ -86,7 +85,7 @@ def main() -> None:
         optimizer.step()
         return float(loss.item())
 
-    for src, tgt in tensors[:WARM_UP_STEPS]:
+    for src, tgt in tensors[: args.warm_up]:
         step(src, tgt)
     start = time.perf_counter()
     losses = [step(src, tgt) for src, tgt in tensors]

@@ -1,4 +1,4 @@
-"""Runs `wick train inflection` and PyTorch in turn on any device, and prints their speed and memory."""
+"""Trains with wick and PyTorch in turn on any device, each after a warm-up, and prints their speed and memory."""
 
 import argparse
 import json
@@ -8,7 +8,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,24 +44,10 @@ def measure(command: list[str], steps: int, environment: dict[str, str] | None =
     return Run(report, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
-def run_wick(args: argparse.Namespace, precision: str, launcher: Sequence[str] = ()) -> Run:
+def run_wick(args: argparse.Namespace, precision: str) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        # The command needs a dev set. Evaluation is not timed, so a few lines will do.
-        dev = Path(folder, "dev.tsv")
-        dev.write_bytes(b"".join(args.data.read_bytes().splitlines(keepends=True)[:8]))
-        options = {
-            "--train": args.data,
-            "--dev": dev,
-            "--out": Path(folder, "run"),
-            "--preset": "base",
-            "--precision": precision,
-            "--batch-size": BATCH_SIZE,
-            "--max-steps": args.steps,
-            "--threads": args.threads,
-            "--device": args.device,
-        }
-        words = [str(word) for option in options.items() for word in option]
-        return measure([*launcher, args.wick, "train", "inflection", "--json", *words], args.steps)
+        words = [args.data, folder, args.device, precision, args.threads, args.batch_size, args.warm_up, args.steps]
+        return measure([args.wick, *map(str, words)], args.steps)
 
 
 def run_pytorch(args: argparse.Namespace) -> Run:
@@ -70,8 +55,8 @@ def run_pytorch(args: argparse.Namespace) -> Run:
     handicaps = ("OPENBLAS_", "MKL_", "OMP_", "GOMP_", "KMP_", "ONEDNN_", "DNNL_", "ATEN_CPU_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(handicaps)}
     environment["OMP_NUM_THREADS"] = str(args.threads)
-    options = [f"--steps={args.steps}", f"--batch-size={BATCH_SIZE}", f"--threads={args.threads}"]
-    options.append(f"--device={args.device}")
+    options = [f"--steps={args.steps}", f"--batch-size={args.batch_size}", f"--threads={args.threads}"]
+    options += [f"--device={args.pytorch_device}", f"--warm-up={args.warm_up}"]
     command = [sys.executable, "-m", "bench.peers.train_inflection", str(args.data), *options]
     return measure(command, args.steps, environment)
 
@@ -88,7 +73,8 @@ def ratios(runs: list[Run], baselines: list[Run]) -> str:
 def print_table(args: argparse.Namespace, runs: dict[str, list[Run]]) -> None:
     peer = runs[PEER][0].report
     place = f"{args.threads} threads" if args.device == "cpu" else args.device
-    print(f"{args.data.name}: {args.steps} steps of {BATCH_SIZE} on {place}, PyTorch {peer['version']}")
+    print(f"{args.data.name}: {args.steps} steps of {args.batch_size} on {place}, after {args.warm_up} to warm up")
+    print(f"PyTorch {peer['version']} on {args.pytorch_device}")
     print(f"Medians of {args.rounds} rounds, with the lowest and the highest.\n")
     print(f"{'':22}{'examples/s':26}{'against PyTorch':24}peak resident MB")
     for name, measured in runs.items():
@@ -107,15 +93,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.peers.training", description=__doc__)
     parser.add_argument("data", type=Path, help="lines of lemma, form and tags, separated by tabs")
     parser.add_argument("--steps", type=int, default=40, help="training steps in each run (default: 40)")
+    parser.add_argument("--warm-up", type=int, default=3, help="steps before those, which are not timed (default: 3)")
+    parser.add_argument("--batch-size", type=int, default=BATCH_SIZE, help="(default: %(default)s)")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each trainer (default: 3)")
     parser.add_argument("--threads", type=int, default=cpus, help="for both trainers (default: all CPUs)")
     parser.add_argument("--device", default="cpu", help="for both trainers (default: cpu)")
-    parser.add_argument("--wick", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--pytorch-device", help="another one for PyTorch")
+    parser.add_argument("--wick", required=True, help="the program wick-train-bench")
     args = parser.parse_args()
+    args.pytorch_device = args.pytorch_device or args.device
     if not args.data.is_file():
         parser.error(f"there is no file {args.data}")
-    if min(args.steps, args.rounds, args.threads) < 1:
-        parser.error("steps, rounds and threads must be at least 1")
+    if min(args.steps, args.warm_up, args.batch_size, args.rounds, args.threads) < 1:
+        parser.error("all numbers must be at least 1")
 
     runs: dict[str, list[Run]] = {"wick fp32": [], PEER: [], "wick fp16": []}
     for number in range(1, args.rounds + 1):

@@ -15,14 +15,15 @@ cudaEvent_t native(const std::shared_ptr<void>& event) { return static_cast<cuda
 
 thread_local const StreamGuard* innermost = nullptr;
 
-}  // namespace
-
-bool Event::query() const {
-  const cudaError_t status = cudaEventQuery(native(handle_));
-  if (status != cudaErrorNotReady) kernels::cuda::check(status, "cudaEventQuery");
+bool is_done(cudaError_t status, const char* query) {
+  if (status != cudaErrorNotReady) kernels::cuda::check(status, query);
   if (status == cudaErrorNotReady) cudaGetLastError();  // it is no error, but may be kept as one
   return status == cudaSuccess;
 }
+
+}  // namespace
+
+bool Event::query() const { return is_done(cudaEventQuery(native(handle_)), "cudaEventQuery"); }
 
 void Event::synchronize() const {
   if (!query()) WICK_CUDA_CALL(cudaEventSynchronize, native(handle_));
@@ -64,6 +65,20 @@ void synchronize(Device device) {
   const DeviceGuard guard(device);
   kernels::cuda::check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
   report_faults(device);
+}
+
+// Any call would give such an error, and this one has no other to give and does not wait.
+std::optional<std::string> sticky_error(Device device) {
+  if (!device.is_cuda()) return {};
+  try {
+    const DeviceGuard guard(device);
+    is_done(cudaStreamQuery(nullptr), "cudaStreamQuery");
+    return {};
+  } catch (const OutOfMemory&) {
+    return {};  // for the context, which a later call may get
+  } catch (const Error& error) {
+    return error.what();
+  }
 }
 
 // They are never destroyed, so the allocator can tie memory to them.

@@ -6,6 +6,8 @@ add_library(wick_emulator_objects OBJECT ${sources})
 wick_configure(wick_emulator_objects)
 target_include_directories(wick_emulator_objects SYSTEM PRIVATE ${WICK_CUDA_INCLUDE_DIRS})
 target_compile_options(wick_emulator_objects PRIVATE -O2)
+list(JOIN WICK_CUDA_DEFAULT_ARCHITECTURES " " architectures)
+set_source_files_properties(code.cpp PROPERTIES COMPILE_DEFINITIONS WICK_DEFAULT_ARCHITECTURES="${architectures}")
 # Threads share the scheduler's state without barriers, and the sanitizers are told of its work by hand.
 if(WICK_SANITIZE MATCHES "address|thread")
   string(TOUPPER ${CMAKE_MATCH_0} sanitizer)

@@ -1,4 +1,5 @@
 // A strict double of the calls that wick makes to the CUDA runtime, written from its manual.
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -6,18 +7,25 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "tests/emulator/block.h"
+#include "tests/emulator/code.h"
 #include "tests/emulator/devices.h"
 #include "tests/emulator/emulator.h"
 #include "tests/emulator/memory.h"
 
 // The runtime's headers leave these two incomplete.
 struct CUstream_st {
+  struct Work {
+    std::function<void()> run;
+    std::function<bool()> is_ready;
+  };
+
   int device = 0;
-  std::deque<std::function<void()>> queue;
+  std::deque<Work> queue;
   int64_t done = 0;
 };
 
@@ -45,6 +53,9 @@ struct Machine {
   std::map<std::pair<const void*, int>, size_t> shared_limits;  // by kernel and device
   std::string failure;                                          // of a kernel, until a wait reports it
   int running = 0;
+  std::atomic<int> running_device = 0;
+  std::atomic<int> running_architecture = 0;
+  std::atomic<bool> trapped[kDevices] = {};
 };
 
 // It outlives static tensors.
@@ -67,22 +78,46 @@ CUstream_st& resolve(cudaStream_t stream) { return stream != nullptr ? *stream :
 
 int64_t end_of(const CUstream_st& stream) { return stream.done + std::ssize(stream.queue); }
 
-// Runs that stream alone, and of the others only what it has been told to wait for.
-void run_until(CUstream_st& stream, int64_t position) {
-  if (stream.done >= position) return;
+// Every call on a device gives this after a trap.
+cudaError_t sticky(int which = device) {
+  return machine().trapped[which] ? refuse("unspecified launch failure", cudaErrorLaunchFailure) : cudaSuccess;
+}
+
+// Runs that stream alone, and of the others only what it has been told to wait for. It stops at work that is not ready.
+void advance(CUstream_st& stream, int64_t position) {
+  const auto can_go_on = [&] {
+    return stream.done < position && (!stream.queue.front().is_ready || stream.queue.front().is_ready());
+  };
+  if (!can_go_on()) return;
   ++machine().running;
   machine().memory.set_open(true);
-  while (stream.done < position) {
-    stream.queue.front()();
+  do {
+    stream.queue.front().run();
     stream.queue.pop_front();
     ++stream.done;
-  }
+  } while (can_go_on());
   if (--machine().running == 0 && settings().late) machine().memory.set_open(false);
 }
 
-cudaError_t end_wait() {
+void run_until(CUstream_st& stream, int64_t position) {
+  for (advance(stream, position); stream.done < position; advance(stream, position)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+cudaError_t end_wait(int which = device) {
   ++counts().waits;
-  return machine().failure.empty() ? cudaSuccess : refuse(std::exchange(machine().failure, ""), cudaErrorLaunchFailure);
+  if (machine().failure.empty()) return sticky(which);
+  return refuse(std::exchange(machine().failure, ""), cudaErrorLaunchFailure);
+}
+
+// What any call about a kernel does first.
+cudaError_t load_code() {
+  if (sticky() != cudaSuccess) return sticky();
+  if (!has_room_to_load()) return refuse("out of memory", cudaErrorMemoryAllocation);
+  return code_for(architecture_of(device)) != 0
+             ? cudaSuccess
+             : refuse("no kernel image is available", cudaErrorNoKernelImageForDevice);
 }
 
 void run_device(int which) {
@@ -95,6 +130,7 @@ void run_device(int which) {
 cudaError_t allocate(void** memory, size_t bytes, int owner) {
   WICK_LOCK;
   cudaSetDevice(device);
+  if (sticky() != cudaSuccess) return sticky();
   if (machine().running == 0) machine().memory.set_open(!settings().late);
   *memory = machine().memory.allocate(bytes, owner);
   return *memory != nullptr ? cudaSuccess : refuse("out of memory", cudaErrorMemoryAllocation);
@@ -117,24 +153,42 @@ Counts& counts() {
 }
 
 int current_device() { return has_context ? device : -1; }
-int architecture_of(int which) { return which == 0 ? 90 : 75; }
+int architecture_of(int which) { return which == 0 ? settings().first_architecture : 75; }
+int running_architecture() { return machine().running_architecture.load(std::memory_order_relaxed); }
+
+// Relaxed, so that TSan does not take it for a barrier between the threads of a block.
+void trap() {
+  machine().trapped[machine().running_device.load(std::memory_order_relaxed)].store(true, std::memory_order_relaxed);
+}
+
+void repair_devices() {
+  for (std::atomic<bool>& trapped : machine().trapped) trapped = false;
+}
+
+bool has_room_to_load() {
+  WICK_LOCK;
+  return settings().loading_bytes == 0 ||
+         machine().memory.free_bytes(device) >= static_cast<size_t>(settings().loading_bytes);
+}
 
 bool is_on_device(const void* memory, size_t bytes) {
   WICK_LOCK;
   return machine().memory.owner_of(memory, bytes) == device;
 }
 
-cudaError_t enqueue(cudaStream_t handle, std::function<void()> work) {
+cudaError_t enqueue(cudaStream_t handle, std::function<void()> work, std::function<bool()> is_ready) {
   WICK_LOCK;
+  if (sticky() != cudaSuccess) return sticky();
   CUstream_st& stream = resolve(handle);
   if (stream.device != device) return refuse("the stream is another device's", cudaErrorInvalidResourceHandle);
-  stream.queue.push_back(std::move(work));
-  if (!settings().late || stream.queue.size() > kLongestQueue) run_until(stream, end_of(stream));
+  stream.queue.push_back({std::move(work), std::move(is_ready)});
+  if (!settings().late || stream.queue.size() > kLongestQueue) advance(stream, end_of(stream));
   return cudaSuccess;
 }
 
 cudaError_t launch(const Launch& launch, std::function<void()> body) {
   WICK_LOCK;
+  if (const cudaError_t status = load_code(); status != cudaSuccess) return status;
   const dim3 grid = launch.grid;
   const dim3 block = launch.block;
   if (grid.x == 0 || grid.x > INT32_MAX || block.x == 0 || grid.y * grid.z * block.y * block.z != 1) {
@@ -153,7 +207,10 @@ cudaError_t launch(const Launch& launch, std::function<void()> body) {
       return refuse("an argument points to the host's memory");
   }
   ++counts().launches;
-  return enqueue(launch.stream, [=, bytes = launch.shared_bytes, body = std::move(body)] {
+  const int code = code_for(architecture_of(device));
+  return enqueue(launch.stream, [=, which = device, bytes = launch.shared_bytes, body = std::move(body)] {
+    machine().running_device = which;
+    machine().running_architecture = code;
     const std::string problem = run_grid(grid.x, static_cast<int>(block.x), bytes, body);
     if (machine().failure.empty()) machine().failure = problem;
   });
@@ -207,8 +264,17 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int which) {
   return cudaSuccess;
 }
 
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  if (const cudaError_t status = load_code(); status != cudaSuccess) return status;
+  *attributes = {};
+  attributes->ptxVersion = code_for(architecture_of(device));
+  attributes->binaryVersion = architecture_of(device);
+  return cudaSuccess;
+}
+
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int bytes) {
   WICK_LOCK;
+  if (const cudaError_t status = load_code(); status != cudaSuccess) return status;
   const int most = architecture_of(device) == 75 ? 64 << 10 : 227 << 10;
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize || bytes > most) return refuse("too much shared memory");
   machine().shared_limits[{kernel, device}] = bytes;
@@ -247,6 +313,12 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   if (flags != cudaStreamNonBlocking) return refuse("the double has no streams that wait for the default one");
   *stream = &machine().streams.emplace_back(CUstream_st{device});
   return cudaSuccess;
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  WICK_LOCK;
+  if (sticky() != cudaSuccess) return sticky();
+  return resolve(stream).queue.empty() ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
@@ -294,14 +366,15 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   WICK_LOCK;
   if (event->stream == nullptr) return cudaSuccess;
-  if (++event->polls > kMostPolls) run_until(*event->stream, event->position);
+  if (++event->polls > kMostPolls || !settings().late) advance(*event->stream, event->position);
+  if (sticky(event->device) != cudaSuccess) return sticky(event->device);
   return event->stream->done >= event->position ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   WICK_LOCK;
   if (event->stream != nullptr) run_until(*event->stream, event->position);
-  return end_wait();
+  return end_wait(event->device);
 }
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {

@@ -1,7 +1,9 @@
 // A strict double of the calls that wick makes to cuDNN, written from its manual. It takes the NHWC format alone.
 #include <cudnn.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <vector>
@@ -40,11 +42,61 @@ namespace {
 
 constexpr cudnnStatus_t kBad = CUDNN_STATUS_BAD_PARAM;
 
-// In the order of its guess. The first cannot run, the second does not repeat, and the last is the fastest.
-constexpr int kAlgorithms = 4;
-constexpr size_t workspace_of(int algorithm) { return size_t{256} * algorithm; }
+constexpr cudnnStatus_t kNoRoom = CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
 
 enum Role : uint8_t { kX, kWeight, kY };
+
+enum Kind : uint8_t { kMissing, kTransformed, kUnrepeatable, kPlain };
+struct Algorithm {
+  int number;
+  Kind kind;
+};
+
+// For each result, in the order of its guess and of speed. Winograd and the FFT are the transformed ones.
+std::vector<Algorithm> algorithms_for(Role result) {
+  if (result == kX) {
+    return {{CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD, kTransformed},
+            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED, kTransformed},
+            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT, kTransformed},
+            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING, kTransformed},
+            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, kUnrepeatable},
+            {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, kPlain}};
+  }
+  if (result == kWeight) {
+    return {{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD, kMissing},
+            {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED, kTransformed},
+            {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT, kTransformed},
+            {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING, kTransformed},
+            {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, kUnrepeatable},
+            {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, kUnrepeatable},
+            {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, kPlain}};
+  }
+  // All of the real ones repeat. One does not here, so that a forward pass alone can show the switch.
+  return {{CUDNN_CONVOLUTION_FWD_ALGO_DIRECT, kMissing},
+          {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD, kTransformed},
+          {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED, kTransformed},
+          {CUDNN_CONVOLUTION_FWD_ALGO_FFT, kTransformed},
+          {CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING, kTransformed},
+          {CUDNN_CONVOLUTION_FWD_ALGO_GEMM, kUnrepeatable},
+          {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, kPlain},
+          {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, kPlain}};
+}
+
+Kind kind_of(Role result, int number) {
+  for (const Algorithm algorithm : algorithms_for(result)) {
+    if (algorithm.number == number) return algorithm.kind;
+  }
+  return kMissing;
+}
+
+constexpr size_t workspace_of(int algorithm) { return size_t{256} * (algorithm + 1); }
+
+// A transform mixes the values of many windows, so each result carries a rounding of the largest.
+void add_transform_error(std::vector<double>& results) {
+  double largest = 0;
+  for (const double value : results) largest = std::max(largest, std::abs(value));
+  for (double& value : results) value -= largest * 0x1p-24;
+}
 
 struct Convolution {
   cudnnHandle_t handle;
@@ -67,24 +119,25 @@ struct Convolution {
   }
 
   template <class Listed>
-  cudnnStatus_t list(bool timed, int wanted, int* count, Listed* listed) const {
+  cudnnStatus_t list(Role result, bool timed, int wanted, int* count, Listed* listed) const {
     if (const cudnnStatus_t status = validate(); status != CUDNN_STATUS_SUCCESS) return status;
     count_if(timed, &Counts::cudnn_searches);
-    *count = std::min(wanted, kAlgorithms);
+    const std::vector<Algorithm> algorithms = algorithms_for(result);
+    *count = std::min(wanted, static_cast<int>(algorithms.size()));
     for (int i = 0; i < *count; ++i) {
-      const int algorithm = timed ? (i == 0 ? 1 : i == 1 ? 3 : i == 2 ? 2 : 0) : i;
-      listed[i] = {.algo = static_cast<decltype(listed->algo)>(algorithm),
-                   .status = algorithm == 0 ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS,
-                   .memory = workspace_of(algorithm),
-                   .determinism = algorithm == 1 ? CUDNN_NON_DETERMINISTIC : CUDNN_DETERMINISTIC,
+      const auto [number, kind] = algorithms[i];
+      listed[i] = {.algo = static_cast<decltype(listed->algo)>(number),
+                   .status = kind == kMissing ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS,
+                   .memory = workspace_of(number),
+                   .determinism = kind == kUnrepeatable ? CUDNN_NON_DETERMINISTIC : CUDNN_DETERMINISTIC,
                    .mathType = element_size(arrays[kX].dtype) == 2 ? CUDNN_TENSOR_OP_MATH : CUDNN_DEFAULT_MATH};
     }
     return CUDNN_STATUS_SUCCESS;
   }
 
-  cudnnStatus_t size_workspace(int algorithm, size_t* bytes) const {
+  cudnnStatus_t size_workspace(Role result, int algorithm, size_t* bytes) const {
     *bytes = workspace_of(algorithm);
-    return algorithm == 0 ? CUDNN_STATUS_NOT_SUPPORTED : validate();
+    return kind_of(result, algorithm) == kMissing ? CUDNN_STATUS_NOT_SUPPORTED : validate();
   }
 
   // Calls body(places) with the indices of the three factors of each product.
@@ -116,12 +169,14 @@ struct Convolution {
       if (!is_on_device(values[role], arrays[role].size() * element_size(dtype))) return kBad;
     }
     const DType scale = dtype == kFloat64 ? kFloat64 : kFloat32;
-    if (algorithm == 0 || workspace_bytes < workspace_of(algorithm) || !is_on_device(workspace, workspace_bytes) ||
+    const Kind kind = kind_of(result, algorithm);
+    if (kind == kMissing || workspace_bytes < workspace_of(algorithm) || !is_on_device(workspace, workspace_bytes) ||
         kernels::Input{alpha, scale}[0] != 1 || kernels::Input{beta, scale}[0] != 0) {
       return kBad;
     }
+    if (!has_room_to_load()) return kNoRoom;
     count_if(true, &Counts::cudnn_convolutions);
-    count_if(algorithm == 1, &Counts::unrepeatable_convolutions);
+    count_if(kind == kUnrepeatable, &Counts::unrepeatable_convolutions);
     count_if(dtype == kFloat32 && windows.math != CUDNN_FMA_MATH, &Counts::tf32_products);
     const cudaError_t queued = enqueue(handle->stream, [=, *this] {
       std::memset(workspace, 0xff, workspace_bytes);
@@ -136,6 +191,7 @@ struct Convolution {
       for_each_product([&](const std::array<int64_t, 3>& at) {
         wide[result][at[result]] += wide[first][at[first]] * wide[second][at[second]];
       });
+      if (kind == kTransformed) add_transform_error(wide[result]);
       for (int64_t i = 0; i < arrays[result].size(); ++i)
         kernels::Output{const_cast<void*>(values[result]), dtype}.set(i, wide[result][i]);
     });
@@ -178,6 +234,7 @@ size_t cudnnGetVersion() { return CUDNN_VERSION; }
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "the double of cuDNN refuses the call"; }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+  if (!has_room_to_load()) return kNoRoom;
   static cudnnContext contexts[] = {{0}, {1}};
   *handle = &contexts[current_device()];
   return CUDNN_STATUS_SUCCESS;
@@ -222,17 +279,17 @@ cudnnStatus_t cudnnSetConvolutionMathType(Windows windows, cudnnMathType_t math)
 cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle, Image x, Filter weight, Windows windows,
                                                      Image y, int wanted, int* count,
                                                      cudnnConvolutionFwdAlgoPerf_t* listed) {
-  return WICK_CONVOLUTION.list(false, wanted, count, listed);
+  return WICK_CONVOLUTION.list(kY, false, wanted, count, listed);
 }
 cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle, Filter weight, Image y, Windows windows,
                                                           Image x, int wanted, int* count,
                                                           cudnnConvolutionBwdDataAlgoPerf_t* listed) {
-  return WICK_CONVOLUTION.list(false, wanted, count, listed);
+  return WICK_CONVOLUTION.list(kX, false, wanted, count, listed);
 }
 cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle, Image x, Image y, Windows windows,
                                                             Filter weight, int wanted, int* count,
                                                             cudnnConvolutionBwdFilterAlgoPerf_t* listed) {
-  return WICK_CONVOLUTION.list(false, wanted, count, listed);
+  return WICK_CONVOLUTION.list(kWeight, false, wanted, count, listed);
 }
 
 cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle, Image x, const void* /*x_values*/,
@@ -240,7 +297,7 @@ cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle, Image
                                                      Image y, void* /*y_values*/, int wanted, int* count,
                                                      cudnnConvolutionFwdAlgoPerf_t* listed, void* workspace,
                                                      size_t bytes) {
-  return is_on_device(workspace, bytes) ? WICK_CONVOLUTION.list(true, wanted, count, listed) : kBad;
+  return is_on_device(workspace, bytes) ? WICK_CONVOLUTION.list(kY, true, wanted, count, listed) : kBad;
 }
 cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle, Filter weight,
                                                           const void* /*weight_values*/, Image y,
@@ -248,29 +305,29 @@ cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle, 
                                                           void* /*x_values*/, int wanted, int* count,
                                                           cudnnConvolutionBwdDataAlgoPerf_t* listed, void* workspace,
                                                           size_t bytes) {
-  return is_on_device(workspace, bytes) ? WICK_CONVOLUTION.list(true, wanted, count, listed) : kBad;
+  return is_on_device(workspace, bytes) ? WICK_CONVOLUTION.list(kX, true, wanted, count, listed) : kBad;
 }
 cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle, Image x, const void* /*x_values*/,
                                                             Image y, const void* /*y_values*/, Windows windows,
                                                             Filter weight, void* /*weight_values*/, int wanted,
                                                             int* count, cudnnConvolutionBwdFilterAlgoPerf_t* listed,
                                                             void* workspace, size_t bytes) {
-  return is_on_device(workspace, bytes) ? WICK_CONVOLUTION.list(true, wanted, count, listed) : kBad;
+  return is_on_device(workspace, bytes) ? WICK_CONVOLUTION.list(kWeight, true, wanted, count, listed) : kBad;
 }
 
 cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle, Image x, Filter weight, Windows windows,
                                                       Image y, cudnnConvolutionFwdAlgo_t algorithm, size_t* bytes) {
-  return WICK_CONVOLUTION.size_workspace(algorithm, bytes);
+  return WICK_CONVOLUTION.size_workspace(kY, algorithm, bytes);
 }
 cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t handle, Filter weight, Image y,
                                                            Windows windows, Image x,
                                                            cudnnConvolutionBwdDataAlgo_t algorithm, size_t* bytes) {
-  return WICK_CONVOLUTION.size_workspace(algorithm, bytes);
+  return WICK_CONVOLUTION.size_workspace(kX, algorithm, bytes);
 }
 cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnnHandle_t handle, Image x, Image y, Windows windows,
                                                              Filter weight, cudnnConvolutionBwdFilterAlgo_t algorithm,
                                                              size_t* bytes) {
-  return WICK_CONVOLUTION.size_workspace(algorithm, bytes);
+  return WICK_CONVOLUTION.size_workspace(kWeight, algorithm, bytes);
 }
 
 cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, Image x, const void* x_values,

@@ -15,8 +15,15 @@ int architecture_of(int which);
 // Whether these bytes lie within one allocation of the current device.
 bool is_on_device(const void* memory, size_t bytes);
 
-// Queues work on a stream, which must be the current device's.
-cudaError_t enqueue(cudaStream_t handle, std::function<void()> work);
+// Whether the current device has Settings::loading_bytes free.
+bool has_room_to_load();
+
+// For the running kernel: the architecture that its code was compiled for, and a fault that breaks its device for good.
+int running_architecture();
+void trap();
+
+// Queues work on a stream, which must be the current device's. The stream stands still there until it `is_ready`.
+cudaError_t enqueue(cudaStream_t handle, std::function<void()> work, std::function<bool()> is_ready = {});
 
 struct Launch {
   const void* kernel;

@@ -3,11 +3,15 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
 namespace wick::emulator {
 
 // The order in which the threads of a block take turns.
 enum class Order : uint8_t { kForward, kReversed, kShuffled, kEachInTurn };
+
+// Where NCCL waits for good, as it does for a rank that is frozen.
+enum class Stall : uint8_t { kNowhere, kInit, kConnection, kKernel };
 
 struct Settings {
   Order order = Order::kEachInTurn;
@@ -16,8 +20,17 @@ struct Settings {
   bool late = true;
   int64_t memory_bytes = int64_t{1} << 30;  // of each device
   bool libraries_decline = false;           // whether cuBLAS and cuDNN find no algorithm
+  // What must be free to make a library's handle or to load a kernel, which may happen at any launch.
+  int64_t loading_bytes = 0;
+  int first_architecture = 90;  // that of device 0
+  std::string compiled_for{};   // CMake's list of architectures, with spaces; empty for wick's default
+  bool old_driver = false;      // one that is older than the toolkit, and so cannot compile its PTX
+  Stall nccl_stall = Stall::kNowhere;
 };
 Settings& settings();
+
+// Undoes a trap, after which a real GPU would need a new process.
+void repair_devices();
 
 struct Counts {
   int64_t launches = 0;

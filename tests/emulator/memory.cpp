@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "tests/emulator/emulator.h"
@@ -17,10 +18,14 @@ size_t round_up(size_t bytes, size_t multiple) { return (bytes + multiple - 1) /
 
 }  // namespace
 
+size_t Memory::free_bytes(int owner) const {
+  auto bytes = static_cast<size_t>(settings().memory_bytes);
+  for (const auto& entry : allocations_) bytes -= entry.second.owner == owner ? std::min(bytes, entry.second.bytes) : 0;
+  return bytes;
+}
+
 void* Memory::allocate(size_t bytes, int owner) {
-  size_t total = bytes;
-  for (const auto& entry : allocations_) total += entry.second.owner == owner ? entry.second.bytes : 0;
-  if (total > static_cast<size_t>(settings().memory_bytes)) return nullptr;
+  if (bytes > free_bytes(owner)) return nullptr;
 
   const size_t page_bytes = round_up(bytes, kPage);
   auto* pages =

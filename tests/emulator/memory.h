@@ -15,6 +15,7 @@ class Memory {
 
   // Full of NaN, and ending at a page that nobody may touch. Null if the device is full.
   void* allocate(size_t bytes, int owner);
+  size_t free_bytes(int owner) const;
   // False unless allocate() gave this address.
   bool release(void* memory);
 

@@ -1,5 +1,6 @@
 // A strict double of the calls that wick makes to NCCL, written from its header. Ranks are processes, which hand each
-// other their bytes in files. A collective is queued on its stream, and so runs late.
+// other their bytes in files. A collective is queued on its stream, and so runs late. Like NCCL, it never gives
+// up on a rank that is only silent.
 #include <fcntl.h>
 #include <nccl.h>
 #include <sys/file.h>
@@ -10,20 +11,26 @@
 #include <filesystem>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "runtime/descriptor.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "tests/emulator/devices.h"
+#include "tests/emulator/emulator.h"
 
 struct ncclComm {
   std::string folder;
   int rank;
   int size;
   int device;
+  bool blocks;
   wick::Descriptor presence{};  // a file that this rank keeps locked
-  int64_t calls = 0;
-  std::atomic<ncclResult_t> error = ncclSuccess;
+  int64_t exchanges = 0;
+  bool connected = false;
+  std::function<ncclResult_t()> pending{};  // tries to finish the call that is in progress
+  // Queued work shares it, and ends once it is set.
+  std::shared_ptr<std::atomic<ncclResult_t>> error = std::make_shared<std::atomic<ncclResult_t>>(ncclSuccess);
 };
 
 namespace wick::emulator {
@@ -31,26 +38,71 @@ namespace {
 
 using Parts = std::vector<std::string>;
 
-Descriptor open_presence(const ncclComm& group, int rank) {
-  return Descriptor(open(concat(group.folder, "/here ", rank).c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600));
+Descriptor open_presence(const std::string& folder, int rank) {
+  return Descriptor(open(concat(folder, "/here ", rank).c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600));
 }
 
-// Each rank's bytes, or none if one does not come. They must all make the same call.
-Parts exchange(ncclComm& group, const std::string& call, const std::string& own) {
-  const auto path = [&, number = group.calls++](int rank) {
-    return concat(group.folder, "/", number, " ", call, " ", rank);
-  };
-  write_file(path(group.rank), own);
-  Parts parts;
-  for (int tries = 0; std::ssize(parts) < group.size; ++tries) {
-    const std::string next = path(static_cast<int>(parts.size()));
-    const bool is_lost =
-        group.calls > 1 && flock(open_presence(group, static_cast<int>(parts.size())).get(), LOCK_SH | LOCK_NB) == 0;
-    if (tries == 60'000 || (is_lost && !std::filesystem::exists(next))) return group.error = ncclRemoteError, Parts();
-    std::filesystem::exists(next) ? parts.push_back(read_file(next))
-                                  : std::this_thread::sleep_for(std::chrono::milliseconds(1));
+// One passing of each rank's bytes to all. They must all make the same call.
+class Exchange {
+ public:
+  Exchange(ncclComm& group, Stall stage, const std::string& call)
+      : folder_(group.folder),
+        name_(concat(group.exchanges++, " ", call)),
+        rank_(group.rank),
+        size_(group.size),
+        stalls_(settings().nccl_stall == stage) {}
+
+  void post(const std::string& bytes) const {
+    if (!stalls_) write_file(path(rank_), bytes);
   }
-  return parts;
+  bool is_complete() const {
+    return all_ranks([&](int rank) { return std::filesystem::exists(path(rank)); });
+  }
+  // Whether each rank has posted or is still there to do so.
+  bool can_complete() const {
+    return all_ranks([&](int rank) {
+      return flock(open_presence(folder_, rank).get(), LOCK_SH | LOCK_NB) != 0 || std::filesystem::exists(path(rank));
+    });
+  }
+  Parts parts() const {
+    Parts all(size_);
+    for (int rank = 0; rank < size_; ++rank) all[rank] = read_file(path(rank));
+    return all;
+  }
+
+ private:
+  std::string path(int rank) const { return concat(folder_, "/", name_, " ", rank); }
+  bool all_ranks(const std::function<bool(int)>& test) const {
+    int rank = 0;
+    while (rank < size_ && test(rank)) ++rank;
+    return rank == size_;
+  }
+
+  std::string folder_;
+  std::string name_;
+  int rank_;
+  int size_;
+  bool stalls_;
+};
+
+ncclResult_t state_of(ncclComm& group) {
+  if (!group.pending) return *group.error;
+  const ncclResult_t result = group.pending();
+  if (result == ncclInProgress) return result;
+  group.pending = nullptr;
+  if (result != ncclSuccess) *group.error = result;
+  return result;
+}
+
+// Calls finish() once all ranks have come. A communicator that does not block leaves that to a later poll.
+ncclResult_t meet(ncclComm& group, const Exchange& exchange, const std::string& bytes,
+                  const std::function<ncclResult_t()>& finish) {
+  exchange.post(bytes);
+  group.pending = [=, polls = 0]() mutable {
+    return ++polls > 1 && exchange.is_complete() ? finish() : ncclInProgress;
+  };
+  while (group.blocks && state_of(group) == ncclInProgress) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return group.blocks ? group.error->load() : ncclInProgress;
 }
 
 // Calls visit(T()), for the types that the double has.
@@ -94,11 +146,25 @@ ncclResult_t queue(ncclComm* group, cudaStream_t stream, const std::string& call
   if (current_device() != group->device || from_bytes == 0 || !is_on_device(from, from_bytes) ||
       !is_on_device(to, to_bytes))
     return ncclInvalidArgument;
-  const auto work = [=, combine = std::move(combine)] {
-    const Parts parts = exchange(*group, concat(call, " ", from_bytes), {static_cast<const char*>(from), from_bytes});
-    if (!parts.empty()) combine(parts).copy(static_cast<char*>(to), to_bytes);
+  if (group->pending || *group->error != ncclSuccess) return ncclInvalidUsage;
+  const auto launch = [=, combine = std::move(combine), error = group->error] {
+    const Exchange exchange(*group, Stall::kKernel, concat(call, " ", from_bytes));
+    const auto send = [=] {
+      if (*error == ncclSuccess) exchange.post({static_cast<const char*>(from), from_bytes});
+    };
+    const auto has_ended = [=] {
+      if (*error == ncclSuccess && !exchange.can_complete()) *error = ncclRemoteError;
+      return *error != ncclSuccess || exchange.is_complete();
+    };
+    const auto receive = [=] {
+      if (*error == ncclSuccess) combine(exchange.parts()).copy(static_cast<char*>(to), to_bytes);
+    };
+    const bool queued = enqueue(stream, send) == cudaSuccess && enqueue(stream, receive, has_ended) == cudaSuccess;
+    return queued ? ncclSuccess : ncclUnhandledCudaError;
   };
-  return enqueue(stream, work) == cudaSuccess ? ncclSuccess : ncclUnhandledCudaError;
+  if (std::exchange(group->connected, true)) return launch();
+  // The first collective connects the ranks, on the host, before anything is queued.
+  return meet(*group, Exchange(*group, Stall::kConnection, "connect"), "", launch);
 }
 
 }  // namespace
@@ -111,7 +177,9 @@ const char* ncclGetErrorString(ncclResult_t result) {
   return result == ncclInvalidUsage ? "invalid usage" : "the double refuses";
 }
 const char* ncclGetLastError(ncclComm_t /*group*/) { return ""; }
-ncclResult_t ncclCommGetAsyncError(ncclComm_t group, ncclResult_t* error) { return *error = group->error, ncclSuccess; }
+ncclResult_t ncclCommGetAsyncError(ncclComm_t group, ncclResult_t* error) {
+  return *error = state_of(*group), ncclSuccess;
+}
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   std::strcpy(id->internal, "/tmp/wick-nccl-XXXXXX");  // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
@@ -119,22 +187,30 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 }
 
 // Two ranks of one host cannot share a GPU.
-ncclResult_t ncclCommInitRank(ncclComm_t* made, int size, ncclUniqueId id, int rank) {
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id, int rank, ncclConfig_t* config) {
   if (current_device() < 0 || rank < 0 || rank >= size || !std::filesystem::exists(id.internal))
     return ncclInvalidArgument;
-  std::unique_ptr<ncclComm> group(new ncclComm{id.internal, rank, size, current_device()});
-  group->presence = open_presence(*group, rank);
-  flock(group->presence.get(), LOCK_EX);
+  if (!has_room_to_load()) return ncclUnhandledCudaError;
+  ncclComm& group = *(*made = new ncclComm{id.internal, rank, size, current_device(), config->blocking != 0});
+  group.presence = open_presence(group.folder, rank);
+  flock(group.presence.get(), LOCK_EX);
   const char* host = std::getenv("NCCL_HOSTID");
-  const Parts places = exchange(*group, "init", wick::concat(host != nullptr ? host : "", " ", group->device));
-  if (std::ssize(std::set(places.begin(), places.end())) != size) return ncclInvalidUsage;
-  *made = group.release();
-  return ncclSuccess;
+  const Exchange exchange(group, Stall::kInit, "init");
+  return meet(group, exchange, wick::concat(host != nullptr ? host : "", " ", group.device), [=] {
+    const Parts places = exchange.parts();
+    return std::ssize(std::set(places.begin(), places.end())) == size ? ncclSuccess : ncclInvalidUsage;
+  });
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* made, int size, ncclUniqueId id, int rank) {
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  return ncclCommInitRankConfig(made, size, id, rank, &config);
 }
 
 // The last rank to go removes the files.
 ncclResult_t ncclCommAbort(ncclComm_t group) {
   const std::unique_ptr<ncclComm> owned(group);
+  *group->error = ncclRemoteError;
   const auto note = [&](int rank) { return wick::concat(group->folder, "/gone ", rank); };
   std::error_code ignored;
   std::filesystem::create_directory(note(group->rank), ignored);

@@ -26,6 +26,7 @@ inline void __syncthreads(const char* file = __builtin_FILE(), int line = __buil
 }
 inline void __syncwarp() { wick::emulator::warp_barrier(); }
 inline void __threadfence_system() {}
+inline void __trap() { wick::emulator::trap(); }
 
 template <class T>
 T __shfl_xor_sync(unsigned /*all lanes*/, T value, int mask) {
@@ -80,6 +81,7 @@ void load_matrices(uint32_t (&to)[4], const uint16_t* row) {
 
 template <bool BFloat>
 void mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  if (BFloat && emulator::running_architecture() < 80) __trap();
   emulator::Multiplication step = {{a[0], a[1], a[2], a[3]}, {b0, b1}, {c[0], c[1], c[2], c[3]}, BFloat};
   emulator::warp_exchange(emulator::multiply, &step);
   for (int i = 0; i < 4; ++i) c[i] = step.c[i];
