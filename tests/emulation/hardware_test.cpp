@@ -75,57 +75,56 @@ TEST_CASE_FIXTURE(Hardware, "a sticky error is known for its GPU alone, and no o
   CHECK_FALSE(cuda::sticky_error(kCPU));
 }
 
-// Leaves no room to load anything until the tensor is gone and the cache is freed.
-Tensor fill_device() {
+// Leaves no room for what is `needed` until the tensor is gone and the cache is freed.
+Tensor fill_device(int64_t& needed) {
   constexpr int64_t kBytes = 32 << 20;
   empty_cache(kCUDA);
   const Tensor filling = empty(kBytes, TensorOptions(kCUDA).dtype(kUInt8));
   settings().memory_bytes = memory_stats(kCUDA).reserved + kBytes / 4;
-  settings().loading_bytes = kBytes / 2;
+  needed = kBytes / 2;
   return filling;
-}
-
-// `calls` counts the work of whoever should do it, so a library may not just give way to wick's own kernel.
-void check_full_device(int64_t emulator::Counts::*calls, const std::function<Tensor()>& work, float result) {
-  const Hardware restored;
-  Tensor filling = fill_device();
-  CHECK_THROWS_AS(work(), OutOfMemory);
-  filling = Tensor();
-  const int64_t before = emulator::counts().*calls;
-  const Tensor y = work();
-  CHECK(emulator::counts().*calls > before);
-  check_close(y, full(y.sizes(), result), 0, 0);
 }
 
 TEST_CASE("with no room for a kernel's code, the cache is freed, or it is OutOfMemory") {
   const Tensor x = ones({1, 1, 4, 128}, TensorOptions(kCUDA).dtype(kBFloat16));
-  check_full_device(
-      &emulator::Counts::launches, [&] { return x + x; }, 2);
-  check_full_device(
-      &emulator::Counts::launches, [&] { return attention(x, x, x); }, 1);
+  const auto check_full = [&](const std::function<Tensor()>& work) {
+    const Hardware restored;
+    Tensor filling = fill_device(settings().kernel_bytes);
+    CHECK_THROWS_AS(work(), OutOfMemory);
+    filling = Tensor();
+    check_close(work(), ones(x.sizes()), 0, 0);
+  };
+  check_full([&] { return x * x; });
+  check_full([&] { return attention(x, x, x); });
 }
 
 // The first round makes the library's handle, and the second has one.
-TEST_CASE("with no room for cuBLAS, the cache is freed, or it is OutOfMemory") {
-  const Tensor x = ones({2, 2}, kCUDA);
+void check_full_for_library(int64_t emulator::Counts::*calls, const std::function<Tensor(const Tensor&)>& square) {
+  const Tensor x = full({1, 1, 1, 1}, 3.0).cuda();
   for (int round = 0; round < 2; ++round) {
-    check_full_device(
-        &emulator::Counts::cublas_products, [&] { return matmul(x, x); }, 2);
+    const Hardware restored;
+    const int64_t before = emulator::counts().*calls;
+    Tensor filling = fill_device(settings().library_bytes);
+    CHECK(square(x).item<float>() == 9);
+    CHECK(emulator::counts().*calls == before);
+    filling = Tensor();
+    CHECK(square(x).item<float>() == 9);
+    CHECK(emulator::counts().*calls == before + 1);
   }
 }
 
-TEST_CASE("with no room for cuDNN, the cache is freed, or it is OutOfMemory") {
-  const Tensor x = ones({1, 1, 1, 1}, kCUDA);
-  for (int round = 0; round < 2; ++round) {
-    check_full_device(
-        &emulator::Counts::cudnn_convolutions, [&] { return conv2d(x, x); }, 1);
-  }
+TEST_CASE("with no room for cuBLAS, the cache is freed, or wick's own kernel runs") {
+  check_full_for_library(&emulator::Counts::cublas_products, [](const Tensor& x) { return matmul(x, x); });
+}
+
+TEST_CASE("with no room for cuDNN, the cache is freed, or wick's own kernel runs") {
+  check_full_for_library(&emulator::Counts::cudnn_convolutions, [](const Tensor& x) { return conv2d(x, x); });
 }
 
 TEST_CASE_FIXTURE(Hardware, "NCCL gets the cache's memory to start in") {
   const TempDir folder;
   const Tensor kept = ones(1, kCUDA);
-  fill_device();
+  fill_device(settings().library_bytes);
   CHECK_NOTHROW(dist::ProcessGroup({.folder = folder.path(), .device = kCUDA}));
 }
 

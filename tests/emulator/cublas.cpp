@@ -116,7 +116,7 @@ size_t cublasLtGetVersion() { return CUBLAS_VERSION; }
 const char* cublasLtGetStatusString(cublasStatus_t /*status*/) { return "the double of cuBLASLt refuses the call"; }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
-  if (!has_room_to_load()) return CUBLAS_STATUS_ALLOC_FAILED;
+  if (!has_room(settings().library_bytes)) return CUBLAS_STATUS_ALLOC_FAILED;
   static cublasLtContext contexts[] = {{0}, {1}};
   *handle = &contexts[current_device()];
   return CUBLAS_STATUS_SUCCESS;
@@ -221,7 +221,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     return kInvalid;
   }
 
-  if (!has_room_to_load()) return CUBLAS_STATUS_ALLOC_FAILED;
+  if (!has_room(settings().library_bytes)) return CUBLAS_STATUS_ALLOC_FAILED;
 
   const bool tf32 = op.compute == CUBLAS_COMPUTE_32F_FAST_TF32;
   count_if(true, &Counts::cublas_products);

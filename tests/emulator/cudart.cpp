@@ -114,7 +114,7 @@ cudaError_t end_wait(int which = device) {
 // What any call about a kernel does first.
 cudaError_t load_code() {
   if (sticky() != cudaSuccess) return sticky();
-  if (!has_room_to_load()) return refuse("out of memory", cudaErrorMemoryAllocation);
+  if (!has_room(settings().kernel_bytes)) return refuse("out of memory", cudaErrorMemoryAllocation);
   return code_for(architecture_of(device)) != 0
              ? cudaSuccess
              : refuse("no kernel image is available", cudaErrorNoKernelImageForDevice);
@@ -165,10 +165,9 @@ void repair_devices() {
   for (std::atomic<bool>& trapped : machine().trapped) trapped = false;
 }
 
-bool has_room_to_load() {
+bool has_room(int64_t bytes) {
   WICK_LOCK;
-  return settings().loading_bytes == 0 ||
-         machine().memory.free_bytes(device) >= static_cast<size_t>(settings().loading_bytes);
+  return bytes == 0 || machine().memory.free_bytes(device) >= static_cast<size_t>(bytes);
 }
 
 bool is_on_device(const void* memory, size_t bytes) {

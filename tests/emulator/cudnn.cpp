@@ -174,7 +174,7 @@ struct Convolution {
         kernels::Input{alpha, scale}[0] != 1 || kernels::Input{beta, scale}[0] != 0) {
       return kBad;
     }
-    if (!has_room_to_load()) return kNoRoom;
+    if (!has_room(settings().library_bytes)) return kNoRoom;
     count_if(true, &Counts::cudnn_convolutions);
     count_if(kind == kUnrepeatable, &Counts::unrepeatable_convolutions);
     count_if(dtype == kFloat32 && windows.math != CUDNN_FMA_MATH, &Counts::tf32_products);
@@ -234,7 +234,7 @@ size_t cudnnGetVersion() { return CUDNN_VERSION; }
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "the double of cuDNN refuses the call"; }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
-  if (!has_room_to_load()) return kNoRoom;
+  if (!has_room(settings().library_bytes)) return kNoRoom;
   static cudnnContext contexts[] = {{0}, {1}};
   *handle = &contexts[current_device()];
   return CUDNN_STATUS_SUCCESS;

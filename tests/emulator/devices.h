@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 
 namespace wick::emulator {
@@ -15,8 +16,8 @@ int architecture_of(int which);
 // Whether these bytes lie within one allocation of the current device.
 bool is_on_device(const void* memory, size_t bytes);
 
-// Whether the current device has Settings::loading_bytes free.
-bool has_room_to_load();
+// Whether the current device has that much memory free.
+bool has_room(int64_t bytes);
 
 // For the running kernel: the architecture that its code was compiled for, and a fault that breaks its device for good.
 int running_architecture();

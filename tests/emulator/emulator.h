@@ -20,11 +20,11 @@ struct Settings {
   bool late = true;
   int64_t memory_bytes = int64_t{1} << 30;  // of each device
   bool libraries_decline = false;           // whether cuBLAS and cuDNN find no algorithm
-  // What must be free to make a library's handle or to load a kernel, which may happen at any launch.
-  int64_t loading_bytes = 0;
-  int first_architecture = 90;  // that of device 0
-  std::string compiled_for{};   // CMake's list of architectures, with spaces; empty for wick's default
-  bool old_driver = false;      // one that is older than the toolkit, and so cannot compile its PTX
+  int64_t kernel_bytes = 0;                 // what must be free to load a kernel, which may happen at any launch
+  int64_t library_bytes = 0;                // the same for a library's handle and its kernels
+  int first_architecture = 90;              // that of device 0
+  std::string compiled_for{};               // CMake's list of architectures, with spaces; empty for wick's default
+  bool old_driver = false;                  // one that is older than the toolkit, and so cannot compile its PTX
   Stall nccl_stall = Stall::kNowhere;
 };
 Settings& settings();

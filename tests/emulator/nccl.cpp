@@ -190,7 +190,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id, int rank, ncclConfig_t* config) {
   if (current_device() < 0 || rank < 0 || rank >= size || !std::filesystem::exists(id.internal))
     return ncclInvalidArgument;
-  if (!has_room_to_load()) return ncclUnhandledCudaError;
+  if (!has_room(settings().library_bytes)) return ncclUnhandledCudaError;
   ncclComm& group = *(*made = new ncclComm{id.internal, rank, size, current_device(), config->blocking != 0});
   group.presence = open_presence(group.folder, rank);
   flock(group.presence.get(), LOCK_EX);
