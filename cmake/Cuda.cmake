@@ -14,14 +14,25 @@ wick_configure(wick_cuda_host)
 target_include_directories(wick_cuda_host SYSTEM PRIVATE ${WICK_CUDA_INCLUDE_DIRS})
 target_compile_options(wick_cuda_host PRIVATE $<${WICK_RELEASE}:-O2>)
 
-set(WICK_CUDA_DEFAULT_ARCHITECTURES 75-real 80-real 90)
+# Machine code for each generation that nvcc knows, since a driver that is older than the toolkit cannot compile PTX.
+# Later GPUs compile the PTX of the last.
+execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "[0-9]+" known "${known}")
+list(FILTER known INCLUDE REGEX "^(75|[89]0|[0-9][0-9]0)$")
+list(SORT known COMPARE NATURAL)
+list(POP_BACK known latest)
+list(TRANSFORM known APPEND -real)
+set(WICK_CUDA_DEFAULT_ARCHITECTURES ${known} ${latest})
 
 if(WICK_CUDA_EMULATED)
   add_subdirectory(tests/emulator)
   target_link_libraries(wick PRIVATE wick_emulator)
 else()
+  # A parent that enables CUDA gets nvcc's default, which before CUDA 13 is too old for the tensor cores' instructions.
+  set(CMAKE_CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES} "")
+  list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^$|^([1-6][0-9]|7[02])(-|$)")
   if(NOT CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90) # later GPUs compile the PTX of the last
+    set(CMAKE_CUDA_ARCHITECTURES ${WICK_CUDA_DEFAULT_ARCHITECTURES})
   endif()
   enable_language(CUDA)
   target_link_libraries(wick PRIVATE CUDA::cudart_static)

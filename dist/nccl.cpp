@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <thread>
 
 #include "dist/transport.h"
@@ -18,7 +19,7 @@ struct Api : kernels::cuda::Library {
   Api() : Library(concat("libnccl.so.", NCCL_MAJOR), "ncclGetUniqueId") {}
 
   WICK_IMPORT(ncclGetUniqueId);
-  WICK_IMPORT(ncclCommInitRank);
+  WICK_IMPORT(ncclCommInitRankConfig);
   WICK_IMPORT(ncclCommAbort);
   WICK_IMPORT(ncclCommGetAsyncError);
   WICK_IMPORT(ncclGetErrorString);
@@ -34,8 +35,10 @@ const Api& api() {
   return one;
 }
 
-void check(ncclResult_t status) {
-  if (status != ncclSuccess) fail("NCCL", api().ncclGetErrorString(status), ". ", api().ncclGetLastError(nullptr));
+// False while the call is in progress.
+bool check(ncclResult_t status) {
+  if (status == ncclSuccess || status == ncclInProgress) return status == ncclSuccess;
+  fail("NCCL", api().ncclGetErrorString(status), ". ", api().ncclGetLastError(nullptr));
 }
 
 ncclDataType_t type_of(DType dtype) {
@@ -56,6 +59,7 @@ ncclRedOp_t op_of(ReduceOp op) {
                                     : ncclMax;
 }
 
+// The communicator does not block, so that every wait for another rank is here, under a deadline.
 class Nccl final : public Transport {
  public:
   Nccl(const GroupOptions& options, RollCall& roll)
@@ -69,46 +73,57 @@ class Nccl final : public Transport {
     ncclUniqueId id{};
     if (options.rank == 0) check(api().ncclGetUniqueId(&id));
     roll.gather("the start of NCCL", {id.internal, sizeof id.internal}).at(0).copy(id.internal, sizeof id.internal);
-    check(api().ncclCommInitRank(&communicator_, options.world_size, id, options.rank));
+
+    cuda::give_back_cache(options.device);  // NCCL takes memory of its own, and one rank cannot try again alone
+    const Deadline deadline = in_seconds(timeout_);
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;
+    ncclComm_t made = nullptr;
+    const ncclResult_t status = api().ncclCommInitRankConfig(&made, options.world_size, id, options.rank, &config);
+    communicator_.reset(made);
+    check(status);
+    wait(deadline);
   }
-  // Nothing is queued unless a collective has failed, and then only this call ends it.
-  ~Nccl() override { api().ncclCommAbort(communicator_); }
-  Nccl(const Nccl&) = delete;
-  Nccl& operator=(const Nccl&) = delete;
 
   void run(const Collective& collective) override {
+    const Deadline deadline = in_seconds(timeout_);
     check(collective.type == Collective::kBarrier ? enqueue({Collective::kAllReduce, token_, token_})
                                                   : enqueue(collective));
-    // Waiting for the stream would never end if a rank were lost.
-    const cuda::Event done = stream_.record_event();
-    for (const Deadline deadline = in_seconds(timeout_);; std::this_thread::sleep_for(std::chrono::microseconds(10))) {
-      const bool is_done = done.query();
+    wait(deadline);  // NCCL may first connect to the others, and only then has its kernel on the stream
+    wait(deadline, stream_.record_event());
+  }
+
+ private:
+  // Until NCCL's last call is complete, and `event` has happened. Waiting for the stream would never end if a rank were
+  // lost.
+  void wait(Deadline deadline, const std::optional<cuda::Event>& event = {}) const {
+    for (;; std::this_thread::sleep_for(std::chrono::microseconds(10))) {
+      const bool has_happened = !event || event->query();
       ncclResult_t status = ncclSuccess;
-      check(api().ncclCommGetAsyncError(communicator_, &status));
-      check(status);
-      if (is_done) return;
+      check(api().ncclCommGetAsyncError(communicator_.get(), &status));
+      if (check(status) && has_happened) return;
       roll_.check();
       if (Clock::now() > deadline) fail("NCCL", "it did not finish within ", timeout_, " s");
     }
   }
 
- private:
   ncclResult_t enqueue(const Collective& collective) const {
     const Tensor& input = collective.input;
     void* output = collective.output.data_ptr();
     auto* stream = static_cast<cudaStream_t>(stream_.handle());
+    ncclComm_t communicator = communicator_.get();
     const ncclDataType_t type = type_of(input.dtype());
     const ncclRedOp_t op = op_of(collective.op);
     switch (collective.type) {
       case Collective::kBroadcast:
-        return api().ncclBroadcast(input.data_ptr(), output, input.nbytes(), ncclUint8, collective.root, communicator_,
+        return api().ncclBroadcast(input.data_ptr(), output, input.nbytes(), ncclUint8, collective.root, communicator,
                                    stream);
       case Collective::kAllGather:
-        return api().ncclAllGather(input.data_ptr(), output, input.nbytes(), ncclUint8, communicator_, stream);
+        return api().ncclAllGather(input.data_ptr(), output, input.nbytes(), ncclUint8, communicator, stream);
       case Collective::kReduceScatter:
-        return api().ncclReduceScatter(input.data_ptr(), output, collective.output.numel(), type, op, communicator_,
+        return api().ncclReduceScatter(input.data_ptr(), output, collective.output.numel(), type, op, communicator,
                                        stream);
-      default: return api().ncclAllReduce(input.data_ptr(), output, input.numel(), type, op, communicator_, stream);
+      default: return api().ncclAllReduce(input.data_ptr(), output, input.numel(), type, op, communicator, stream);
     }
   }
 
@@ -117,7 +132,8 @@ class Nccl final : public Transport {
   cuda::DeviceGuard on_device_;
   cuda::Stream stream_;
   Tensor token_;  // what a barrier reduces
-  ncclComm_t communicator_ = nullptr;
+  // Nothing is queued or in progress unless a call has failed, and then only an abort ends it.
+  kernels::cuda::Owned<ncclComm_t, ncclResult_t> communicator_{nullptr, api().ncclCommAbort};
 };
 
 }  // namespace

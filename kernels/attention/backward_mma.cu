@@ -131,10 +131,11 @@ bool attention_backward_suits_mma(const AttentionBackwardArgs& args) {
 
 void attention_backward_mma(const Context& context, const AttentionBackwardArgs& args) {
   const AttentionProblem& p = args.problem;
-  if (!has_tensor_cores(context, p.q.values.dtype)) return attention_backward(context, args);
+  if (!has_tensor_cores(p.q.values.dtype)) return attention_backward(context, args);
   const Scratch<float> products(context, p.sequences * p.queries.max_length * p.heads);
   output_products(context, args, {products.data()});
   WICK_FOR_HEADS(backward, p)(context, args, products.data());
+  redo_spoilt_rows(context, args, products.data());
 }
 
 }  // namespace wick::kernels::cuda

@@ -26,19 +26,34 @@ void for_each_token(const Context& context, const AttentionProblem& problem, boo
   });
 }
 
+// Which rows of the results to compute.
+enum class Rows : uint8_t { kAll, kNotFinite };
+
+// The whole warp must call it.
+template <class T>
+WICK_DEVICE bool is_wanted(Rows wanted, Input row, int64_t features) {
+  const auto zero_if_finite = [&](int64_t i) { return 0 * load<T>(row, i); };
+  return wanted == Rows::kAll || Team{lane_number(), kWarp, features}.sum<T>(zero_if_finite) != 0;
+}
+
+bool hides_pairs(const AttentionProblem& problem) { return problem.causal != Causal::kNone || problem.dropout; }
+
 // out = the sum of weight(j) row(j) for j below `count`. Lanes take turns: first over 32 weights, then over features.
+// A row whose weight is zero is not read.
 template <class T, class Weight, class Row>
 WICK_DEVICE void weighted_sum(int64_t count, int64_t features, Weight weight, Row row, Output out) {
   constexpr int kEach = 4;
   T* weights = shared<T[kWarps][kWarp]>()[warp_number()];
   for (int64_t start = 0; start < features; start += kEach * kWarp) {
     const int64_t mine = start + lane_number();
+    T totals[kEach] = {};
     T sums[kEach] = {};
     for (int64_t first = 0; first < count; first += kWarp) {
       if (first + lane_number() < count) weights[lane_number()] = weight(first + lane_number());
       __syncwarp();
       WICK_KEEP_LOOP
       for (int64_t j = first; j < smaller(count, first + kWarp) && mine < features; ++j) {
+        if (weights[j - first] == 0) continue;
         const Input values = row(j);
         WICK_UNROLL
         for (int i = 0; i < kEach; ++i) {
@@ -46,21 +61,21 @@ WICK_DEVICE void weighted_sum(int64_t count, int64_t features, Weight weight, Ro
             sums[i] = fma(weights[j - first], load<T>(values, mine + i * kWarp), sums[i]);
         }
       }
+      WICK_UNROLL
+      for (int i = 0; i < kEach; ++i) carry(totals[i], sums[i]);
       __syncwarp();
     }
     WICK_UNROLL
     for (int i = 0; i < kEach; ++i) {
-      if (mine + i * kWarp < features) store(out, mine + i * kWarp, sums[i]);
+      if (mine + i * kWarp < features) store(out, mine + i * kWarp, totals[i]);
     }
   }
 }
 
 template <class T>
 WICK_DEVICE T dot(Input a, Input b, int64_t size) {
-  T sum = 0;
-  WICK_KEEP_LOOP
-  for (int64_t i = 0; i < size; ++i) sum = fma(load<T>(a, i), load<T>(b, i), sum);
-  return sum;
+  return sum_of_products<T>(
+      0, size, [&](int64_t i) { return load<T>(a, i); }, [&](int64_t i) { return load<T>(b, i); });
 }
 
 // One query of one head.
@@ -82,43 +97,51 @@ struct Query {
 
   WICK_DEVICE T score(int64_t key) const {
     const AttentionProblem& p = problem();
-    return static_cast<T>(p.scale) * dot<T>(in(p.q), of_key(p.k, key), p.key_size) +
-           load_or(p.bias.values, sequence.bias_index(head, index, key), T(0));
+    const T bias = load_or(p.bias.values, sequence.bias_index(head, index, key), T(0));
+    if (bias == minus_infinity<T>()) return bias;
+    return static_cast<T>(p.scale) * dot<T>(in(p.q), of_key(p.k, key), p.key_size) + bias;
   }
-  WICK_DEVICE T kept(int64_t key) const {
-    return dropout_factor<T>(problem().dropout, row() * problem().keys.max_length + key);
+  WICK_DEVICE T drop(T value, int64_t key) const {
+    const T factor = dropout_factor<T>(problem().dropout, row() * problem().keys.max_length + key);
+    return factor == 0 ? 0 : factor * value;
   }
 
   // For the backward pass: a key's weight before dropout, and the gradient of its product with the query.
   WICK_DEVICE T weight(const AttentionBackwardArgs& args, int64_t key) const {
     const T log_sum = load<T>(args.log_sum_exp, row());
-    return log_sum == minus_infinity<T>() ? 0 : exp(score(key) - log_sum);
+    const T own = score(key);
+    return own == minus_infinity<T>() || log_sum == minus_infinity<T>() ? 0 : exp(own - log_sum);
   }
   WICK_DEVICE T d_product(const AttentionBackwardArgs& args, const T* products, int64_t key) const {
-    const T d_weight = kept(key) * dot<T>(in(args.d_out), of_key(problem().v, key), problem().value_size);
-    return static_cast<T>(problem().scale) * weight(args, key) * (d_weight - products[row()]);
+    const T own = weight(args, key);
+    if (own == 0) return 0;
+    const T d_weight = drop(dot<T>(in(args.d_out), of_key(problem().v, key), problem().value_size), key);
+    return static_cast<T>(problem().scale) * own * (d_weight - products[row()]);
   }
 };
 
 template <class T>
-void forward(const Context& context, const AttentionArgs& args) {
+void forward(const Context& context, const AttentionArgs& args, Rows wanted) {
   for_each_token(context, args.problem, false, [=] __device__(const Sequence& sequence, int64_t head, int64_t index) {
     const Query<T> query = {sequence, head, index};
+    if (!is_wanted<T>(wanted, query.in(args.out), args.problem.value_size)) return;
     const int64_t visible = sequence.visible_keys(index);
     T own_peak = std::numeric_limits<T>::lowest();  // not -infinity: hidden keys must give 0, not NaN
-    T sum = 0;
+    Accumulator<T> own;
     for (int64_t key = lane_number(); key < visible; key += kWarp) {
       const T score = query.score(key);
       const T higher = fmax(own_peak, score);
-      sum = sum * exp(own_peak - higher) + exp(score - higher);
+      const T decay = exp(own_peak - higher);
+      own = {own.value * decay, own.rest * decay};
+      own.add(exp(score - higher));
       own_peak = higher;
     }
     const T peak = fold_lanes(own_peak, Larger());
-    sum = fold_lanes(sum * exp(own_peak - peak), Add());
+    const T sum = fold_lanes(own.value * exp(own_peak - peak), Add());
     if (args.log_sum_exp && lane_number() == 0) store(args.log_sum_exp, query.row(), peak + log(sum));
     weighted_sum<T>(
         sum == 0 ? 0 : visible, args.problem.value_size,
-        [&](int64_t key) { return exp(query.score(key) - peak) / sum * query.kept(key); },
+        [&](int64_t key) { return query.drop(exp(query.score(key) - peak) / sum, key); },
         [&](int64_t key) { return query.of_key(args.problem.v, key); }, query.in(args.out));
   });
 }
@@ -134,43 +157,58 @@ void run_output_products(const Context& context, const AttentionBackwardArgs& ar
 }
 
 template <class T>
-void backward(const Context& context, const AttentionBackwardArgs& args) {
-  const AttentionProblem& whole = args.problem;
-  const Scratch<T> scratch(context, whole.sequences * whole.queries.max_length * whole.heads);
-  const T* products = scratch.data();
-  run_output_products<T>(context, args, {scratch.data(), dtype_of<T>()});
-
-  for_each_token(context, whole, false, [=] __device__(const Sequence& sequence, int64_t head, int64_t index) {
+void sum_gradients(const Context& context, const AttentionBackwardArgs& args, const T* products, Rows wanted) {
+  for_each_token(context, args.problem, false, [=] __device__(const Sequence& sequence, int64_t head, int64_t index) {
     const Query<T> query = {sequence, head, index};
+    if (!is_wanted<T>(wanted, query.in(args.dq), args.problem.key_size)) return;
     weighted_sum<T>(
         sequence.visible_keys(index), args.problem.key_size,
         [&](int64_t key) { return query.d_product(args, products, key); },
         [&](int64_t key) { return query.of_key(args.problem.k, key); }, query.in(args.dq));
   });
 
-  for_each_token(context, whole, true, [=] __device__(const Sequence& sequence, int64_t head, int64_t key) {
+  for_each_token(context, args.problem, true, [=] __device__(const Sequence& sequence, int64_t head, int64_t key) {
     const AttentionProblem& problem = args.problem;
+    const Output dk = sequence.keys.in(args.dk, head, key);
+    const Output dv = sequence.keys.in(args.dv, head, key);
+    if (!is_wanted<T>(wanted, dk, problem.key_size) && !is_wanted<T>(wanted, dv, problem.value_size)) return;
     const int64_t group = problem.heads / problem.key_heads;
     const int64_t first = sequence.first_query_to_see(key);
     const int64_t count = (sequence.queries.count - first) * group;
     const auto query = [&](int64_t j) { return Query<T>{sequence, head * group + j % group, first + j / group}; };
     weighted_sum<T>(
         count, problem.key_size, [&](int64_t j) { return query(j).d_product(args, products, key); },
-        [&](int64_t j) { return query(j).in(problem.q); }, sequence.keys.in(args.dk, head, key));
+        [&](int64_t j) { return query(j).in(problem.q); }, dk);
     weighted_sum<T>(
-        count, problem.value_size, [&](int64_t j) { return query(j).weight(args, key) * query(j).kept(key); },
-        [&](int64_t j) { return query(j).in(args.d_out); }, sequence.keys.in(args.dv, head, key));
+        count, problem.value_size, [&](int64_t j) { return query(j).drop(query(j).weight(args, key), key); },
+        [&](int64_t j) { return query(j).in(args.d_out); }, dv);
   });
+}
+
+template <class T>
+void backward(const Context& context, const AttentionBackwardArgs& args) {
+  const AttentionProblem& problem = args.problem;
+  const Scratch<T> products(context, problem.sequences * problem.queries.max_length * problem.heads);
+  run_output_products<T>(context, args, {products.data(), dtype_of<T>()});
+  sum_gradients<T>(context, args, products.data(), Rows::kAll);
 }
 
 }  // namespace
 
 void attention(const Context& context, const AttentionArgs& args) {
-  WICK_FOR_FLOATS(forward, args.problem.q.values.dtype)(context, args);
+  WICK_FOR_FLOATS(forward, args.problem.q.values.dtype)(context, args, Rows::kAll);
 }
 
 void attention_backward(const Context& context, const AttentionBackwardArgs& args) {
   WICK_FOR_FLOATS(backward, args.problem.q.values.dtype)(context, args);
+}
+
+void redo_spoilt_rows(const Context& context, const AttentionArgs& args) {
+  if (hides_pairs(args.problem)) forward<float>(context, args, Rows::kNotFinite);
+}
+
+void redo_spoilt_rows(const Context& context, const AttentionBackwardArgs& args, const float* products) {
+  if (hides_pairs(args.problem)) sum_gradients(context, args, products, Rows::kNotFinite);
 }
 
 void output_products(const Context& context, const AttentionBackwardArgs& args, Output products) {

@@ -85,8 +85,9 @@ void forward(const Context& context, const AttentionArgs& args) {
 bool attention_suits_mma(const AttentionArgs& args) { return suits_mma(args.problem); }
 
 void attention_mma(const Context& context, const AttentionArgs& args) {
-  if (!has_tensor_cores(context, args.out.values.dtype)) return attention(context, args);
+  if (!has_tensor_cores(args.out.values.dtype)) return attention(context, args);
   WICK_FOR_HEADS(forward, args.problem)(context, args);
+  redo_spoilt_rows(context, args);
 }
 
 }  // namespace wick::kernels::cuda

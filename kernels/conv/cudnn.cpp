@@ -2,6 +2,7 @@
 #include <cudnn.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -53,16 +54,28 @@ const Cudnn& cudnn() {
 }
 
 void check(cudnnStatus_t status, const char* call) {
-  if (status != CUDNN_STATUS_SUCCESS) throw Error(std::string(call) + ": " + cudnn().cudnnGetErrorString(status));
+  if (status == CUDNN_STATUS_SUCCESS) return;
+  const std::string text = std::string(call) + ": " + cudnn().cudnnGetErrorString(status);
+  if (status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED ||
+      status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED) {
+    throw OutOfMemory(text);
+  }
+  throw Error(text);
 }
-#define WICK_CALL(function, ...) check(cudnn().function(__VA_ARGS__), #function)
 
-// False if cuDNN has no way to do what was asked.
-bool is_possible(cudnnStatus_t status, const char* call) {
-  if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return false;
-  check(status, call);
-  return true;
+// If a call has neither succeeded nor failed, cuDNN has no way to do what was asked.
+bool has_failed(cudnnStatus_t status) {
+  return status != CUDNN_STATUS_SUCCESS && CUDNN_STATUS_CATEGORY(status) != CUDNN_STATUS_NOT_SUPPORTED;
 }
+
+template <class Function, class... Arguments>
+bool is_possible(const char* call, Function Cudnn::*function, Arguments... arguments) {
+  const cudnnStatus_t status = status_with_room(has_failed, cudnn().*function, arguments...);
+  if (has_failed(status)) check(status, call);
+  return status == CUDNN_STATUS_SUCCESS;
+}
+
+#define WICK_CALL(function, ...) check(status_with_room(has_failed, cudnn().function, __VA_ARGS__), #function)
 
 template <class Handle>
 Owned<Handle, cudnnStatus_t> create(cudnnStatus_t (*make)(Handle*), cudnnStatus_t (*destroy)(Handle)) {
@@ -109,12 +122,17 @@ struct Description {
 };
 
 // The functions for the three results take the same arguments: two operands, the windows and the result.
+// Only the algorithms that sum each window by itself are used. With Winograd or the FFT, a large value spoils results
+// whose windows do not hold it.
 template <ConvResult Result>
 struct Direction;
 
 template <>
 struct Direction<ConvResult::kY> {
   using Listed = cudnnConvolutionFwdAlgoPerf_t;
+  static constexpr std::array kDirect = {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
+                                         CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
+                                         CUDNN_CONVOLUTION_FWD_ALGO_GEMM, CUDNN_CONVOLUTION_FWD_ALGO_DIRECT};
   static constexpr auto kFunctions =
       std::tuple(&Cudnn::cudnnGetConvolutionForwardAlgorithm_v7, &Cudnn::cudnnFindConvolutionForwardAlgorithmEx,
                  &Cudnn::cudnnGetConvolutionForwardWorkspaceSize, &Cudnn::cudnnConvolutionForward);
@@ -126,6 +144,7 @@ struct Direction<ConvResult::kY> {
 template <>
 struct Direction<ConvResult::kX> {
   using Listed = cudnnConvolutionBwdDataAlgoPerf_t;
+  static constexpr std::array kDirect = {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1};
   static constexpr auto kFunctions = std::tuple(
       &Cudnn::cudnnGetConvolutionBackwardDataAlgorithm_v7, &Cudnn::cudnnFindConvolutionBackwardDataAlgorithmEx,
       &Cudnn::cudnnGetConvolutionBackwardDataWorkspaceSize, &Cudnn::cudnnConvolutionBackwardData);
@@ -137,6 +156,8 @@ struct Direction<ConvResult::kX> {
 template <>
 struct Direction<ConvResult::kWeight> {
   using Listed = cudnnConvolutionBwdFilterAlgoPerf_t;
+  static constexpr std::array kDirect = {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
+                                         CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3};
   static constexpr auto kFunctions = std::tuple(
       &Cudnn::cudnnGetConvolutionBackwardFilterAlgorithm_v7, &Cudnn::cudnnFindConvolutionBackwardFilterAlgorithmEx,
       &Cudnn::cudnnGetConvolutionBackwardFilterWorkspaceSize, &Cudnn::cudnnConvolutionBackwardFilter);
@@ -151,7 +172,11 @@ class Session {
   explicit Session(const Context& context) : lock_(mutex()) {
     static std::map<int, cudnnHandle_t> handles;
     cudnnHandle_t& own = handles[context.gpu()->device];
-    if (own == nullptr) WICK_CALL(cudnnCreate, &own);
+    if (own == nullptr) {
+      cudnnHandle_t made = nullptr;
+      WICK_CALL(cudnnCreate, &made);
+      own = made;
+    }
     WICK_CALL(cudnnSetStream, own, stream_of(context));
     handle_ = own;
   }
@@ -174,31 +199,31 @@ std::optional<Listed> choose(const Context& context, cudnnHandle_t handle, const
   constexpr int kMost = 32;
   Listed listed[kMost];
   int count = 0;
-  if (!is_possible((cudnn().*guess)(handle, first, second, d.windows.get(), result, kMost, &count, listed),
-                   "listing cuDNN's algorithms")) {
+  const auto is_usable = [](const Listed& one) {
+    return one.status == CUDNN_STATUS_SUCCESS && std::ranges::count(Direction<Result>::kDirect, one.algo) != 0;
+  };
+  if (!is_possible("listing cuDNN's algorithms", guess, handle, first, second, d.windows.get(), result, kMost, &count,
+                   listed)) {
     return {};
   }
   if (context.gpu()->benchmark) {
     size_t bytes = 0;
     for (int i = 0; i < count; ++i) {
-      if (listed[i].status == CUDNN_STATUS_SUCCESS && listed[i].memory <= kLargestWorkspace)
-        bytes = std::max(bytes, listed[i].memory);
+      if (is_usable(listed[i]) && listed[i].memory <= kLargestWorkspace) bytes = std::max(bytes, listed[i].memory);
     }
     const Scratch<char> workspace(context, static_cast<int64_t>(bytes));
-    if (!is_possible((cudnn().*measure)(handle, first, first_values, second, second_values, d.windows.get(), result,
-                                        args.result.data, kMost, &count, listed, workspace.data(), bytes),
-                     "timing cuDNN's algorithms")) {
+    if (!is_possible("timing cuDNN's algorithms", measure, handle, first, first_values, second, second_values,
+                     d.windows.get(), result, args.result.data, kMost, &count, listed, workspace.data(), bytes)) {
       return {};
     }
   }
   for (int i = 0; i < count; ++i) {
     Listed& one = listed[i];
-    if (one.status != CUDNN_STATUS_SUCCESS || (context.gpu()->deterministic && one.determinism != CUDNN_DETERMINISTIC))
-      continue;
+    if (!is_usable(one) || (context.gpu()->deterministic && one.determinism != CUDNN_DETERMINISTIC)) continue;
     d.use(one.mathType);
-    const cudnnStatus_t status =
-        (cudnn().*size_workspace)(handle, first, second, d.windows.get(), result, one.algo, &one.memory);
-    if (is_possible(status, "sizing cuDNN's workspace") && one.memory <= kLargestWorkspace) return one;
+    const bool sized = is_possible("sizing cuDNN's workspace", size_workspace, handle, first, second, d.windows.get(),
+                                   result, one.algo, &one.memory);
+    if (sized && one.memory <= kLargestWorkspace) return one;
   }
   return {};
 }
@@ -227,10 +252,9 @@ bool convolve(const Context& context, const ConvArgs& args) {
   const Scratch<char> workspace(context, static_cast<int64_t>(choice->memory));
   const Factors factors(args.result.dtype);
   const auto [first, first_values, second, second_values, result] = Direction<Result>::operands(d, args);
-  const auto run = cudnn().*std::get<3>(Direction<Result>::kFunctions);
-  return is_possible(run(session.handle(), factors.one, first, first_values, second, second_values, d.windows.get(),
-                         choice->algo, workspace.data(), choice->memory, factors.zero, result, args.result.data),
-                     "cuDNN's convolution");
+  return is_possible("cuDNN's convolution", std::get<3>(Direction<Result>::kFunctions), session.handle(), factors.one,
+                     first, first_values, second, second_values, d.windows.get(), choice->algo, workspace.data(),
+                     choice->memory, factors.zero, result, args.result.data);
 }
 
 }  // namespace

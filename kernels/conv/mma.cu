@@ -16,7 +16,7 @@ template <ConvResult Result>
 void conv_mma(const Context& context, const ConvArgs& args) {
   using Problem = ConvProblem<Result>;
   const DType dtype = args.result.dtype;
-  if (!has_tensor_cores(context, dtype)) return kernel_for(Result).run_after(Backend::kCudaMma, context, args);
+  if (!has_tensor_cores(dtype)) return kernel_for(Result).run_after(Backend::kCudaMma, context, args);
   const ReorderedWeight reordered(context, args);
   mma_product<Problem::kAAlongK, Problem::kBAlongK>(context, Problem(reordered.args, args.shape), dtype);
 }

@@ -42,9 +42,16 @@ WICK_DEVICE void mma_pair(float (*sums)[4], const uint32_t (&a)[4], const uint32
   mma<BFloat>(sums[1], a, b[2], b[3]);
 }
 
-// sm_75 has tensor cores for float16 alone.
-inline bool has_tensor_cores(const Context& context, DType dtype) {
-  return dtype == kFloat16 || context.gpu()->architecture >= 80;
+// Each file has its own, and the driver picks the same compiled form for all kernels of a file.
+static __global__ void probe_kernel() {}
+
+// Code for sm_75 has tensor cores for float16 alone, on whichever GPU it runs. So this asks the code of the calling
+// file, as it is loaded on the current device.
+static inline bool has_tensor_cores(DType dtype) {
+  if (dtype == kFloat16) return true;
+  cudaFuncAttributes code = {};
+  WICK_CUDA_CALL(cudaFuncGetAttributes, &code, reinterpret_cast<const void*>(probe_kernel));
+  return code.ptxVersion >= 80;
 }
 
 }  // namespace wick::kernels::cuda

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <type_traits>
 
+#include "kernels/cuda/check.h"
 #include "wick/dtype.h"
 #include "wick/error.h"
 
@@ -43,7 +45,18 @@ struct Factors {
   const void* one;
 };
 
-// What attempt() gives, or false if there is no room for its workspace. wick's own kernels need far less.
+// The status of a library's function, which is called again with the cache freed if it `has_failed`. A library takes
+// memory for its handle and as it loads kernels, and does not always name that as the cause when there is none.
+template <class Status, class... Parameters>
+Status status_with_room(bool (*has_failed)(Status), Status (*function)(Parameters...),
+                        std::type_identity_t<Parameters>... arguments) {
+  const Status status = function(arguments...);
+  if (!has_failed(status)) return status;
+  free_cached_memory();
+  return function(arguments...);
+}
+
+// What attempt() gives, or false if there is no room for the library. wick's own kernels need far less.
 template <class Attempt>
 bool unless_out_of_memory(const Attempt& attempt) {
   try {

@@ -7,7 +7,7 @@
 // The matrix product finds its elements by strides. A convolution finds them in its image, which is an implicit GEMM.
 #pragma once
 
-#include "kernels/cuda/values.h"
+#include "kernels/cuda/sum.h"
 
 namespace wick::kernels::cuda {
 
@@ -30,11 +30,14 @@ struct Work {
   int64_t end;
 };
 
+// The tensor cores' sums are not compensated. Over this many terms they drift by less than a 16-bit rounding.
+inline constexpr int64_t kDeepestSlice = 1 << 16;
+
 // A weight's gradient has few results and a long k, which is then cut into slices, to fill the GPU.
 template <class T>
 struct Slices {
   Slices(const ProductShape& shape, int64_t blocks)
-      : count(larger(1, smaller(256 / larger(blocks, 1), shape.k / 256))),
+      : count(larger(larger(1, ceil_div(shape.k, kDeepestSlice)), smaller(256 / larger(blocks, 1), shape.k / 256))),
         depth(round_up(ceil_div(shape.k, count), 32)),
         results(shape.batch * shape.m * shape.n) {}
 
@@ -77,11 +80,11 @@ void run_sliced(const Context& context, const Problem& problem, int64_t blocks,
   launch_rung(context, problem, slices);
   if (slices.count == 1) return;
   for_each(context, slices.results, [=] __device__(int64_t i) {
-    T sum = 0;
-    for (int64_t slice = 0; slice < slices.count; ++slice) sum += slices.sums[slice * slices.results + i];
+    Accumulator<T> sum;
+    for (int64_t slice = 0; slice < slices.count; ++slice) sum.add(slices.sums[slice * slices.results + i]);
     const int64_t column = take(i, problem.n);
     const int64_t row = take(i, problem.m);
-    problem.finish(i, row, column, sum);
+    problem.finish(i, row, column, sum.value);
   });
 }
 
@@ -105,10 +108,9 @@ void launch_plain(const Context& context, const Problem& problem, Slices<T> slic
     const int64_t batch = take(rest, problem.batch);
     const int64_t row = take(rest, problem.m);
     const Work work = {batch, row, column, rest, rest * slices.depth, smaller(problem.k, (rest + 1) * slices.depth)};
-    T sum = 0;
-    for (int64_t p = work.begin; p < work.end; ++p) {
-      sum = fma(a_value<T>(problem, work, 0, p), b_value<T>(problem, work, p, 0), sum);
-    }
+    const T sum = sum_of_products<T>(
+        work.begin, work.end, [&](int64_t p) { return a_value<T>(problem, work, 0, p); },
+        [&](int64_t p) { return b_value<T>(problem, work, p, 0); });
     slices.deliver(problem, work, 0, 0, sum);
   });
 }
@@ -149,14 +151,16 @@ void launch_shared(const Context& context, const Problem& problem, Slices<float>
     const Work work = slices.tile(problem, kSide);
     const int i = thread_number() / kSide;
     const int j = thread_number() % kSide;
+    float total = 0;
     float sum = 0;
     for (int64_t first = work.begin; first < work.end; first += kSide) {
       tiles.fill(problem, work, first);
       __syncthreads();
       for (int p = 0; p < kSide; ++p) sum = fma(tiles.a[p][i], tiles.b[p][j], sum);
+      carry(total, sum);
       __syncthreads();
     }
-    slices.deliver(problem, work, i, j, sum);
+    slices.deliver(problem, work, i, j, total + sum);
   });
 }
 

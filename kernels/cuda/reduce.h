@@ -22,6 +22,12 @@ struct Pair {
   WICK_DEVICE Pair operator+(const Pair& other) const { return {first + other.first, second + other.second}; }
 };
 
+template <class T>
+WICK_DEVICE void carry(Pair<T>& total, Pair<T>& rest) {
+  carry(total.first, rest.first);
+  carry(total.second, rest.second);
+}
+
 // A block takes `width` lines, with `depth` threads on each. Few long lines are cut into slices, to fill the GPU.
 struct ReductionPlan {
   explicit ReductionPlan(const Lines& lines) {
@@ -51,10 +57,11 @@ void reduce_slices(const Context& context, Lines lines, ReductionPlan plan, Valu
         block_number() % plan.groups * plan.width + (lines.adjacent ? me / plan.depth : me % plan.width);
     const int64_t slice = block_number() / plan.groups;
 
-    Value value = identity;
+    Accumulator<Value, Combine> own = {identity};
     for (int64_t i = slice * plan.depth + place; line < lines.count && i < lines.size; i += plan.slices * plan.depth) {
-      value = combine(value, term(line, i));
+      own.add(term(line, i));
     }
+    Value value = own.value;
     Value* values = &shared<Value>();
     for (int distance = plan.depth / 2; distance > 0; distance /= 2) {
       if (place >= distance && place < 2 * distance) values[me] = value;

@@ -1,16 +1,9 @@
 // Gives each row of a matrix to a team of threads: a warp if rows are short, and otherwise a block.
 #pragma once
 
-#include "kernels/cuda/values.h"
+#include "kernels/cuda/sum.h"
 
 namespace wick::kernels::cuda {
-
-struct Add {
-  template <class T>
-  WICK_DEVICE T operator()(T a, T b) const {
-    return a + b;
-  }
-};
 
 // It passes over NaN.
 struct Larger {
@@ -45,9 +38,9 @@ struct Team {
   // Combines `start` and term(i) over the row.
   template <class T, class Combine, class Term>
   WICK_DEVICE T fold(T start, Combine combine, Term term) const {
-    T value = start;
-    each([&](int64_t i) { value = combine(value, term(i)); });
-    value = fold_lanes(value, combine);
+    Accumulator<T, Combine> own = {start};
+    each([&](int64_t i) { own.add(term(i)); });
+    T value = fold_lanes(own.value, combine);
     if (members == kWarp) return value;
 
     auto& of_warps = shared<T[kBlock / kWarp]>();

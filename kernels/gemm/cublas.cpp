@@ -36,16 +36,24 @@ const Cublas& cublas() {
 }
 
 void check(cublasStatus_t status, const char* call) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw Error(std::string(call) + ": " + cublas().cublasLtGetStatusString(status));
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  const std::string text = std::string(call) + ": " + cublas().cublasLtGetStatusString(status);
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory(text);
+  throw Error(text);
 }
-#define WICK_CALL(function, ...) check(cublas().function(__VA_ARGS__), #function)
 
-// False if cuBLAS has no way to do what was asked.
-bool is_possible(cublasStatus_t status, const char* call) {
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
-  check(status, call);
-  return true;
+// If a call has neither succeeded nor failed, cuBLAS has no way to do what was asked.
+bool has_failed(cublasStatus_t status) {
+  return status != CUBLAS_STATUS_SUCCESS && status != CUBLAS_STATUS_NOT_SUPPORTED;
 }
+
+bool is_possible(cublasStatus_t status, const char* call) {
+  if (has_failed(status)) check(status, call);
+  return status == CUBLAS_STATUS_SUCCESS;
+}
+
+#define WICK_CALL(function, ...) check(status_with_room(has_failed, cublas().function, __VA_ARGS__), #function)
+#define WICK_TRY(function, ...) is_possible(status_with_room(has_failed, cublas().function, __VA_ARGS__), #function)
 
 using Layout = Owned<cublasLtMatrixLayout_t, cublasStatus_t>;
 using Operation = Owned<cublasLtMatmulDesc_t, cublasStatus_t>;
@@ -56,7 +64,11 @@ cublasLtHandle_t handle_for(int device) {
   static std::mutex mutex;
   static std::map<int, cublasLtHandle_t> handles;
   const std::lock_guard lock(mutex);
-  if (handles[device] == nullptr) WICK_CALL(cublasLtCreate, &handles[device]);
+  if (!handles.contains(device)) {
+    cublasLtHandle_t made = nullptr;
+    WICK_CALL(cublasLtCreate, &made);
+    handles[device] = made;
+  }
   return handles[device];
 }
 
@@ -153,18 +165,16 @@ bool multiply(const Context& context, const GemmArgs& args, Output to, Input bia
   cublasLtHandle_t handle = handle_for(gpu.device);
   cublasLtMatmulHeuristicResult_t best = {};
   int found = 0;
-  const cublasStatus_t status =
-      cublas().cublasLtMatmulAlgoGetHeuristic(handle, operation, first.layout.get(), second.layout.get(),
-                                              result.layout.get(), result.layout.get(), preference, 1, &best, &found);
-  if (!is_possible(status, "cublasLtMatmulAlgoGetHeuristic") || found == 0) return false;
+  const bool listed =
+      WICK_TRY(cublasLtMatmulAlgoGetHeuristic, handle, operation, first.layout.get(), second.layout.get(),
+               result.layout.get(), result.layout.get(), preference, 1, &best, &found);
+  if (!listed || found == 0) return false;
 
   const Scratch<char> workspace(context, static_cast<int64_t>(best.workspaceSize));
   const Factors factors(to.dtype);
-  return is_possible(cublas().cublasLtMatmul(handle, operation, factors.one, first.values.data, first.layout.get(),
-                                             second.values.data, second.layout.get(), factors.zero, to.data,
-                                             result.layout.get(), to.data, result.layout.get(), &best.algo,
-                                             workspace.data(), best.workspaceSize, stream_of(context)),
-                     "cublasLtMatmul");
+  return WICK_TRY(cublasLtMatmul, handle, operation, factors.one, first.values.data, first.layout.get(),
+                  second.values.data, second.layout.get(), factors.zero, to.data, result.layout.get(), to.data,
+                  result.layout.get(), &best.algo, workspace.data(), best.workspaceSize, stream_of(context));
 }
 
 // What cuBLAS cannot fuse takes another pass, over sums that have not been rounded to 16 bits yet.

@@ -20,7 +20,7 @@ bool gemm_suits_mma(const GemmArgs& args) {
 
 void gemm_mma(const Context& context, const GemmArgs& args) {
   const DType dtype = args.a.values.dtype;
-  if (!has_tensor_cores(context, dtype)) return kernels::gemm.run_after(Backend::kCudaMma, context, args);
+  if (!has_tensor_cores(dtype)) return kernels::gemm.run_after(Backend::kCudaMma, context, args);
   const GemmProblem problem(args);
   if (problem.a_along_k) {
     problem.b_along_k ? mma_product<true, true>(context, problem, dtype)

@@ -1,5 +1,5 @@
 // Pooling on a GPU. A thread takes one element of the result, so a gradient is gathered and needs no atomics.
-#include "kernels/cuda/values.h"
+#include "kernels/cuda/sum.h"
 #include "kernels/pool/pool.h"
 
 namespace wick::kernels::cuda {
@@ -46,7 +46,7 @@ WICK_DEVICE T gather(const PoolProblem& p, int64_t index, Share share) {
   const int64_t channel = take(index, p.channels);
   const int64_t column = take(index, p.columns.size);
   const int64_t row = take(index, p.rows.size);
-  T sum = 0;
+  Accumulator<T> sum;
   for (int64_t r = p.rows.first_window(row); r < p.rows.end_window(row); ++r) {
     const Span rows = p.rows.span(r);
     const int64_t i = tap_at(p.rows, rows, row);
@@ -55,10 +55,10 @@ WICK_DEVICE T gather(const PoolProblem& p, int64_t index, Share share) {
       const Span columns = p.columns.span(c);
       const int64_t j = tap_at(p.columns, columns, column);
       const int64_t window = ((index * p.rows.windows + r) * p.columns.windows + c) * p.channels + channel;
-      if (j >= 0) sum += share(window, i * columns.count + j, rows, columns);
+      if (j >= 0) sum.add(share(window, i * columns.count + j, rows, columns));
     }
   }
-  return sum;
+  return sum.value;
 }
 
 template <class T>
@@ -91,9 +91,9 @@ template <class T>
 void run_average(const Context& context, const AveragePoolArgs& args) {
   for_each(context, count_windows(args.problem), [=] __device__(int64_t index) {
     const Window window(args.problem, index);
-    T sum = 0;
-    window.each(args.problem, [&](int64_t /*tap*/, int64_t i) { sum += load<T>(args.in, i); });
-    store(args.out, index, sum / static_cast<T>(args.divisor.of(window.rows, window.columns)));
+    Accumulator<T> sum;
+    window.each(args.problem, [&](int64_t /*tap*/, int64_t i) { sum.add(load<T>(args.in, i)); });
+    store(args.out, index, sum.value / static_cast<T>(args.divisor.of(window.rows, window.columns)));
   });
 }
 

@@ -67,12 +67,14 @@ class SharedCache {
   }
 
   void release(void* memory) noexcept {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     const auto users = users_.extract(memory);
     if (users.empty()) return cache.release(memory);
+    lock.unlock();  // making an event may free this cache
     try {
       Held held = {memory};
       for (const Stream& stream : users.mapped()) held.events.push_back(stream.record_event());
+      lock.lock();
       held_.push_back(std::move(held));
     } catch (const std::exception&) {
       // Nobody can tell when the block is free, so it is never used again.
@@ -91,6 +93,11 @@ class SharedCache {
     }
   }
 
+  void give_back() {
+    collect(true);
+    cache.empty_cache();
+  }
+
   CachingAllocator cache;
 
  private:
@@ -105,14 +112,22 @@ class SharedCache {
   std::list<Held> held_;  // oldest first
 };
 
+void free_current_cache();
+
 // None is ever destroyed, because static tensors may outlive any static of ours.
 SharedCache& cache_of(Device device) {
   static const auto* const caches = [] {
     auto* all = new std::vector<SharedCache*>(device_count());
     for (int i = 0; i < device_count(); ++i) (*all)[i] = new SharedCache(kDeviceMemory, Device(kCUDA, i).str());
+    kernels::cuda::set_cache_freer(free_current_cache);
     return all;
   }();
   return *(*caches)[device.index()];
+}
+
+void free_current_cache() {
+  int index = 0;
+  if (cudaGetDevice(&index) == cudaSuccess) cache_of({kCUDA, index}).give_back();
 }
 
 SharedCache& pinned_cache() {
@@ -151,10 +166,8 @@ CachingAllocator& allocator_of(Device device) {
 
 void give_back_cache(Device device) {
   const DeviceGuard guard(device);
-  for (SharedCache* shared : {&cache_of(device), &pinned_cache()}) {
-    shared->collect(true);
-    shared->cache.empty_cache();
-  }
+  cache_of(device).give_back();
+  pinned_cache().give_back();
 }
 
 }  // namespace wick::cuda

@@ -123,8 +123,14 @@ TEST_CASE("with no room for cuDNN, the cache is freed, or wick's own kernel runs
 
 TEST_CASE_FIXTURE(Hardware, "NCCL gets the cache's memory to start in") {
   const TempDir folder;
-  const Tensor kept = ones(1, kCUDA);
-  fill_device(settings().library_bytes);
+  // A new stream's first tensor makes the cache give up a segment, so it takes several to keep the memory.
+  constexpr int64_t kBytes = 16 << 20;
+  const TensorOptions bytes = TensorOptions(kCUDA).dtype(kUInt8);
+  empty_cache(kCUDA);
+  Tensors filling = {empty(kBytes, bytes), empty(kBytes, bytes), empty(kBytes, bytes)};
+  settings().memory_bytes = memory_stats(kCUDA).reserved + kBytes / 2;
+  settings().library_bytes = 2 * kBytes;
+  filling.clear();
   CHECK_NOTHROW(dist::ProcessGroup({.folder = folder.path(), .device = kCUDA}));
 }
 

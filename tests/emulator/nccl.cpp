@@ -202,11 +202,6 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id,
   });
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t* made, int size, ncclUniqueId id, int rank) {
-  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-  return ncclCommInitRankConfig(made, size, id, rank, &config);
-}
-
 // The last rank to go removes the files.
 ncclResult_t ncclCommAbort(ncclComm_t group) {
   const std::unique_ptr<ncclComm> owned(group);

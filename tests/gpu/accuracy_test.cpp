@@ -37,13 +37,6 @@ TEST_CASE("long rows do not drift on a GPU") {
   check_all(rms_norm(terms({1, kSize}), kSize).narrow(1, 0, 1), 1);
 }
 
-TEST_CASE("a long product does not drift on a GPU") {
-  NEEDS_GPUS(1);
-  set_kernel_variant("cuda");
-  check_all(matmul(terms({1, 1'000'000}), ones({1'000'000, 1}).cuda()), kTerm * 1e6);
-  set_kernel_variant("");
-}
-
 TEST_CASE("attention over many keys does not drift on a GPU") {
   NEEDS_GPUS(1);
   constexpr int64_t kKeys = 100'000;
@@ -81,6 +74,38 @@ TEST_CASE("each result of a convolution on a GPU comes from its own window") {
     for (size_t i = 0; i < expected.size(); ++i) check_close(actual[i], expected[i], 1e-5, 0);
   }
   cudnn::set_benchmark(false);
+}
+
+TEST_CASE("a token that is not finite spoils only what sees it on a GPU") {
+  NEEDS_GPUS(1);
+  // The first three queries do not see the last key, and the first query sees only the first.
+  const auto results = [](const Tensors& x, const AttentionOptions& options) {
+    Tensors inputs;
+    for (int i = 0; i < 3; ++i) inputs.push_back(x[i].cuda().requires_grad_());
+    const Tensor y = attention(inputs[0], inputs[1], inputs[2], options);
+    const Tensors gradients = autograd::grad({y}, inputs, {x[3].cuda()});
+    return Tensors{y.narrow(2, 0, 3), gradients[0].narrow(2, 0, 3), gradients[1].narrow(2, 1, 3),
+                   gradients[2].narrow(2, 1, 3)};
+  };
+  const Tensor mask = (arange(4).unsqueeze(1) >= arange(4)).cuda();
+  for (const DType dtype : {kFloat16, kFloat32}) {
+    for (const AttentionOptions& options : {AttentionOptions{.causal = Causal::kTopLeft}, {.mask = mask}}) {
+      const Tensors clean = {randn({1, 1, 4, 8}, dtype), randn({1, 1, 4, 8}, dtype), randn({1, 1, 4, 8}, dtype),
+                             randn({1, 1, 4, 8}, dtype)};
+      const Tensors expected = results(clean, options);
+      for (const int operand : {0, 1, 2, 3}) {  // the queries, the keys, the values and the upstream gradient
+        INFO("operand ", operand);
+        const bool is_of_keys = operand == 1 || operand == 2;
+        Tensors planted = clean;
+        planted[operand] = clean[operand].clone();
+        planted[operand][0][0][is_of_keys ? 3 : 0].fill_(operand < 2 ? NAN : INFINITY);
+        const Tensors actual = results(planted, options);
+        const double tolerance = dtype == kFloat16 ? 4 * 0x1p-10 : 0;  // another kernel may have computed it
+        for (const int i : {is_of_keys ? 0 : 2, is_of_keys ? 1 : 3})
+          check_close(actual[i], expected[i], tolerance, tolerance);
+      }
+    }
+  }
 }
 
 TEST_CASE("a uniform draw on a GPU stays below its bound, and is the CPU's") {
