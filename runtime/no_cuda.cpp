@@ -23,7 +23,7 @@ int64_t cublas_version() { return 0; }
 void check_device(Device device) { refuse(device); }
 Properties properties(Device device) { refuse(device); }
 void synchronize(Device device) { refuse(device); }
-std::optional<std::string> sticky_error(Device /*device*/) { return {}; }
+std::optional<std::string> sticky_error() { return {}; }
 
 bool Event::query() const { refuse(); }
 void Event::synchronize() const { refuse(); }

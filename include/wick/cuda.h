@@ -107,8 +107,9 @@ class StreamGuard {
 void synchronize(Device device = kCUDA);
 
 /// The error that has put a GPU out of use, if one has. After a kernel's fault or a hardware error, CUDA fails all
-/// later calls of the process, and only a new process can use that GPU. It does not wait. The CPU has none.
-std::optional<std::string> sticky_error(Device device = kCUDA);
+/// later calls of the process, and only a new process can use that GPU. It asks those that wick has used, and does not
+/// wait.
+std::optional<std::string> sticky_error();
 
 /// Says that `stream` uses a tensor which was made on another. Its memory is then not reused until that work is done.
 void record_stream(const Tensor& tensor, const Stream& stream);

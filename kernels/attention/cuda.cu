@@ -16,7 +16,8 @@ void for_each_token(const Context& context, const AttentionProblem& problem, boo
   const int64_t length = (keys ? problem.keys : problem.queries).max_length;
   const int64_t heads = keys ? problem.key_heads : problem.heads;
   const int64_t count = problem.sequences * heads * length;
-  launch(context, {ceil_div(count, kWarps), kWarps * kWarp, sizeof(double[kWarps][kWarp])}, [=] __device__() {
+  const Grid grid = {ceil_div(count, kWarps), kWarps * kWarp, sizeof(double[kWarps][kWarp])};
+  launch<kManyRegisters>(context, grid, [=] __device__() {
     int64_t rest = block_number() * kWarps + warp_number();
     if (rest >= count) return;
     const int64_t token = take(rest, length);

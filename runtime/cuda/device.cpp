@@ -1,6 +1,7 @@
 // Finds the GPUs, says what they are, and joins kernels to one of them.
 #include "runtime/cuda/device.h"
 
+#include <algorithm>
 #include <atomic>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace wick {
 namespace {
 
 constexpr int kOldestArchitecture = 75;
+constexpr int kMostDevices = 128;
 
 std::string version_text(int64_t version) { return concat(version / 1000, ".", version % 1000 / 10); }
 
@@ -21,7 +23,7 @@ struct Census {
     try {
       int count = 0;
       WICK_CUDA_CALL(cudaGetDeviceCount, &count);
-      for (int i = 0; i < count; ++i) {
+      for (int i = 0; i < std::min(count, kMostDevices); ++i) {
         int major = 0;
         int minor = 0;
         WICK_CUDA_CALL(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, i);
@@ -53,6 +55,7 @@ const Census& census() {
 }
 
 std::atomic<int> latest_device = 0;
+std::atomic<bool> is_used[kMostDevices];
 
 // Gives the device that was current, or -1. cudaGetDevice would say 0 on a thread that has none. Then cuBLAS could be
 // entered without a context, and going back would make one on a GPU that nobody has asked for.
@@ -63,6 +66,7 @@ int enter(Device device) {
   void* context = nullptr;
   if (census().get_context(&context) == 0 && context != nullptr) WICK_CUDA_CALL(cudaGetDevice, &previous);
   if (previous != device.index()) WICK_CUDA_CALL(cudaSetDevice, device.index());
+  if (!is_used[device.index()]) is_used[device.index()] = true;
   return previous;
 }
 
@@ -107,6 +111,14 @@ int64_t driver_version() {
 int64_t cublas_version() { return kernels::cuda::cublas_version(); }
 
 Device device_in_use() { return {kCUDA, latest_device.load(std::memory_order_relaxed)}; }
+
+std::vector<Device> used_devices() {
+  std::vector<Device> used;
+  for (int i = 0; i < kMostDevices; ++i) {
+    if (is_used[i]) used.emplace_back(kCUDA, i);
+  }
+  return used;
+}
 
 DeviceGuard::DeviceGuard(Device device) : previous_(enter(device)) {}
 DeviceGuard::~DeviceGuard() { go_back(previous_); }

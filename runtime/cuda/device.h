@@ -1,6 +1,8 @@
 // What the files of the CUDA runtime share.
 #pragma once
 
+#include <vector>
+
 #include "kernels/cuda/check.h"
 #include "runtime/gpu.h"
 
@@ -8,6 +10,8 @@ namespace wick::cuda {
 
 // The GPU that wick has used last, or else the first.
 Device device_in_use();
+// All that it has used. Asking does not touch the driver.
+std::vector<Device> used_devices();
 
 // Makes a device the thread's current one. If the thread had another, that comes back when this is destroyed.
 class DeviceGuard {

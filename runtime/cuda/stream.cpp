@@ -68,17 +68,16 @@ void synchronize(Device device) {
 }
 
 // Any call would give such an error, and this one has no other to give and does not wait.
-std::optional<std::string> sticky_error(Device device) {
-  if (!device.is_cuda()) return {};
-  try {
-    const DeviceGuard guard(device);
-    is_done(cudaStreamQuery(nullptr), "cudaStreamQuery");
-    return {};
-  } catch (const OutOfMemory&) {
-    return {};  // for the context, which a later call may get
-  } catch (const Error& error) {
-    return error.what();
+std::optional<std::string> sticky_error() {
+  for (const Device device : used_devices()) {
+    try {
+      const DeviceGuard guard(device);
+      is_done(cudaStreamQuery(nullptr), "cudaStreamQuery");
+    } catch (const Error& error) {
+      return concat(device, ": ", error.what());
+    }
   }
+  return {};
 }
 
 // They are never destroyed, so the allocator can tie memory to them.

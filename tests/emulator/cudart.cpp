@@ -42,7 +42,7 @@ namespace {
 
 constexpr int kDevices = 2;
 constexpr size_t kLongestQueue = 20000;
-constexpr int kMostPolls = 1000;  // after which a stream moves on by itself
+constexpr int kMostPolls = 100;  // after which a stream moves on by itself
 constexpr size_t kUsualSharedBytes = 48 << 10;
 
 struct Machine {
