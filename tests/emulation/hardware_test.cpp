@@ -122,10 +122,11 @@ TEST_CASE("with no room for cuDNN, the cache is freed, or wick's own kernel runs
 
 TEST_CASE_FIXTURE(Hardware, "NCCL gets the cache's memory to start in") {
   const TempDir folder;
-  fill_device(settings().library_bytes);
-  // With this much to spare, the group's own tensor finds room without the cache being freed.
-  settings().memory_bytes += 512 << 20;
-  settings().library_bytes += 512 << 20;
+  empty_cache(kCUDA);
+  empty(128 << 20, TensorOptions(kCUDA).dtype(kUInt8));
+  // The group's own tensor finds room for a segment without the cache being freed, and NCCL does not.
+  settings().memory_bytes = memory_stats(kCUDA).reserved + (80 << 20);
+  settings().library_bytes = 100 << 20;
   CHECK_NOTHROW(dist::ProcessGroup({.folder = folder.path(), .device = kCUDA}));
 }
 
