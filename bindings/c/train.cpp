@@ -84,7 +84,7 @@ wick_status wick_train_texts(wick_trainer* trainer, const char* const* prompts, 
       documents.items.push_back(
           {prompts == nullptr ? std::nullopt : std::optional(questions[number]), text, number + 1});
     }
-    const std::vector<data::TokenSequence> all = model.tokenize(documents);
+    const data::TokenSequences all = model.tokenize(documents);
     const auto load = [&](const std::vector<int64_t>& examples) -> train::Batch {
       std::vector<data::TokenSequence> sequences;
       int64_t predicted = 0;

@@ -12,6 +12,7 @@ export CCACHE_SLOPPINESS=pch_defines,time_macros # without which it ignores what
 
 say() { printf '== %s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null; }
+launcher() { ! have ccache || echo "$root/scripts/lib/cached"; }
 
 # fail MESSAGE [STATUS]
 fail() {
@@ -62,7 +63,7 @@ require_cuda() {
   [[ -z ${CUDA_HOME:-} ]] || PATH=$CUDA_HOME/bin:$PATH
   have nvcc || PATH=$PATH:/usr/local/cuda/bin
   have nvcc || fail "this needs the CUDA toolkit: put nvcc on the PATH, or set CUDA_HOME"
-  cuda_options=(-DWICK_CUDA=ON "-DCMAKE_CUDA_COMPILER_LAUNCHER=$(command -v ccache || true)")
+  cuda_options=(-DWICK_CUDA=ON "-DCMAKE_CUDA_COMPILER_LAUNCHER=$(launcher)")
   folder=$(nvcc --dryrun -x cu -c /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
   export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder/lib64
   for library in cudnn nccl; do
@@ -92,7 +93,7 @@ configure() {
   local name=$1
   shift
   cmake -S . -B "build/$name" -G Ninja --log-level=WARNING -DWICK_PRECOMPILE=ON \
-    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" "$@" >&2
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$(launcher)" "$@" >&2
 }
 
 # build NAME [TARGET...]: builds the targets, or everything, in build/NAME. It reports all files that fail.

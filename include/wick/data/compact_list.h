@@ -39,7 +39,7 @@ class CompactList {
     using difference_type = std::ptrdiff_t;
     using pointer = void;
     using reference = Item;
-    const Item operator*() const { return (*list)[index]; }  // NOLINT(*-const-return-type)
+    const Item operator*() const { return (*list)[index]; }
     Iterator& operator++() { return ++index, *this; }
     Iterator operator++(int) { return {list, index++}; }
     bool operator==(const Iterator&) const = default;
@@ -67,11 +67,9 @@ class CompactList {
   Iterator begin() const { return {this, 0}; }
   Iterator end() const { return {this, size()}; }
   void push_back(const Item& item) { records_.push_back(item.to_bytes()); }
-  const Item operator[](size_t index) const {
-    return Item::from_bytes(records_[index]);
-  }                                                        // NOLINT(*-const-return-type)
-  const Item front() const { return (*this)[0]; }          // NOLINT(*-const-return-type)
-  const Item back() const { return (*this)[size() - 1]; }  // NOLINT(*-const-return-type)
+  const Item operator[](size_t index) const { return Item::from_bytes(records_[index]); }
+  const Item front() const { return (*this)[0]; }
+  const Item back() const { return (*this)[size() - 1]; }
   /// @}
 
  private:

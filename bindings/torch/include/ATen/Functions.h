@@ -138,6 +138,12 @@ inline Tensor sum(const Tensor& input, const wick::Shape& dims, strict::Bool kee
 inline Tensor mean(const Tensor& input, const wick::Shape& dims, strict::Bool keepdim, ScalarType dtype) {
   return input.mean(dims, keepdim, dtype);
 }
+inline Tensor argsort(const Tensor& input, strict::Bool stable, strict::Int dim = -1, strict::Bool descending = false) {
+  return input.argsort(stable, dim, descending);
+}
+inline std::tuple<Tensor, Tensor> sort(const Tensor& input, strict::Bool stable, strict::Int dim, strict::Bool descending = false) {
+  return input.sort(stable, dim, descending);
+}
 inline std::tuple<Tensor, Tensor> topk(const Tensor& input, strict::Int k, strict::Int dim, strict::Bool largest,
                                        strict::Bool sorted) {
   return input.topk(k, dim, largest, sorted);
