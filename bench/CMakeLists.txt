@@ -40,4 +40,6 @@ endif()
 
 if(WICK_MODELS)
   add_subdirectory(peers/compare)
+  wick_program(wick-train-bench peers/train_inflection.cpp)
+  target_compile_options(wick-train-bench PRIVATE -O0)
 endif()

@@ -2,11 +2,11 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
-#include <fstream>
 #include <map>
 
 #include "bench/report.h"
 #include "bench/rivals.h"
+#include "runtime/file.h"
 
 namespace wick::bench {
 namespace {
@@ -106,11 +106,10 @@ void list(const std::vector<Selected>& cases) {
 
 int run_cases(const Options& options, const std::vector<Selected>& cases, Report& report) {
   const Device device = options.selection.device;
-  std::ofstream picture;
-  if (!options.roofline.empty()) picture.open(options.roofline);  // before the minutes that a run may take
-  if (!picture) fail("--roofline", "cannot write ", options.roofline);
+  std::optional<AtomicFile> picture;
+  if (!options.roofline.empty()) picture.emplace(options.roofline);  // before the minutes that a run may take
   report.hardware = hardware_of(device);
-  if (device.is_cuda() ? picture.is_open() : !options.check) {
+  if (device.is_cuda() ? picture.has_value() : !options.check) {
     for (const int threads : options.threads) report.roofs.push_back(measure_roof(device, threads));
   }
 
@@ -131,8 +130,10 @@ int run_cases(const Options& options, const std::vector<Selected>& cases, Report
   } else {
     std::puts(to_json(report).c_str());
   }
-  if (picture.is_open() && !(picture << draw_roofline(report)).flush())
-    fail("--roofline", "cannot write ", options.roofline);
+  if (picture) {
+    picture->write(draw_roofline(report));
+    picture->commit();
+  }
 
   const auto count = [&](Status status) {
     return std::count_if(report.rows.begin(), report.rows.end(), [&](const Row& row) { return row.status == status; });

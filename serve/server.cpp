@@ -7,6 +7,7 @@
 #include "models/json.h"
 #include "serve/access.h"
 #include "serve/routes.h"
+#include "wick/cuda.h"
 
 namespace wick::serve {
 namespace {
@@ -15,12 +16,19 @@ constexpr int64_t kLargestLimit = int64_t{1} << 40;
 
 bool is_under(std::string_view path, std::string_view top) { return path == top || path.starts_with(concat(top, "/")); }
 
+// Empty unless only a new process can serve again.
+std::string why_not_live() {
+  const std::optional<std::string> error = cuda::sticky_error();
+  return error ? "the server must be restarted, since a GPU has failed: " + *error : "";
+}
+
 HttpReply route(Repository& repository, const HttpRequest& request) {
   const std::string& path = request.path;
   if (repository.options.api_key.empty()) refuse_web_pages(request, repository.options.host);
   if (path == "/health" || path == "/v2/health/live" || path == "/v2/health/ready") {
     require_method(request, "GET");
     if (path != "/v2/health/live") require_ready(repository);
+    if (const std::string reason = why_not_live(); !reason.empty()) refuse(kUnavailable, reason);
     return {};
   }
   if (!repository.options.api_key.empty()) require_key(request, repository.options.api_key);
@@ -65,7 +73,7 @@ Served* Repository::find(std::string_view name) {
   return found == models.end() ? nullptr : &*found;
 }
 
-std::string Repository::why_not_ready() const { return is_stopping ? "the server is stopping" : ""; }
+std::string Repository::why_not_ready() const { return is_stopping ? "the server is stopping" : why_not_live(); }
 
 void require_ready(const Repository& repository) {
   if (const std::string reason = repository.why_not_ready(); !reason.empty()) refuse(kUnavailable, reason);

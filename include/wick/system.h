@@ -13,8 +13,9 @@ namespace wick {
 /// The library's version, as "major.minor.patch".
 const char* version();
 
-/// The number of threads that an op uses, the caller included. It starts as WICK_NUM_THREADS, or else as the smaller
-/// of the CPUs that the process may run on and its cgroup quota. Results do not depend on it.
+/// The number of threads that an op uses, the caller included. It starts as WICK_NUM_THREADS or OMP_NUM_THREADS, or
+/// else as the CPUs that the affinity mask and the cgroup quota allow, of which each rank of a job takes its share.
+/// Results do not depend on it.
 int get_num_threads();
 /// Sets it, from 1 to 1024.
 void set_num_threads(int count);

@@ -141,7 +141,8 @@ inline Tensor mean(const Tensor& input, const wick::Shape& dims, strict::Bool ke
 inline Tensor argsort(const Tensor& input, strict::Bool stable, strict::Int dim = -1, strict::Bool descending = false) {
   return input.argsort(stable, dim, descending);
 }
-inline std::tuple<Tensor, Tensor> sort(const Tensor& input, strict::Bool stable, strict::Int dim, strict::Bool descending = false) {
+inline std::tuple<Tensor, Tensor> sort(const Tensor& input, strict::Bool stable, strict::Int dim,
+                                       strict::Bool descending = false) {
   return input.sort(stable, dim, descending);
 }
 inline std::tuple<Tensor, Tensor> topk(const Tensor& input, strict::Int k, strict::Int dim, strict::Bool largest,
