@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "models/language/generation_checks.h"
+#include "runtime/process_local.h"
 
 namespace wick::serve {
 namespace {
@@ -155,7 +156,9 @@ LanguageService::Running LanguageService::start(const GenerateRequest& request, 
 }
 
 std::shared_ptr<Deployable> deploy(models::LanguageModel model, const LanguageOptions& options) {
-  return std::make_shared<LanguageService>(std::move(model), options);
+  const auto owner =
+      std::make_shared<ProcessLocal<LanguageService>>(std::make_unique<LanguageService>(std::move(model), options));
+  return {owner, owner->get()};
 }
 
 }  // namespace wick::serve

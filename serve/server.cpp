@@ -1,8 +1,11 @@
 // The Server: which routes answer, and how errors read.
 #include "wick/serve/server.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <mutex>
+#include <tuple>
 
 #include "models/json.h"
 #include "serve/access.h"
@@ -86,6 +89,7 @@ void require_method(const HttpRequest& request, const char* method) {
 struct Server::State {
   explicit State(ServerOptions options) : repository{std::move(options)} {}
 
+  const pid_t process = getpid();  // a forked child has none of the threads, and shares the sockets
   Repository repository;
   bool started = false;
   std::mutex stopping;
@@ -110,7 +114,9 @@ Server::Server(ServerOptions options) {
   state_ = std::make_unique<State>(std::move(options));
 }
 
-Server::~Server() = default;
+Server::~Server() {
+  if (state_->process != getpid()) std::ignore = state_.release();
+}
 
 void Server::add(const std::string& name, std::shared_ptr<Deployable> model) {
   Repository& repository = state_->repository;
@@ -127,6 +133,7 @@ void Server::add(const std::string& name, std::shared_ptr<Deployable> model) {
 }
 
 int Server::start() {
+  if (state_->process != getpid()) fail("Server", "it was made before a fork; make it in the process that serves");
   if (state_->started) fail("Server", "it has been started before");
   Repository& repository = state_->repository;
   state_->http = std::make_unique<HttpServer>(
@@ -136,6 +143,7 @@ int Server::start() {
 }
 
 void Server::stop() {
+  if (state_->process != getpid()) return;
   if (is_server_thread) fail("Server", "stop() waits for the models and for on_request, so they cannot call it");
   const std::lock_guard lock(state_->stopping);
   state_->repository.is_stopping = state_->started;

@@ -19,7 +19,9 @@ void time_training(const std::vector<std::string>& words) {
 
   // With every batch full, the rate so far gives the seconds that the steps have taken.
   data::Corpus corpus = data::read_corpus(words[0]);
-  corpus.examples.resize(corpus.examples.size() / batch_size * batch_size);
+  std::vector<wick::data::Example> examples = corpus.examples;
+  examples.resize(corpus.examples.size() / batch_size * batch_size);
+  corpus.examples = examples;
   if (corpus.examples.empty()) throw Error(words[0] + " has fewer examples than one batch");
   std::vector<double> elapsed;
 

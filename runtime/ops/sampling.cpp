@@ -51,7 +51,7 @@ Tensor Tensor::multinomial(strict::Int count, strict::Bool replacement) const {
   const Tensor weights = op.widen(detach());
   if (dim() != 1 && dim() != 2) op.fail("expected a vector or a matrix of weights, got ", sizes());
   if (count < 1 || (!replacement && count > size(-1))) op.fail("cannot draw ", count, " of ", size(-1), " positions");
-  const int64_t needed = replacement ? 1 : count;
+  const int64_t needed = replacement ? 1 : int64_t{count};
   if (!(((weights >= 0) * weights.isfinite()).all() * ((weights > 0).sum(-1) >= needed).all()).item<bool>()) {
     op.fail("the weights must be finite and not negative, and each row needs ", needed, " above zero");
   }

@@ -122,8 +122,6 @@ std::string first_leak(const Row& row, In operands, const std::vector<Reach>& re
   const Tensors before = outcomes(row, operands, dtype, device);
   for (const Reach& reach : reaches) {
     for (const Probe& probe : reach.probes) {
-      // The attention kernels of a GPU multiply hidden keys by zero, as PyTorch's do.
-      if (device.is_cuda() && !std::isfinite(probe.value) && row.name.find("attention") != std::string::npos) continue;
       const Tensors after = outcomes(row, probe.planted_in(operands), dtype, device);
       for (size_t i = 0; i < after.size(); ++i) {
         const Tensor leaks = logical_and(differs(after[i], before[i]), logical_not(reach.windows[i]));

@@ -44,7 +44,7 @@ class Server {
   /// Starts to listen, and gives the port.
   int start();
   /// Stops listening, finishes the requests that have begun, and returns. It cannot be started again. Any thread
-  /// may call it but the server's own, which run the models and on_request.
+  /// may call it but the server's own, which run the models and on_request. In a forked child it does nothing.
   void stop();
 
  private:
