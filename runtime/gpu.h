@@ -26,6 +26,9 @@ void give_back_cache(Device device);
 // Copies between dense tensors of one layout and dtype on different devices.
 void transfer(const Tensor& to, const Tensor& from, bool non_blocking);
 
+// The int64 numbers from 0 up to `count`, made on the device.
+Tensor count_up(Device device, int64_t count);
+
 // A copy of contiguous indices as int64, in which none is out of range. If one was, the next wait for the device
 // throws.
 Tensor guard_indices(const char* op, const Tensor& indices, int64_t size, std::optional<int64_t> ignored);

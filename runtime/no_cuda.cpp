@@ -45,6 +45,7 @@ void release_pinned(void* /*memory*/) noexcept {}
 CachingAllocator& allocator_of(Device device) { refuse(device); }
 void give_back_cache(Device device) { refuse(device); }
 void transfer(const Tensor& /*to*/, const Tensor& /*from*/, bool /*non_blocking*/) { refuse(); }
+Tensor count_up(Device device, int64_t /*count*/) { refuse(device); }
 Tensor guard_indices(const char* /*op*/, const Tensor& /*indices*/, int64_t /*size*/,
                      std::optional<int64_t> /*ignored*/) {
   refuse();

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/gpu.h"
 #include "runtime/op.h"
 #include "runtime/ops/order.h"
 #include "runtime/ops/random.h"
@@ -98,7 +99,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
   }
   const auto count = static_cast<int64_t>(std::ceil(steps));
   if (options.device().is_cuda()) {
-    const Tensor counted = cumsum(ones(count, TensorOptions(options.device()).dtype(kInt64)), 0) - 1;
+    const Tensor counted = cuda::count_up(options.device(), count);
     const Tensor values = counted.to(real ? kFloat64 : kInt64) * step + start;
     return values.to(with_default_dtype(options, values.dtype()).dtype()).requires_grad_(options.requires_grad());
   }

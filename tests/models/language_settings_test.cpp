@@ -85,6 +85,10 @@ TEST_CASE("language settings: a tokenizer that wick cannot read is kept too") {
 TEST_CASE("language settings: what another model left in the folder does not change a saved one") {
   const TempDir folder;
   folder.write("generation_config.json", R"({"eos_token_id": 10})");
+  check_throws([&] { tiny_model("gpt2").save(folder.path()); }, "generation_config.json");  // no model owns it
+  std::filesystem::remove(folder.path("generation_config.json"));
+  tiny_model("gpt2").save(folder.path());
+  folder.write("generation_config.json", R"({"eos_token_id": 10})");
   tiny_model("llama").save(folder.path());
   const LanguageModel model = LanguageModel::load(folder.path());
   CHECK(model.config().eos == std::vector<int64_t>{256});

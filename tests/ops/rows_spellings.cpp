@@ -76,6 +76,7 @@ Rows spelling_rows() {
       ROW("softmax as float64", one, x[0].softmax(1, kFloat64)),
       ROW("log_softmax as float64", one, x[0].log_softmax(1, kFloat64)),
       ROW("var of all", one, x[0].var(false)), ROW("std of all", one, x[0].std(false)),
+      ROW("argsort stable", one, x[0].argsort(true, 1)), ROW("sort stable", one, std::get<0>(x[0].sort(true, 1))),
       ROW("topk sorted", one, std::get<0>(x[0].topk(x[0].size(1), 1, true, true))),
       {.name = "Tensor::split by a list", .call = CALL(x[0].split(std::vector{x[0].size(0)})[0]), .samples = {one},
        .is_view = true},

@@ -271,6 +271,8 @@ void arithmetic() {
   SHOW((mixed() > 0).sum(kInt));
   SHOW(torch::topk(mixed(), 2, 1, false, true));
   SHOW(torch::max(mixed(), 1));
+  SHOW(torch::argsort(mixed(), true, 1));
+  SHOW(torch::sort(mixed(), true, 1, true));
 }
 
 void in_place() {
