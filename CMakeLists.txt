@@ -60,6 +60,8 @@ if(WICK_AVX512_EMULATED)
   set_source_files_properties(kernels/kernel.cpp PROPERTIES COMPILE_DEFINITIONS WICK_AVX512_EMULATED=1)
 endif()
 wick_layer(runtime nlohmann_json::nlohmann_json)
+set_source_files_properties(runtime/json.cpp PROPERTIES # it reads whole data sets, so it is built for speed
+  COMPILE_OPTIONS $<${WICK_RELEASE}:-O2> SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(runtime/system.cpp PROPERTIES COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
 if(WICK_CUDA)
   include(cmake/Cuda.cmake)
@@ -91,7 +93,7 @@ if(WICK_MODELS)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   # libcurl is opened when the first download starts, so only its header is needed here.
   find_path(WICK_CURL_INCLUDE_DIR curl/curl.h REQUIRED)
-  wick_layer(data JPEG::JPEG PNG::PNG ZLIB::ZLIB nlohmann_json::nlohmann_json)
+  wick_layer(data JPEG::JPEG PNG::PNG ZLIB::ZLIB)
   set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<${WICK_RELEASE}:-O3>)
   target_link_libraries(wick PRIVATE ${CMAKE_DL_LIBS})
   target_include_directories(wick_data SYSTEM PRIVATE
@@ -99,7 +101,7 @@ if(WICK_MODELS)
   wick_needs(models NAMES utf8proc pcre2-8 jpeg png webpdemux webp z crypto
     LINK ${WICK_UTF8PROC_LIBRARY} ${WICK_PCRE2_LIBRARY} JPEG::JPEG PNG::PNG ${WICK_WEBPDEMUX_LIBRARY}
       ${WICK_WEBP_LIBRARY} ZLIB::ZLIB OpenSSL::Crypto)
-  wick_layer(models nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  wick_layer(models OpenSSL::Crypto)
   target_include_directories(wick_models SYSTEM PRIVATE ${WICK_CURL_INCLUDE_DIR})
   wick_layer(train)
   if(WICK_SERVE)

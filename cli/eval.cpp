@@ -3,8 +3,8 @@
 
 #include "cli/model.h"
 #include "cli/output.h"
-#include "models/json.h"
 #include "runtime/fail.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 
 namespace wick::cli {

@@ -1,8 +1,8 @@
 // `wick info`: what this build can do on this machine.
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "models/json.h"
 #include "runtime/join.h"
+#include "runtime/json.h"
 #include "wick/cuda.h"
 #include "wick/system.h"
 

@@ -1,9 +1,9 @@
 // `wick predict` with an image classifier: the likeliest classes of each image.
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "models/json.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "runtime/json.h"
 #include "wick/data/image.h"
 
 namespace wick::cli {

@@ -6,8 +6,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/queries.h"
-#include "models/json.h"
 #include "runtime/fail.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 #include "wick/data/morphological_dataset.h"
 

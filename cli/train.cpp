@@ -6,8 +6,8 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
-#include "models/json.h"
 #include "runtime/fail.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 #include "wick/system.h"
 

@@ -32,23 +32,23 @@ constexpr Alphabet kAlphabet = [] {
 
 size_t table_size(size_t entries) { return std::bit_ceil(entries + entries / 2 + 1); }
 
-void refuse_other_models(const JsonValue& model) {
+void refuse_other_models(const Json& model) {
   // The oldest files name no type.
-  const JsonValue type = model["type"];
-  if (!type.is_null() && type.text() != "BPE") type.refuse("the model type", "wick has byte-level BPE");
+  const Json type = model["type"];
+  if (!type.is_null() && type.text() != "BPE") type.refuse_as("the model type", "wick has byte-level BPE");
   if (model["byte_fallback"].boolean(false)) {
-    model["byte_fallback"].refuse("byte_fallback", "wick has byte-level BPE, not SentencePiece's");
+    model["byte_fallback"].refuse_as("byte_fallback", "wick has byte-level BPE, not SentencePiece's");
   }
-  if (!model["dropout"].is_null() && !model["dropout"].is_zero()) model["dropout"].refuse("dropout");
+  if (model.has("dropout") && model["dropout"].real() != 0) model["dropout"].refuse_as("dropout");
   for (const char* name : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!model[name].is_null() && !model[name].text().empty()) model[name].refuse(name);
+    if (!model[name].is_null() && !model[name].text().empty()) model[name].refuse_as(name);
   }
 }
 
 // A merge is "a b" or ["a", "b"].
-std::pair<std::string_view, std::string_view> merge_parts(const JsonValue& merge, uint32_t rank) {
+std::pair<std::string_view, std::string_view> merge_parts(const Json& merge, uint32_t rank) {
   if (merge.is(JsonKind::kArray)) {
-    const std::vector<JsonValue> parts = merge.items();
+    const std::vector<Json> parts = merge.items();
     if (parts.size() == 2) return {parts[0].text(), parts[1].text()};
   } else if (const std::string_view text = merge.text(); std::ranges::count(text, ' ') == 1) {
     return {text.substr(0, text.find(' ')), text.substr(text.find(' ') + 1)};
@@ -71,7 +71,7 @@ void append_token_bytes(std::string& bytes, std::string_view spelling) {
   }
 }
 
-BytePairs::BytePairs(const JsonValue& model) {
+BytePairs::BytePairs(const Json& model) {
   refuse_other_models(model);
   fuse_unknown_ = model["fuse_unk"].boolean(false);
   ignore_merges_ = model["ignore_merges"].boolean(false);
@@ -82,38 +82,36 @@ BytePairs::BytePairs(const JsonValue& model) {
     append_character(character, kAlphabet.character_of[byte]);
     byte_ids_[byte] = find(character);
   }
-  if (const JsonValue unknown = model["unk_token"]; !unknown.is_null() && std::ranges::count(byte_ids_, kNoToken) > 0) {
+  if (const Json unknown = model["unk_token"]; !unknown.is_null() && std::ranges::count(byte_ids_, kNoToken) > 0) {
     unknown_ = find(unknown.text());
     if (unknown_ == kNoToken) fail(model.where(), "the vocabulary lacks its unk_token ", quote(unknown.text()));
   }
 }
 
-void BytePairs::read_vocabulary(const JsonValue& vocabulary) {
-  const std::vector<JsonValue> tokens = vocabulary.fields();
+void BytePairs::read_vocabulary(const Json& vocabulary) {
+  const std::vector<Json> tokens = vocabulary.fields();
   id_table_.assign(table_size(tokens.size()), kNoToken);
   spans_.reserve(tokens.size());
-  for (const JsonValue& token : tokens) {
-    const int32_t id = token.integer(kMostTokens);
-    int32_t& entry = id_table_[id_slot(token.name())];
-    if (entry != kNoToken) fail(token.where(), "the token ", quote(token.name()), " comes twice");
+  for (const Json& token : tokens) {
+    const auto id = static_cast<int32_t>(token.integer(0, kMostTokens - 1));
     if (!spelling(id).empty()) {
       fail(token.where(), "the tokens ", quote(spelling(id)), " and ", quote(token.name()), " both have the id ", id);
     }
     if (id >= size()) spans_.resize(id + 1);
     spans_[id] = {static_cast<uint32_t>(spellings_.size()), static_cast<uint32_t>(token.name().size())};
     spellings_ += token.name();
-    entry = id;
+    id_table_[id_slot(token.name())] = id;
     ++count_;
   }
   spellings_.shrink_to_fit();
 }
 
-void BytePairs::read_merges(const JsonValue& merges) {
-  const std::vector<JsonValue> items = merges.items();
+void BytePairs::read_merges(const Json& merges) {
+  const std::vector<Json> items = merges.items();
   merge_table_.resize(table_size(items.size()));
   std::string joined;
   uint32_t rank = 0;
-  for (const JsonValue& item : items) {
+  for (const Json& item : items) {
     if (item.is(JsonKind::kString) && item.text().starts_with("#version")) continue;  // the header of a merges.txt
     const auto id_of = [&](std::string_view token) {
       const int32_t id = find(token);

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/json_tree.h"
+#include "runtime/json.h"
 
 namespace wick::data {
 
@@ -37,7 +37,7 @@ class BytePairs {
   };
 
   // Takes the "model" of a tokenizer.json.
-  explicit BytePairs(const JsonValue& model);
+  explicit BytePairs(const Json& model);
 
   // The largest id plus one, and the number of tokens. They differ if ids are left out.
   int32_t size() const { return static_cast<int32_t>(spans_.size()); }
@@ -61,8 +61,8 @@ class BytePairs {
     uint32_t rank = 0;
   };
 
-  void read_vocabulary(const JsonValue& vocabulary);
-  void read_merges(const JsonValue& merges);
+  void read_vocabulary(const Json& vocabulary);
+  void read_merges(const Json& merges);
   // Where a key is in its table, or else the free place where it belongs.
   size_t id_slot(std::string_view spelling) const;
   size_t merge_slot(int32_t left, int32_t right) const;

@@ -5,13 +5,13 @@
 #include <initializer_list>
 #include <utility>
 
-#include "data/json_tree.h"
 #include "data/listing.h"
 #include "data/record.h"
 #include "data/text_file.h"
 #include "data/varint.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 
 namespace wick::data {
@@ -65,7 +65,7 @@ void refuse_whole_json(std::string_view text, const std::string& path) {
   text = text.substr(0, text.find_last_not_of(" \t\n") + 1);
   const bool is_array = text.starts_with('[');
   const bool is_spread = text.starts_with('{') && text.find('\n') != std::string_view::npos;
-  if ((is_array || is_spread) && JsonTree(text, "").is_valid()) {
+  if ((is_array || is_spread) && Json::is_well_formed(text)) {
     fail(printable(path), "the file is ", is_array ? "a JSON array" : "JSON that is spread over several lines", "; ",
          kExpectedRecords);
   }

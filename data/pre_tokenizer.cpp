@@ -17,19 +17,19 @@ constexpr std::string_view kBehaviors[] = {"Isolated", "Removed", "Contiguous", 
 
 }  // namespace
 
-PreTokenizer::PreTokenizer(const std::vector<JsonValue>& steps, const std::string& where,
+PreTokenizer::PreTokenizer(const std::vector<Json>& steps, const std::string& where,
                            std::optional<bool> add_prefix_space) {
   bool has_bytes = false;
-  for (const JsonValue& step : steps) {
+  for (const Json& step : steps) {
     steps_.push_back(read_step(step));
-    if (has_bytes) step["type"].refuse("after ByteLevel, the pre-tokenizer");
+    if (has_bytes) step["type"].refuse_as("after ByteLevel, the pre-tokenizer");
     has_bytes = step["type"].text() == "ByteLevel";
   }
   if (!has_bytes) fail(where, "a tokenizer without the ByteLevel pre-tokenizer is not supported");
   if (add_prefix_space) steps_.back().add_prefix_space = *add_prefix_space;
 }
 
-PreTokenizer::Step PreTokenizer::read_step(const JsonValue& json) {
+PreTokenizer::Step PreTokenizer::read_step(const Json& json) {
   const std::string_view type = json["type"].text();
   if (type == "ByteLevel") {
     Step step{.add_prefix_space = json["add_prefix_space"].boolean(true)};
@@ -40,10 +40,10 @@ PreTokenizer::Step PreTokenizer::read_step(const JsonValue& json) {
     return {.pattern = Pattern(kDigit, json.where()),
             .behavior = json["individual_digits"].boolean(false) ? Behavior::kIsolated : Behavior::kContiguous};
   }
-  if (type != "Split") json["type"].refuse("the pre-tokenizer", "wick has ByteLevel, Digits and Split");
+  if (type != "Split") json["type"].refuse_as("the pre-tokenizer", "wick has ByteLevel, Digits and Split");
   const auto* behavior = std::ranges::find(kBehaviors, json["behavior"].text());
-  if (behavior == std::end(kBehaviors)) json["behavior"].refuse("the Split behavior");
-  const JsonValue literal = json["pattern"]["String"];
+  if (behavior == std::end(kBehaviors)) json["behavior"].refuse_as("the Split behavior");
+  const Json literal = json["pattern"]["String"];
   return {.pattern = literal.is_null() ? Pattern(json["pattern"]["Regex"].text(), json.where())
                                        : Pattern::literal(literal.text(), json.where()),
           .behavior = static_cast<Behavior>(behavior - kBehaviors),

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "data/json_tree.h"
 #include "data/pattern.h"
+#include "runtime/json.h"
 
 namespace wick::data {
 
@@ -18,7 +18,7 @@ class PreTokenizer {
 
   // Takes the "pre_tokenizer" steps of a tokenizer.json, of which the last must be ByteLevel.
   // `add_prefix_space` takes the place of that step's own.
-  PreTokenizer(const std::vector<JsonValue>& steps, const std::string& where, std::optional<bool> add_prefix_space);
+  PreTokenizer(const std::vector<Json>& steps, const std::string& where, std::optional<bool> add_prefix_space);
 
   // Calls `visit` with each word of valid UTF-8, in order. No word is empty.
   void for_each_word(std::string_view text, const Visit& visit) const { run(0, text, visit); }
@@ -34,7 +34,7 @@ class PreTokenizer {
     bool add_prefix_space = false;
   };
 
-  static Step read_step(const JsonValue& json);
+  static Step read_step(const Json& json);
   void run(size_t index, std::string_view text, const Visit& visit) const;
 
   std::vector<Step> steps_;

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "data/json_tree.h"
 #include "data/listing.h"
 #include "data/unicode.h"
 #include "runtime/fail.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 
 namespace wick::data {
@@ -19,35 +19,25 @@ constexpr std::string_view kPartNames[] = {"prompt",      "completion", "message
                                            "instruction", "context",    "input",    "output",        "question",
                                            "answer",      "response",   "target",   "chosen",        "rejected"};
 
-bool is_empty(const JsonValue& field) {
-  return field.is_null() || (field.is(JsonKind::kString) && field.text().empty()) ||
-         (field.is(JsonKind::kArray) && field.items().empty());
-}
-
 // Many data sets have a "text" that was put together from their other fields.
-bool is_copied_into(const Document& document, const JsonValue& field) {
+bool is_copied_into(const Document& document, const Json& field) {
   if (!field.is(JsonKind::kString)) return false;
   const auto has_it = [&](const std::string& text) { return text.find(field.text()) != std::string::npos; };
   return has_it(document.text) || (document.prompt && has_it(*document.prompt));
 }
 
-void check_other_fields(const JsonValue& record, const Document& document, std::set<std::string>& skipped) {
-  const std::vector<JsonValue> fields = record.fields();
+void check_other_fields(const Json& record, const Document& document, std::set<std::string>& skipped) {
+  const std::vector<Json> fields = record.fields();
   // An answer such as "2" is in many a question by chance. So a text counts as put together only from two parts.
-  const JsonValue* copied = nullptr;
+  const Json* copied = nullptr;
   int copies = 0;
-  const auto refuse = [&](const JsonValue& field) {
+  const auto refuse = [&](const Json& field) {
     fail(record.where(), "the field ", quote(field.name()), " would be left out; ", kExpectedRecords);
   };
-  for (const JsonValue& field : fields) {
+  for (const Json& field : fields) {
     const std::string_view name = field.name();
-    if (document.prompt ? name == "prompt" || name == "completion" : name == "text") {
-      if (std::ranges::count(fields, name, &JsonValue::name) > 1) {
-        fail(record.where(), "the field ", quote(name), " comes twice");
-      }
-      continue;
-    }
-    if (is_empty(field)) continue;
+    if (document.prompt ? name == "prompt" || name == "completion" : name == "text") continue;
+    if (field.is_empty()) continue;
     if (std::ranges::count(kPartNames, lower_case(name)) > 0) {
       if (!is_copied_into(document, field)) refuse(field);
       copied = &field;
@@ -65,15 +55,14 @@ Document read_record(const Line& line, const std::string& path, std::set<std::st
   const std::string_view json = trim(line.text);
   if (json == "{") fail(where, "the record is spread over several lines; ", kExpectedRecords);
   if (!json.starts_with('{')) fail(where, kExpectedRecords, ", but found ", quote(line.text));
-  const JsonTree tree(json, where);
-  const JsonValue record = tree.root();
-  const auto has = [&](const char* name) { return !record[name].is_null(); };
+  const Json record = Json::parse(json, where);
+  const auto has = [&](const char* name) { return record.has(name); };
   const bool is_pair = has("text") ? has("prompt") && has("completion") : has("prompt") || has("completion");
   if (!is_pair && !has("text")) {
     if (has("messages") || has("conversations")) fail(where, "chat messages are not supported; ", kExpectedRecords);
     fail(where, kExpectedRecords, ", but found ", quote(line.text));
   }
-  const JsonValue text = record[is_pair ? "completion" : "text"];
+  const Json text = record[is_pair ? "completion" : "text"];
   Document document{.text = std::string(text.text()), .line = line.number};
   if (is_pair) document.prompt = record["prompt"].text();
   if (is_pair && document.text.empty()) fail(where, quote(text.name()), " is empty");

@@ -7,13 +7,13 @@
 
 #include "data/added_tokens.h"
 #include "data/byte_pairs.h"
-#include "data/json_tree.h"
 #include "data/normal_form.h"
 #include "data/pre_tokenizer.h"
 #include "data/tokenizer_settings.h"
 #include "data/unicode.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 #include "runtime/utf8.h"
 
@@ -25,16 +25,16 @@ constexpr int kMostSteps = 64;
 constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
 
 // The steps of a stage, which is null, one step, or a Sequence that has more of them in the field `list`.
-std::vector<JsonValue> steps_of(const JsonValue& stage, std::string_view list) {
-  std::vector<JsonValue> steps;
+std::vector<Json> steps_of(const Json& stage, std::string_view list) {
+  std::vector<Json> steps;
   if (stage.is_null()) return steps;
-  std::vector<JsonValue> waiting = {stage};
+  std::vector<Json> waiting = {stage};
   for (int count = 0; !waiting.empty(); ++count) {
     if (count > kMostSteps) fail(stage.where(), quote(stage.name()), " has more than ", kMostSteps, " steps");
-    const JsonValue step = waiting.back();
+    const Json step = waiting.back();
     waiting.pop_back();
     if (step["type"].text() == "Sequence") {
-      const std::vector<JsonValue> inner = step[list].items();
+      const std::vector<Json> inner = step[list].items();
       waiting.insert(waiting.end(), inner.rbegin(), inner.rend());
     } else {
       steps.push_back(step);
@@ -43,18 +43,18 @@ std::vector<JsonValue> steps_of(const JsonValue& stage, std::string_view list) {
   return steps;
 }
 
-NormalForm read_normal_form(const JsonValue& type) {
+NormalForm read_normal_form(const Json& type) {
   const std::string_view name = type.text();
   if (name != "NFC" && name != "NFD" && name != "NFKC" && name != "NFKD") {
-    type.refuse("the normalizer", "wick has NFC, NFD, NFKC and NFKD");
+    type.refuse_as("the normalizer", "wick has NFC, NFD, NFKC and NFKD");
   }
   return {.compose = name.ends_with('C'), .compatibility = name.starts_with("NFK")};
 }
 
-void check_decoder(const JsonValue& decoder) {
-  const std::vector<JsonValue> steps = steps_of(decoder, "decoders");
-  for (const JsonValue& step : steps) {
-    if (step["type"].text() != "ByteLevel") step["type"].refuse("the decoder", "wick has ByteLevel");
+void check_decoder(const Json& decoder) {
+  const std::vector<Json> steps = steps_of(decoder, "decoders");
+  for (const Json& step : steps) {
+    if (step["type"].text() != "ByteLevel") step["type"].refuse_as("the decoder", "wick has ByteLevel");
   }
   if (steps.size() != 1) fail(decoder.where(), "a tokenizer without exactly one ByteLevel decoder is not supported");
 }
@@ -103,12 +103,12 @@ struct Tokenizer::State {
     bool special = false;
   };
 
-  State(const JsonValue& root, const std::string& path)
+  State(const Json& root, const std::string& path)
       : pairs(root["model"]),
         settings(read_settings(root, path)),
         words(steps_of(root["pre_tokenizer"], "pretokenizers"), root.where(), settings.add_prefix_space),
         size(pairs.size()) {
-    for (const JsonValue& step : steps_of(root["normalizer"], "normalizers")) {
+    for (const Json& step : steps_of(root["normalizer"], "normalizers")) {
       forms.push_back(read_normal_form(step["type"]));
     }
     add_tokens();
@@ -145,29 +145,29 @@ struct Tokenizer::State {
     normalized_tokens = AddedTokens(std::move(normalized));
   }
 
-  void read_post_processor(const JsonValue& processor) {
+  void read_post_processor(const Json& processor) {
     bool has_template = false;
-    for (const JsonValue& step : steps_of(processor, "processors")) {
-      const JsonValue type = step["type"];
+    for (const Json& step : steps_of(processor, "processors")) {
+      const Json type = step["type"];
       if (type.text() == "ByteLevel") continue;  // it changes only offsets
       if (type.text() != "TemplateProcessing") {
-        type.refuse("the post-processor", "wick has ByteLevel and TemplateProcessing");
+        type.refuse_as("the post-processor", "wick has ByteLevel and TemplateProcessing");
       }
-      if (std::exchange(has_template, true)) type.refuse("a second post-processor");
+      if (std::exchange(has_template, true)) type.refuse_as("a second post-processor");
       read_template(step);
     }
   }
 
-  void read_template(const JsonValue& step) {
+  void read_template(const Json& step) {
     int texts = 0;
-    for (const JsonValue& piece : step["single"].items()) {
-      if (const JsonValue sequence = piece["Sequence"]; !sequence.is_null()) {
-        if (sequence["id"].text() != "A") sequence["id"].refuse("in a template for one text, the sequence");
+    for (const Json& piece : step["single"].items()) {
+      if (const Json sequence = piece["Sequence"]; !sequence.is_null()) {
+        if (sequence["id"].text() != "A") sequence["id"].refuse_as("in a template for one text, the sequence");
         ++texts;
         continue;
       }
-      for (const JsonValue& id : step["special_tokens"][piece["SpecialToken"]["id"].text()]["ids"].items()) {
-        (texts == 0 ? prefix : suffix).push_back(id.integer(static_cast<int32_t>(size)));
+      for (const Json& id : step["special_tokens"][piece["SpecialToken"]["id"].text()]["ids"].items()) {
+        (texts == 0 ? prefix : suffix).push_back(id.integer(0, size - 1));
       }
     }
     if (texts != 1) fail(step.where(), "a template that has the text ", texts, " times is not supported");
@@ -205,8 +205,7 @@ Tokenizer::Tokenizer(std::shared_ptr<const State> state) : state_(std::move(stat
 
 Tokenizer Tokenizer::load(const std::string& path) {
   std::string file = read_file(path, kLargestFile);
-  const JsonTree tree(file, printable(path));
-  auto state = std::make_shared<State>(tree.root(), path);
+  auto state = std::make_shared<State>(Json::parse(file, printable(path)), path);
   state->file = std::move(file);
   return Tokenizer(std::move(state));
 }

@@ -26,13 +26,9 @@ bool has_settings(const std::string& path) { return fs::path(path).filename() ==
 class Sibling {
  public:
   Sibling(const std::string& tokenizer, const char* name)
-      : path_(fs::path(tokenizer).replace_filename(name)),
-        bytes_(read()),
-        tree_(bytes_.value_or("{}"), printable(path_)) {}
+      : path_(fs::path(tokenizer).replace_filename(name)), bytes_(read()) {}
 
-  JsonValue root() const { return tree_.root(); }
-  JsonValue operator[](std::string_view name) const { return root()[name]; }
-  bool is_valid() const { return tree_.is_valid() && root().is(JsonKind::kObject); }
+  Json parse() const { return Json::parse(bytes_.value_or("{}"), printable(path_)); }
   void keep_in(TokenizerSettings& settings) const {
     if (bytes_) settings.files.emplace(fs::path(path_).filename(), *bytes_);
   }
@@ -46,11 +42,10 @@ class Sibling {
 
   std::string path_;
   std::optional<std::string> bytes_;
-  JsonTree tree_;
 };
 
 // A plain string is a special token.
-TokenEntry read_entry(const JsonValue& item, bool is_special = false) {
+TokenEntry read_entry(const Json& item, bool is_special = false) {
   if (item.is(JsonKind::kString)) return {.content = std::string(item.text()), .special = true};
   const bool special = is_special || item["special"].boolean(false);
   return {.content = std::string(item["content"].text()),
@@ -61,21 +56,24 @@ TokenEntry read_entry(const JsonValue& item, bool is_special = false) {
           .rstrip = item["rstrip"].boolean(false)};
 }
 
-std::vector<JsonValue> items_of(const JsonValue& list) {
-  return list.is_null() ? std::vector<JsonValue>() : list.items();
-}
+std::vector<Json> items_of(const Json& list) { return list.is_null() ? std::vector<Json>() : list.items(); }
 
 // The name of the Python class without "Fast", or nothing if no file tells it.
-std::string_view class_name(const Sibling& config, const Sibling& model) {
-  std::string_view name;
-  if (!config["tokenizer_class"].is_null()) {
-    name = config["tokenizer_class"].text();
-  } else if (model.is_valid() && model["tokenizer_class"].is(JsonKind::kString)) {
-    name = model["tokenizer_class"].text();
-  } else if (model.is_valid() && model["model_type"].is(JsonKind::kString)) {
-    name = model["model_type"].text() == "gpt2" ? "GPT2Tokenizer" : "TokenizersBackend";
+std::string class_name(const Json& config, const Sibling& model_file) {
+  Json model = Json::object({});
+  try {
+    if (const Json parsed = model_file.parse(); parsed.is(JsonKind::kObject)) model = parsed;
+  } catch (const Error&) {  // the file is the model's, and a tokenizer does without it
   }
-  return name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name;
+  std::string_view name;
+  if (config.has("tokenizer_class")) {
+    name = config["tokenizer_class"].text();
+  } else if (model["tokenizer_class"].is(JsonKind::kString)) {
+    name = model["tokenizer_class"].text();
+  } else if (model["model_type"].is(JsonKind::kString)) {
+    name = model["model_type"] == "gpt2" ? "GPT2Tokenizer" : "TokenizersBackend";
+  }
+  return std::string(name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name);
 }
 
 // The special tokens: those with a role such as "pad_token", and then the others.
@@ -87,17 +85,17 @@ class SpecialTokens {
   }
 
   // A later file wins.
-  void read(const JsonValue& file, bool are_special) {
-    for (const JsonValue& field : file.fields()) {
+  void read(const Json& file, bool are_special) {
+    for (const Json& field : file.fields()) {
       const bool is_token = field.is(JsonKind::kString) || field.is(JsonKind::kObject) || field.is_null();
       if (is_token && field.name().ends_with("_token")) assign(field, are_special);
     }
-    const JsonValue extra = file["extra_special_tokens"];
+    const Json extra = file["extra_special_tokens"];
     if (extra.is(JsonKind::kObject)) {
-      for (const JsonValue& field : extra.fields()) assign(field, are_special);
+      for (const Json& field : extra.fields()) assign(field, are_special);
     }
-    const bool has_list = extra.is(JsonKind::kArray) && !extra.items().empty();
-    for (const JsonValue& item : items_of(has_list ? extra : file["additional_special_tokens"])) {
+    const bool has_list = extra.is(JsonKind::kArray) && !extra.is_empty();
+    for (const Json& item : items_of(has_list ? extra : file["additional_special_tokens"])) {
       others_.push_back(read_entry(item, are_special));
     }
   }
@@ -116,13 +114,13 @@ class SpecialTokens {
   }
 
  private:
-  void assign(const JsonValue& field, bool is_special) {
+  void assign(const Json& field, bool is_special) {
     auto role = std::ranges::find(roles_, field.name(), &Role::first);
     if (role == roles_.end()) role = roles_.emplace(role, field.name(), TokenEntry());
     role->second = field.is_null() ? TokenEntry() : read_entry(field, is_special);
   }
 
-  using Role = std::pair<std::string_view, TokenEntry>;  // with no content if it is not filled
+  using Role = std::pair<std::string, TokenEntry>;  // with no content if it is not filled
   std::vector<Role> roles_;
   std::vector<TokenEntry> others_;
 };
@@ -130,9 +128,9 @@ class SpecialTokens {
 // The ids that the files give only put the tokens in order.
 using ById = std::map<int64_t, TokenEntry>;
 
-ById read_decoder(const JsonValue& decoder) {
+ById read_decoder(const Json& decoder) {
   ById tokens;
-  for (const JsonValue& field : decoder.fields()) {
+  for (const Json& field : decoder.fields()) {
     const std::string_view digits = field.name();
     int64_t id = -1;
     if (std::from_chars(digits.data(), digits.data() + digits.size(), id).ptr != digits.data() + digits.size() ||
@@ -145,15 +143,15 @@ ById read_decoder(const JsonValue& decoder) {
 }
 
 // What stood in place of "added_tokens_decoder" before there was one.
-ById read_older_tokens(const JsonValue& ids, const JsonValue& root, const SpecialTokens& specials) {
+ById read_older_tokens(const Json& ids, const Json& root, const SpecialTokens& specials) {
   ById tokens;
-  for (const JsonValue& field : ids.fields()) {
+  for (const Json& field : ids.fields()) {
     const std::string content(field.name());
     const bool special = specials.contains(content);
-    tokens[field.integer(INT32_MAX)] = {.content = content, .special = special, .normalized = !special};
+    tokens[field.integer(0, INT32_MAX)] = {.content = content, .special = special, .normalized = !special};
   }
-  for (const JsonValue& item : items_of(root["added_tokens"])) {
-    if (!item["id"].is_null()) tokens[item["id"].integer(INT32_MAX)] = read_entry(item);
+  for (const Json& item : items_of(root["added_tokens"])) {
+    if (!item["id"].is_null()) tokens[item["id"].integer(0, INT32_MAX)] = read_entry(item);
   }
   return tokens;
 }
@@ -172,31 +170,32 @@ void add_tokens(std::vector<TokenEntry>& added, const ById& listed, const Specia
 
 }  // namespace
 
-TokenizerSettings read_settings(const JsonValue& root, const std::string& path) {
+TokenizerSettings read_settings(const Json& root, const std::string& path) {
   TokenizerSettings settings;
-  for (const JsonValue& item : items_of(root["added_tokens"])) settings.added.push_back(read_entry(item));
+  for (const Json& item : items_of(root["added_tokens"])) settings.added.push_back(read_entry(item));
   if (!has_settings(path)) return settings;
   const Sibling model(path, "config.json");
-  const Sibling config(path, "tokenizer_config.json");
+  const Sibling config_file(path, "tokenizer_config.json");
   const Sibling roles(path, "special_tokens_map.json");
   const Sibling ids(path, "added_tokens.json");
-  for (const Sibling* file : {&config, &roles, &ids}) file->keep_in(settings);
+  for (const Sibling* file : {&config_file, &roles, &ids}) file->keep_in(settings);
+  const Json config = config_file.parse();
 
   // These classes build their pipeline from the settings. The others take that of tokenizer.json.
-  const std::string_view name = class_name(config, model);
+  const std::string name = class_name(config, model);
   const bool is_rebuilt = name == "GPT2Tokenizer" || name == "Qwen2Tokenizer" || name == "GPTNeoXTokenizer";
-  if (const JsonValue space = config["add_prefix_space"]; is_rebuilt || (name.empty() && !space.is_null())) {
+  if (const Json space = config["add_prefix_space"]; is_rebuilt || (name.empty() && !space.is_null())) {
     settings.add_prefix_space = space.boolean(false);
   }
   settings.split_special_tokens = config["split_special_tokens"].boolean(false);
   if (!is_rebuilt && settings.files.empty()) return settings;
 
   SpecialTokens specials(is_rebuilt);
-  specials.read(config.root(), false);
-  const JsonValue decoder = config["added_tokens_decoder"];
-  if (decoder.is_null()) specials.read(roles.root(), true);
+  specials.read(config, false);
+  const Json decoder = config["added_tokens_decoder"];
+  if (decoder.is_null()) specials.read(roles.parse(), true);
   if (is_rebuilt) settings.added.clear();
-  add_tokens(settings.added, decoder.is_null() ? read_older_tokens(ids.root(), root, specials) : read_decoder(decoder),
+  add_tokens(settings.added, decoder.is_null() ? read_older_tokens(ids.parse(), root, specials) : read_decoder(decoder),
              specials);
   return settings;
 }

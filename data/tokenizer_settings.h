@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/json_tree.h"
+#include "runtime/json.h"
 
 namespace wick::data {
 
@@ -28,7 +28,7 @@ struct TokenizerSettings {
 };
 
 // `root` is the content of the file at `path`. Only one that is named tokenizer.json has other files.
-TokenizerSettings read_settings(const JsonValue& root, const std::string& path);
+TokenizerSettings read_settings(const Json& root, const std::string& path);
 // Writes those files beside `path`, if it has that name.
 void write_settings(const TokenizerSettings& settings, const std::string& path);
 

@@ -14,9 +14,9 @@ Kind kind_of(hub::Repository& repository) {
     return Kind::kLanguageModel;
   }
   if (repository.is_local()) check_model_folder(repository.folder());
-  const JsonFile config(repository.file(kConfigFile));
+  const Json config = Json::read(repository.file(kConfigFile));
   if (describes_language_model(config)) return Kind::kLanguageModel;
-  const bool inflects = config.has("model_type") && config.text("model_type") == kInflectorType;
+  const bool inflects = config.has("model_type") && config["model_type"].text() == kInflectorType;
   return inflects ? Kind::kInflector : Kind::kImageClassifier;
 }
 

@@ -51,9 +51,9 @@ std::string safetensors_file(hub::Repository& repository, const std::string& nam
   return repository.file(name);
 }
 
-std::vector<int64_t> one_or_more_integers(const JsonFile& file, const std::string& name) {
-  if (!file.has(name)) return {};
-  return file.has_array(name) ? file.integers(name, 0, INT32_MAX) : std::vector{file.integer(name, 0, INT32_MAX)};
+std::vector<int64_t> one_or_more_integers(const Json& field) {
+  if (field.is_null()) return {};
+  return field.is(JsonKind::kArray) ? field.integers(0, INT32_MAX) : std::vector{field.integer(0, INT32_MAX)};
 }
 
 void write_model_files(const std::string& folder, const FolderWriter& write, std::vector<std::string> obsolete) {

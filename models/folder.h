@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "models/json.h"
 #include "runtime/fail.h"
 #include "runtime/folder_update.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 #include "runtime/safetensors_reader.h"
 #include "wick/models/hub.h"
@@ -41,7 +41,7 @@ inline bool is_among(std::string_view name, std::span<const std::string_view> na
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 // A field that holds a whole number from 0 on, a list of them, or nothing.
-std::vector<int64_t> one_or_more_integers(const JsonFile& file, const std::string& name);
+std::vector<int64_t> one_or_more_integers(const Json& field);
 
 // Makes the folder if it is missing, and replaces its files by those that `write` makes, as update_folder() does. A
 // file in the way that is no model's is an error. Calls may nest, and then make one step together.

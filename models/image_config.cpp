@@ -51,7 +51,7 @@ const char* name_of(const std::pair<const char*, Enum>& choice) {
 
 // The choice that has this name.
 template <class Choices>
-auto choose(const std::string& where, const char* what, const std::string& name, const Choices& choices) {
+auto choose(const std::string& where, const char* what, std::string_view name, const Choices& choices) {
   for (const auto& choice : choices) {
     if (name == name_of(choice)) return choice;
   }
@@ -67,9 +67,9 @@ const char* name_among(const Choices& choices, Enum value) {
   fail("save", "config.json has no name for the option ", static_cast<int>(value));
 }
 
-void check_model_type(const std::string& where, const JsonFile& file) {
+void check_model_type(const std::string& where, const Json& file) {
   if (!file.has("model_type")) return;
-  const std::string type = file.text("model_type");
+  const std::string_view type = file["model_type"].text();
   if (type != kImageClassifierType) {
     fail(where, "the model_type ", quote(type), " is not supported: an image model must come from `wick train images`",
          ", or be one of timm's ResNets, such as timm/resnet18.a1_in1k");
@@ -78,43 +78,43 @@ void check_model_type(const std::string& where, const JsonFile& file) {
 }
 
 // A field that is left out has timm's default.
-data::ImageTransform read_transform(const std::string& where, const JsonFile& fields) {
+data::ImageTransform read_transform(const std::string& where, const Json& fields) {
   data::ImageTransform transform{.crop_pct = 0.875,
                                  .interpolation = data::Interpolation::kBicubic,
                                  .mean = {0.485, 0.456, 0.406},
                                  .std = {0.229, 0.224, 0.225}};
-  const std::vector<int64_t> size = fields.integers("input_size", 1, kLongestSide);
+  const std::vector<int64_t> size = fields["input_size"].integers(1, kLongestSide);
   if (size.size() != 3) fail(where, "\"input_size\" must be [channels, height, width]");
   transform.channels = size[0];
   transform.height = size[1];
   transform.width = size[2];
-  if (fields.has("crop_pct")) transform.crop_pct = fields.real("crop_pct", 0.1, 1);
+  if (fields.has("crop_pct")) transform.crop_pct = fields["crop_pct"].real(0.1, 1);
   if (fields.has("crop_mode")) {
-    transform.crop_mode = choose(where, "crop_mode", fields.text("crop_mode"), kCropModes).second;
+    transform.crop_mode = choose(where, "crop_mode", fields["crop_mode"].text(), kCropModes).second;
   }
   if (fields.has("interpolation")) {
-    transform.interpolation = choose(where, "interpolation", fields.text("interpolation"), kInterpolations).second;
+    transform.interpolation = choose(where, "interpolation", fields["interpolation"].text(), kInterpolations).second;
   }
-  if (fields.has("mean")) transform.mean = fields.reals("mean");
-  if (fields.has("std")) transform.std = fields.reals("std");
+  if (fields.has("mean")) transform.mean = fields["mean"].reals();
+  if (fields.has("std")) transform.std = fields["std"].reals();
   return transform;
 }
 
 // Most of timm's options change the computation and leave the weights' shapes alone, so loading would not notice them.
-void check_network_options(const std::string& where, const JsonFile& file, const ImageClassifierConfig& config) {
-  if (file.has("global_pool")) choose(where, "global_pool", file.text("global_pool"), kPools);
+void check_network_options(const std::string& where, const Json& file, const ImageClassifierConfig& config) {
+  if (file.has("global_pool")) choose(where, "global_pool", file["global_pool"].text(), kPools);
   if (!file.has("model_args")) return;
-  const JsonFile arguments = file.object("model_args");
-  for (const std::string& name : arguments.names()) {
-    if (!arguments.has(name) || is_among(name, kIdleArguments)) continue;
-    const std::string value = arguments.value(name).compact();
+  for (const Json& argument : file["model_args"].fields()) {
+    const std::string_view name = argument.name();
+    if (argument.is_null() || is_among(name, kIdleArguments)) continue;
+    const std::string value = argument.compact();
     const auto is_this = [&](const auto& plain) { return plain.first == name && plain.second == value; };
     if (name == "global_pool") {
-      choose(where, "global_pool", arguments.text(name), kPools);
+      choose(where, "global_pool", argument.text(), kPools);
     } else if (name == "in_chans") {
-      arguments.integer(name, config.transform.channels, config.transform.channels);
+      argument.integer(config.transform.channels, config.transform.channels);
     } else if (name == "num_classes") {
-      arguments.integer(name, config.num_classes, config.num_classes);
+      argument.integer(config.num_classes, config.num_classes);
     } else if (std::none_of(std::begin(kPlainArguments), std::end(kPlainArguments), is_this)) {
       fail(where, "the entry ", quote(name), " of \"model_args\" is not supported with the value ",
            value.substr(0, 100));
@@ -123,11 +123,11 @@ void check_network_options(const std::string& where, const JsonFile& file, const
 }
 
 // The names are a list, or an object by index in which some may be missing. Older files call them "labels".
-std::vector<std::string> read_classes(const std::string& where, const JsonFile& file, int64_t count) {
+std::vector<std::string> read_classes(const std::string& where, const Json& file, int64_t count) {
   const char* field = file.has("label_names") ? "label_names" : "labels";
   if (!file.has(field)) return {};
-  if (!file.has_object(field)) return file.texts(field);
-  std::map<std::string, std::string> names = file.named_texts(field);
+  if (!file[field].is(JsonKind::kObject)) return file[field].texts();
+  std::map<std::string, std::string> names = file[field].named_texts();
   std::vector<std::string> classes;
   for (int64_t index = 0; index < count; ++index) {
     auto entry = names.extract(concat(index));
@@ -155,17 +155,17 @@ void check(const ImageClassifierConfig& config) {
 
 ImageClassifierConfig read_image_config(const std::string& path) {
   const std::string where = printable(path);
-  const JsonFile file(path);
+  const Json file = Json::read(path);
   check_model_type(where, file);
   ImageClassifierConfig config;
-  config.architecture = choose(where, "architecture", file.text("architecture"), kArchitectures);
+  config.architecture = choose(where, "architecture", file["architecture"].text(), kArchitectures);
   // Older files have no "pretrained_cfg", and keep its fields at the top.
-  const JsonFile pretrained = file.has("pretrained_cfg") ? file.object("pretrained_cfg") : file;
-  const auto holder_of = [&](const char* field) -> const JsonFile& { return file.has(field) ? file : pretrained; };
-  config.num_classes = holder_of("num_classes").integer("num_classes", 1, kMostClasses);
+  const Json pretrained = file.has("pretrained_cfg") ? file["pretrained_cfg"] : file;
+  const auto holder_of = [&](const char* field) -> const Json& { return file.has(field) ? file : pretrained; };
+  config.num_classes = holder_of("num_classes")["num_classes"].integer(1, kMostClasses);
   config.classes = read_classes(where, holder_of("label_names"), config.num_classes);
-  if (const JsonFile& holder = holder_of("label_descriptions"); holder.has("label_descriptions")) {
-    config.descriptions = holder.named_texts("label_descriptions");
+  if (const Json& holder = holder_of("label_descriptions"); holder.has("label_descriptions")) {
+    config.descriptions = holder["label_descriptions"].named_texts();
   }
   config.transform = read_transform(where, pretrained);
   check_network_options(where, file, config);

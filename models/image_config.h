@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "models/json.h"
+#include "runtime/json.h"
 #include "wick/models/image_classifier.h"
 
 namespace wick::models {

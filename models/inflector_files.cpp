@@ -1,8 +1,8 @@
 // Saves and loads an Inflector's folder. docs/formats.md describes the format.
 #include "data/unicode.h"
 #include "models/folder.h"
-#include "models/json.h"
 #include "runtime/fail.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 #include "wick/models/inflector.h"
 
@@ -21,15 +21,15 @@ std::vector<std::string> composed(std::vector<std::string> tokens) {
   return tokens;
 }
 
-TagTransformerOptions read_options(const JsonFile& config) {
-  return {.embed_dim = config.integer("embed_dim", 1, kWidest),
-          .num_heads = config.integer("num_heads", 1, kWidest),
-          .dim_feedforward = config.integer("dim_feedforward", 1, kWidest),
-          .encoder_layers = config.integer("encoder_layers", 1, kDeepest),
-          .decoder_layers = config.integer("decoder_layers", 1, kDeepest),
-          .dropout = config.real("dropout", 0, 1),
-          .label_smoothing = config.real("label_smoothing", 0, 1),
-          .tie_target_embedding = config.boolean("tie_target_embedding")};
+TagTransformerOptions read_options(const Json& config) {
+  return {.embed_dim = config["embed_dim"].integer(1, kWidest),
+          .num_heads = config["num_heads"].integer(1, kWidest),
+          .dim_feedforward = config["dim_feedforward"].integer(1, kWidest),
+          .encoder_layers = config["encoder_layers"].integer(1, kDeepest),
+          .decoder_layers = config["decoder_layers"].integer(1, kDeepest),
+          .dropout = config["dropout"].real(0, 1),
+          .label_smoothing = config["label_smoothing"].real(0, 1),
+          .tie_target_embedding = config["tie_target_embedding"].boolean()};
 }
 
 // The weights in the matrices alone, which are most of a model. The limits above keep it far below 2^63.
@@ -75,19 +75,19 @@ Inflector Inflector::load(const std::string& folder, Device device) {
   const std::string config_path = path_in(folder, kConfigFile);
   const std::string weights_path = path_in(folder, kWeightsFile);
 
-  const JsonFile config(config_path);
-  if (const std::string type = config.text("model_type"); type != kInflectorType) {
+  const Json config = Json::read(config_path);
+  if (const std::string_view type = config["model_type"].text(); type != kInflectorType) {
     fail(printable(config_path), "the model_type is ", quote(type), ", but only ", quote(kInflectorType), " inflects");
   }
   config.check_version(kFormatVersion);
-  const std::string format = config.text("data_format");
+  const std::string_view format = config["data_format"].text();
   if (format != "columns" && format != "tokens") {
     fail(printable(config_path), R"("data_format" must be "columns" or "tokens", not )", quote(format));
   }
   const TagTransformerOptions options = read_options(config);
   const auto read_vocabulary = [&](const std::string& side) {
-    const std::vector<std::string> characters = config.texts(side + "_characters");
-    const std::vector<std::string> tags = config.texts(side + "_tags");
+    const std::vector<std::string> characters = config[side + "_characters"].texts();
+    const std::vector<std::string> tags = config[side + "_tags"].texts();
     return blaming(config_path, [&] { return data::Vocabulary(composed(characters), composed(tags)); });
   };
   data::Vocabularies vocabularies{read_vocabulary("source"), read_vocabulary("target")};

@@ -13,12 +13,12 @@ bool is_config(const std::string& path, bool of_adapter, Authors authors) {
   if (std::error_code missing; !std::filesystem::is_regular_file(path, missing)) return false;
   const bool peers = authors == Authors::kWickOrPeers;
   try {
-    const JsonFile file(path);
+    const Json file = Json::read(path);
     // PEFT writes every field that it has, and wick only those that it needs.
     if (of_adapter)
-      return file.text("peft_type") == "LORA" &&
+      return file["peft_type"].text() == "LORA" &&
              (peers || !(file.has("peft_version") || file.has("init_lora_weights")));
-    const std::string type = file.text("model_type");
+    const std::string_view type = file["model_type"].text();
     if (type == kInflectorType || type == kImageClassifierType) return file.has("format_version");
     return peers && (type == "gpt2" || type == "llama");
   } catch (const Error&) {

@@ -53,28 +53,30 @@ constexpr std::string_view kLacking[] = {"alora_invocation_tokens",
 // The other ways to start, such as PiSSA, change the base weights too.
 constexpr std::string_view kPlainStarts[] = {"eva", "gaussian", "mica", "nora", "orthogonal"};
 
-void refuse_what_is_lacking(const JsonFile& file, const hub::Repository& source) {
-  if (file.text("peft_type") != "LORA") file.refuse("peft_type", "it has LORA");
-  if (file.has_text("init_lora_weights") && !is_among(data::lower_case(file.text("init_lora_weights")), kPlainStarts)) {
-    file.refuse("init_lora_weights", "such an adapter needs a changed base; PEFT can convert it to a plain one");
+void refuse_what_is_lacking(const Json& file, const hub::Repository& source) {
+  if (file["peft_type"].text() != "LORA") file["peft_type"].refuse("it has LORA");
+  if (file["init_lora_weights"].is(JsonKind::kString) &&
+      !is_among(data::lower_case(file["init_lora_weights"].text()), kPlainStarts)) {
+    file["init_lora_weights"].refuse("such an adapter needs a changed base; PEFT can convert it to a plain one");
   }
-  for (const std::string& name : file.names()) {
-    if (!file.is_set(name) || is_among(name, kHarmless) || is_among(name, kRead)) continue;
+  for (const Json& field : file.fields()) {
+    const std::string_view name = field.name();
+    if (!field.is_set() || is_among(name, kHarmless) || is_among(name, kRead)) continue;
     // PEFT's switches for its variants are named so, and a later release may have more.
-    const bool is_switch = name.starts_with("use_") && file.value(name).compact() == "true";
-    if (is_switch || is_among(name, kLacking)) file.refuse(name);
+    const bool is_switch = name.starts_with("use_") && field == true;
+    if (is_switch || is_among(name, kLacking)) field.refuse();
     if (source.options().on_note)
       source.options().on_note(concat(kAdapterConfigFile, ": the unknown field ", quote(name), " is ignored"));
   }
 }
 
 // Two fields matter only if the adapter has certain weights.
-void refuse_what_is_lacking(const JsonFile& file, const NamedTensors& weights) {
+void refuse_what_is_lacking(const Json& file, const NamedTensors& weights) {
   for (const auto& entry : weights) {
     const std::string& name = entry.first;
     const bool is_for_an_end = name.find("embed") != std::string::npos || name.find("lm_head") != std::string::npos;
-    if (is_for_an_end && file.is_set("ensure_weight_tying")) file.refuse("ensure_weight_tying");
-    if (name.ends_with("bias") && file.has("bias") && file.text("bias") != "none") file.refuse("bias");
+    if (is_for_an_end && file["ensure_weight_tying"].is_set()) file["ensure_weight_tying"].refuse();
+    if (name.ends_with("bias") && file.has("bias") && file["bias"].text() != "none") file["bias"].refuse();
   }
 }
 
@@ -83,40 +85,32 @@ bool is_for_training(const std::string& name) {
   return name.ends_with(".lora_velora_embed") || name.find(".lora_monteclora_sampler.") != std::string::npos;
 }
 
-void read_names(const JsonFile& file, const std::string& field, std::vector<std::string>& names, std::string& pattern) {
-  if (file.has_text(field)) {
-    pattern = file.text(field);
-  } else if (file.has(field)) {
-    names = file.texts(field);
+void read_names(const Json& field, std::vector<std::string>& names, std::string& pattern) {
+  if (field.is(JsonKind::kString)) {
+    pattern = field.text();
+  } else if (!field.is_null()) {
+    names = field.texts();
   }
 }
 
-nn::LoraConfig read_config(const JsonFile& file) {
+nn::LoraConfig read_config(const Json& file) {
   nn::LoraConfig config;
   // These two decide the scale, so a null must not pass for the default.
-  const std::vector<std::string> fields = file.names();
-  const auto is_named = [&](const char* name) { return std::binary_search(fields.begin(), fields.end(), name); };
-  if (is_named("r")) config.r = file.integer("r", 1, kLargest);
-  if (is_named("lora_alpha")) config.lora_alpha = file.real("lora_alpha", -kLargest, kLargest);
-  if (file.has("lora_dropout")) config.lora_dropout = file.real("lora_dropout", 0, 1);
-  config.use_rslora = file.has("use_rslora") && file.boolean("use_rslora");
-  if (!file.is_set("target_modules")) file.refuse("target_modules", "name the modules that the adapter covers");
-  read_names(file, "target_modules", config.target_modules, config.target_pattern);
-  read_names(file, "exclude_modules", config.exclude_modules, config.exclude_pattern);
-  config.layers_to_transform = one_or_more_integers(file, "layers_to_transform");
+  if (!file["r"].is_missing()) config.r = file["r"].integer(1, kLargest);
+  if (!file["lora_alpha"].is_missing()) config.lora_alpha = file["lora_alpha"].real(-kLargest, kLargest);
+  if (file.has("lora_dropout")) config.lora_dropout = file["lora_dropout"].real(0, 1);
+  config.use_rslora = file["use_rslora"].boolean(false);
+  if (!file["target_modules"].is_set()) file["target_modules"].refuse("name the modules that the adapter covers");
+  read_names(file["target_modules"], config.target_modules, config.target_pattern);
+  read_names(file["exclude_modules"], config.exclude_modules, config.exclude_pattern);
+  config.layers_to_transform = one_or_more_integers(file["layers_to_transform"]);
   std::string layers;
-  read_names(file, "layers_pattern", config.layers_pattern, layers);
+  read_names(file["layers_pattern"], config.layers_pattern, layers);
   if (!layers.empty()) config.layers_pattern = {layers};
-  if (file.has("rank_pattern")) {
-    const JsonFile ranks = file.object("rank_pattern");
-    for (const std::string& key : file.names_in("rank_pattern"))
-      config.rank_pattern.emplace_back(key, ranks.integer(key, 1, kLargest));
-  }
-  if (file.has("alpha_pattern")) {
-    const JsonFile alphas = file.object("alpha_pattern");
-    for (const std::string& key : file.names_in("alpha_pattern"))
-      config.alpha_pattern.emplace_back(key, alphas.real(key, -kLargest, kLargest));
-  }
+  for (const Json& rank : file["rank_pattern"].value_or(Json::object({})).fields())
+    config.rank_pattern.emplace_back(rank.name(), rank.integer(1, kLargest));
+  for (const Json& alpha : file["alpha_pattern"].value_or(Json::object({})).fields())
+    config.alpha_pattern.emplace_back(alpha.name(), alpha.real(-kLargest, kLargest));
   return config;
 }
 
@@ -181,15 +175,16 @@ void load_adapter(nn::Adapters& adapters, const std::string& name, const std::st
 }
 
 void load_adapter(nn::Adapters& adapters, const std::string& name, hub::Repository& source) {
-  const JsonFile file(source.file(kAdapterConfigFile));
+  const Json file = Json::read(source.file(kAdapterConfigFile));
   refuse_what_is_lacking(file, source);
   const nn::LoraConfig config = read_config(file);
   const std::string path = safetensors_file(source, kAdapterWeightsFile, "adapter_model.bin");
   NamedTensors weights = safetensors::load(path).tensors;
   std::erase_if(weights, [](const auto& entry) { return is_for_training(entry.first); });
   refuse_what_is_lacking(file, weights);
-  const std::string base =
-      file.has_text("base_model_name_or_path") ? ", an adapter for " + file.text("base_model_name_or_path") : "";
+  const std::string base = file["base_model_name_or_path"].is(JsonKind::kString)
+                               ? concat(", an adapter for ", file["base_model_name_or_path"].text())
+                               : "";
   blaming(source.folder() + base, [&] {
     drop_copies_of_base(adapters, weights);
     adapters.add(name, config, weights);
@@ -197,9 +192,11 @@ void load_adapter(nn::Adapters& adapters, const std::string& name, hub::Reposito
 }
 
 AdapterBase read_adapter_base(hub::Repository& source) {
-  const JsonFile file(source.file(kAdapterConfigFile));
-  const auto text = [&](const char* name) { return file.has_text(name) ? file.text(name) : ""; };
-  return {text("base_model_name_or_path"), text("task_type"), file.is_set("fan_in_fan_out"), text("revision")};
+  const Json file = Json::read(source.file(kAdapterConfigFile));
+  const auto text = [&](const char* name) {
+    return std::string(file[name].is(JsonKind::kString) ? file[name].text() : "");
+  };
+  return {text("base_model_name_or_path"), text("task_type"), file["fan_in_fan_out"].is_set(), text("revision")};
 }
 
 void save_adapter(const nn::Adapters& adapters, const std::string& name, const std::string& folder,

@@ -2,8 +2,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "models/json.h"
 #include "runtime/join.h"
+#include "runtime/json.h"
 #include "runtime/tensor_impl.h"
 #include "runtime/utf8.h"
 #include "serve/infer_messages.h"

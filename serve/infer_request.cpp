@@ -7,7 +7,7 @@
 #include "runtime/tensor_impl.h"
 #include "serve/infer_messages.h"
 #include "serve/refusal.h"
-#include "serve/request_json.h"
+#include "serve/request_scan.h"
 #include "wick/factories.h"
 
 namespace wick::serve {
@@ -19,17 +19,16 @@ constexpr int64_t kLongestWord = 64;  // of a string among numbers, such as "NaN
 constexpr std::align_val_t kAlignment{64};
 
 // The "parameters" of a request, an input or an output, of which only the `known` ones may ask for anything.
-Node parameters_of(const Node& object, std::initializer_list<std::string_view> known) {
-  Node parameters = as_object(field(object, "parameters"), "parameters");
-  for (const char* name : {"shared_memory_region", "shared_memory_byte_size", "shared_memory_offset", "classification",
-                           "sequence_id", "sequence_start", "sequence_end"}) {
-    const Node& value = field(parameters, name);
-    if (value.is_null()) continue;
-    if (value != 0 && value != false && value != Node(""))
-      refuse(kNotImplemented, "this server has no extension for ", quote(name));
-    parameters.erase(name);
+Json parameters_of(const Json& object, std::initializer_list<std::string_view> known) {
+  static constexpr std::string_view kExtensions[] = {
+      "shared_memory_region", "shared_memory_byte_size", "shared_memory_offset", "classification",
+      "sequence_id",          "sequence_start",          "sequence_end"};
+  Json parameters = object["parameters"].value_or(Json::object({}));
+  for (const std::string_view name : kExtensions) {
+    const Json value = parameters[name];
+    if (value.is_set() && value != 0.0) refuse(kNotImplemented, "this server has no extension for ", quote(name));
   }
-  allow_only(parameters, known);
+  allow_only(parameters, known, [](const Json& field) { return std::ranges::count(kExtensions, field.name()) > 0; });
   return parameters;
 }
 
@@ -43,16 +42,16 @@ Tensor input_tensor(const Shape& shape, DType dtype) {
 }
 
 // Takes the elements of the shape from the budget.
-Shape read_shape(const Node& input, const TensorSpec& spec, int64_t& budget) {
-  const Node& sizes = as_array(field(input, "shape"), "shape");
+Shape read_shape(const Json& input, const TensorSpec& spec, int64_t& budget) {
+  const std::vector<Json> sizes = input["shape"].items();
   if (sizes.size() != spec.shape.size()) {
     reject("unexpected shape for input ", quote(spec.name), ": expected ", spec.shape, ", got ", sizes.size(),
            " dimensions");
   }
   Shape shape;
   int64_t cost = spec.is_text ? kStringCost : 1;
-  for (const Node& size : sizes) {
-    shape.push_back(as_integer(size, "shape", 0, INT32_MAX));
+  for (const Json& size : sizes) {
+    shape.push_back(size.integer(0, INT32_MAX));
     if (__builtin_mul_overflow(cost, std::max<int64_t>(shape.back(), 1), &cost) || cost > budget) {
       refuse(kTooLarge, "with the input ", quote(spec.name), " the request has too many elements");
     }
@@ -82,7 +81,7 @@ Value from_json(Bulk data, const TensorSpec& spec, const Shape& shape) {
   if (spec.is_text) {
     std::vector<std::string> strings;
     strings.reserve(shape.numel());
-    for_each_element(data, spec, shape, 0, [&] { strings.push_back(as_text(data.take(), spec.name)); });
+    for_each_element(data, spec, shape, 0, [&] { strings.emplace_back(data.take(spec.name).text()); });
     return {std::move(strings), shape};
   }
   const Tensor numbers = input_tensor(shape, spec.dtype);
@@ -93,14 +92,12 @@ Value from_json(Bulk data, const TensorSpec& spec, const Shape& shape) {
                                                  : UINT8_MAX;
   int64_t i = 0;
   for_each_element(data, spec, shape, 0, [&] {
-    const Node element = data.take();
     if (is_floating_point(spec.dtype)) {
-      out.set(i, as_number(element, spec.name));
+      out.set(i, data.take_number(spec.name));
     } else if (spec.dtype == kBool) {
-      out.set_integer(
-          i, element.is_boolean() ? static_cast<int64_t>(element.get<bool>()) : as_integer(element, spec.name, 0, 1));
+      out.set_integer(i, static_cast<int64_t>(data.take_flag(spec.name)));
     } else {
-      out.set_integer(i, as_integer(element, spec.name, spec.dtype == kUInt8 ? 0 : -highest - 1, highest));
+      out.set_integer(i, data.take_integer(spec.name, spec.dtype == kUInt8 ? 0 : -highest - 1, highest));
     }
     ++i;
   });
@@ -147,28 +144,27 @@ struct Input {
 };
 
 // Takes its bytes, if it has any, off the front of `binary`.
-Input find_input(const Node& input, std::string_view json, std::string_view& binary, const Signature& signature,
+Input find_input(const Json& input, std::string_view json, std::string_view& binary, const Signature& signature,
                  int64_t& budget) {
-  const TensorSpec& spec = signature.input(as_text(field(as_object(input, "inputs"), "name"), "name"));
+  const TensorSpec& spec = signature.input(std::string(input["name"].text()));
   allow_only(input, {"name", "datatype", "shape", "data", "parameters"});
-  if (const std::string datatype = as_text(field(input, "datatype"), "datatype"); datatype != datatype_of(spec)) {
+  if (const std::string_view datatype = input["datatype"].text(); datatype != datatype_of(spec)) {
     reject("unexpected datatype ", quote(datatype), " for input ", quote(spec.name), ": expected ", datatype_of(spec));
   }
   Input found{&spec, read_shape(input, spec, budget)};
   signature.check_shape(spec, found.shape);
 
-  const Node parameters = parameters_of(input, {"binary_data_size"});
-  const Node& size = field(parameters, "binary_data_size");
+  const Json parameters = parameters_of(input, {"binary_data_size"});
+  const Json size = parameters["binary_data_size"];
   if (size.is_null()) {
     if (!spec.is_text && element_size(spec.dtype) == 2)
       reject(datatype_of(spec), " input ", quote(spec.name), " must be sent as binary data");
-    Bulk data =
-        found.data.emplace(json, field(input, "data"), "data", spec.is_text ? spec.max_string_bytes : kLongestWord);
+    Bulk data = found.data.emplace(json, input["data"], spec.is_text ? spec.max_string_bytes : kLongestWord);
     for_each_element(data, spec, found.shape, 0, [&data] { data.skip(); });
     return found;
   }
-  const auto bytes = static_cast<size_t>(as_integer(size, "binary_data_size", 0, INT64_MAX));
-  if (!field(input, "data").is_null()) reject("the input ", quote(spec.name), " has both data and a binary_data_size");
+  const auto bytes = static_cast<size_t>(size.integer(0, INT64_MAX));
+  if (input.has("data")) reject("the input ", quote(spec.name), " has both data and a binary_data_size");
   if (bytes > binary.size())
     reject("the input ", quote(spec.name), " needs ", bytes, " bytes of binary data, but ", binary.size(), " are left");
   found.bytes = binary.substr(0, bytes);
@@ -176,16 +172,16 @@ Input find_input(const Node& input, std::string_view json, std::string_view& bin
   return found;
 }
 
-std::vector<InferRequest::Output> read_outputs(const Node& root, const Signature& signature, bool all_binary) {
+std::vector<InferRequest::Output> read_outputs(const Json& root, const Signature& signature, bool all_binary) {
   std::vector<InferRequest::Output> outputs;
-  const Node& listed = field(root, "outputs");
-  for (const Node& output : listed.is_null() ? listed : as_array(listed, "outputs")) {
-    const TensorSpec& spec = signature.output(as_text(field(as_object(output, "outputs"), "name"), "name"));
+  const std::vector<Json> listed = root["outputs"].value_or(Json::array({})).items();
+  for (const Json& output : listed) {
+    const TensorSpec& spec = signature.output(std::string(output["name"].text()));
     if (std::any_of(outputs.begin(), outputs.end(), [&](const auto& one) { return one.spec == &spec; }))
       reject("the output ", quote(spec.name), " comes twice");
     allow_only(output, {"name", "parameters"});
-    const Node own = parameters_of(output, {"binary_data"});
-    outputs.push_back({&spec, as_flag(field(own, "binary_data"), "binary_data", all_binary)});
+    const Json own = parameters_of(output, {"binary_data"});
+    outputs.push_back({&spec, own["binary_data"].boolean(all_binary)});
   }
   if (listed.empty()) {
     for (const TensorSpec& spec : signature.outputs) outputs.push_back({&spec, all_binary});
@@ -202,22 +198,22 @@ std::vector<InferRequest::Output> read_outputs(const Node& root, const Signature
 InferRequest read_infer_request(std::string_view json, std::string_view binary, const Signature& signature,
                                 int64_t most_elements) {
   constexpr int64_t kFewestValues = 1024;  // room for the fields, however low the limit
-  const Node root = parse_object(json, std::max(most_elements / 4, kFewestValues), "data");
+  const Json root = parse_object(json, std::max(most_elements / 4, kFewestValues), "data");
   allow_only(root, {"id", "model_name", "parameters", "inputs", "outputs"});
   InferRequest request;
-  if (!field(root, "id").is_null()) request.id = as_text(field(root, "id"), "id");
-  if (!field(root, "model_name").is_null()) request.model_name = as_text(field(root, "model_name"), "model_name");
+  if (root.has("id")) request.id = root["id"].text();
+  if (root.has("model_name")) request.model_name = root["model_name"].text();
   for (const TensorSpec& spec : signature.inputs) {
-    if (field(root, "parameters").contains(spec.name))
+    if (root.has("parameters") && !root["parameters"][spec.name].is_missing())
       reject(quote(spec.name), " is an input of this model, not a parameter");
   }
-  const Node parameters = parameters_of(root, {"binary_data_output", "priority", "timeout"});
+  const Json parameters = parameters_of(root, {"binary_data_output", "priority", "timeout"});
   for (const char* name : {"priority", "timeout"}) {
-    if (!field(parameters, name).is_null() && field(parameters, name) != 0) request.ignored.emplace_back(name);
+    if (parameters.has(name) && parameters[name] != 0.0) request.ignored.emplace_back(name);
   }
 
   std::map<std::string, Input> inputs;
-  for (const Node& input : as_array(field(root, "inputs"), "inputs")) {
+  for (const Json& input : root["inputs"].items()) {
     const Input found = find_input(input, json, binary, signature, most_elements);
     if (!inputs.emplace(found.spec->name, found).second) reject("the input ", quote(found.spec->name), " comes twice");
   }
@@ -225,8 +221,7 @@ InferRequest read_infer_request(std::string_view json, std::string_view binary, 
   for (const TensorSpec& spec : signature.inputs) {
     if (!spec.optional && !inputs.contains(spec.name)) reject("the input ", quote(spec.name), " is missing");
   }
-  request.outputs =
-      read_outputs(root, signature, as_flag(field(parameters, "binary_data_output"), "binary_data_output", false));
+  request.outputs = read_outputs(root, signature, parameters["binary_data_output"].boolean(false));
 
   for (const auto& [name, input] : inputs) {
     request.inputs.emplace(name, input.data ? from_json(*input.data, *input.spec, input.shape)
@@ -237,9 +232,9 @@ InferRequest read_infer_request(std::string_view json, std::string_view binary, 
 }
 
 bool asks_only_for_ready(std::string_view json) {
-  const Node root = parse_object(json.empty() ? "{}" : json);
+  const Json root = parse_object(json.empty() ? "{}" : json);
   allow_only(root, {"ready"});
-  return as_flag(field(root, "ready"), "ready", false);
+  return root["ready"].boolean(false);
 }
 
 }  // namespace wick::serve

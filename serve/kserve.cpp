@@ -1,7 +1,7 @@
 // The routes of KServe's version 2, with Triton's extensions, bodies and codes.
 #include <charconv>
 
-#include "models/json.h"
+#include "runtime/json.h"
 #include "serve/infer_messages.h"
 #include "serve/routes.h"
 #include "wick/system.h"

@@ -2,7 +2,7 @@
 #include <ctime>
 #include <random>
 
-#include "models/json.h"
+#include "runtime/json.h"
 #include "serve/openai_requests.h"
 #include "serve/routes.h"
 

@@ -1,56 +1,40 @@
 // The fields of a completion request, with OpenAI's defaults.
 #include "serve/openai_requests.h"
 
-#include "serve/request_json.h"
+#include "serve/request_scan.h"
 
 namespace wick::serve {
 namespace {
 
 constexpr int64_t kMostValues = 1 << 20;
 
-// Clients often send a field that wick lacks with the value that turns it off. This takes those out.
-void drop_what_is_off(Node& object) {
-  static const Node off = {{"add_special_tokens", true},
-                           {"best_of", 1},
-                           {"continuous_usage_stats", false},
-                           {"early_stopping", false},
-                           {"frequency_penalty", 0},
-                           {"include_obfuscation", false},
-                           {"include_stop_str_in_output", false},
-                           {"length_penalty", 1},
-                           {"logprobs", false},
-                           {"min_p", 0},
-                           {"min_tokens", 0},
-                           {"presence_penalty", 0},
-                           {"priority", 0},
-                           {"repetition_penalty", 1},
-                           {"response_format", Node::object({{"type", "text"}})},
-                           {"return_tokens_as_token_ids", false},
-                           {"skip_special_tokens", true},
-                           {"typical_p", 1},
-                           {"use_beam_search", false}};
-  if (object.is_null()) return;
-  for (const auto& item : off.items()) {
-    if (field(object, item.key().c_str()) == item.value()) object.erase(item.key());
-  }
-  if (field(object, "best_of") == field(object, "n")) object.erase("best_of");
-  object.erase("spaces_between_special_tokens");  // they are skipped
+// Clients often send a field that wick lacks with the value that turns it off.
+bool is_off(const Json& field) {
+  static const Json off = Json::parse(R"({
+    "add_special_tokens": true, "best_of": 1, "continuous_usage_stats": false, "early_stopping": false,
+    "frequency_penalty": 0, "include_obfuscation": false, "include_stop_str_in_output": false, "length_penalty": 1,
+    "logprobs": false, "min_p": 0, "min_tokens": 0, "presence_penalty": 0, "priority": 0, "repetition_penalty": 1,
+    "response_format": {"type": "text"}, "return_tokens_as_token_ids": false, "skip_special_tokens": true,
+    "typical_p": 1, "use_beam_search": false})");
+  return field == off[field.name()] || field.name() == "spaces_between_special_tokens";  // they are skipped
 }
 
+std::string text_or_empty(const Json& field) { return std::string(field.is_null() ? "" : field.text()); }
+
 PromptText read_prompt(Bulk& prompt, const PromptLimits& limits) {
-  if (!prompt.is_array()) return {as_text(prompt.take(), "prompt")};
+  if (!prompt.is_array()) return {std::string(prompt.take("prompt").text())};
   std::vector<int64_t> tokens;
   prompt.for_each([&] {
     if (std::ssize(tokens) == limits.tokens)
       reject("the model's context holds ", limits.tokens, " tokens, but the prompt has more");
-    tokens.push_back(as_integer(prompt.take(), "prompt", 0, INT32_MAX));
+    tokens.push_back(prompt.take_integer("prompt", 0, INT32_MAX));
   });
   return {.tokens = std::move(tokens)};
 }
 
 // A text, token ids, or a list of either.
-std::vector<PromptText> read_prompts(std::string_view body, const Node& place, const PromptLimits& limits) {
-  Bulk prompt(body, place, "prompt", kMostBytesPerToken * limits.tokens);
+std::vector<PromptText> read_prompts(std::string_view body, const Json& place, const PromptLimits& limits) {
+  Bulk prompt(body, place, kMostBytesPerToken * limits.tokens);
   std::vector<PromptText> prompts;
   const auto read_one = [&] {
     if (std::ssize(prompts) == limits.prompts) reject("a request must have from 1 to ", limits.prompts, " sequences");
@@ -64,25 +48,16 @@ std::vector<PromptText> read_prompts(std::string_view body, const Node& place, c
   return prompts;
 }
 
-void read_sampling(const Node& root, uint64_t fresh_seed, models::GenerateOptions& options) {
-  const auto integer = [&](const char* name, int64_t otherwise, int64_t lowest, int64_t highest) {
-    return field(root, name).is_null() ? otherwise : as_integer(field(root, name), name, lowest, highest);
-  };
-  const auto number = [&](const char* name) {
-    return field(root, name).is_null() ? 1 : as_number(field(root, name), name);
-  };
-  options.max_tokens = integer("max_tokens", options.max_tokens, 0, INT32_MAX);
-  options.temperature = number("temperature");
-  options.top_p = number("top_p");
-  options.top_k = integer("top_k", 0, -1, INT64_MAX);
-  const Node& seed = field(root, "seed");
-  options.seed = seed.is_number_unsigned() ? seed.get<uint64_t>()
-                                           : integer("seed", static_cast<int64_t>(fresh_seed), INT64_MIN, INT64_MAX);
-  options.ignore_eos = as_flag(field(root, "ignore_eos"), "ignore_eos", false);
-  // Going through anything but an array or an object gives that one value, and through null nothing.
-  if (field(root, "stop").is_object()) as_array(field(root, "stop"), "stop");
-  for (const Node& stop : field(root, "stop")) {
-    if (!stop.is_null()) options.stop.push_back(as_text(stop, "stop"));
+void read_sampling(const Json& root, uint64_t fresh_seed, models::GenerateOptions& options) {
+  options.max_tokens = root["max_tokens"].value_or(options.max_tokens).integer(0, INT32_MAX);
+  options.temperature = as_number(root["temperature"].value_or(1.0));
+  options.top_p = as_number(root["top_p"].value_or(1.0));
+  options.top_k = root["top_k"].value_or(int64_t{0}).integer(-1, INT64_MAX);
+  options.seed = root.has("seed") ? root["seed"].bits() : fresh_seed;
+  options.ignore_eos = root["ignore_eos"].boolean(false);
+  const Json stops = root["stop"];
+  for (const Json& stop : stops.is(JsonKind::kArray) ? stops.items() : std::vector<Json>(1, stops)) {
+    if (!stop.is_null()) options.stop.emplace_back(stop.text());
   }
 }
 
@@ -90,38 +65,32 @@ void read_sampling(const Node& root, uint64_t fresh_seed, models::GenerateOption
 
 CompletionRequest read_completion_request(std::string_view body, uint64_t fresh_seed,
                                           const std::function<PromptLimits(const std::string& model)>& limits_of) {
-  Node root = parse_object(body, kMostValues, "prompt");
-  Node stream_options = as_object(field(root, "stream_options"), "stream_options");
-  drop_what_is_off(root);
-  drop_what_is_off(stream_options);
+  const Json root = parse_object(body, kMostValues, "prompt");
+  const Json stream_options = root["stream_options"].value_or(Json::object({}));
   // "user" is for the operator's records, and no server's answer depends on it.
-  allow_only(root, {"echo", "ignore_eos", "max_tokens", "model", "n", "prompt", "request_id", "return_token_ids",
-                    "seed", "stop", "stream", "stream_options", "temperature", "top_k", "top_p", "user"});
-  allow_only(stream_options, {"include_usage"});
-  const auto flag = [](const Node& object, const char* name) { return as_flag(field(object, name), name, false); };
-  const auto text = [&](const char* name) {
-    return field(root, name).is_null() ? "" : as_text(field(root, name), name);
-  };
-  CompletionRequest request{.model = text("model"),
-                            .id = text("request_id"),
-                            .echo = flag(root, "echo"),
-                            .include_usage = flag(stream_options, "include_usage"),
-                            .return_token_ids = flag(root, "return_token_ids")};
+  allow_only(root,
+             {"echo", "ignore_eos", "max_tokens", "model", "n", "prompt", "request_id", "return_token_ids", "seed",
+              "stop", "stream", "stream_options", "temperature", "top_k", "top_p", "user"},
+             [&](const Json& field) { return is_off(field) || (field.name() == "best_of" && field == root["n"]); });
+  allow_only(stream_options, {"include_usage"}, is_off);
+  CompletionRequest request{.model = text_or_empty(root["model"]),
+                            .id = text_or_empty(root["request_id"]),
+                            .echo = root["echo"].boolean(false),
+                            .include_usage = stream_options["include_usage"].boolean(false),
+                            .return_token_ids = root["return_token_ids"].boolean(false)};
   GenerateRequest& generate = request.generate;
   read_sampling(root, fresh_seed, generate.options);
-  generate.exact_length = !field(root, "max_tokens").is_null();
-  if (!field(root, "n").is_null()) generate.copies = as_integer(field(root, "n"), "n", 1, INT32_MAX);
-  generate.streamed = flag(root, "stream");
-  generate.prompts = read_prompts(body, field(root, "prompt"), limits_of(request.model));
+  generate.exact_length = root.has("max_tokens");
+  if (root.has("n")) generate.copies = root["n"].integer(1, INT32_MAX);
+  generate.streamed = root["stream"].boolean(false);
+  generate.prompts = read_prompts(body, root["prompt"], limits_of(request.model));
   return request;
 }
 
 AdapterRequest read_adapter_request(std::string_view body, bool loads) {
-  const Node root = parse_object(body, kMostValues);
+  const Json root = parse_object(body, kMostValues);
   loads ? allow_only(root, {"lora_name", "lora_path", "load_inplace"}) : allow_only(root, {"lora_name"});
-  const Node& path = field(root, "lora_path");
-  return {as_text(field(root, "lora_name"), "lora_name"), path.is_null() ? "" : as_text(path, "lora_path"),
-          as_flag(field(root, "load_inplace"), "load_inplace", false)};
+  return {std::string(root["lora_name"].text()), text_or_empty(root["lora_path"]), root["load_inplace"].boolean(false)};
 }
 
 }  // namespace wick::serve

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "runtime/fail.h"
+#include "runtime/json.h"
 #include "runtime/quote.h"
 #include "wick/serve/deployable.h"
 
@@ -49,6 +50,8 @@ inline Refusal current_refusal() {
   } catch (const Refusal& refusal) {
     return refusal;
   } catch (const InvalidRequest& error) {
+    return {kBadRequest, error.what()};
+  } catch (const InvalidJson& error) {
     return {kBadRequest, error.what()};
   } catch (const OutOfMemory& error) {
     return {kUnavailable, error.what()};

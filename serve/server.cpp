@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "models/json.h"
+#include "runtime/json.h"
 #include "serve/access.h"
 #include "serve/routes.h"
 #include "wick/cuda.h"

@@ -2,17 +2,17 @@
 #include "train/run_record.h"
 
 #include "models/folder.h"
-#include "models/json.h"
 #include "runtime/file.h"
+#include "runtime/json.h"
 #include "train/settings.h"
 
 namespace wick::train {
 
 Record Record::read(const std::string& folder) {
-  const JsonFile file(models::path_in(folder, kRecordFile));
+  const Json file = Json::read(models::path_in(folder, kRecordFile));
   file.check_version(kCheckpointVersion);
-  return {file.named_texts("recipe"), file.named_texts("task"),
-          file.has("preferences") ? file.named_texts("preferences") : Settings()};
+  return {file["recipe"].named_texts(), file["task"].named_texts(),
+          file.has("preferences") ? file["preferences"].named_texts() : Settings()};
 }
 
 std::optional<Record> Record::find(const std::string& folder) {

@@ -28,26 +28,26 @@ constexpr std::string_view kOtherArchitectures[] = {"GPT2Model", "LlamaModel", "
 struct Fields {
   bool has(const std::string& name) const { return file.has(name); }
   int64_t size(const std::string& name, int64_t otherwise) const {
-    return has(name) ? file.integer(name, 1, kLargest) : otherwise;
+    return has(name) ? file[name].integer(1, kLargest) : otherwise;
   }
   double real(const std::string& name, double otherwise, double highest = 1) const {
-    return has(name) ? file.real(name, 0, highest) : otherwise;
+    return has(name) ? file[name].real(0, highest) : otherwise;
   }
-  bool flag(const std::string& name, bool otherwise) const { return has(name) ? file.boolean(name) : otherwise; }
+  bool flag(const std::string& name, bool otherwise) const { return file[name].boolean(otherwise); }
 
   Activation activation(const std::string& name, Activation otherwise) const {
     if (!has(name)) return otherwise;
     for (const auto& [text, activation] : kActivations) {
-      if (file.text(name) == text) return activation;
+      if (file[name].text() == text) return activation;
     }
-    file.refuse(name);
+    file[name].refuse();
   }
 
   void refuse_if_set(const std::string& name) const {
-    if (file.is_set(name)) file.refuse(name);
+    if (file[name].is_set()) file[name].refuse();
   }
 
-  const JsonFile& file;
+  const Json& file;
 };
 
 void read_gpt2(const Fields& fields, Config& config) {
@@ -64,7 +64,7 @@ void read_gpt2(const Fields& fields, Config& config) {
   config.attention_dropout = fields.real("attn_pdrop", 0.1);
   config.embedding_dropout = fields.real("embd_pdrop", 0.1);
   config.residual_dropout = fields.real("resid_pdrop", 0.1);
-  if (!fields.flag("scale_attn_weights", true)) fields.file.refuse("scale_attn_weights");
+  if (!fields.flag("scale_attn_weights", true)) fields.file["scale_attn_weights"].refuse();
   fields.refuse_if_set("scale_attn_by_inverse_layer_idx");
   fields.refuse_if_set("add_cross_attention");
 }
@@ -72,15 +72,15 @@ void read_gpt2(const Fields& fields, Config& config) {
 // Transformers 4 calls the object rope_scaling, and 5 rope_parameters. Of both, 5 reads the former.
 void read_rope(const Fields& top, Config& config) {
   constexpr double kHighest = 1e15;
-  const char* name = top.file.is_set("rope_scaling") ? "rope_scaling" : "rope_parameters";
-  if (!top.file.is_set(name)) return;
-  const JsonFile object = top.file.object(name);
+  const char* name = top.file["rope_scaling"].is_set() ? "rope_scaling" : "rope_parameters";
+  if (!top.file[name].is_set()) return;
+  const Json object = top.file[name];
   const Fields fields{object};
   const std::string type_field = fields.has("type") && !fields.has("rope_type") ? "type" : "rope_type";
-  const std::string type = fields.has(type_field) ? fields.file.text(type_field) : "default";
+  const std::string_view type = fields.has(type_field) ? fields.file[type_field].text() : "default";
   const bool is_plain = type == "default" || type == "dynamic";  // which differs only beyond the context
   if (!is_plain && type != "linear" && type != "llama3")
-    fields.file.refuse(type_field, "it has default, dynamic, linear and llama3");
+    fields.file[type_field].refuse("it has default, dynamic, linear and llama3");
   fields.refuse_if_set("full_attention");  // parameters for each type of layer
   config.rope_theta = fields.real("rope_theta", config.rope_theta, kHighest);
   RopeScaling& scaling = config.rope_scaling;
@@ -91,7 +91,7 @@ void read_rope(const Fields& top, Config& config) {
     scaling.low_freq_factor = fields.real("low_freq_factor", 0, kHighest);
     scaling.high_freq_factor = fields.real("high_freq_factor", 0, kHighest);
   }
-  if (fields.real("partial_rotary_factor", 1) != 1) fields.file.refuse("partial_rotary_factor");
+  if (fields.real("partial_rotary_factor", 1) != 1) fields.file["partial_rotary_factor"].refuse();
 }
 
 void read_llama(const Fields& fields, Config& config) {
@@ -109,33 +109,33 @@ void read_llama(const Fields& fields, Config& config) {
   config.attention_bias = fields.flag("attention_bias", false);
   config.mlp_bias = fields.flag("mlp_bias", false);
   config.rope_theta = fields.real("rope_theta", 10000, 1e15);
-  if (fields.real("partial_rotary_factor", 1) != 1) fields.file.refuse("partial_rotary_factor");
+  if (fields.real("partial_rotary_factor", 1) != 1) fields.file["partial_rotary_factor"].refuse();
   fields.refuse_if_set("rope_interleaved");
   read_rope(fields, config);
 }
 
 // Each token must see all those before it. A window as long as the context hides none.
 void check_attention(const Fields& fields, const Config& config) {
-  const JsonFile& file = fields.file;
-  if (!fields.flag("is_causal", true)) file.refuse("is_causal");
-  if (file.is_set("layer_types")) {
-    for (const std::string& type : file.texts("layer_types")) {
-      if (type != "full_attention") file.refuse("layer_types", "it has full_attention");
+  const Json& file = fields.file;
+  if (!fields.flag("is_causal", true)) file["is_causal"].refuse();
+  if (file["layer_types"].is_set()) {
+    for (const std::string& type : file["layer_types"].texts()) {
+      if (type != "full_attention") file["layer_types"].refuse("it has full_attention");
     }
     return;
   }
   for (const char* name : {"sliding_window", "attention_chunk_size"}) {
-    if (file.is_set(name) && file.integer(name, 1, INT32_MAX) < config.context) file.refuse(name);
+    if (file[name].is_set() && file[name].integer(1, INT32_MAX) < config.context) file[name].refuse();
   }
 }
 
 // A config can point at other code, or at other weights than the usual files have.
-void check_sources(const JsonFile& file) {
-  if (file.has_object("auto_map") && file.object("auto_map").has("AutoModelForCausalLM"))
-    file.refuse("auto_map", "the model has Python code of its own");
-  if (file.has("transformers_weights") && file.text("transformers_weights") != kWeightsFile &&
-      file.text("transformers_weights") != concat(kWeightsFile, ".index.json")) {
-    file.refuse("transformers_weights");
+void check_sources(const Json& file) {
+  if (file["auto_map"].is(JsonKind::kObject) && file["auto_map"].has("AutoModelForCausalLM"))
+    file["auto_map"].refuse("the model has Python code of its own");
+  if (file.has("transformers_weights") && file["transformers_weights"].text() != kWeightsFile &&
+      file["transformers_weights"].text() != concat(kWeightsFile, ".index.json")) {
+    file["transformers_weights"].refuse();
   }
 }
 
@@ -204,38 +204,37 @@ JsonFields shape_fields(const Config& config) {
 
 }  // namespace
 
-bool describes_language_model(const JsonFile& file) {
-  if (file.has_text("model_type") && (file.text("model_type") == "gpt2" || file.text("model_type") == "llama"))
-    return true;
+bool describes_language_model(const Json& file) {
+  if (file["model_type"] == "gpt2" || file["model_type"] == "llama") return true;
   const std::vector<std::string> names =
-      file.has_array("architectures") ? file.texts("architectures") : std::vector<std::string>();
+      file["architectures"].is(JsonKind::kArray) ? file["architectures"].texts() : std::vector<std::string>();
   return !names.empty() && (names[0].ends_with("ForCausalLM") || names[0].ends_with("LMHeadModel"));
 }
 
-Config read_language_config(const JsonFile& file) {
-  Config config{.model_type = file.text("model_type")};
+Config read_language_config(const Json& file) {
+  Config config{.model_type = std::string(file["model_type"].text())};
   const bool is_gpt2 = config.model_type == "gpt2";
-  if (!is_gpt2 && config.model_type != "llama") file.refuse("model_type", "its language models are gpt2 and llama");
+  if (!is_gpt2 && config.model_type != "llama") file["model_type"].refuse("its language models are gpt2 and llama");
   const Fields fields{file};
   for (const std::string& name :
-       fields.has("architectures") ? file.texts("architectures") : std::vector<std::string>()) {
+       fields.has("architectures") ? file["architectures"].texts() : std::vector<std::string>()) {
     if (name != architecture_of(config) && !is_among(name, kOtherArchitectures))
-      file.refuse("architectures", concat("it has ", architecture_of(config), ", but not ", quote(name)));
+      file["architectures"].refuse(concat("it has ", architecture_of(config), ", but not ", quote(name)));
   }
   is_gpt2 ? read_gpt2(fields, config) : read_llama(fields, config);
   config.tie_embeddings = fields.flag("tie_word_embeddings", is_gpt2);
-  if (file.has("bos_token_id")) config.bos = file.integer("bos_token_id", -1, INT32_MAX);
-  config.eos = one_or_more_integers(file, "eos_token_id");
+  if (file.has("bos_token_id")) config.bos = file["bos_token_id"].integer(-1, INT32_MAX);
+  config.eos = one_or_more_integers(file["eos_token_id"]);
   check_attention(fields, config);
   check_sources(file);
   for (const std::string_view name : kLacking) fields.refuse_if_set(std::string(name));
   return config;
 }
 
-Json to_json(const Config& config, DType dtype, const std::optional<JsonFile>& original) {
+Json to_json(const Config& config, DType dtype, const std::optional<Json>& original) {
   JsonFields fields = original ? JsonFields() : shape_fields(config);
-  for (const std::string& name : original ? original->names() : std::vector<std::string>()) {
-    if (name != "transformers_weights") fields.emplace_back(name, original->value(name));
+  for (const Json& field : original ? original->fields() : std::vector<Json>()) {
+    if (field.name() != "transformers_weights") fields.emplace_back(field.name(), field);
   }
   // These may have changed since, and take the place of the original's. Transformers 4 and 5 name the dtype
   // differently.

@@ -37,12 +37,12 @@ NamedTensors stored_weights(const nn::Module& network, bool is_gpt2) {
 LanguageModelConfig read_settings(hub::Repository& repository, Origin& origin) {
   if (repository.is_local()) check_model_folder(repository.folder());
   const std::string config_path = repository.file(kConfigFile);
-  LanguageModelConfig config = read_language_config(origin.config.emplace(config_path));
+  LanguageModelConfig config = read_language_config(origin.config.emplace(Json::read(config_path)));
   blaming(config_path, [&] { completed(config); });
   if (const std::optional<std::string> path = origin.keep(repository, kGenerationFile)) {
-    const JsonFile file(*path);
-    if (file.is_set("eos_token_id")) config.eos = one_or_more_integers(file, "eos_token_id");
-    if (file.has("bos_token_id")) config.bos = file.integer("bos_token_id", -1, INT32_MAX);
+    const Json file = Json::read(*path);
+    if (file["eos_token_id"].is_set()) config.eos = one_or_more_integers(file["eos_token_id"]);
+    if (file.has("bos_token_id")) config.bos = file["bos_token_id"].integer(-1, INT32_MAX);
   }
 
   // A small model's config often keeps the ids of the large one that it was modelled on.

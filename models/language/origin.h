@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "models/json.h"
+#include "runtime/json.h"
 #include "wick/models/hub.h"
 
 namespace wick::models {
@@ -25,7 +25,7 @@ struct Origin {
 
   std::string name;      // the folder or id
   std::string revision;  // empty for a folder or the main branch
-  std::optional<JsonFile> config;
+  std::optional<Json> config;
   std::map<std::string, std::string> files;  // the bytes, by name
 };
 

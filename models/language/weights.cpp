@@ -69,7 +69,7 @@ WeightFiles::WeightFiles(hub::Repository& repository) {
     return;
   }
   std::set<std::string> shards;
-  for (const auto& entry : JsonFile(path).named_texts("weight_map")) shards.insert(entry.second);
+  for (const auto& entry : Json::read(path)["weight_map"].named_texts()) shards.insert(entry.second);
   for (const std::string& shard : shards) {
     if (shard.find('/') != std::string::npos) fail(where_, "the shard ", quote(shard), " is not in the model's folder");
     open(repository.file(shard));

@@ -215,7 +215,8 @@ TEST_CASE("tokenizer: what is not implemented is refused by name") {
 TEST_CASE("tokenizer: a broken file is refused with the cause") {
   check_throws([] { load(byte_tokenizer_json().substr(0, 900)); }, "tokenizer.json: not valid JSON at byte");
   check_throws([] { load("{}"); }, "the field \"model\" is missing");
-  check_throws([] { load(std::string(100'000, '[') + std::string(100'000, ']')); }, "must be an object, not an array");
+  check_throws([] { load("[]"); }, "must be an object, not an array");
+  check_throws([] { load(std::string(100'000, '[') + std::string(100'000, ']')); }, "nested more than 32 deep");
   check_refused({.vocab = R"("a": -1)"}, "\"a\" must be a whole number from 0");
   check_refused({.vocab = R"("a": 0, "b": 0)"}, R"(the tokens "a" and "b" both have the id 0)");
   check_refused({.merges = R"("a a", "x y")"}, "merge 2 needs \"xy\", which is not a token");

@@ -6,7 +6,8 @@ endif()
 # Coverage guides the search through the readers alone.
 target_compile_options(wick_data PRIVATE -fsanitize=fuzzer-no-link)
 target_compile_options(wick_serve PRIVATE -fsanitize=fuzzer-no-link)
-file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/safetensors*.cpp ${PROJECT_SOURCE_DIR}/runtime/quote.cpp)
+file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/safetensors*.cpp ${PROJECT_SOURCE_DIR}/runtime/quote.cpp
+  ${PROJECT_SOURCE_DIR}/runtime/json.cpp)
 set_property(SOURCE ${readers} TARGET_DIRECTORY wick_runtime APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
 foreach(reader dataset image request safetensors)

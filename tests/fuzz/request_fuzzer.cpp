@@ -2,7 +2,7 @@
 // back.
 #include "serve/infer_messages.h"
 #include "serve/openai_requests.h"
-#include "serve/request_json.h"
+#include "serve/request_scan.h"
 #include "tests/fuzz/expect.h"
 
 namespace wick::test {

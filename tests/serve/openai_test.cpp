@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <set>
 
-#include "models/json.h"
+#include "runtime/json.h"
 #include "tests/serve/running.h"
 #include "tests/support/spare_memory.h"
 #include "tests/support/tiny_language_model.h"
@@ -108,7 +108,8 @@ TEST_CASE("openai: every event is valid JSON, though tokens split a character or
     for (size_t at = 0; (at = body.find("data: {", at)) != std::string::npos;) {
       at += 6;
       const std::string event = body.substr(at, body.find('\n', at) - at);
-      CHECK(JsonFile(folder.write("event", event)).has_array("choices"));  // its parser refuses what is not UTF-8
+      CHECK(Json::read(folder.write("event", event))["choices"].is(
+          JsonKind::kArray));  // its parser refuses what is not UTF-8
       const size_t text = event.find(R"("text":")") + 8;
       all += event.substr(text, event.find('"', text) - text);
     }

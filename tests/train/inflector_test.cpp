@@ -1,8 +1,8 @@
 // Checks the Inflector: its predictions, its folder, and its presets.
 #include <cmath>
 
-#include "models/json.h"
 #include "runtime/join.h"
+#include "runtime/json.h"
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
 #include "wick/data/morphological_dataset.h"
@@ -107,7 +107,7 @@ TEST_CASE("a saved model loads with the same weights, and stores tied ones once"
 TEST_CASE("an inflector's config has the keys of format version 1") {
   const TempDir folder;
   trained().save(folder.path());
-  CHECK(join(JsonFile(folder.path("config.json")).names(), " ") ==
+  CHECK(join(Json::read(folder.path("config.json")).fields(), " ", [](const Json& field) { return field.name(); }) ==
         "data_format decoder_layers dim_feedforward dropout embed_dim encoder_layers format_version label_smoothing "
         "model_type num_heads source_characters source_tags target_characters target_tags tie_target_embedding");
 }

@@ -1,10 +1,9 @@
 // Cuts JSON into tokens and measures it before the parser sees any, so that the limits cost no memory.
-#include "serve/request_json.h"
+#include "serve/request_scan.h"
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <set>
 
 #include "serve/refusal.h"
 
@@ -21,6 +20,9 @@ bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; 
 bool is_mark(char c) { return c == ',' || c == ':' || c == '[' || c == ']' || c == '{' || c == '}'; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_not_finite(std::string_view word) { return word == "NaN" || word == "Infinity" || word == "-Infinity"; }
+double not_finite_number(std::string_view word) {
+  return word == "NaN" ? std::nan("") : word == "Infinity" ? HUGE_VAL : -HUGE_VAL;
+}
 
 // Takes a string, a mark or a word off the front. It is empty at the end.
 std::string_view take_token(std::string_view& text) {
@@ -39,19 +41,16 @@ std::string_view take_token(std::string_view& text) {
 
 std::string_view next_token(std::string_view text) { return take_token(text); }
 
-Node parse(std::string_view text, const Node::parser_callback_t& callback = nullptr) {
-  if (text.find('\0') != std::string_view::npos) reject("the request is not JSON: it holds a zero byte");
-  try {
-    return Node::parse(text, callback);
-  } catch (const Node::exception& error) {
-    const std::string_view message = error.what();  // "[json.exception.kind.number] parse error at place: cause"
-    const size_t cause = message.find(error.id == 101 ? ": " : "] ") + 2;
-    reject("the request is not valid JSON: ", printable(message.substr(cause, 200)));
-  }
+// The parser takes longer to start than this takes for a number.
+template <class Number>
+bool reads_as(std::string_view token, Number& number) {
+  if (token.size() > kLongestNumber || !is_digit(token.back())) return false;
+  const auto result = std::from_chars(token.data(), token.data() + token.size(), number);
+  return result.ec == std::errc() && result.ptr == token.data() + token.size();
 }
 
 bool spells(std::string_view token, std::string_view name) {
-  if (token.find('\\') != std::string_view::npos) return parse(token) == Node(name);
+  if (token.find('\\') != std::string_view::npos) return Json::parse(token) == std::string(name);
   return token.size() == name.size() + 2 && token.substr(1).starts_with(name);
 }
 
@@ -91,32 +90,19 @@ std::string outline_of(const std::string_view text, int64_t most_values, std::st
   return outline;
 }
 
-[[noreturn]] void expected(const std::string& wanted, const Node& value, std::string_view name) {
-  if (value.is_null()) reject(quote(name), " is missing");
-  const std::string found = value.is_string()      ? quote(value.get_ref<const std::string&>())
-                            : value.is_primitive() ? value.dump()
-                                                   : concat("an ", value.type_name());
-  reject(quote(name), " must be ", wanted, ", not ", found);
-}
-
 }  // namespace
 
-Node parse_object(std::string_view text, int64_t most_values, std::string_view bulk) {
-  std::vector<std::set<std::string>> names;  // of the objects that are open
-  const auto refuse_repeats = [&names](int /*depth*/, Node::parse_event_t event, const Node& parsed) {
-    if (event == Node::parse_event_t::object_start) names.emplace_back();
-    if (event == Node::parse_event_t::object_end) names.pop_back();
-    if (event == Node::parse_event_t::key && !names.back().insert(parsed.get<std::string>()).second)
-      reject("the field ", quote(parsed.get<std::string>()), " comes twice");
-    return true;
-  };
-  Node node = parse(outline_of(text, most_values, bulk), refuse_repeats);
-  if (!node.is_object()) reject("the request must be a JSON object");
-  return node;
+Json parse_object(std::string_view text, int64_t most_values, std::string_view bulk) {
+  Json root = Json::parse(outline_of(text, most_values, bulk));
+  root.expect(JsonKind::kObject);
+  return root;
 }
 
-Bulk::Bulk(std::string_view text, const Node& place, std::string_view name, size_t longest_string)
-    : rest_(text.substr(as_integer(place, name, 0, std::ssize(text)))), name_(name), longest_string_(longest_string) {}
+Bulk::Bulk(std::string_view text, const Json& place, size_t longest_string)
+    : name_(place.name()), longest_string_(longest_string) {
+  if (place.is_null()) reject(quote(name_), " is missing");
+  rest_ = text.substr(place.integer(0, std::ssize(text)));
+}
 
 char Bulk::first_inside() const {
   std::string_view rest = rest_;
@@ -128,7 +114,7 @@ bool Bulk::starts_with_number() const { return is_digit(first_inside()) || first
 bool Bulk::starts_with_array() const { return first_inside() == '['; }
 
 int64_t Bulk::for_each(const std::function<void()>& take_item) {
-  if (!is_array()) expected("an array", take(), name_);
+  if (!is_array()) take(name_).expect(JsonKind::kArray);
   std::string_view mark = take_token(rest_);
   if (next_token(rest_) == "]") mark = take_token(rest_);
   int64_t count = 0;
@@ -148,8 +134,7 @@ std::string_view Bulk::skip() {
   return token;
 }
 
-Node Bulk::take() {
-  const std::string_view token = skip();
+Json Bulk::parse(std::string_view token, std::string_view name) const {
   if (token.starts_with('"')) {
     const auto check = [this](size_t least, size_t shown) {
       if (least > longest_string_)
@@ -157,71 +142,44 @@ Node Bulk::take() {
     };
     const size_t spelled = std::max<size_t>(token.size(), 2) - 2;
     check(token.find('\\') == std::string_view::npos ? spelled : spelled / kLongestEscape, spelled);
-    Node string = parse(token);
-    check(string.get_ref<const std::string&>().size(), string.get_ref<const std::string&>().size());
+    Json string = Json::parse(token, "", name);
+    check(string.text().size(), string.text().size());
     return string;
   }
   if (token.size() > kLongestNumber) reject("a number in ", quote(name_), " is too long");
-  // The parser takes longer to start than these take for a number.
-  const char* end = token.data() + token.size();
-  const auto reads = [&](auto& number) {
-    const auto result = std::from_chars(token.data(), end, number);
-    return result.ec == std::errc() && result.ptr == end;
-  };
-  if (int64_t whole = 0; reads(whole)) return whole;
-  if (double number = 0; is_digit(token.back()) && reads(number)) return number;
-  return is_not_finite(token) ? Node(token) : parse(token);
+  return Json::parse(is_not_finite(token) ? concat('"', token, '"') : std::string(token), "", name);
 }
 
-void allow_only(const Node& object, std::initializer_list<std::string_view> names) {
-  for (const auto& item : object.items()) {
-    if (!item.value().empty() && item.value() != Node("") && std::count(names.begin(), names.end(), item.key()) == 0)
-      reject("this server does not implement ", quote(item.key()));
+Json Bulk::take(std::string_view name) { return parse(skip(), name); }
+
+double Bulk::take_number(std::string_view name) {
+  const std::string_view token = skip();
+  if (int64_t whole = 0; reads_as(token, whole)) return static_cast<double>(whole);
+  if (double number = 0; reads_as(token, number)) return number;
+  return is_not_finite(token) ? not_finite_number(token) : as_number(parse(token, name));
+}
+
+int64_t Bulk::take_integer(std::string_view name, int64_t lowest, int64_t highest) {
+  const std::string_view token = skip();
+  if (int64_t whole = 0; reads_as(token, whole) && whole >= lowest && whole <= highest) return whole;
+  return parse(token, name).integer(lowest, highest);
+}
+
+bool Bulk::take_flag(std::string_view name) {
+  const std::string_view token = next_token(rest_);
+  return token == "true" || token == "false" ? skip() == "true" : take_integer(name, 0, 1) == 1;
+}
+
+void allow_only(const Json& object, std::initializer_list<std::string_view> names,
+                const std::function<bool(const Json& field)>& is_off) {
+  for (const Json& field : object.fields()) {
+    if (!field.is_empty() && std::ranges::count(names, field.name()) == 0 && !(is_off && is_off(field)))
+      reject("this server does not implement ", quote(field.name()));
   }
 }
 
-const Node& field(const Node& object, const char* name) {
-  static const Node missing;
-  const auto found = object.find(name);
-  return found == object.end() ? missing : *found;
-}
-
-std::string as_text(const Node& value, std::string_view name) {
-  if (!value.is_string()) expected("a string", value, name);
-  return value.get<std::string>();
-}
-
-bool as_flag(const Node& value, std::string_view name, bool otherwise) {
-  if (!value.is_null() && !value.is_boolean()) expected("true or false", value, name);
-  return value.is_null() ? otherwise : value.get<bool>();
-}
-
-int64_t as_integer(const Node& value, std::string_view name, int64_t lowest, int64_t highest) {
-  const bool is_whole = value.is_number_float() ? std::abs(value.get<double>()) < 0x1p53 &&
-                                                      value.get<double>() == std::floor(value.get<double>())
-                        : value.is_number_unsigned() ? value.get<uint64_t>() <= INT64_MAX
-                                                     : value.is_number_integer();
-  if (!is_whole || value.get<int64_t>() < lowest || value.get<int64_t>() > highest) {
-    expected(concat("a whole number from ", lowest, " to ", highest), value, name);
-  }
-  return value.get<int64_t>();
-}
-
-double as_number(const Node& value, std::string_view name) {
-  if (value.is_number()) return value.get<double>();
-  const std::string_view word = value.is_string() ? std::string_view(value.get_ref<const std::string&>()) : "";
-  if (!is_not_finite(word)) expected("a number", value, name);
-  return word == "NaN" ? std::nan("") : word == "Infinity" ? HUGE_VAL : -HUGE_VAL;
-}
-
-const Node& as_array(const Node& value, std::string_view name) {
-  if (!value.is_array()) expected("an array", value, name);
-  return value;
-}
-
-const Node& as_object(const Node& value, std::string_view name) {
-  if (!value.is_null() && !value.is_object()) expected("an object", value, name);
-  return value;
+double as_number(const Json& value) {
+  return value.is(JsonKind::kString) && is_not_finite(value.text()) ? not_finite_number(value.text()) : value.real();
 }
 
 }  // namespace wick::serve
