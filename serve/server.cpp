@@ -7,7 +7,7 @@
 #include <mutex>
 #include <tuple>
 
-#include "models/json.h"
+#include "runtime/json.h"
 #include "serve/access.h"
 #include "serve/routes.h"
 #include "wick/cuda.h"
