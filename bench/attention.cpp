@@ -76,7 +76,7 @@ kernels::AttentionBackwardArgs backward_arguments(const AttentionProblem& proble
   arrays.run(kernels::attention, forward);
   allow_rounded_terms(arrays, dtype);  // the gradient starts from the stored output
   // Where one key takes all the weight, dk is what is left of a term for each query: q scale times a dot product.
-  const auto terms = static_cast<double>(problem.queries.max_length * problem.heads / problem.key_heads);
+  const int64_t terms = problem.queries.max_length * problem.heads / problem.key_heads;
   if (arrays.hard()) arrays.bound.least = kLargeQuery / 5 * (dtype == kFloat32 ? 1 : std::sqrt(terms));
   const Layout queries = {problem, problem.queries, problem.heads, 1};
   const Layout keys = {problem, problem.keys, problem.key_heads, 2};

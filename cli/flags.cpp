@@ -36,12 +36,16 @@ CLI::Option* add(CLI::App& command, Text name, Text value_name, Text help, std::
 }
 
 CLI::Option* add_optional_path(CLI::App& command, Text name, Text value_name, Text help, std::string& path) {
-  const auto take = [&path](Text text) {
+  const bool is_input = name == "--train" || name == "--data" || name == "--dev" || name == "--adapter";
+  const auto take = [&path, name, is_input](Text text) {
+    if (is_input && !path.empty() && path != text)
+      print_note(name + " takes one path, so " + printable(path) + " is not used");
     if (text.empty()) throw UsageError("the path is empty");
     if (text.starts_with("--")) throw UsageError("a value is missing before " + printable(text));
     path = text;
   };
-  return add(command, name, value_name, help, take);
+  CLI::Option* option = add(command, name, value_name, help, take);
+  return is_input ? option->take_all() : option;
 }
 
 void add_path(CLI::App& command, Text name, Text value_name, Text help, std::string& path) {

@@ -1,5 +1,7 @@
 // Narrows 16-bit samples to 8 bits, and notices when that leaves next to nothing of a picture.
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "data/decoders.h"
 #include "runtime/fail.h"
@@ -18,7 +20,8 @@ Picture narrow_to_8_bits(const Bitmap& deep) {
   Picture picture{Bitmap::make(deep.height, deep.width, channels)};
   int least = 0xFFFF;
   int most = 0;
-  bool loses_detail = false;  // false of 8-bit values that were shifted or scaled up
+  std::array<int64_t, 256> counts{};  // of the visible samples, by their high byte
+  bool loses_detail = false;          // false of 8-bit values that were shifted or scaled up
   const uint8_t* from = deep.row(0);
   uint8_t* to = picture.pixels.row(0);
   for (int64_t left = deep.height * deep.width; left > 0; --left, from += deep.channels, to += channels) {
@@ -31,12 +34,19 @@ Picture narrow_to_8_bits(const Bitmap& deep) {
       if (!is_visible) continue;
       least = std::min(least, high << 8 | low);
       most = std::max(most, high << 8 | low);
+      ++counts[high];
       loses_detail |= low != 0 && low != high;
     }
   }
-  picture.fills_16_bits = most - least >= kNarrowSpan;
+  // A hot pixel or two do not show that a sensor's range is used.
+  const int64_t pixels = deep.height * deep.width;
+  const auto* first_bright = counts.begin() + std::min(256, (least + kNarrowSpan) / 256);
+  const int64_t bright = std::accumulate(first_bright, counts.cend(), int64_t{0});
+  const bool has_hot_pixels = pixels >= 256 && bright > 0 && bright <= colors * (1 + pixels / 10'000);
+  picture.fills_16_bits = most - least >= kNarrowSpan && !has_hot_pixels;
   if (!picture.fills_16_bits && loses_detail && (least < most || most < kNarrowSpan)) {
-    picture.doubt = concat("the PNG has 16 bits, but its values only go from ", least, " to ", most,
+    picture.doubt = concat("the PNG has 16 bits, but its values only go from ", least, " to ",
+                           has_hot_pixels ? concat("under ", least + kNarrowSpan) : concat(most),
                            " of 65535, so it would be almost blank; scale all the images alike to 8 or to 16 bits");
   }
   return picture;

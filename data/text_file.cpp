@@ -59,7 +59,7 @@ int64_t line_after(std::string_view text) { return 1 + std::count(text.begin(), 
 
 std::string to_utf8(std::string bytes, const char* encoding, const std::string& path) {
   std::string text(bytes.size() * 3 / 2, '\0');  // two bytes of UTF-16 make at most three
-  const iconv_t converter = iconv_open("UTF-8", encoding);
+  auto* const converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<intptr_t>(converter) == -1) fail(printable(path), "this system cannot read ", encoding, kCure);
   char* from = bytes.data();
   char* to = text.data();

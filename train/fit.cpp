@@ -187,8 +187,16 @@ class Loop {
       throw Diverged(concat("the weights have grown to over ", kHopeless, " times their first size"));
     }
     const Aside aside(model_);
-    if (const std::optional passing = task_.passing_score(); passing && is_worse(history_.best_score, *passing)) {
-      throw Diverged(concat("the best ", folder_.plan().score_name, " is still worse than ", *passing));
+    const std::optional passing = task_.passing_score();
+    if (!passing || !is_worse(history_.best_score, *passing)) return;
+    const std::string& name = folder_.plan().score_name;
+    if (!folder_.plan().higher_is_better && history_.best_score > kWorse * *passing) {
+      throw Diverged(concat("the best ", name, " is still worse than ", kWorse * *passing));
+    }
+    if (const std::optional old = folder_.old_score(); old && !is_worse(*old, *passing)) {
+      folder_.abandon();
+      fail("fit", "the run has learnt nothing: its best ", name, " is ", history_.best_score,
+           ", where the old run has ", *old, "; try more steps or another learning rate, or delete the old run");
     }
   }
 

@@ -85,6 +85,14 @@ class ImageTask final : public Task {
 
   double evaluate() override { return model_->evaluate(*dev_).value(); }
 
+  // Clearly better than always naming the most common class.
+  std::optional<double> passing_score() override {
+    std::vector<int64_t> counts(dev_->classes().size());
+    for (const int64_t label : dev_->labels()) ++counts[label];
+    const double chance = static_cast<double>(std::ranges::max(counts)) / static_cast<double>(dev_->size());
+    return chance + std::min(chance, 1 - chance) / 4;
+  }
+
   void save_model(const std::string& folder) override { model_->save(folder); }
 
   // The decoded images are in the CPU's memory, so they are no use to a GPU that is short of its own.

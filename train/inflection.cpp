@@ -89,6 +89,8 @@ class InflectionTask final : public Task {
 
   double evaluate() override { return model_->evaluate(dev_).value(); }
 
+  std::optional<double> passing_score() override { return 0.01; }
+
   // One from each part of the dev data. That is often sorted, in tables of one length, so even steps could repeat a
   // tag.
   std::vector<Sample> samples() override {

@@ -19,6 +19,7 @@ namespace {
 using Sequences = data::TokenSequences;
 
 constexpr const char* kAdapter = "default";
+constexpr double kLeastGain = 0.999;  // of the base's perplexity
 // From a thousand examples on, one in twenty is held out, up to a limit that keeps an evaluation short. With fewer,
 // each may be a fact that its user wants learnt.
 constexpr int64_t kFewestToSplit = 1000;
@@ -117,7 +118,7 @@ class LoraTask final : public Task {
     model_->adapters().activate("");
     const double of_base = evaluate();
     model_->adapters().activate(kAdapter);
-    return 2 * of_base;
+    return kLeastGain * of_base;
   }
 
   void save_model(const std::string& folder) override { model_->save_adapter(kAdapter, folder); }
@@ -128,7 +129,7 @@ class LoraTask final : public Task {
   }
 
   void warn_if_no_better(const Progress& result) const {
-    if (result.best_score >= first_score_)
+    if (result.best_score > kLeastGain * first_score_)
       note("the adapter scores no better than its base; try a lower learning rate, or more data");
   }
 

@@ -14,6 +14,7 @@
 #include "models/own_files.h"
 #include "runtime/file.h"
 #include "runtime/format_version.h"
+#include "train/history.h"
 #include "train/recipe.h"
 #include "train/report.h"
 #include "train/run_record.h"
@@ -182,6 +183,19 @@ void RunFolder::choose_folder(const FitOptions& options) {
 bool RunFolder::has_model() const {
   const auto is_there = [this](const std::string& name) { return exists(path_in(folder_, name)); };
   return team_.any(team_.leads() && std::all_of(plan_.model_files.begin(), plan_.model_files.end(), is_there));
+}
+
+std::optional<double> RunFolder::old_score() const {
+  const std::optional<Record> record = Record::find(out_);
+  const auto task_of = [](const Settings& settings) { return read_setting<std::string>(settings, "task"); };
+  if (!record || task_of(record->task) != task_of(plan_.settings)) return {};
+  try {
+    const Checkpoint old(safetensors::Reader(path_in(out_, kCheckpointFile)), Team(std::nullopt));
+    const History history = History::read(old.outline());
+    return history.best_step > 0 ? std::optional(history.best_score) : std::nullopt;
+  } catch (const Error&) {
+    return {};  // a damaged run is one to replace
+  }
 }
 
 void RunFolder::begin() {

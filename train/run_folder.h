@@ -55,6 +55,8 @@ class RunFolder {
 
   // Whether the run is in the subfolder. That is so only on the leader.
   bool is_replacement() const { return folder_ != out_; }
+  // The best score of the run that it is to replace, if that was of the same task and its checkpoint can be read.
+  std::optional<double> old_score() const;
   // Puts the files of such a run in place of the old ones, in one step.
   void replace_old_run();
   // Ends such a run for good, so that the old one can be resumed again. Its best model and report stay until the next

@@ -72,6 +72,8 @@ class Preambles:
 
         if not all(map(is_read, HEADER_GROUPS[0])) or any(word.startswith(("-m", "-include")) for word in command):
             return []
+        if "-std=c++20" not in command:
+            return []
         headers = [header for group in HEADER_GROUPS if all(map(is_read, group)) for header in group]
         text = "".join(f"#include <{header}>\n" for header in headers)
         path = self.folder / f"{hashlib.sha256(text.encode()).hexdigest()}.pch"

@@ -61,5 +61,11 @@ TEST_CASE("bad usage exits with 2, says what is wrong and writes nothing") {
   CHECK(out.names().empty());
 }
 
+TEST_CASE("an input that a repeated flag overrides is named") {
+  const TempDir out;
+  const Outcome outcome = run({"eval", out.path(), "--data", "first.txt", "--data", "second.txt"});
+  check_outcome(outcome, 1, "--data takes one path, so first.txt is not used");
+}
+
 }  // namespace
 }  // namespace wick::test

@@ -106,6 +106,9 @@ TEST_CASE("A 16-bit picture that uses little of its range is an error, not a bla
   check_refused(deep_png({31744, 33001}), "the PNG has 16 bits, but its values only go from 31744 to 33001");
   check_refused(deep_png({10, 200, 30}, 2, 3), "the PNG has 16 bits, but its values only go from 10 to 200");
   check_refused(deep_png({7, 65535, 250, 65535, 65535, 0}, 4, 2), "the PNG has 16 bits, but its values only go from 7");
+  std::vector<uint32_t> hot(300, 90);
+  hot[7] = 65535;
+  check_refused(deep_png(hot), "the PNG has 16 bits, but its values only go from 90 to under 4186");
   // These lose nothing that 8 bits could show.
   check_pixels(deep_png({0, 3 * 257, 9 * 256}), {1, 1, 3}, {0, 3, 9});
   check_pixels(deep_png({30001, 30001}), {1, 1, 2}, {117, 117});

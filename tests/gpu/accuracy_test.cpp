@@ -1,4 +1,6 @@
 // Inputs on which a kernel that is right for random ones goes wrong: long sums, outliers, and the ends of a range.
+#include <cmath>
+
 #include "tests/gpu/gpu.h"
 
 namespace wick::test {

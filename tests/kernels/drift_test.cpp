@@ -1,4 +1,6 @@
 // Sums of millions of equal terms, whose values are known. tests/ops/long_sums_test.cpp has shorter ones for every op.
+#include <cmath>
+
 #include "tests/support/check.h"
 #include "wick/attention.h"
 #include "wick/compact.h"

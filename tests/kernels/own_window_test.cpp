@@ -54,8 +54,8 @@ TEST_CASE("a huge pixel changes only the windows of a plain conv2d that hold it"
 
 // The output and the three gradients. The operands are the query, the key, the value and the upstream gradient.
 std::vector<Tensor> attended(const std::vector<Tensor>& operands, const AttentionOptions& options) {
-  std::vector<Tensor> inputs;
-  for (size_t i = 0; i < 3; ++i) inputs.push_back(operands[i].detach().requires_grad_());
+  std::vector<Tensor> inputs(3);
+  for (size_t i = 0; i < 3; ++i) inputs[i] = operands[i].detach().requires_grad_();
   const Tensor out = attention(inputs[0], inputs[1], inputs[2], options);
   std::vector<Tensor> results = autograd::grad({out}, inputs, {operands[3]});
   results.insert(results.begin(), out.detach());

@@ -163,6 +163,24 @@ TEST_CASE("overwrite: an adapter that is far worse than its base does not replac
   CHECK(fs::exists(out.path(".wick-new-run/adapter_model.safetensors")));
 }
 
+TEST_CASE("overwrite: a run that has learnt nothing does not replace one that has") {
+  const Tasks tasks;
+  const auto images = [&](const FitOptions& options) { train::fit_images(tasks.pictures, {}, options); };
+  const auto lora = [&](const FitOptions& options) {
+    train::fit_lora({.items = {{"cat:", "meow"}}}, {}, options, {.model = tasks.base.path()});
+  };
+  for (const auto& fit : std::initializer_list<std::function<void(const FitOptions&)>>{images, lora}) {
+    const TempDir out;
+    const FitOptions idle = {.out = out.path(), .recipe = {.max_steps = 2, .lr = 1e-9}, .overwrite = true};
+    fit(idle);
+    fit(idle);  // nothing is lost
+    fit({.out = out.path(), .recipe = {.max_steps = 40}, .overwrite = true});
+    const auto old = files_in(out.path());
+    check_throws([&] { fit(idle); }, "has learnt nothing");
+    CHECK((files_in(out.path()) == old));
+  }
+}
+
 TEST_CASE("another program's file is refused by name, whatever the flags") {
   const Tasks tasks;
   const TempDir other;

@@ -81,7 +81,8 @@ class Task {
   virtual void save_model(const std::string& folder) = 0;
   /// A few predictions for the report, made as in evaluate(). By default there are none.
   virtual std::vector<Sample> samples() { return {}; }
-  /// The worst score with which a run may replace a model, found as in evaluate(). By default any will do.
+  /// The worst score that shows that anything was learnt, found as in evaluate(). A run below it does not replace one
+  /// above it. By default any score will do.
   virtual std::optional<double> passing_score() { return {}; }
   /// Called when a step does not fit in the memory limit. From now on the task should spend time to save memory in one
   /// more way that changes no result. It says how, as in "activations are checkpointed", or nothing if it has no more.

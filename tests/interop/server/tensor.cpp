@@ -67,8 +67,10 @@ void define_in_place() {
 void define_functions() {
   EACH(TENSOR, neg, abs, sign, floor, ceil, round, exp, expm1, log, log1p, sqrt, rsqrt, reciprocal, sin, cos, tanh,
        sigmoid, erf, relu, square, clamp, isnan, isinf, isfinite, logical_not, masked_fill);
-  EACH(TENSOR, amax, argmax, amin, argmin, prod, all, any, norm, logsumexp, cumsum, argsort, sort, matmul, index_select,
-       gather, scatter_add, nonzero, masked_select, tril, triu, flip);
+  EACH(TENSOR, amax, argmax, amin, argmin, prod, all, any, norm, logsumexp, cumsum, matmul, index_select, gather,
+       scatter_add, nonzero, masked_select, tril, triu, flip);
+  METHOD_OF(Tensor, argsort, int64_t, bool);
+  METHOD_OF(Tensor, sort, int64_t, bool);
   METHOD_OF(Tensor, pow, Scalar);
   METHOD_OF(Tensor, add, Tensor, Scalar);
   METHOD_OF(Tensor, sub, Tensor, Scalar);
