@@ -6,6 +6,7 @@
 #include "runtime/fail.h"
 #include "tests/support/byte_tokenizer.h"
 #include "tests/support/check.h"
+#include "tests/support/sanitized.h"
 #include "tests/support/temp_dir.h"
 #include "wick/data.h"
 #include "wick/data/image_dataset.h"
@@ -15,12 +16,6 @@ namespace wick::test {
 namespace {
 
 constexpr int kRows = 50'000;
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-#endif
 
 // The memory that no file backs, and so not the code that is paged in on the way.
 int64_t peak_bytes() {
@@ -47,7 +42,7 @@ class Files : public TempDir {
 
   // `read` gives the number of items that it found.
   void check_memory(const std::function<int64_t()>& read, int64_t fewest = kRows) {
-    if (kSanitized) return skip("a sanitizer takes memory of its own");
+    if (is_sanitized()) return skip("a sanitizer takes memory of its own");
     malloc_trim(0);
     if (!(std::ofstream("/proc/self/clear_refs") << '5' << std::flush)) return skip("the peak cannot be reset here");
     const int64_t before = peak_bytes();

@@ -4,17 +4,12 @@
 #include <fstream>
 
 #include "tests/serve/running.h"
+#include "tests/support/sanitized.h"
 #include "tests/support/tiny_language_model.h"
 #include "wick/serve/models.h"
 
 namespace wick::test {
 namespace {
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kIsSanitized = true;
-#else
-constexpr bool kIsSanitized = false;
-#endif
 
 constexpr size_t kBytes = 6 << 20;
 
@@ -49,7 +44,7 @@ void check_refusal(const Running& running, const std::string& path, const std::s
 }
 
 TEST_CASE("memory: refused requests cost little more than their bodies") {
-  if (kIsSanitized) return skip("a sanitizer's own memory would be counted");
+  if (is_sanitized()) return skip("a sanitizer's own memory would be counted");
   const Running language(serve::deploy(tiny_model("gpt2")));
   const std::string letters = repeated("a");
   for (const char* headers : {"", "Content-Encoding: deflate\r\n"})
