@@ -41,12 +41,13 @@ void settle_from_batch(const Context& context, const BatchNormArgs& args) {
   const Lines lines = channels_of(args.problem);
   const auto count = static_cast<T>(larger(lines.size, 1));
   const T unbiasing = count / (count > 1 ? count - 1 : 1);
+  const T each = 1 / count;  // a division on the device takes so many registers that some would spill
   const Scratch<T> scratch(context, lines.count);
   T* origins = scratch.data();
   const BatchNormProblem p = args.problem;
   reduce(
       context, lines, T(0), [=] __device__(int64_t c, int64_t i) { return load<T>(p.x, place(p, c, i)); }, Add(),
-      [=] __device__(int64_t c, T sum) { origins[c] = sum / count; });
+      [=] __device__(int64_t c, T sum) { origins[c] = sum * each; });
   reduce(
       context, lines, Pair<T>{},
       [=] __device__(int64_t c, int64_t i) {
@@ -55,9 +56,9 @@ void settle_from_batch(const Context& context, const BatchNormArgs& args) {
       },
       Add(),
       [=] __device__(int64_t c, Pair<T> sums) {
-        const T shift = sums.first / count;
+        const T shift = sums.first * each;
         const T mean = origins[c] + shift;
-        const T spread = sums.second / count - shift * shift;
+        const T spread = sums.second * each - shift * shift;
         const T variance = spread < 0 ? 0 : spread;
         settle(args, c, mean, variance);
         if (!args.running_mean || count == 1) return;
