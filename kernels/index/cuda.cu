@@ -8,7 +8,7 @@ namespace wick::kernels::cuda {
 namespace {
 
 // Queues body(offset in the table, offset of the first picked slice, order, end) for each element of each slice that is
-// named. The slices order[0] up to but without *end name it.
+// named. The slices order[0] up to but without *end name it. The body should not hold a second copy of `args`.
 template <class Body>
 void for_each_place(const Context& context, const IndexArgs& args, Body body) {
   const Scratch<int64_t> scratch(context, args.count);
@@ -35,12 +35,15 @@ void for_each_place(const Context& context, const IndexArgs& args, Body body) {
 
 template <class T>
 void run_add(const Context& context, const IndexArgs& args) {
+  const Input in = args.in;
+  const Output out = args.out;
+  const int64_t step = args.picked_step;
   for_each_place(
       context, args, [=] __device__(int64_t place, int64_t picked, const int64_t* order, const int64_t* end) {
         using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;  // unsigned, so that overflow wraps
-        Total sum = load<T>(args.out, place);
-        for (; order != end; ++order) sum += load<T>(args.in, picked + *order * args.picked_step);
-        store(args.out, place, static_cast<T>(sum));
+        Total sum = load<T>(out, place);
+        for (; order != end; ++order) sum += load<T>(in, picked + *order * step);
+        store(out, place, static_cast<T>(sum));
       });
 }
 
@@ -61,9 +64,12 @@ void index_add(const Context& context, const IndexArgs& args) {
 }
 
 void index_copy(const Context& context, const IndexArgs& args) {
+  const Input in = args.in;
+  const Output out = args.out;
+  const int64_t step = args.picked_step;
   for_each_place(context, args,
                  [=] __device__(int64_t place, int64_t picked, const int64_t* /*order*/, const int64_t* end) {
-                   move_element(args.out, place, args.in, picked + end[-1] * args.picked_step);
+                   move_element(out, place, in, picked + end[-1] * step);
                  });
 }
 
