@@ -7,8 +7,8 @@
 namespace wick::kernels::cuda {
 namespace {
 
-// Queues body(offset in the table, offset of the first picked slice, order, end) for each element of each slice that is
-// named. The slices order[0] up to but without *end name it. The body should not hold a second copy of `args`.
+// Queues body(args, offset in the table, offset of the first picked slice, order, end) for each element of each slice
+// that is named. The slices order[0] up to but without *end name it.
 template <class Body>
 void for_each_place(const Context& context, const IndexArgs& args, Body body) {
   const Scratch<int64_t> scratch(context, args.count);
@@ -29,21 +29,19 @@ void for_each_place(const Context& context, const IndexArgs& args, Body body) {
       }
     }
     const RunOffsets run(args, outer);
-    body(run.table + index * args.table_step + inner, run.picked + inner, order + first, order + end);
+    body(args, run.table + index * args.table_step + inner, run.picked + inner, order + first, order + end);
   });
 }
 
 template <class T>
 void run_add(const Context& context, const IndexArgs& args) {
-  const Input in = args.in;
-  const Output out = args.out;
-  const int64_t step = args.picked_step;
   for_each_place(
-      context, args, [=] __device__(int64_t place, int64_t picked, const int64_t* order, const int64_t* end) {
+      context, args,
+      [] __device__(const IndexArgs& a, int64_t place, int64_t picked, const int64_t* order, const int64_t* end) {
         using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;  // unsigned, so that overflow wraps
-        Total sum = load<T>(out, place);
-        for (; order != end; ++order) sum += load<T>(in, picked + *order * step);
-        store(out, place, static_cast<T>(sum));
+        Total sum = load<T>(a.out, place);
+        for (; order != end; ++order) sum += load<T>(a.in, picked + *order * a.picked_step);
+        store(a.out, place, static_cast<T>(sum));
       });
 }
 
@@ -64,13 +62,11 @@ void index_add(const Context& context, const IndexArgs& args) {
 }
 
 void index_copy(const Context& context, const IndexArgs& args) {
-  const Input in = args.in;
-  const Output out = args.out;
-  const int64_t step = args.picked_step;
-  for_each_place(context, args,
-                 [=] __device__(int64_t place, int64_t picked, const int64_t* /*order*/, const int64_t* end) {
-                   move_element(out, place, in, picked + end[-1] * step);
-                 });
+  for_each_place(
+      context, args,
+      [] __device__(const IndexArgs& a, int64_t place, int64_t picked, const int64_t* /*order*/, const int64_t* end) {
+        move_element(a.out, place, a.in, picked + end[-1] * a.picked_step);
+      });
 }
 
 void guard_indices(const Context& context, const GuardArgs& args) {

@@ -197,7 +197,7 @@ cudaError_t launch(const Launch& launch, std::function<void()> body) {
     return refuse("so much shared memory must be asked for first");
   }
   // A kernel could read the host's memory here, and on a GPU it could not.
-  // GCC 12 fails to clear padding far into a large argument, so a kernel that is refused wrongly should capture less.
+  // GCC 12 fails to clear the padding that follows an array of structs, which can get a kernel refused wrongly.
   for (size_t at = 0; at + sizeof(void*) <= launch.argument_bytes; at += sizeof(void*)) {
     const void* word = nullptr;
     std::memcpy(static_cast<void*>(&word), static_cast<const char*>(launch.argument) + at, sizeof word);
