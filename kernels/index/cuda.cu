@@ -14,7 +14,7 @@ void for_each_place(const Context& context, const IndexArgs& args, Body body) {
   const Scratch<int64_t> scratch(context, args.count);
   cuda::argsort(context, {1, args.count, {args.indices, kInt64}, scratch.data()});
   const int64_t* order = scratch.data();
-  for_each(context, args.outer * args.count * args.inner, [=] __device__(int64_t outer) {
+  for_each(context, args.outer * args.count * args.inner, [body, order, args] __device__(int64_t outer) {
     const int64_t inner = take(outer, args.inner);
     const int64_t first = take(outer, args.count);
     const int64_t index = args.indices[order[first]];
