@@ -52,12 +52,13 @@ template <class Body>
 cudaError_t cudaLaunchKernel(void (*kernel)(Body), dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
                              cudaStream_t stream) {
   static_assert(sizeof(Body) <= 4096 && std::is_trivially_copyable_v<Body>);
-  Body body = *static_cast<const Body*>(arguments[0]);
+  const Body body = *static_cast<const Body*>(arguments[0]);
+  Body searched = body;  // not the one that runs: past an array of structs, GCC 12 clears the wrong bytes
 #if __has_builtin(__builtin_clear_padding)
-  __builtin_clear_padding(&body);  // where leftovers could pass for pointers
+  __builtin_clear_padding(&searched);  // where leftovers could pass for pointers
 #endif
   return wick::emulator::launch(
-      {reinterpret_cast<const void*>(kernel), &body, sizeof body, grid, block, shared_bytes, stream},
+      {reinterpret_cast<const void*>(kernel), &searched, sizeof body, grid, block, shared_bytes, stream},
       [kernel, body] { kernel(body); });
 }
 
