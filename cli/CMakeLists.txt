@@ -9,3 +9,6 @@ set_source_files_properties(serve.cpp PROPERTIES COMPILE_DEFINITIONS WICK_HAS_SE
 # Nothing here is hot, and CLI11 is slow to optimize.
 target_compile_options(wick-cli PRIVATE $<${WICK_RELEASE}:-O1>)
 wick_precompile(wick-cli fast)
+if(NOT WICK_SERVE)
+  target_sources(wick-cli PRIVATE ${PROJECT_SOURCE_DIR}/serve/defaults.cpp) # the flags of `serve` are still parsed
+endif()

@@ -89,6 +89,7 @@ void read_statistics(const AttentionBackwardArgs& args, const Sequence& sequence
 // Turns the scores into weights after dropout, and scale d_out . v into the gradients of the products q . k.
 void differentiate_softmax(const Block& block, const Space& space) {
   const int64_t first_key = block.keys.first;
+  const bool skips_zeros = block.zeros == Zeros::kSkipped;  // read once, so that each case gets its own loop
   for (int64_t i = 0; i < block.queries.count; i += kLanes) {
     const QueryDropout dropout(block.sequence, block.queries.head, block.queries.first + i);
     const Vec log_sum = load(space.log_sums + i);
@@ -98,7 +99,7 @@ void differentiate_softmax(const Block& block, const Space& space) {
     for (int64_t j = 0, keys = block.seen(i); j < keys; ++j, weights += kBlockQueries, gradients += kBlockQueries) {
       const Vec weight = softmax_exp(load(weights) - log_sum);
       const Vec factor = dropout ? dropout.factors(first_key + j) : Vec(1);
-      if (block.zeros == Zeros::kSkipped) {
+      if (skips_zeros) {
         // A hidden key has no weight even if the query's denominator is NaN.
         const Vec seen = keep(load(weights) != Vec(-kInfinity), weight);
         store(weights, seen * factor);
