@@ -111,8 +111,8 @@ Bitmap resample(const Bitmap& image, int64_t height, int64_t width, const Box& w
   const Axis down(image.height, height, window.top, window.height, interpolation);
   const Axis across(image.width, width, window.left, window.width, interpolation);
   const Bitmap needed = image.crop({down.begin, across.begin, down.end - down.begin, across.end - across.begin});
-  // Pillow's rule. Widening a tall strip before shortening it would take far more memory than the strip has.
-  const bool height_first = image.height > 100 * image.width && height < image.height;
+  // Pillow 13's order. Widening a tall strip before shortening it would take far more memory than the strip has.
+  const bool height_first = image.height - height > std::max<int64_t>(2 * (image.width - width), 0);
   return height_first ? change_width(change_height(needed, down), across)
                       : change_height(change_width(needed, across), down);
 }
