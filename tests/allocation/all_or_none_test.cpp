@@ -18,18 +18,6 @@ struct Trial {
   std::function<std::string()> bytes;
 };
 
-bool fails(const Trial& trial, Memory kind, int64_t number) {
-  const Fault fault(kind, number);
-  try {
-    trial.change();
-    return false;
-  } catch (const OutOfMemory&) {
-    return true;
-  } catch (const std::bad_alloc&) {
-    return true;
-  }
-}
-
 void check_all_or_none(const std::function<Trial()>& make) {
   const auto fresh = [&] { return manual_seed(1), make(); };
   const Trial undisturbed = fresh();
@@ -43,7 +31,7 @@ void check_all_or_none(const std::function<Trial()>& make) {
     for (int64_t number = 0; number == 0 || Fault::struck(); ++number) {
       const Trial trial = fresh();
       bool intact = true;
-      if (fails(trial, kind, number)) {
+      if (fails_under(kind, number, trial.change)) {
         ++failures;
         intact = trial.bytes() == before;
         trial.change();
@@ -105,7 +93,7 @@ TEST_CASE("a scaler never unscales a gradient twice when its step is tried again
     optim::SGD optimizer({weight}, {.lr = 1});
     optim::GradScaler scaler({.init_scale = 4});
     scaler.scale(sum(weight)).backward();
-    if (!fails({[&] { scaler.step(optimizer); }}, Memory::kHeap, number)) continue;
+    if (!fails_under(Memory::kHeap, number, [&] { scaler.step(optimizer); })) continue;
     ++failures;
     try {
       scaler.step(optimizer);

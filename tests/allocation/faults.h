@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <new>
+
+#include "wick/error.h"
 
 namespace wick::test {
 
@@ -24,5 +27,19 @@ class Fault {
 
 // Blocks from operator new that have not been deleted.
 int64_t live_heap_blocks();
+
+// Whether `work` ended with the error that the fault stands for.
+template <class Work>
+bool fails_under(Memory kind, int64_t number, const Work& work) {
+  const Fault fault(kind, number);
+  try {
+    work();
+    return false;
+  } catch (const OutOfMemory&) {
+    return true;
+  } catch (const std::bad_alloc&) {
+    return true;
+  }
+}
 
 }  // namespace wick::test

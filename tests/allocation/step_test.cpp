@@ -104,19 +104,6 @@ std::pair<int64_t, int64_t> memory_in_use() {
   return {live_heap_blocks(), memory_stats().allocated};
 }
 
-// Whether the step ended with the error that the fault stands for.
-bool step_fails(Run& run, Memory kind, int64_t number) {
-  const Fault fault(kind, number);
-  try {
-    run.step();
-    return false;
-  } catch (const OutOfMemory&) {
-    return true;
-  } catch (const std::bad_alloc&) {
-    return true;
-  }
-}
-
 void fail_each_allocation(Network& network, const Setup& setup, Memory kind) {
   const std::vector<Tensor> parameters = network.parameters();
   std::vector<Tensor> first;
@@ -140,7 +127,7 @@ void fail_each_allocation(Network& network, const Setup& setup, Memory kind) {
     const auto in_use = memory_in_use();
     run = begin();
     bool intact = true;
-    if (step_fails(*run, kind, number)) {
+    if (fails_under(kind, number, [&] { run->step(); })) {
       ++failures;
       intact = run->bytes() == before;
       run->step();

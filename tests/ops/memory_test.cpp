@@ -5,6 +5,7 @@
 
 #include "tests/ops/trial.h"
 #include "tests/support/check.h"
+#include "tests/support/thread_count.h"
 #include "wick/system.h"
 
 namespace wick::test {
@@ -100,15 +101,8 @@ const Sample& sample_to_grow(const Row& row) {
 }
 
 // Kernels have buffers for each thread, whose number is the machine's.
-class OneThread {
- public:
-  OneThread() { set_num_threads(1); }
-  ~OneThread() { set_num_threads(usual_); }
-  OneThread(const OneThread&) = delete;
-  OneThread& operator=(const OneThread&) = delete;
-
- private:
-  int usual_ = get_num_threads();
+struct OneThread : ThreadCount {
+  OneThread() : ThreadCount(1) {}
 };
 
 TEST_CASE("every op takes memory in proportion to its inputs and its output, forward and backward") {

@@ -2,6 +2,7 @@
 #include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "tests/support/ranks.h"
+#include "tests/support/thread_count.h"
 #include "tests/support/tiny_language_model.h"
 #include "tests/train/stripes.h"
 #include "tests/train/toy_task.h"
@@ -37,15 +38,8 @@ class Limit {
 };
 
 // Kernel scratch grows with the threads, and the limits below are set for two.
-class TwoThreads {
- public:
-  TwoThreads() { set_num_threads(2); }
-  ~TwoThreads() { set_num_threads(before_); }
-  TwoThreads(const TwoThreads&) = delete;
-  TwoThreads& operator=(const TwoThreads&) = delete;
-
- private:
-  int before_ = get_num_threads();
+struct TwoThreads : ThreadCount {
+  TwoThreads() : ThreadCount(2) {}
 };
 
 int64_t peak_of(const std::function<void()>& work) {

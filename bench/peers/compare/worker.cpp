@@ -37,10 +37,7 @@ Work prepare(const Json& message) {
   set_num_threads(static_cast<int>(request.numbers.at("threads")));
   reset_peak_memory_stats();
   if (request.words.contains("inputs")) {
-    // Copied, so that the work reads ordinary memory and not a mapped file.
-    for (const auto& [name, values] : safetensors::load(request.words["inputs"]).tensors) {
-      request.inputs[name] = values.clone();
-    }
+    request.inputs = safetensors::load(request.words["inputs"]).tensors;
   }
   return works.at(message.at("work").get<std::string>())(request);
 }
