@@ -10,21 +10,39 @@ namespace {
 
 using kernels::Backend;
 using models::LanguageModel;
-using models::LanguageModelConfig;
 
 // The cache starts with a prompt of the first length, and goes back to it on reaching the second.
 constexpr int64_t kPrompt = 16;
 constexpr int64_t kLongest = 144;
 
-// Of the matrices alone. The embedding is read whole, since it is the head too.
-double weight_count(const LanguageModelConfig& config) {
-  const int64_t attention = 2 * (config.heads + config.key_value_heads) * config.head_size;
-  const int64_t feed_forward = (config.model_type == "gpt2" ? 2 : 3) * config.intermediate_size;
-  return static_cast<double>((config.layers * (attention + feed_forward) + config.vocab_size) * config.hidden_size);
-}
+struct Model {
+  const char* type;
+  int64_t vocabulary, layers, width, inner, heads, key_heads;
+
+  Json config() const {
+    return Json::object({{"model_type", type},
+                         {"vocab_size", vocabulary},
+                         {"num_hidden_layers", layers},
+                         {"hidden_size", width},
+                         {"intermediate_size", inner},
+                         {"num_attention_heads", heads},
+                         {"num_key_value_heads", key_heads},
+                         {"tie_word_embeddings", true}});
+  }
+
+  // Of the matrices alone. The embedding is read whole, since it is the head too.
+  double weight_count() const {
+    const int64_t attention = 2 * (heads + key_heads) * (width / heads);
+    const int64_t feed_forward = (std::string(type) == "gpt2" ? 2 : 3) * inner;
+    return static_cast<double>((layers * (attention + feed_forward) + vocabulary) * width);
+  }
+};
+
+constexpr Model kGpt2 = {"gpt2", 50257, 12, 768, 3072, 12, 12};
+constexpr Model kSmolLm2 = {"llama", 49152, 30, 576, 1536, 9, 3};
 
 struct Decoding {
-  Decoding(const LanguageModelConfig& config, DType dtype, Device device) : model(config, {dtype, device}) {
+  Decoding(const Model& shape, DType dtype, Device device) : model(shape.config(), {dtype, device}) {
     model.network().eval();
     model.next_logits({.sequences = {std::vector<int64_t>(kPrompt, 7)}, .caches = {&start}});
   }
@@ -44,35 +62,23 @@ struct Decoding {
   std::vector<models::SequenceCache> caches;
 };
 
-LanguageModelConfig config_of(const std::string& name) {
-  if (name == "gpt2") return {.intermediate_size = 3072, .key_value_heads = 12, .head_size = 64};
-  return {.model_type = "llama",
-          .vocab_size = 49152,
-          .layers = 30,
-          .hidden_size = 576,
-          .intermediate_size = 1536,
-          .heads = 9,
-          .key_value_heads = 3,
-          .head_size = 64};
-}
-
 void add_model(Problem& problem) {
-  const LanguageModelConfig config = config_of(problem.form);
+  const Model shape = problem.form == "gpt2" ? kGpt2 : kSmolLm2;
   const DType dtype = problem.dtype;
   const int64_t sequences = problem.sizes[0];
-  const double weights = weight_count(config);
+  const double weights = shape.weight_count();
   const double bytes = weights * (dtype == kInt8 ? 1.125 : static_cast<double>(element_size(dtype)));
   Case& added = problem.add("decode", {2 * weights * static_cast<double>(sequences), bytes});
   for (const Backend backend : {Backend::kCuda, kernels::best_cpu_backend(), Backend::kReference}) {
     added.variants.push_back(Problem::built_in(backend, nullptr));
   }
-  added.prepare = [config, dtype, sequences, reference = added.variants.size() - 1](Arrays& arrays) {
+  added.prepare = [shape, dtype, sequences, reference = added.variants.size() - 1](Arrays& arrays) {
     const NoGradGuard no_grad;
     manual_seed(1);
-    const auto decoding = std::make_shared<Decoding>(config, dtype, arrays.device());
+    const auto decoding = std::make_shared<Decoding>(shape, dtype, arrays.device());
     const auto reset = [decoding, sequences] { decoding->caches.assign(sequences, {}); };
     reset();
-    arrays.result(config.vocab_size, kFloat32);
+    arrays.result(shape.vocabulary, kFloat32);
     const auto run = [decoding, logits = arrays.results().back(), reference](size_t variant) {
       const NoGradGuard still_no_grad;
       if (variant == reference) decoding->caches.resize(1);  // they are all alike

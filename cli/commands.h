@@ -1,4 +1,4 @@
-// The commands, each a function of its parsed arguments that prints a result and gives the exit code.
+// The commands, and the arguments that they share.
 #pragma once
 
 #include <optional>
@@ -71,19 +71,22 @@ inline std::string input_path(const std::string& path) { return path == "-" ? "/
 // Under a launcher: takes this rank's GPU and share of the cores, meets the others, and keeps all but rank 0 quiet.
 void join_job(Arguments& arguments);
 
-int run_launch(const Arguments& arguments);
-int run_info(const Arguments& arguments);
-int run_inspect(const Arguments& arguments);
-int run_train_inflection(const Arguments& arguments);
-int run_train_images(const Arguments& arguments);
-int run_train_lora(const Arguments& arguments);
-int run_generate(const Arguments& arguments);
-int run_tokenize(const Arguments& arguments);
-int run_serve(const Arguments& arguments);
-int run_eval(const Arguments& arguments);
-int run_predict(const Arguments& arguments);
+class Command;
+// Adds all commands, each through the function that stands beside it. Their flags are parsed into `arguments`.
+void declare_commands(Command& wick, Arguments& arguments);
+void declare_info(Command& parent, Arguments& arguments);
+void declare_inspect(Command& parent, Arguments& arguments);
+void declare_train_inflection(Command& parent, Arguments& arguments);
+void declare_train_images(Command& parent, Arguments& arguments);
+void declare_train_lora(Command& parent, Arguments& arguments);
+void declare_eval(Command& parent, Arguments& arguments);
+void declare_predict(Command& parent, Arguments& arguments);
+void declare_generate(Command& parent, Arguments& arguments);
+void declare_tokenize(Command& parent, Arguments& arguments);
+void declare_serve(Command& parent, Arguments& arguments);
+void declare_launch(Command& parent, Arguments& arguments);
 
-// What run_predict() does with each kind of model.
+// What `wick predict` does with each kind of model.
 void predict(models::Inflector& model, const Arguments& arguments);
 void predict(models::ImageClassifier& model, const Arguments& arguments);
 void predict(models::LanguageModel& model, const Arguments& arguments);

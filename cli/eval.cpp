@@ -1,11 +1,12 @@
 // `wick eval`: a model's accuracy on examples whose answers are known, or a language model's perplexity on text.
 #include <cmath>
 
+#include "cli/flags.h"
 #include "cli/model.h"
 #include "cli/output.h"
 #include "runtime/fail.h"
-#include "runtime/json.h"
 #include "runtime/quote.h"
+#include "wick/json.h"
 
 namespace wick::cli {
 namespace {
@@ -49,12 +50,24 @@ void print_score(const models::Accuracy& accuracy, const Arguments& arguments) {
   }
 }
 
-}  // namespace
-
 int run_eval(const Arguments& arguments) {
   Model any_model = open_model(arguments);
   std::visit([&](auto& model) { print_score(evaluate(model, arguments), arguments); }, any_model);
   return kSuccess;
+}
+
+}  // namespace
+
+void declare_eval(Command& parent, Arguments& arguments) {
+  Command& command =
+      parent.add_command("eval", "Measure a model's accuracy, or a language model's perplexity", run_eval);
+  add_model_flags(command, arguments);
+  command.add_path("--data", "PATH", "Examples with their right answers, or text", arguments.data_path);
+  add_adapter_flag(command, arguments);
+  add_weights_flag(command, arguments);
+  command.add_count("--window", "For text: tokens in each piece that it is cut into; the context, up to 1024",
+                    arguments.window);
+  add_running_flags(command, arguments);
 }
 
 }  // namespace wick::cli

@@ -1,20 +1,22 @@
-// Turns the command line into a command and its arguments.
+// The flags that several commands share.
 #pragma once
 
-#include <string>
-
-#include "cli/commands.h"
+#include "cli/command.h"
+#include "cli/values.h"
 
 namespace wick::cli {
 
-struct Invocation {
-  std::string name = "wick";  // as far as it was given, such as "wick train images"
-  int (*command)(const Arguments&) = nullptr;
-  bool trains = false;
-  Arguments arguments;
-};
+void add_json_flag(Command& command, Arguments& arguments);
+// --json, and where and how to compute.
+void add_common_flags(Command& command, Arguments& arguments);
+void add_profile_flag(Command& command, Arguments& arguments);
+// All of the above, and --detect-anomaly: for a command that runs a model on its own thread.
+void add_running_flags(Command& command, Arguments& arguments);
 
-// Fills in what it can, and throws a UsageError if that is not all. After --help or --version there is no command.
-void parse(int argc, char** argv, Invocation& invocation);
+void add_training_flags(Command& command, train::FitOptions& options);
+// MODEL, --labels and --beam.
+void add_model_flags(Command& command, Arguments& arguments);
+void add_weights_flag(Command& command, Arguments& arguments);
+void add_adapter_flag(Command& command, Arguments& arguments);
 
 }  // namespace wick::cli

@@ -1,11 +1,12 @@
 // `wick generate` and `wick tokenize`.
 #include <chrono>
 
+#include "cli/flags.h"
 #include "cli/model.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "models/folder.h"
-#include "models/language/origin.h"
+#include "formats/folder.h"
+#include "formats/origin.h"
 #include "runtime/file.h"
 #include "runtime/join.h"
 
@@ -69,8 +70,6 @@ class Streamer {
   size_t current_ = 0;
 };
 
-}  // namespace
-
 int run_generate(const Arguments& arguments) {
   std::vector<std::string> prompts = arguments.prompts;
   for (const std::string& path : arguments.inputs) prompts.push_back(data::read_plain_text(input_path(path)));
@@ -103,18 +102,57 @@ int run_generate(const Arguments& arguments) {
   return kSuccess;
 }
 
-void predict(models::LanguageModel& /*model*/, const Arguments& /*arguments*/) {
-  throw UsageError("this is a language model: run it with `wick generate MODEL --prompt TEXT`");
-}
-
 int run_tokenize(const Arguments& arguments) {
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
-  const data::Tokenizer tokenizer = data::Tokenizer::load(models::tokenizer_file(repository));
+  const data::Tokenizer tokenizer = data::Tokenizer::load(tokenizer_file(repository));
   const std::vector<int64_t> ids =
       tokenizer.encode(read_file(input_path(arguments.data_path.empty() ? "-" : arguments.data_path)));
   print(arguments.json ? Json::object({{"tokens", json_of(ids)}}).line() : join(ids, " ") + '\n');
   return kSuccess;
+}
+
+}  // namespace
+
+void predict(models::LanguageModel& /*model*/, const Arguments& /*arguments*/) {
+  throw UsageError("this is a language model: run it with `wick generate MODEL --prompt TEXT`");
+}
+
+void declare_generate(Command& parent, Arguments& arguments) {
+  Command& command = parent.add_command("generate", "Continue a text with a language model", run_generate);
+  models::GenerateOptions& options = arguments.generate;
+  command.add_path("MODEL", "", "A model's folder, or a Hugging Face id such as openai-community/gpt2",
+                   arguments.model);
+  command.add_list("--prompt", "TEXT", "The text to continue; repeat it for a batch", arguments.prompts);
+  command.add_list("--prompt-file", "FILE", "The same from a file; - is standard input", arguments.inputs);
+  command.add("--max-tokens", "N", "The most tokens to add: 128",
+              [&](Text text) { options.max_tokens = parse_count(text, 0, kLargestCount); });
+  command.add("--temperature", "T", "0 is greedy, and is the default; with any of the next three the default is 1",
+              [&](Text text) { arguments.temperature = parse_number(text, 0, 100); });
+  const auto add_for_sampling = [&](Text name, Text value_name, Text help, const std::function<void(Text)>& take) {
+    command.add(name, value_name, help, [&arguments, take](Text text) {
+      take(text);
+      arguments.asks_for_sampling = true;
+    });
+  };
+  add_for_sampling("--top-k", "N", "Draw from the N most likely tokens",
+                   [&](Text text) { options.top_k = text == "-1" ? 0 : parse_count(text, 0, kLargestCount); });
+  add_for_sampling("--top-p", "P", "Draw from the fewest tokens whose probabilities add up to P",
+                   [&](Text text) { options.top_p = parse_number(text, 0, 1); });
+  add_for_sampling("--seed", "N", "Decides the draws: 0", [&](Text text) { options.seed = parse_seed(text); });
+  command.add_list("--stop", "TEXT", "End before this text; it may be repeated", options.stop);
+  command.add_switch("--ignore-eos", "Go on after the model's end-of-text token", options.ignore_eos);
+  add_adapter_flag(command, arguments);
+  add_weights_flag(command, arguments);
+  add_running_flags(command, arguments);
+}
+
+void declare_tokenize(Command& parent, Arguments& arguments) {
+  Command& command = parent.add_command("tokenize", "Print the token ids of a text", run_tokenize);
+  command.add_path("MODEL", "", "A folder or a Hugging Face id that has a tokenizer.json", arguments.model);
+  command.add_optional_path("FILE", "", "UTF-8 text, taken byte for byte; standard input by default",
+                            arguments.data_path);
+  add_common_flags(command, arguments);
 }
 
 }  // namespace wick::cli

@@ -1,12 +1,13 @@
 // `wick info`: what this build can do on this machine.
-#include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/output.h"
 #include "runtime/join.h"
-#include "runtime/json.h"
 #include "wick/cuda.h"
+#include "wick/json.h"
 #include "wick/system.h"
 
 namespace wick::cli {
+namespace {
 
 int run_info(const Arguments& arguments) {
   check_available(arguments.device);
@@ -41,6 +42,13 @@ int run_info(const Arguments& arguments) {
                  "\ncollectives: ", collectives.empty() ? "none" : join(collectives, ", "), "\n", details));
   }
   return kSuccess;
+}
+
+}  // namespace
+
+void declare_info(Command& parent, Arguments& arguments) {
+  Command& command = parent.add_command("info", "Show the version, the threads, the kernels and the devices", run_info);
+  add_common_flags(command, arguments);
 }
 
 }  // namespace wick::cli

@@ -2,10 +2,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "cli/flags.h"
 #include "cli/model.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "runtime/file.h"
 #include "runtime/safetensors_header.h"
 #include "wick/nn/summary.h"
@@ -80,26 +81,34 @@ void print_model(Model model, const Arguments& arguments) {
   print(as_json(kKinds[model.index()], header));
 }
 
-}  // namespace
-
 int run_inspect(const Arguments& arguments) {
   const std::string& path = arguments.model;
   std::error_code unreadable;
-  if (!std::filesystem::is_directory(path, unreadable) && (models::exists(path) || path.ends_with(".safetensors"))) {
+  if (!std::filesystem::is_directory(path, unreadable) && (exists(path) || path.ends_with(".safetensors"))) {
     print_file("file", path, arguments);
     return kSuccess;
   }
   ProgressDisplay display;
   hub::Repository repository(path, display.hub_options());
-  const bool has_config = repository.optional_file(models::kConfigFile).has_value();
-  if (!has_config && repository.optional_file(models::kAdapterConfigFile)) {
-    print_file("adapter", repository.file(models::kAdapterWeightsFile), arguments);
-  } else if (!has_config && repository.optional_file(models::kWeightsFile)) {
-    print_file("file", repository.file(models::kWeightsFile), arguments);
+  const bool has_config = repository.optional_file(kConfigFile).has_value();
+  if (!has_config && repository.optional_file(kAdapterConfigFile)) {
+    print_file("adapter", repository.file(kAdapterWeightsFile), arguments);
+  } else if (!has_config && repository.optional_file(kWeightsFile)) {
+    print_file("file", repository.file(kWeightsFile), arguments);
   } else {
     print_model(models::load_any(repository, {}), arguments);
   }
   return kSuccess;
+}
+
+}  // namespace
+
+void declare_inspect(Command& parent, Arguments& arguments) {
+  Command& command =
+      parent.add_command("inspect", "List a model's modules, or the tensors of a safetensors file", run_inspect);
+  command.add_path("MODEL", "", "A model's or an adapter's folder or Hugging Face id, or a safetensors file",
+                   arguments.model);
+  add_json_flag(command, arguments);
 }
 
 }  // namespace wick::cli

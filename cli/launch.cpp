@@ -5,7 +5,7 @@
 #include <cstring>
 #include <map>
 
-#include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/output.h"
 #include "dist/rendezvous.h"
 #include "runtime/fail.h"
@@ -43,8 +43,6 @@ std::string describe(const std::vector<dist::RankExit>& failed) {
   return text;
 }
 
-}  // namespace
-
 int run_launch(const Arguments& arguments) {
   const dist::LaunchOptions& options = arguments.launch;
   if (arguments.inputs.empty()) throw UsageError("name the command to run after --");
@@ -63,6 +61,30 @@ int run_launch(const Arguments& arguments) {
   ranks.were_asked_to_stop() ? print_note("interrupted: " + describe(failed)) : print_error(describe(failed));
   const auto was_misused = [](const dist::RankExit& exit) { return exit.code == kBadUsage; };
   return std::any_of(failed.begin(), failed.end(), was_misused) ? kBadUsage : kFailure;
+}
+
+}  // namespace
+
+void declare_launch(Command& parent, Arguments& arguments) {
+  Command& command = parent.add_command("launch", "Run a command as several ranks of one job", run_launch);
+  dist::LaunchOptions& options = arguments.launch;
+  const auto add_number = [&](Text name, Text help, int64_t lowest, int64_t highest, auto& number,
+                              Occurs occurs = Occurs::kAtMostOnce) {
+    command.add(
+        name, "N", help, [=, &number](Text text) { number = static_cast<int>(parse_count(text, lowest, highest)); },
+        occurs);
+  };
+  add_number("--nproc", "Ranks to start on this host", 1, 1024, options.processes, Occurs::kOnce);
+  add_number("--nnodes", "Hosts, each of which starts that many: 1", 1, 65536, options.nodes);
+  add_number("--node-rank", "This host's number, from 0", 0, 65535, options.node_rank);
+  command.add_optional_path("--master-addr", "ADDRESS", "That of host 0, where rank 0 listens: 127.0.0.1",
+                            options.master_address);
+  add_number("--master-port", "Its port: a free one, or with several hosts 29500", 1, 65535, options.master_port);
+  command.add_optional_path("--folder", "DIR", "A shared folder, in which rank 0 tells the others its address and port",
+                            options.folder);
+  command.add("--timeout", "SECONDS", "How long a rank waits for the others: 1800",
+              [&](Text text) { options.timeout_seconds = parse_number(text, 0.001, 1e6); });
+  command.footer("The command follows --:\n  wick launch --nproc 2 -- wick train images --data photos --out model");
 }
 
 }  // namespace wick::cli

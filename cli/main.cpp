@@ -1,10 +1,10 @@
 // The wick command: what all commands share around their work, and the exit code for each outcome.
 #include <filesystem>
 
-#include "cli/flags.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/signals.h"
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "runtime/profiler/recording.h"
@@ -34,8 +34,7 @@ int run_profiled(const Invocation& invocation) {
   const std::string path = rank == 0 ? arguments.profile_path : concat(arguments.profile_path, ".rank", rank);
   // Before the work, which may take hours.
   refuse_to_replace(path);
-  if (const std::string folder = std::filesystem::path(path).parent_path(); !folder.empty())
-    models::make_folder(folder);
+  if (const std::string folder = std::filesystem::path(path).parent_path(); !folder.empty()) make_folder(folder);
   { const AtomicFile trial(path); }
 
   Profiler profiler;

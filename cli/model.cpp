@@ -2,7 +2,7 @@
 #include "cli/model.h"
 
 #include "cli/progress.h"
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "wick/models/peft.h"
 
 namespace wick::cli {
@@ -49,7 +49,7 @@ models::ImageClassifier open_classifier(hub::Repository& repository, const Argum
   models::ImageClassifier model = models::ImageClassifier::load(repository, arguments.device);
   if (!arguments.labels_path.empty()) {
     const std::vector<std::string> names = read_names(arguments.labels_path, model.config().num_classes);
-    models::blaming(arguments.labels_path, [&] { model.rename_classes(names); });
+    blaming(arguments.labels_path, [&] { model.rename_classes(names); });
   }
   return model;
 }

@@ -3,8 +3,8 @@
 #include "cli/output.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
-#include "runtime/json.h"
 #include "wick/data/image.h"
+#include "wick/json.h"
 
 namespace wick::cli {
 namespace {

@@ -7,9 +7,9 @@
 #include "cli/output.h"
 #include "cli/queries.h"
 #include "runtime/fail.h"
-#include "runtime/json.h"
 #include "runtime/quote.h"
 #include "wick/data/morphological_dataset.h"
+#include "wick/json.h"
 
 namespace wick::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "cli/commands.h"
-#include "data/token_files.h"
+#include "data/text/token_files.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 

@@ -2,17 +2,18 @@
 #include <cstdlib>
 #include <thread>
 
+#include "cli/flags.h"
 #include "cli/model.h"
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "runtime/fail.h"
-#include "runtime/json.h"
 #include "runtime/quote.h"
+#include "wick/json.h"
 
 namespace wick::cli {
+namespace {
 
 #if WICK_HAS_SERVER
-namespace {
 
 // "NAME=MODEL", or a MODEL alone, which is then named after the last part of its path.
 std::pair<std::string, std::string> split_name(std::string argument) {
@@ -24,8 +25,6 @@ std::pair<std::string, std::string> split_name(std::string argument) {
 }
 
 bool is_loopback(const std::string& host) { return host == "localhost" || host == "::1" || host.starts_with("127."); }
-
-}  // namespace
 
 int run_serve(const Arguments& arguments) {
   serve::ServerOptions options = arguments.server;
@@ -69,5 +68,45 @@ int run_serve(const Arguments& arguments) {
 #else
 int run_serve(const Arguments& /*arguments*/) { fail("serve", "this wick was built without WICK_SERVE"); }
 #endif
+
+}  // namespace
+
+void declare_serve(Command& parent, Arguments& arguments) {
+  Command& command = parent.add_command("serve", "Serve models over HTTP to Triton's and OpenAI's clients", run_serve);
+  serve::ServerOptions& options = arguments.server;
+  const auto add_limit = [&](Text name, Text help, int64_t& limit) {
+    command.add(name, "N", help + ": " + std::to_string(limit),
+                [&limit](Text text) { limit = parse_count(text, 1, kLargestCount); });
+  };
+  command.add(
+      "--model", "NAME=MODEL", "One or more models to serve, each under its name",
+      [&](Text text) { arguments.inputs.push_back(text); }, Occurs::kInARow);
+  command.add_optional_path("--adapters", "DIR", "A folder of LoRA adapters, which requests name as their model",
+                            arguments.language.adapters);
+  command.add_optional_path("--host", "ADDRESS", "Where to listen: 127.0.0.1; 0.0.0.0 is everywhere", options.host);
+  command.add("--port", "N", "8000; 0 takes any free port",
+              [&](Text text) { options.port = static_cast<int>(parse_count(text, 0, 65535)); });
+  command.add("--api-key", "KEY", "What clients must send as their bearer token; by default WICK_API_KEY",
+              [&](Text text) {
+                if (text.empty()) throw UsageError("the key is empty");
+                options.api_key = text;
+              });
+  add_weights_flag(command, arguments);
+  add_limit("--max-adapters", "Adapters that are held at once", arguments.language.max_adapters);
+  add_limit("--max-sequences", "Sequences that a language model runs side by side", arguments.language.max_sequences);
+  command.add("--max-cache", "SIZE",
+              "Memory for the keys and values of those sequences: 2G, or a quarter of the memory",
+              [&](Text text) { arguments.language.max_cache_bytes = parse_bytes(text); });
+  add_limit("--max-queue", "Requests that may wait for each model", options.max_queue);
+  add_limit("--max-connections", "Connections that may be open", options.max_connections);
+  add_limit("--max-elements", "Elements in the tensors of a request", options.max_elements);
+  command.add("--max-body", "SIZE", "The largest request: 64M, or a sixteenth of the memory",
+              [&](Text text) { options.max_body_bytes = parse_bytes(text); });
+  command.add("--timeout", "SECONDS", "How long a client may take to send or to read: 30",
+              [&](Text text) { options.timeout_seconds = parse_number(text, 0.001, 1e6); });
+  command.add_switch("--verbose", "Log every request, and not only those that fail", arguments.verbose);
+  add_common_flags(command, arguments);
+  add_profile_flag(command, arguments);
+}
 
 }  // namespace wick::cli

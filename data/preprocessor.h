@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "data/bitmap.h"
+#include "data/image/bitmap.h"
 #include "wick/data/image_transform.h"
 
 namespace wick::data {

@@ -1,7 +1,8 @@
 // Tells the kind of a model from its config.json, and loads it.
 #include "models/any_model.h"
 
-#include "models/folder.h"
+#include "formats/folder.h"
+#include "models/build.h"
 #include "models/language/config.h"
 #include "wick/models/peft.h"
 
@@ -15,7 +16,8 @@ Kind kind_of(hub::Repository& repository) {
   }
   if (repository.is_local()) check_model_folder(repository.folder());
   const Json config = Json::read(repository.file(kConfigFile));
-  if (describes_language_model(config)) return Kind::kLanguageModel;
+  if (find_architecture(config, decoder_architectures()) != nullptr || describes_language_model(config))
+    return Kind::kLanguageModel;
   const bool inflects = config.has("model_type") && config["model_type"].text() == kInflectorType;
   return inflects ? Kind::kInflector : Kind::kImageClassifier;
 }

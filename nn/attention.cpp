@@ -96,6 +96,10 @@ void KeyValueCache::append(const Tensor& keys, const Tensor& values, int64_t tok
   length_ += added;
 }
 
+int64_t KeyValueCache::bytes_per_position() const {
+  return length_ == 0 ? 0 : (keys_.numel() + values_.numel()) / keys_.size(-2) * element_size(keys_.dtype());
+}
+
 std::pair<Tensor, Tensor> KeyValueCache::extend(const Tensor& keys, const Tensor& values) {
   if (!keys.defined() || !values.defined() || keys.dim() < 2 || values.dim() != keys.dim() ||
       keys.size(-2) != values.size(-2)) {

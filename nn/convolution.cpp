@@ -11,6 +11,7 @@
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/factories.h"
+#include "wick/nn/init.h"
 #include "wick/ops.h"
 
 namespace wick::nn {
@@ -33,7 +34,7 @@ Shape for_each_dim(const char* layer, const char* name, Shape values, size_t dim
 Tensor drawn_for(const Shape& weight, const Shape& shape) {
   const int64_t fan_in = weight.slice(1).numel();
   const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  return empty(shape).uniform_(-bound, bound);
+  return init::uniform_(empty(shape), -bound, bound);
 }
 
 const char* layer_name(int64_t dims) { return dims == 1 ? "Conv1d" : "Conv2d"; }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "runtime/fail.h"
 #include "runtime/ops/random.h"
@@ -14,6 +15,8 @@
 
 namespace wick::nn::init {
 namespace {
+
+thread_local bool is_skipping = false;
 
 // At least 1, so that an empty weight, which gets no values anyway, divides by no zero.
 double fan(const char* where, const Tensor& tensor, FanMode mode) {
@@ -55,6 +58,10 @@ double draw_truncated(Generator& random, double low, double high) {
 
 }  // namespace
 
+SkipGuard::SkipGuard(strict::Bool skip) : before_(std::exchange(is_skipping, skip)) {}
+
+SkipGuard::~SkipGuard() { is_skipping = before_; }
+
 double calculate_gain(std::string_view nonlinearity, std::optional<double> negative_slope) {
   for (const char* name : {"linear", "sigmoid", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
                            "conv_transpose3d"}) {
@@ -95,12 +102,12 @@ Tensor dirac_(const Tensor& tensor, int64_t groups) {
 
 Tensor uniform_(const Tensor& tensor, double low, double high) {
   const NoGradGuard no_grad;
-  return tensor.uniform_(low, high);
+  return is_skipping ? tensor : tensor.uniform_(low, high);
 }
 
 Tensor normal_(const Tensor& tensor, double mean, double std) {
   const NoGradGuard no_grad;
-  return tensor.normal_(mean, std);
+  return is_skipping ? tensor : tensor.normal_(mean, std);
 }
 
 Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double low, double high) {

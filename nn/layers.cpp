@@ -12,7 +12,7 @@ namespace {
 
 Tensor uniform_by_fan_in(const Shape& shape, int64_t fan_in) {
   const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  return empty(shape).uniform_(-bound, bound);
+  return init::uniform_(empty(shape), -bound, bound);
 }
 
 const Tensor& checked_matrix(const char* where, const Tensor& weight) {
@@ -38,7 +38,7 @@ Tensor Linear::forward_with(const Tensor& input, const Epilogue& epilogue) {
 }
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
-    : Embedding(randn({num_embeddings, embedding_dim}), options) {
+    : Embedding(init::normal_(empty({num_embeddings, embedding_dim})), options) {
   if (padding_idx_ >= 0) init::zeros_(weight.detach()[padding_idx_]);
 }
 

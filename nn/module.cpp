@@ -183,6 +183,21 @@ std::shared_ptr<Module> Module::replace_submodule(const std::string& path, std::
   return std::exchange(child->module, std::move(module));
 }
 
+void Module::adopt(Module& other) {
+  if (contains(other, this)) fail("adopt", "the module would contain itself");
+  for (const auto& child : other.children_) check_new_name(child->name);
+  for (const Entries* entries : {&other.parameters_, &other.buffers_}) {
+    for (const auto& entry : *entries) check_new_name(entry.first);
+  }
+  const auto take = [](auto& own, auto& others) {
+    own.insert(own.end(), others.begin(), others.end());
+    others.clear();
+  };
+  take(parameters_, other.parameters_);
+  take(buffers_, other.buffers_);
+  take(children_, other.children_);
+}
+
 NamedTensors Module::state_dict(bool repeat_tied) const {
   NamedTensors state;
   for (const auto& [name, tensor] : repeat_tied ? all_state() : without_repeats(all_state())) {

@@ -1,6 +1,6 @@
 // Keeps the events of nlohmann/json's parser in one flat array, which is quick to build and small even for a
 // vocabulary.
-#include "runtime/json.h"
+#include "wick/json.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

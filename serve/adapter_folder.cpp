@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <set>
 
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "serve/refusal.h"
 
 namespace wick::serve {
@@ -29,11 +29,10 @@ std::string stamp_of(const std::string& path) {
 AdapterFolder::AdapterFolder(const std::string& folder) {
   if (folder.empty()) return;
   std::error_code error;
-  named_root_ = models::path_in(fs::absolute(folder, error).lexically_normal().string(), "");
-  root_ = models::path_in(fs::canonical(folder, error).string(), "");
+  named_root_ = path_in(fs::absolute(folder, error).lexically_normal().string(), "");
+  root_ = path_in(fs::canonical(folder, error).string(), "");
   if (error || !fs::is_directory(root_, error)) fail(printable(folder), "there is no such folder of adapters");
-  if (models::exists(root_ + models::kAdapterConfigFile))
-    fail(printable(folder), "this is one adapter; name the folder that holds it");
+  if (exists(root_ + kAdapterConfigFile)) fail(printable(folder), "this is one adapter; name the folder that holds it");
 }
 
 std::optional<AdapterSource> AdapterFolder::at(const std::string& path) const {
@@ -47,8 +46,8 @@ std::optional<AdapterSource> AdapterFolder::at(const std::string& path) const {
   std::error_code error;
   const std::string folder = fs::canonical(whole, error).string();
   if (error || !folder.starts_with(root_)) return {};
-  const std::string config = stamp_of(models::path_in(folder, models::kAdapterConfigFile));
-  const std::string weights = stamp_of(models::path_in(folder, models::kAdapterWeightsFile));
+  const std::string config = stamp_of(path_in(folder, kAdapterConfigFile));
+  const std::string weights = stamp_of(path_in(folder, kAdapterWeightsFile));
   if (config.empty() || weights.empty()) return {};
   return AdapterSource{concat(folder, config, weights), folder};
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "nn/inference.h"
 #include "wick/models/peft.h"
 
 namespace wick::serve {
@@ -18,6 +19,14 @@ auto unlocked(std::unique_lock<std::mutex>& lock, const Work& work) {
   const std::unique_ptr<std::unique_lock<std::mutex>, void (*)(std::unique_lock<std::mutex>*)> relock(
       &lock, [](auto* it) { it->lock(); });
   return work();
+}
+
+// An architecture need not say how large its cache is: one token shows it.
+int64_t cache_bytes_per_token(const models::LanguageModel& model) {
+  const nn::Inference inference;
+  models::SequenceCache cache;
+  model.next_logits({.sequences = {{0}}, .caches = {&cache}});
+  return std::max<int64_t>(cache.bytes_per_token(), 1);
 }
 
 }  // namespace
@@ -59,6 +68,7 @@ std::vector<Piece> Engine::Ticket::next(const IsGone& is_gone) {
 Engine::Engine(const models::LanguageModel& model, const LanguageOptions& options, const AdapterFolder& folder,
                Metrics& metrics)
     : model_(model),
+      token_bytes_(cache_bytes_per_token(model_)),
       options_(options),
       folder_(folder),
       metrics_(metrics),
@@ -170,9 +180,7 @@ bool Engine::has_memory_for(const Prompt& prompt) const {
   };
   int64_t tokens = longest(prompt);
   for (const auto& entry : running_) tokens += longest(entry.second.prompt);
-  const models::LanguageModelConfig& config = model_.config();
-  const int64_t token_bytes = 2 * config.layers * config.key_value_heads * config.head_size * int64_t{sizeof(float)};
-  return running_.empty() || tokens <= options_.max_cache_bytes / token_bytes;
+  return running_.empty() || tokens <= options_.max_cache_bytes / token_bytes_;
 }
 
 // Says whether to try another before the next step: reading adapters must not hold the running sequences up for long.

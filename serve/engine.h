@@ -79,6 +79,7 @@ class Engine {
   bool has_memory_for(const Prompt& prompt) const;
 
   models::LanguageModel model_;
+  int64_t token_bytes_;
   LanguageOptions options_;
   const AdapterFolder& folder_;
   Metrics& metrics_;

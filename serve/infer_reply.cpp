@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "runtime/join.h"
-#include "runtime/json.h"
 #include "runtime/tensor_impl.h"
 #include "runtime/utf8.h"
 #include "serve/infer_messages.h"
 #include "serve/refusal.h"
+#include "wick/json.h"
 
 namespace wick::serve {
 namespace {

@@ -1,9 +1,9 @@
 // The routes of KServe's version 2, with Triton's extensions, bodies and codes.
 #include <charconv>
 
-#include "runtime/json.h"
 #include "serve/infer_messages.h"
 #include "serve/routes.h"
+#include "wick/json.h"
 #include "wick/system.h"
 
 namespace wick::serve {

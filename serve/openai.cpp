@@ -2,9 +2,9 @@
 #include <ctime>
 #include <random>
 
-#include "runtime/json.h"
 #include "serve/openai_requests.h"
 #include "serve/routes.h"
+#include "wick/json.h"
 
 namespace wick::serve {
 namespace {

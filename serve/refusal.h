@@ -5,8 +5,8 @@
 #include <functional>
 
 #include "runtime/fail.h"
-#include "runtime/json.h"
 #include "runtime/quote.h"
+#include "wick/json.h"
 #include "wick/serve/deployable.h"
 
 namespace wick::serve {

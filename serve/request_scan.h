@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "runtime/json.h"
+#include "wick/json.h"
 
 namespace wick::serve {
 

@@ -7,10 +7,10 @@
 #include <mutex>
 #include <tuple>
 
-#include "runtime/json.h"
 #include "serve/access.h"
 #include "serve/routes.h"
 #include "wick/cuda.h"
+#include "wick/json.h"
 
 namespace wick::serve {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/image_config.h"
+#include "models/images/image_config.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 

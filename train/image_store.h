@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "data/bitmap.h"
+#include "data/image/bitmap.h"
 #include "runtime/cgroup.h"
 #include "wick/data/image_dataset.h"
 

@@ -5,9 +5,9 @@
 #include <set>
 #include <utility>
 
-#include "data/image_source.h"
-#include "models/folder.h"
-#include "models/image_config.h"
+#include "data/image/image_source.h"
+#include "formats/folder.h"
+#include "models/images/image_config.h"
 #include "runtime/autograd/recomputation.h"
 #include "train/budget.h"
 #include "train/image_defaults.h"
@@ -64,7 +64,7 @@ class ImageTask final : public Task {
 
     Plan plan = default_image_plan(base_config(), train_.size());
     plan.settings = std::move(settings);
-    plan.model_files = {models::kConfigFile, models::kWeightsFile};
+    plan.model_files = {kConfigFile, kWeightsFile};
     plan.score_name = "accuracy";
     return plan;
   }

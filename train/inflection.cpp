@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "runtime/autograd/recomputation.h"
 #include "train/budget.h"
 #include "train/settings.h"
@@ -65,7 +65,7 @@ class InflectionTask final : public Task {
                          {"label_smoothing", concat(shape_.label_smoothing)},
                          {"train_data", fingerprint(train_)},
                          {"dev_data", fingerprint(dev_)}},
-            .model_files = {models::kConfigFile, models::kWeightsFile},
+            .model_files = {kConfigFile, kWeightsFile},
             .score_name = "accuracy"};
   }
 

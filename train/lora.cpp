@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
-#include "models/folder.h"
-#include "models/own_files.h"
+#include "formats/folder.h"
+#include "formats/own_files.h"
 #include "runtime/join.h"
 #include "train/budget.h"
 #include "train/lora_targets.h"
@@ -56,13 +56,13 @@ class LoraTask final : public Task {
     is_resumed_ = !resumed.empty();
     const std::optional<DType> weights = options_.weights ? options_.weights : read_setting<DType>(resumed, "weights");
     hub::Repository repository(options_.model, options_.hub);
-    const models::LanguageModel& base =
-        model_.emplace(models::LanguageModel::load(repository, {weights, fit_.device, /*own_adapter=*/false}));
+    const models::LanguageModel& base = model_.emplace(
+        models::LanguageModel::load(repository, {weights, fit_.device, /*own_adapter=*/false}, options_.architectures));
     const int64_t window =
         first_of<int64_t>(options_.window, resumed, "window", std::min<int64_t>(128, base.config().context));
     prepare_data(window, resumed);
 
-    const std::string usual = base.config().model_type == "gpt2" ? "c_attn" : "q_proj,v_proj";
+    const std::string usual = join(base.config().lora_targets, ",");
     const std::string targets =
         options_.targets.empty() ? first_of<std::string>({}, resumed, "targets", usual) : join(options_.targets, ",");
     config_.r = first_of<int64_t>(options_.rank, resumed, "rank", 8);
@@ -90,7 +90,7 @@ class LoraTask final : public Task {
             .settings = settings,
             .preferences = {{"checkpointing", checkpointing_ ? "yes" : "no"}},
             .higher_is_better = false,
-            .model_files = {models::kAdapterConfigFile, models::kAdapterWeightsFile},
+            .model_files = {kAdapterConfigFile, kAdapterWeightsFile},
             .score_name = "perplexity"};
   }
 
@@ -183,10 +183,8 @@ class LoraTask final : public Task {
 Progress fit_lora(const data::Documents& train, const std::optional<data::Documents>& dev, const FitOptions& options,
                   const LoraOptions& lora) {
   // With a config.json, the adapter's folder would pass for a model's.
-  if (const std::string config = models::path_in(options.out, models::kConfigFile);
-      !options.out.empty() && models::exists(config)) {
-    if (!models::is_model_file(options.out, models::kConfigFile, models::Authors::kWickOrPeers))
-      models::refuse_to_replace(config);
+  if (const std::string config = path_in(options.out, kConfigFile); !options.out.empty() && exists(config)) {
+    if (!is_model_file(options.out, kConfigFile, Authors::kWickOrPeers)) refuse_to_replace(config);
     fail(printable(options.out), "this folder holds a model, and an adapter needs one of its own");
   }
   LoraTask task(train, dev, options, lora);

@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "models/folder.h"
-#include "models/own_files.h"
+#include "formats/folder.h"
+#include "formats/own_files.h"
 #include "runtime/file.h"
 #include "runtime/format_version.h"
 #include "train/history.h"
@@ -23,9 +23,6 @@
 
 namespace wick::train {
 namespace {
-
-using models::exists;
-using models::path_in;
 
 namespace fs = std::filesystem;
 
@@ -49,7 +46,7 @@ void discard_new_run(const std::string& out) {
 bool is_checkpoint(const std::string& path) {
   constexpr int64_t kMetadataBytes = 128;
   const std::string start = start_of_file(path, kMetadataBytes);
-  return models::is_safetensors(path) && start.find(R"("format_version":)") != std::string::npos &&
+  return is_safetensors(path) && start.find(R"("format_version":)") != std::string::npos &&
          start.find(R"("run":)") != std::string::npos;
 }
 
@@ -61,7 +58,7 @@ bool has_own_task(const Record& record) {
 
 int open_folder(const std::string& folder) {
   if (folder.empty()) fail("fit", "no output folder was given");
-  models::make_folder(folder);
+  make_folder(folder);
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) fail_to("open the folder", folder, errno);
   return descriptor;
@@ -135,15 +132,15 @@ void RunFolder::check_agreement() const {
 
 void RunFolder::check_own_files() const {
   const auto check = [this](const std::string& name, bool is_own) {
-    if (!is_own && exists(path_in(out_, name))) models::refuse_to_replace(path_in(out_, name));
+    if (!is_own && exists(path_in(out_, name))) refuse_to_replace(path_in(out_, name));
   };
   const std::optional<Record> record = Record::find(out_);
   check(kRecordFile, record.has_value());
   // One that is resumed gets a closer look as it is opened.
   check(kCheckpointFile, (has_checkpoint_ && !is_replacement()) || is_checkpoint(path_in(out_, kCheckpointFile)));
   for (const std::string& name : plan_.model_files) {
-    const bool is_of_run = record && (!has_own_task(*record) || models::is_safetensors(path_in(out_, name)));
-    check(name, is_of_run || models::is_model_file(out_, name, models::Authors::kWick));
+    const bool is_of_run = record && (!has_own_task(*record) || is_safetensors(path_in(out_, name)));
+    check(name, is_of_run || is_model_file(out_, name, Authors::kWick));
   }
 }
 

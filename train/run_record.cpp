@@ -1,15 +1,15 @@
 // Reads, writes and compares the records of runs.
 #include "train/run_record.h"
 
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "runtime/file.h"
-#include "runtime/json.h"
 #include "train/settings.h"
+#include "wick/json.h"
 
 namespace wick::train {
 
 Record Record::read(const std::string& folder) {
-  const Json file = Json::read(models::path_in(folder, kRecordFile));
+  const Json file = Json::read(path_in(folder, kRecordFile));
   file.check_version(kCheckpointVersion);
   return {file["recipe"].named_texts(), file["task"].named_texts(),
           file.has("preferences") ? file["preferences"].named_texts() : Settings()};
@@ -26,7 +26,7 @@ std::optional<Record> Record::find(const std::string& folder) {
 void Record::write(const std::string& folder) const {
   const Json fields = Json::object(
       {{"format_version", kCheckpointVersion}, {"recipe", recipe}, {"task", task}, {"preferences", preferences}});
-  write_file(models::path_in(folder, kRecordFile), fields.indented());
+  write_file(path_in(folder, kRecordFile), fields.indented());
 }
 
 std::string differences(const Settings& before, const Settings& now, const char* then, const char* but) {

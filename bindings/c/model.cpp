@@ -1,7 +1,7 @@
 // Loads and saves the C API's models and their adapters.
 #include "bindings/c/model.h"
 
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "train/lora_targets.h"
 #include "wick/models/peft.h"
 
@@ -161,7 +161,7 @@ wick_status wick_adapter_save(wick_model* model, const char* name, const char* f
       }
       turn->trainings()[name].save(staging);
     };
-    models::write_model_files(folder, write, {kTrainingFile});
+    write_model_files(folder, write, {kTrainingFile});
   });
 }
 

@@ -2,7 +2,7 @@
 #include "bindings/c/training_state.h"
 
 #include "bindings/c/trainer.h"
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "runtime/format_version.h"
 
 namespace wick::c {
@@ -13,8 +13,8 @@ constexpr int64_t kFormatVersion = 1;
 }  // namespace
 
 TrainingState::TrainingState(const std::string& folder) {
-  const std::string path = models::path_in(folder, kTrainingFile);
-  if (models::exists(path)) file_.emplace(path);
+  const std::string path = path_in(folder, kTrainingFile);
+  if (exists(path)) file_.emplace(path);
 }
 
 std::shared_ptr<Trainer> TrainingState::trainer_for(Model& model, const std::string& adapter,
@@ -26,12 +26,12 @@ std::shared_ptr<Trainer> TrainingState::trainer_for(Model& model, const std::str
   check_format_version(file_->where(), metadata["format_version"], kFormatVersion);
   if (metadata["run"] != fresh->fingerprint()) return fresh;
   const NamedTensors state = file_->read_all();
-  models::blaming(file_->where(), [&] { fresh->load_state_dict(state); });
+  blaming(file_->where(), [&] { fresh->load_state_dict(state); });
   return fresh->is_finished() ? std::make_shared<Trainer>(model, adapter, recipe) : fresh;
 }
 
 void TrainingState::save(const std::string& folder) const {
-  const std::string path = models::path_in(folder, kTrainingFile);
+  const std::string path = path_in(folder, kTrainingFile);
   if (trainer_) {
     safetensors::save(path, trainer_->state_dict(),
                       {{"format_version", concat(kFormatVersion)}, {"run", trainer_->fingerprint()}});

@@ -2,7 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(NOT WICK_MODELS)
   # torch::data stands on these, which need none of the libraries of the rest of data/.
-  foreach(name idx_format loader sampler)
+  foreach(name image/idx_format loader sampler)
     list(APPEND sources ${PROJECT_SOURCE_DIR}/data/${name}.cpp)
   endforeach()
 endif()

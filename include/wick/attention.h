@@ -50,6 +50,7 @@ struct AttentionOptions {
   double dropout = 0;             ///< The probability of zeroing an attention weight.
   Causal causal = Causal::kNone;  ///< Hides later keys, on top of the mask.
   std::optional<double> scale{};  ///< 1 / sqrt(head size) by default.
+  int64_t window = 0;             ///< With `causal`, and if not 0: a query sees only the last so many of those keys.
 };
 
 /// softmax(scale * query * key^T + mask) * value over [..., heads, tokens, head size], without storing the scores.

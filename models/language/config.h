@@ -1,7 +1,8 @@
-// A language model's config.json, as Transformers reads and writes it.
+// What the config.json and generation_config.json of every language model say, whatever its architecture.
 #pragma once
 
-#include "runtime/json.h"
+#include <optional>
+
 #include "wick/models/language_model.h"
 
 namespace wick::models {
@@ -9,14 +10,12 @@ namespace wick::models {
 // Whether the file is that of a model which Transformers would call a causal language model, implemented here or not.
 bool describes_language_model(const Json& file);
 
-// Missing fields have Transformers' defaults. One that would change the results is implemented or refused.
-LanguageModelConfig read_language_config(const Json& file);
-// A model that was loaded keeps all the fields of its `original` config.
-Json to_json(const LanguageModelConfig& config, DType dtype, const std::optional<Json>& original);
-// A generation_config.json with the first and last tokens.
-Json generation_json(const LanguageModelConfig& config);
+// Fails if the config is that of the same body under another head, or of one that is not causal.
+void check_language_config(const Json& file, const Architecture& architecture);
 
-// The config with the fields that stand for others filled in. It fails unless they make a model.
-LanguageModelConfig completed(LanguageModelConfig config);
+// Takes the first and last tokens from a config or a generation config, where it has them.
+void read_special_tokens(const Json& file, LanguageModelConfig& config);
+// A generation_config.json with those.
+Json generation_json(const LanguageModelConfig& config);
 
 }  // namespace wick::models

@@ -1,81 +1,62 @@
 // Makes, loads and saves a LanguageModel.
-#include <filesystem>
-
-#include "models/folder.h"
+#include "formats/folder.h"
 #include "models/language/config.h"
 #include "models/language/state.h"
+#include "models/stored_weights.h"
 #include "runtime/file.h"
 #include "wick/models/peft.h"
 
 namespace wick::models {
 namespace {
 
-std::unique_ptr<Decoder> make_decoder(const LanguageModelConfig& config, const LanguageModelOptions& options,
-                                      WeightFiles* files) {
-  Weights weights(config, options, files);
-  std::unique_ptr<Decoder> decoder =
-      config.model_type == "gpt2" ? make_gpt2(config, weights) : make_llama(config, weights);
-  if (files != nullptr) files->check_all_taken();
-  return decoder;
+Built build_decoder(const Architecture& row, const Json& file, const std::shared_ptr<formats::WeightSource>& source,
+                    const LanguageModelOptions& options) {
+  check_language_config(file, row);
+  Built built = build(row, file, source, {options.weights, options.device});
+  const auto* decoder = dynamic_cast<const Decoder*>(built.network.get());
+  if (decoder == nullptr || !decoder->embedding || decoder->layers.empty() || !decoder->norm || !decoder->head ||
+      decoder->vocab_size < 1 || decoder->context < 1) {
+    fail(row.model_type, "a Decoder must fill in its vocab_size, context, embedding, layers, norm and head");
+  }
+  return built;
 }
 
-// The state as Transformers holds it.
-NamedTensors stored_weights(const nn::Module& network, bool is_gpt2) {
-  NamedTensors weights = network.state_dict(false);
-  for (auto& [name, values] : weights) {
-    if (name.find(".base_layer.") != std::string::npos)
-      fail("save", "the model has adapters: merge() one, or remove() them");
-    if (values.dtype() == kInt8) values = widen({values, weights.at(name + "_scales")});
-    if (is_gpt2 && name.starts_with("transformer.h.") && name.ends_with(".weight") && values.dim() == 2)
-      values = values.t();
+std::string name_of(const nn::Module& part, nn::Module& network) {
+  for (const auto& [name, module] : network.named_modules()) {
+    if (module == &part) return name;
   }
-  std::erase_if(weights, [](const auto& entry) { return entry.first.ends_with("_scales"); });
-  return weights;
-}
-
-// The shape, with the first and last tokens that generating uses.
-LanguageModelConfig read_settings(hub::Repository& repository, Origin& origin) {
-  if (repository.is_local()) check_model_folder(repository.folder());
-  const std::string config_path = repository.file(kConfigFile);
-  LanguageModelConfig config = read_language_config(origin.config.emplace(Json::read(config_path)));
-  blaming(config_path, [&] { completed(config); });
-  if (const std::optional<std::string> path = origin.keep(repository, kGenerationFile)) {
-    const Json file = Json::read(*path);
-    if (file["eos_token_id"].is_set()) config.eos = one_or_more_integers(file["eos_token_id"]);
-    if (file.has("bos_token_id")) config.bos = file["bos_token_id"].integer(-1, INT32_MAX);
-  }
-
-  // A small model's config often keeps the ids of the large one that it was modelled on.
-  const auto is_no_token = [&config](int64_t id) { return id < 0 || id >= config.vocab_size; };
-  std::erase_if(config.eos, is_no_token);
-  if (config.bos && is_no_token(*config.bos)) config.bos.reset();
-
-  std::error_code ignored;
-  origin.name =
-      repository.is_local() ? std::filesystem::absolute(repository.folder(), ignored).string() : repository.id();
-  if (repository.revision() != "main") origin.revision = repository.revision();
-  return config;
+  fail("LanguageModel", "a layer of the Decoder was made at another Scope than its own");
 }
 
 }  // namespace
 
-LanguageModel::State::State(LanguageModelConfig shape, const LanguageModelOptions& options, WeightFiles* files)
-    : config(completed(std::move(shape))),
-      decoder(make_decoder(config, options, files)),
-      adapters(*decoder, "lm_head") {}
+LanguageModel::State::State(const Architecture& row, const Json& fields,
+                            const std::shared_ptr<formats::WeightSource>& source, const LanguageModelOptions& options)
+    : class_name(row.class_name),
+      file(fields),
+      built(build_decoder(row, fields, source, options)),
+      decoder(static_cast<Decoder&>(*built.network)),
+      head_name(name_of(*decoder.head, decoder)),
+      config{std::string(row.model_type), decoder.vocab_size, decoder.context, decoder.lora_targets},
+      adapters(decoder, head_name) {
+  read_special_tokens(fields, config);
+}
 
-LanguageModel::LanguageModel(const LanguageModelConfig& config, const LanguageModelOptions& options,
-                             std::optional<data::Tokenizer> tokenizer)
-    : state_(std::make_shared<State>(config, options, nullptr)) {
+LanguageModel::LanguageModel(const Json& config, const LanguageModelOptions& options,
+                             std::optional<data::Tokenizer> tokenizer, const Architectures& architectures) {
+  const Json file = Json::parse(config.compact(), "LanguageModel");
+  state_ = std::make_shared<State>(architecture_for(file, architectures, Task::kGenerate), file, nullptr, options);
   state_->tokenizer = std::move(tokenizer);
 }
 
-LanguageModel LanguageModel::load(const std::string& model, const LanguageModelOptions& options) {
+LanguageModel LanguageModel::load(const std::string& model, const LanguageModelOptions& options,
+                                  const Architectures& architectures) {
   hub::Repository repository(model);
-  return load(repository, options);
+  return load(repository, options, architectures);
 }
 
-LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageModelOptions& options) {
+LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageModelOptions& options,
+                                  const Architectures& architectures) {
   check_available(options.device);
   const bool has_model = repository.optional_file(kConfigFile).has_value();
   const bool has_adapter = repository.optional_file(kAdapterConfigFile).has_value();
@@ -85,12 +66,13 @@ LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageMod
   std::optional<hub::Repository> other = adapts ? open_base(repository) : std::nullopt;
   hub::Repository& base = other ? *other : repository;
 
-  Origin origin;
-  const LanguageModelConfig config = read_settings(base, origin);
-  WeightFiles files(base);
-  const auto state = std::make_shared<State>(config, options, &files);
+  Origin origin = Origin::of(base);
+  const Architecture& row = architecture_for(*origin.config, architectures, Task::kGenerate);
+  const std::optional<std::string> generation = origin.keep(base, kGenerationFile);
+  const auto state = std::make_shared<State>(row, *origin.config, formats::open_safetensors(base), options);
+  if (generation) read_special_tokens(Json::read(*generation), state->config);
   if (adapts) load_adapter(state->adapters, "default", repository);
-  state->decoder->eval();
+  state->decoder.eval();
 
   // Token ids can be run without a tokenizer that is missing or cannot be read. A failed download is an error.
   hub::Repository& words = other && repository.optional_file(kTokenizerFile) ? repository : base;
@@ -112,17 +94,24 @@ void LanguageModel::save(const std::string& folder) const {
   if (origin.config && has_tokenizer()) origin.check_no_other_settings(folder);
   if (adapters().is_merged() && exists(path_in(folder, kAdapterConfigFile)))
     fail(printable(folder), "this folder holds an adapter, which loading would apply a second time; choose another");
-  LanguageModelConfig config = state_->config;
-  const bool is_gpt2 = config.model_type == "gpt2";
-  const NamedTensors weights = stored_weights(network(), is_gpt2);
-  config.tie_embeddings = !weights.contains("lm_head.weight");  // merging may have untied them
-  const DType dtype = weights.at(is_gpt2 ? "transformer.wte.weight" : "model.embed_tokens.weight").dtype();
+  const NamedTensors weights = stored_weights(network(), state_->built.transposed);
+  const DType dtype = weights.at(name_of(*state_->decoder.embedding, network()) + ".weight").dtype();
+
+  std::vector<std::pair<std::string, Json>> fields;
+  for (const Json& field : state_->file.fields()) {
+    if (field.name() != "transformers_weights") fields.emplace_back(field.name(), field);
+  }
+  // These may have changed since: merging unties a head. Transformers 4 and 5 name the dtype differently.
+  fields.insert(fields.end(), {{"architectures", std::vector{state_->class_name}},
+                               {"tie_word_embeddings", !weights.contains(state_->head_name + ".weight")},
+                               {"dtype", to_string(dtype)},
+                               {"torch_dtype", to_string(dtype)}});
 
   write_model_files(folder, [&](const std::string& staging) {
-    write_model(staging, weights, to_json(config, dtype, origin.config));
+    write_model(staging, weights, Json::object(fields));
     if (has_tokenizer()) tokenizer().save(path_in(staging, kTokenizerFile));
     if (!origin.files.contains(kGenerationFile))
-      write_file(path_in(staging, kGenerationFile), generation_json(config).indented());
+      write_file(path_in(staging, kGenerationFile), generation_json(config()).indented());
     for (const auto& [name, bytes] : origin.files) write_file(path_in(staging, name), bytes);
   });
 }
@@ -132,7 +121,7 @@ void LanguageModel::save_adapter(const std::string& name, const std::string& fol
     fail(printable(folder), "this folder holds a model, to which loading would apply the adapter a second time");
   const Origin& origin = state_->origin;
   models::save_adapter(adapters(), name, folder,
-                       {origin.name, "CAUSAL_LM", config().model_type == "gpt2", origin.revision});
+                       {origin.name, "CAUSAL_LM", !state_->built.transposed.empty(), origin.revision});
 }
 
 }  // namespace wick::models

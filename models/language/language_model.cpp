@@ -71,6 +71,12 @@ std::vector<nn::KeyValueCache>& SequenceCache::layers_for(uint64_t owner, int64_
   return layers_;
 }
 
+int64_t SequenceCache::bytes_per_token() const {
+  int64_t bytes = 0;
+  for (const nn::KeyValueCache& layer : layers_) bytes += layer.bytes_per_position();
+  return bytes;
+}
+
 void SequenceCache::truncate(int64_t length) {
   for (nn::KeyValueCache& layer : layers_) layer.truncate(length);
 }
@@ -78,8 +84,8 @@ void SequenceCache::truncate(int64_t length) {
 double Perplexity::value() const { return std::exp(loss); }
 
 const LanguageModelConfig& LanguageModel::config() const { return state_->config; }
-Device LanguageModel::device() const { return state_->decoder->norm->parameters().at(0).device(); }
-nn::Module& LanguageModel::network() const { return *state_->decoder; }
+Device LanguageModel::device() const { return state_->decoder.head->parameters().at(0).device(); }
+nn::Module& LanguageModel::network() const { return state_->decoder; }
 nn::Adapters& LanguageModel::adapters() const { return state_->adapters; }
 bool LanguageModel::has_tokenizer() const { return state_->tokenizer.has_value(); }
 void LanguageModel::set_checkpointing(bool enabled) const { state_->checkpointing = enabled; }
@@ -105,7 +111,7 @@ Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
     const std::vector<int64_t>& sequence = batch.sequences[i];
     if (!caches.empty()) {
       if (caches[i] == nullptr) fail(kWhere, "a cache is null");
-      pass.caches.push_back(&caches[i]->layers_for(adapters().identity(names[i]), config().layers));
+      pass.caches.push_back(&caches[i]->layers_for(adapters().identity(names[i]), std::ssize(state_->decoder.layers)));
     }
     const int64_t start = caches.empty() ? 0 : caches[i]->length();
     if (sequence.empty()) fail(kWhere, "sequence ", i, " is empty");
@@ -119,15 +125,16 @@ Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
   }
   check_ids(tokens, config());
 
-  Decoder& decoder = *state_->decoder;
-  Tensor x = decoder.embed(tensor(tokens, device()), tensor(positions), pass);
-  for (size_t i = 0; i < decoder.blocks->size(); ++i) {
+  Decoder& decoder = state_->decoder;
+  pass.positions = tensor(positions);
+  Tensor x = decoder.embed(tensor(tokens, device()), pass);
+  for (pass.layer = 0; pass.layer < std::ssize(decoder.layers); ++pass.layer) {
     if (!state_->checkpointing || !is_grad_enabled()) {
-      x = (*decoder.blocks)[i].forward(x, pass);
+      x = decoder.layers[pass.layer](x, pass);
       continue;
     }
-    const auto block = [state = state_, pass, i](const Tensor& input) {
-      return (*state->decoder->blocks)[i].forward(input, pass);
+    const auto block = [state = state_, pass](const Tensor& input) {
+      return state->decoder.layers[pass.layer](input, pass);
     };
     x = autograd::checkpoint(block, x);
   }
@@ -135,10 +142,10 @@ Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
 }
 
 Tensor LanguageModel::logits(const TokenBatch& batch) const {
-  const Tensor x = state_->decoder->norm(hidden_states(batch));
+  const Tensor x = state_->decoder.norm(hidden_states(batch));
   const nn::AdapterRows rows(adapters(), adapters_for(adapters(), batch.adapters, batch.sequences.size()),
                              {.packing = packing_of(batch)});
-  return state_->decoder->head(x);
+  return state_->decoder.logits(x);
 }
 
 Tensor LanguageModel::next_logits(const TokenBatch& batch) const {
@@ -146,7 +153,7 @@ Tensor LanguageModel::next_logits(const TokenBatch& batch) const {
   const Packing packing = packing_of(batch);
   const Tensor last = tensor(packing.offsets(), device()).slice(0, 1) - 1;
   const nn::AdapterRows rows(adapters(), adapters_for(adapters(), batch.adapters, batch.sequences.size()));
-  return state_->decoder->head(state_->decoder->norm(index_select(all, 0, last)));
+  return state_->decoder.logits(state_->decoder.norm(index_select(all, 0, last)));
 }
 
 Tensor LanguageModel::loss(const std::vector<data::TokenSequence>& sequences, Reduction reduction,
@@ -172,13 +179,14 @@ Tensor LanguageModel::loss(const std::vector<data::TokenSequence>& sequences, Re
   if (targets.empty()) return zeros({}, device());
   check_ids(targets, config());
 
-  Decoder& decoder = *state_->decoder;
+  Decoder& decoder = state_->decoder;
   const Tensor x = decoder.norm(index_select(hidden_states(batch), 0, tensor(scored, device())));
   const Tensor answers = tensor(targets, device());
   const Packing packing(counts);
   const auto of_chunk = [&](const Tensor& chunk, int64_t first) {
     const nn::AdapterRows rows(state_->adapters, batch.adapters, {.packing = part_of(packing, first, chunk.size(0))});
-    return cross_entropy(decoder.head(chunk), answers.narrow(0, first, chunk.size(0)), {.reduction = Reduction::kSum});
+    return cross_entropy(decoder.logits(chunk), answers.narrow(0, first, chunk.size(0)),
+                         {.reduction = Reduction::kSum});
   };
   const Tensor total = chunked_loss(x, chunk_rows(config().vocab_size, device()), decoder.head->parameters(), of_chunk);
   return reduction == Reduction::kSum ? total : total / static_cast<double>(targets.size());

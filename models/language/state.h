@@ -1,17 +1,24 @@
 // What a LanguageModel handle points to.
 #pragma once
 
-#include "models/language/decoder.h"
-#include "models/language/origin.h"
+#include "formats/origin.h"
+#include "models/build.h"
+#include "wick/models/decoder.h"
+#include "wick/models/language_model.h"
 
 namespace wick::models {
 
 struct LanguageModel::State {
-  // With no files the weights are random.
-  State(LanguageModelConfig shape, const LanguageModelOptions& options, WeightFiles* files);
+  // With no source the weights are random.
+  State(const Architecture& row, const Json& fields, const std::shared_ptr<formats::WeightSource>& source,
+        const LanguageModelOptions& options);
 
+  std::string class_name;
+  Json file;  // config.json
+  Built built;
+  Decoder& decoder;
+  std::string head_name;
   LanguageModelConfig config;
-  std::unique_ptr<Decoder> decoder;
   nn::Adapters adapters;
   std::optional<data::Tokenizer> tokenizer;
   std::string why_no_tokenizer = "LanguageModel: it was made without a tokenizer";

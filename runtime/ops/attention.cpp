@@ -86,6 +86,7 @@ Tensor empty_in_order_of(const Op& op, const Tensor& x, int64_t features) {
 Tensor attend(const Op& op, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias, Setting setting,
               const AttentionOptions& options) {
   op.check_floating(q);
+  if (options.window != 0) op.fail("a window is not implemented");
   if (k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
     op.fail("the dtypes differ: ", q.dtype(), ", ", k.dtype(), " and ", v.dtype());
   }

@@ -10,7 +10,8 @@ ROWS = [
     ["kernels"],
     ["runtime"],
     ["nn", "optim", "data"],
-    ["models", "dist"],
+    ["formats", "dist"],
+    ["models"],
     ["train", "serve"],
     ["bindings", "cli"],
 ]
@@ -20,7 +21,7 @@ BESIDE = ("tests", "bench", "examples")
 # The public headers: wick's own, and those of wick::torch.
 PUBLIC = ("include/", "bindings/torch/include/")
 # These show what a user can do, so they see what a user sees.
-PUBLIC_ONLY = (*PUBLIC, "examples/", "tests/compatibility/v", "tests/conformance/", "tests/package/")
+PUBLIC_ONLY = (*PUBLIC, "examples/", "models/text/gpt2", "models/text/llama", "tests/compatibility/v", "tests/conformance/", "tests/package/")
 # But this is for kernel engineers, who work inside the checkout.
 INSIDERS = "examples/kernels/"
 # What these two may include beside the C++ library.
@@ -33,6 +34,8 @@ def layer_of(path: PurePath) -> str:
     """A public header belongs to the layer that it or its folder is named after, and otherwise to the runtime."""
     if path.parts[0] != "include":
         return path.parts[0]
+    if str(path) in ("include/wick/models/hub.h", "include/wick/models/peft.h"):
+        return "formats"
     name = path.parts[2].removesuffix(".h")
     if name in ("dtype", "error"):  # the public headers that kernels need, which know no Tensor
         return "kernels"

@@ -13,9 +13,7 @@ namespace {
 
 TEST_CASE("serve answers, and on SIGTERM finishes what is running") {
   const TempDir folder;
-  models::LanguageModelConfig config = tiny_config("llama");
-  config.context = 1000;
-  tiny_model(config).save(folder.path("tiny"));
+  tiny_model("llama", {{"max_position_embeddings", 1000}}).save(folder.path("tiny"));
   int ends[2];
   REQUIRE(pipe(ends) == 0);
   Command server({"serve", "--model", folder.path("tiny/"), "other=" + folder.path("tiny"), "--port", "0", "--json"},

@@ -1,5 +1,5 @@
 // Files of columns read the same however they were saved, and broken ones are refused with their line.
-#include "data/columns.h"
+#include "data/text/columns.h"
 
 #include "runtime/fail.h"
 #include "runtime/join.h"

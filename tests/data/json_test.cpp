@@ -1,5 +1,5 @@
 // The rules that all JSON is read by, and the bytes that it is written as.
-#include "runtime/json.h"
+#include "wick/json.h"
 
 #include "tests/support/check.h"
 

@@ -1,6 +1,6 @@
 // Any bytes are either refused with a clear error, or give examples that read the same from a clean file.
-#include "data/columns.h"
-#include "data/token_files.h"
+#include "data/text/columns.h"
+#include "data/text/token_files.h"
 #include "runtime/join.h"
 #include "tests/fuzz/expect.h"
 #include "wick/data/vocabulary.h"

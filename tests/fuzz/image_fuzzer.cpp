@@ -1,7 +1,7 @@
 // Any bytes are either refused with a clear error, or are an image or an IDX array that holds what it says.
 #include <algorithm>
 
-#include "data/idx.h"
+#include "data/image/idx.h"
 #include "tests/fuzz/expect.h"
 #include "wick/data/image.h"
 #include "wick/data/image_transform.h"

@@ -26,9 +26,7 @@ TEST_CASE("a language model with adapters generates and learns on a GPU as on th
   NEEDS_GPUS(1);
   for (const auto& [type, weights] : {std::pair("gpt2", kFloat32), std::pair("llama", kInt8)}) {
     const TempDir folder;
-    models::LanguageModelConfig config = tiny_config(type);
-    config.layers = 1;
-    const models::LanguageModel original = tiny_model(config);
+    const models::LanguageModel original = tiny_model(type, {{"num_hidden_layers", 1}});
     original.save(folder.path());
     add_random_adapter(original.adapters(), "a",
                        {.r = 2, .target_modules = {"c_attn", "q_proj", "wte", "embed_tokens"}});

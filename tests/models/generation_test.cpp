@@ -61,9 +61,7 @@ TEST_CASE("generate: the context bounds the prompt and the answer") {
 }
 
 TEST_CASE("generate: sequences that join and leave get what they would get alone") {
-  models::LanguageModelConfig config = tiny_config("llama");
-  config.context = 700;
-  const LanguageModel model = tiny_model(config);
+  const LanguageModel model = tiny_model("llama", {{"max_position_embeddings", 700}});
   add_random_adapter(model.adapters(), "a", everywhere(2));
   add_random_adapter(model.adapters(), "b", everywhere(3));
   model.network().train();

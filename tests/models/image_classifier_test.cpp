@@ -1,7 +1,7 @@
 // Checks an ImageClassifier's folder, its reading of timm's configs, and how it matches classes.
 #include "wick/models/image_classifier.h"
 
-#include "models/image_config.h"
+#include "models/images/image_config.h"
 #include "tests/support/check.h"
 #include "tests/train/stripes.h"
 #include "wick/wick.h"

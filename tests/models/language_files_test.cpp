@@ -111,7 +111,7 @@ TEST_CASE("language files: what wick lacks is refused by name") {
   const std::string refused[][4] = {
       {"llama", "model_type", R"("mamba")", "mamba"},
       {"llama", "rope_scaling", R"({"rope_type": "yarn", "factor": 2})", "yarn"},
-      {"llama", "rope_scaling", R"({"type": "linear"})", "factors must be given"},
+      {"llama", "rope_scaling", R"({"type": "linear"})", "\"factor\" must be given"},
       {"llama", "is_causal", "false", "is_causal"},
       {"llama", "layer_types", R"(["full_attention", "sliding_attention"])", "layer_types"},
       {"llama", "attention_chunk_size", "16", "attention_chunk_size"},
@@ -161,7 +161,7 @@ TEST_CASE("language files: merging works on square GPT-2 weights, and saving rec
     model.adapters().merge("a");
     model.save(folder.path());
     const LanguageModel merged = LanguageModel::load(folder.path());
-    CHECK_FALSE(merged.config().tie_embeddings);
+    CHECK_FALSE(Json::read(folder.path("config.json"))["tie_word_embeddings"].boolean());
     check_close(logits_of(merged), adapted, 0, dtype == kInt8 ? 0.3 : 1e-4);
     CHECK(mismatch(adapted, bare, 0, 1) != "");
     model.adapters().unmerge();

@@ -57,10 +57,8 @@ TEST_CASE("language model: caches of different lengths continue their sequences"
 }
 
 TEST_CASE("language model: the chunked loss and its gradients are those of the full logits, which it never holds") {
-  models::LanguageModelConfig config = tiny_config("llama");
-  config.vocab_size = 1 << 18;  // so that 33 tokens make a chunk
-  config.hidden_size = 4;
-  const LanguageModel model(config);
+  // With this vocabulary, 33 tokens make a chunk.
+  const LanguageModel model(tiny_config("llama", {{"vocab_size", 1 << 18}, {"hidden_size", 4}}));
   model.network().eval();
   add_random_adapter(model.adapters(), "a", everywhere(1));
   model.network().requires_grad_(true);

@@ -134,9 +134,7 @@ TEST_CASE("shared model: a checkpoint runs again with the adapters of its forwar
 }
 
 TEST_CASE("shared model: when memory runs short, the later sequences wait, and all get what they would get alone") {
-  models::LanguageModelConfig config = tiny_config("llama");
-  config.context = 1000;
-  const LanguageModel model = tiny_model(config);
+  const LanguageModel model = tiny_model("llama", {{"max_position_embeddings", 1000}});
   const std::vector<std::string> prompts(12, std::string(300, 'x'));
   const models::GenerateOptions options{.max_tokens = 20, .temperature = 1, .top_k = 2, .ignore_eos = true};
   const std::vector<models::Completion> expected = generate(model, prompts, options);

@@ -2,10 +2,10 @@
 #include <filesystem>
 #include <set>
 
-#include "runtime/json.h"
 #include "tests/serve/running.h"
 #include "tests/support/spare_memory.h"
 #include "tests/support/tiny_language_model.h"
+#include "wick/json.h"
 #include "wick/models/generation.h"
 #include "wick/serve/models.h"
 
@@ -21,10 +21,12 @@ std::string greedy(const std::string& model, int64_t tokens = 12, const std::str
                 Json(model).compact(), R"(, "max_tokens": )", tokens, more, "}");
 }
 
+// It has room for a sequence that does not end by itself.
+models::LanguageModel roomy_model() { return tiny_model("llama", {{"max_position_embeddings", 100'000}}); }
+
 // A folder of adapters named "a0", "a1" and so on, and a model that has them all.
 struct Zoo {
   explicit Zoo(int count) {
-    config.context = 100'000;  // room for a sequence that does not end by itself
     for (int i = 0; i < count; ++i) {
       manual_seed(100 + i);
       add_random_adapter(own.adapters(), concat("a", i), everywhere(1 + i % 3), 0.2);
@@ -33,15 +35,14 @@ struct Zoo {
   }
 
   std::shared_ptr<serve::Deployable> deployed(int64_t max_adapters = 4, int64_t max_sequences = 32) const {
-    return serve::deploy(tiny_model(config), {folder.path("adapters"), max_adapters, max_sequences});
+    return serve::deploy(roomy_model(), {folder.path("adapters"), max_adapters, max_sequences});
   }
   std::string alone(const std::string& adapter, int64_t tokens = 12) const {
     return ids_in(models::generate(own, {"Once"}, {.max_tokens = tokens, .ignore_eos = true, .adapter = adapter})[0]);
   }
 
   TempDir folder;
-  models::LanguageModelConfig config = tiny_config("llama");
-  models::LanguageModel own = tiny_model(config);
+  models::LanguageModel own = tiny_model("llama");
 };
 
 TEST_CASE("openai: completions are the library's, whole or streamed") {
@@ -165,7 +166,7 @@ TEST_CASE("openai: an adapter in use is kept, and a client that leaves frees it"
 
 TEST_CASE("openai: a sequence waits until there is memory for all its keys and values") {
   const Zoo zoo(1);
-  const Running running(serve::deploy(tiny_model(zoo.config), {.max_cache_bytes = 1 << 20}));
+  const Running running(serve::deploy(roomy_model(), {.max_cache_bytes = 1 << 20}));
   auto endless = std::make_unique<HttpClient>(running.port);
   endless->send(HttpClient::posting(kComplete, greedy("m", 99'000)));
   REQUIRE(running.reaches("wick_running_sequences", 1));
@@ -180,7 +181,7 @@ TEST_CASE("openai: a sequence waits until there is memory for all its keys and v
 
 TEST_CASE("openai: under a memory limit, a request with n 31 waits for a long one, and both are right") {
   const Zoo zoo(1);
-  const auto alone = [base = tiny_model(zoo.config)](const std::string& prompt, int64_t tokens) {
+  const auto alone = [base = roomy_model()](const std::string& prompt, int64_t tokens) {
     return ids_in(models::generate(base, {prompt}, {.max_tokens = tokens, .ignore_eos = true})[0]);
   };
   const std::string expected = alone("Once", 800);

@@ -11,36 +11,36 @@ namespace wick::test {
 
 inline constexpr const char* kModelTypes[] = {"gpt2", "llama"};
 
-inline models::LanguageModelConfig tiny_config(const std::string& type) {
-  return {.model_type = type,
-          .vocab_size = 257,
-          .context = 48,
-          .layers = 2,
-          .hidden_size = 32,
-          .intermediate_size = 64,
-          .heads = 4,
-          .key_value_heads = type == "gpt2" ? 4 : 2,
-          .head_size = 8,
-          .activation = type == "gpt2" ? Activation::kGeluTanh : Activation::kSilu,
-          .attention_dropout = type == "gpt2" ? 0.1 : 0,
-          .bos = 256,
-          .eos = {256},
-          .embedding_dropout = 0.1,
-          .residual_dropout = 0.1};
+// GPT-2 knows its sizes by Llama's names too, but for the MLP's. The `changes` take the place of these fields.
+inline Json tiny_config(const std::string& type, const std::vector<std::pair<std::string, Json>>& changes = {}) {
+  std::vector<std::pair<std::string, Json>> fields = {{"model_type", type},
+                                                      {"vocab_size", 257},
+                                                      {"max_position_embeddings", 48},
+                                                      {"num_hidden_layers", 2},
+                                                      {"hidden_size", 32},
+                                                      {"num_attention_heads", 4},
+                                                      {"bos_token_id", 256},
+                                                      {"eos_token_id", 256},
+                                                      {"tie_word_embeddings", true},
+                                                      {type == "gpt2" ? "n_inner" : "intermediate_size", 64}};
+  if (type != "gpt2")
+    fields.insert(fields.end(), {{"num_key_value_heads", 2}, {"head_dim", 8}, {"rms_norm_eps", 1e-5}});
+  fields.insert(fields.end(), changes.begin(), changes.end());
+  return Json::object(fields);
 }
 
 // Its weights are large enough for every token and position to matter.
-inline models::LanguageModel tiny_model(const models::LanguageModelConfig& config) {
+inline models::LanguageModel tiny_model(const std::string& type,
+                                        const std::vector<std::pair<std::string, Json>>& changes = {}) {
   const TempDir folder;
   manual_seed(1);
-  models::LanguageModel model(config, {}, data::Tokenizer::load(folder.write("tokenizer.json", byte_tokenizer_json())));
+  models::LanguageModel model(tiny_config(type, changes), {},
+                              data::Tokenizer::load(folder.write("tokenizer.json", byte_tokenizer_json())));
   for (const Tensor& parameter : model.network().parameters())
     parameter.detach().add_(0.2 * randn_like(parameter.detach()));
   model.network().eval();
   return model;
 }
-
-inline models::LanguageModel tiny_model(const std::string& type) { return tiny_model(tiny_config(type)); }
 
 // A model that says `text` after a prompt of one token, and then ends: each position holds its answer's embedding.
 inline models::LanguageModel reciting(const std::string& text) {

@@ -2,10 +2,10 @@
 #include <cmath>
 
 #include "runtime/join.h"
-#include "runtime/json.h"
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
 #include "wick/data/morphological_dataset.h"
+#include "wick/json.h"
 #include "wick/models/inflector.h"
 #include "wick/optim.h"
 #include "wick/random.h"

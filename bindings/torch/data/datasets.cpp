@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "data/idx.h"
+#include "data/image/idx.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "runtime/quote.h"

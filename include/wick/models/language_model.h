@@ -1,4 +1,4 @@
-// GPT-2 and the Llama family, read from and written to Hugging Face's files. docs/language-models.md describes them.
+// Models that continue text, read from and written to Hugging Face's files. docs/language-models.md describes them.
 #pragma once
 
 #include <cstdint>
@@ -8,45 +8,21 @@
 #include <vector>
 
 #include "wick/data/text_dataset.h"
+#include "wick/models/architecture.h"
 #include "wick/models/hub.h"
 #include "wick/nn/lora.h"
 #include "wick/nn/transformer.h"
 
 namespace wick::models {
 
-/// How rotary positions are stretched: all frequencies are divided by `factor` or, as in Llama 3, only the low ones.
-struct RopeScaling {
-  double factor = 1;             ///< 1 changes nothing.
-  int64_t original_context = 0;  ///< Set for Llama 3's way, which uses the two below.
-  double low_freq_factor = 1;    ///< A frequency with fewer turns in that context is divided.
-  double high_freq_factor = 4;   ///< One with more is kept, and those between are blended.
-};
-
-/// The shape of a model. The default is GPT-2's, without its dropout.
+/// What all language models have, whatever their architecture.
 struct LanguageModelConfig {
-  std::string model_type = "gpt2";            ///< Or "llama".
-  int64_t vocab_size = 50257;                 ///< The rows of the embedding, and the logits of a token.
-  int64_t context = 1024;                     ///< The most tokens in a sequence.
-  int64_t layers = 12;                        ///< The number of transformer blocks.
-  int64_t hidden_size = 768;                  ///< The width of a token between them.
-  int64_t intermediate_size = 0;              ///< 0 stands for 4 * hidden_size.
-  int64_t heads = 12;                         ///< The attention heads of the queries.
-  int64_t key_value_heads = 0;                ///< 0 stands for `heads`.
-  int64_t head_size = 0;                      ///< 0 stands for hidden_size / heads.
-  Activation activation = Activation::kNone;  ///< kNone stands for GPT-2's kGeluTanh, or Llama's kSilu.
-  double norm_eps = 1e-5;                     ///< Added under the square root in each norm.
-  bool tie_embeddings = true;                 ///< Whether the output layer shares the token embedding.
-  double attention_dropout = 0;               ///< Of the attention weights, in training.
-  std::optional<int64_t> bos{};               ///< The token that an empty prompt starts from.
-  std::vector<int64_t> eos{};                 ///< Any of these ends a text.
-
-  double embedding_dropout = 0;  ///< GPT-2's alone, as is the next.
-  double residual_dropout = 0;   ///< Of what each block adds to its input.
-
-  bool attention_bias = false;  ///< Llama's alone, as are the rest.
-  bool mlp_bias = false;        ///< Whether the feed-forward projections have biases.
-  double rope_theta = 10000;    ///< The base of the rotary frequencies.
-  RopeScaling rope_scaling{};   ///< By default none.
+  std::string model_type;                 ///< Such as "llama".
+  int64_t vocab_size = 0;                 ///< The rows of the embedding, and the logits of a token.
+  int64_t context = 0;                    ///< The most tokens in a sequence.
+  std::vector<std::string> lora_targets;  ///< The modules that PEFT adapts by default.
+  std::optional<int64_t> bos{};           ///< The token that an empty prompt starts from.
+  std::vector<int64_t> eos{};             ///< Any of these ends a text.
 };
 
 /// Where and how a model's weights are held.
@@ -65,6 +41,8 @@ class SequenceCache {
  public:
   /// The number of tokens held.
   int64_t length() const { return layers_.empty() ? 0 : layers_.back().length(); }
+  /// The memory of the keys and values of one token, or 0 while it is empty.
+  int64_t bytes_per_token() const;
   /// Forgets all but the first so many. That also mends a cache after a call that threw.
   void truncate(int64_t length);
 
@@ -96,19 +74,22 @@ struct Perplexity {
 /// generate with it at once, each with its own adapter, as long as none changes its weights, adapters or modes.
 class LanguageModel {
  public:
-  /// A model with random weights, in training mode.
-  explicit LanguageModel(const LanguageModelConfig& config, const LanguageModelOptions& options = {},
-                         std::optional<data::Tokenizer> tokenizer = {});
+  /// A model with random weights, in training mode, from the fields of a config.json.
+  explicit LanguageModel(const Json& config, const LanguageModelOptions& options = {},
+                         std::optional<data::Tokenizer> tokenizer = {},
+                         const Architectures& architectures = decoder_architectures());
 
   /// Opens a folder or a Hugging Face id, in eval mode. Once it returns, the files are no longer needed.
-  /// An adapter's folder or id gives its base with that adapter.
-  static LanguageModel load(const std::string& model, const LanguageModelOptions& options = {});
-  static LanguageModel load(hub::Repository& repository, const LanguageModelOptions& options = {});
+  /// An adapter's folder or id gives its base with that adapter. The `architectures` may be your own.
+  static LanguageModel load(const std::string& model, const LanguageModelOptions& options = {},
+                            const Architectures& architectures = decoder_architectures());
+  static LanguageModel load(hub::Repository& repository, const LanguageModelOptions& options = {},
+                            const Architectures& architectures = decoder_architectures());
   /// Writes a folder that load() and Transformers open, with int8 weights as float32. Adapters must be merged.
   /// The settings that it was loaded with are kept: the config's other fields, the tokenizer's, and the chat template.
   void save(const std::string& folder) const;
 
-  /// The shape that it was made or loaded with.
+  /// Its sizes and its first and last tokens.
   const LanguageModelConfig& config() const;
   /// Where the weights are.
   Device device() const;

@@ -11,6 +11,20 @@
 
 namespace wick::nn::init {
 
+/// While it lives, uniform_(), normal_() and all that draw through them do nothing on this thread, so layers start with
+/// whatever their memory holds. It is for weights that are about to be read, like PyTorch's skip_init.
+class SkipGuard {
+ public:
+  /// Without `skip` it turns an outer one off.
+  explicit SkipGuard(strict::Bool skip = true);
+  ~SkipGuard();
+  SkipGuard(const SkipGuard&) = delete;
+  SkipGuard& operator=(const SkipGuard&) = delete;
+
+ private:
+  bool before_;
+};
+
 /// The factor that keeps the variance through a nonlinearity: "linear", "conv1d" and the like, "sigmoid", "tanh",
 /// "relu", "selu", or "leaky_relu", whose slope is 0.01 by default.
 double calculate_gain(std::string_view nonlinearity, std::optional<double> negative_slope = {});

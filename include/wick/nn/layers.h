@@ -63,6 +63,8 @@ class Dropout : public Layer {
   /// `p` is the probability of zeroing an element.
   explicit Dropout(double p = 0.5);
   Tensor forward(const Tensor& input) override { return dropout(input, p_, is_training()); }
+  /// `p` in training mode and otherwise 0, for an op that does the dropping itself.
+  double rate() const { return is_training() ? p_ : 0; }
 
  private:
   double p_;

@@ -97,6 +97,8 @@ class Module : private virtual detail::End {
   /// Puts `module` at a dotted path, for the listing and the forward pass alike, and returns the one that was there.
   /// The new module takes its parent's train or eval mode. Throws if it is not of the type that the parent calls.
   std::shared_ptr<Module> replace_submodule(const std::string& path, std::shared_ptr<Module> module);
+  /// Takes over the parameters, buffers and children of another module, after its own. Their slots stay valid.
+  void adopt(Module& other);
 
   /// Detached handles to all parameters and buffers. Without `repeat_tied`, a tied one has only its first name.
   NamedTensors state_dict(bool repeat_tied = true) const;

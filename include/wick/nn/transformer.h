@@ -27,6 +27,8 @@ class KeyValueCache {
 
   /// The number of positions held.
   int64_t length() const { return length_; }
+  /// The memory of the keys and values of one position that extend() added, or 0 while it is empty.
+  int64_t bytes_per_position() const;
   /// Forgets all but the first so many positions.
   void truncate(int64_t length) {
     length_ = std::clamp<int64_t>(length, 0, length_);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "wick/data/documents.h"
+#include "wick/models/architecture.h"
 #include "wick/models/hub.h"
 #include "wick/train/fit.h"
 
@@ -24,6 +25,8 @@ struct LoraOptions {
   std::optional<int64_t> window{};      ///< The tokens in each example that text is cut into: 128.
   std::optional<bool> checkpointing{};  ///< False. It saves memory, costs time, and does not change what is learned.
   hub::Options hub{};                   ///< For downloading `model`.
+  /// Those that `model` may have, which can be your own.
+  models::Architectures architectures = models::decoder_architectures();
 };
 
 /// Runs fit() with the perplexity on `dev` as the score, and leaves PEFT's two files in the folder. With no `dev`, the

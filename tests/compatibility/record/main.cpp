@@ -60,10 +60,7 @@ void write_models(const std::string& release, NamedTensors& expected) {
   classifier.save(release + "/classifier");
   expected["classifier"] = probe(classifier);
 
-  models::LanguageModelConfig config = tiny_config("gpt2");
-  config.hidden_size = config.intermediate_size = 8;
-  config.head_size = 2;
-  const models::LanguageModel base = tiny_model(config);
+  const models::LanguageModel base = tiny_model("gpt2", {{"hidden_size", 8}, {"n_inner", 8}});
   base.save(release + "/base");
   expected["base"] = probe(base);
 }

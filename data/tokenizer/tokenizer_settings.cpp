@@ -1,0 +1,208 @@
+// Combines tokenizer_config.json, special_tokens_map.json and added_tokens.json as AutoTokenizer does.
+#include "data/tokenizer/tokenizer_settings.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <set>
+
+#include "runtime/fail.h"
+#include "runtime/file.h"
+#include "runtime/quote.h"
+
+namespace wick::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kLargestFile = int64_t{16} << 20;
+// In the order in which they are numbered, if the vocabulary lacks them.
+constexpr std::string_view kRoles[] = {"bos_token", "eos_token", "unk_token", "sep_token",
+                                       "pad_token", "cls_token", "mask_token"};
+
+bool has_settings(const std::string& path) { return fs::path(path).filename() == "tokenizer.json"; }
+
+// A JSON object beside the tokenizer. One that is not there is empty.
+class Sibling {
+ public:
+  Sibling(const std::string& tokenizer, const char* name)
+      : path_(fs::path(tokenizer).replace_filename(name)), bytes_(read()) {}
+
+  Json parse() const { return Json::parse(bytes_.value_or("{}"), printable(path_)); }
+  void keep_in(TokenizerSettings& settings) const {
+    if (bytes_) settings.files.emplace(fs::path(path_).filename(), *bytes_);
+  }
+
+ private:
+  std::optional<std::string> read() const {
+    std::error_code unknown;
+    if (!fs::exists(fs::symlink_status(path_, unknown))) return std::nullopt;
+    return read_file(path_, kLargestFile);
+  }
+
+  std::string path_;
+  std::optional<std::string> bytes_;
+};
+
+// A plain string is a special token.
+TokenEntry read_entry(const Json& item, bool is_special = false) {
+  if (item.is(JsonKind::kString)) return {.content = std::string(item.text()), .special = true};
+  const bool special = is_special || item["special"].boolean(false);
+  return {.content = std::string(item["content"].text()),
+          .special = special,
+          .normalized = item["normalized"].boolean(!special),
+          .single_word = item["single_word"].boolean(false),
+          .lstrip = item["lstrip"].boolean(false),
+          .rstrip = item["rstrip"].boolean(false)};
+}
+
+std::vector<Json> items_of(const Json& list) { return list.is_null() ? std::vector<Json>() : list.items(); }
+
+// The name of the Python class without "Fast", or nothing if no file tells it.
+std::string class_name(const Json& config, const Sibling& model_file) {
+  Json model = Json::object({});
+  try {
+    if (const Json parsed = model_file.parse(); parsed.is(JsonKind::kObject)) model = parsed;
+  } catch (const Error&) {  // the file is the model's, and a tokenizer does without it
+  }
+  std::string_view name;
+  if (config.has("tokenizer_class")) {
+    name = config["tokenizer_class"].text();
+  } else if (model["tokenizer_class"].is(JsonKind::kString)) {
+    name = model["tokenizer_class"].text();
+  } else if (model["model_type"].is(JsonKind::kString)) {
+    name = model["model_type"] == "gpt2" ? "GPT2Tokenizer" : "TokenizersBackend";
+  }
+  return std::string(name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name);
+}
+
+// The special tokens: those with a role such as "pad_token", and then the others.
+class SpecialTokens {
+ public:
+  explicit SpecialTokens(bool has_defaults) {
+    for (const std::string_view role : kRoles) roles_.emplace_back(role, TokenEntry());
+    for (size_t i = 0; has_defaults && i < 3; ++i) roles_[i].second = {.content = "<|endoftext|>", .special = true};
+  }
+
+  // A later file wins.
+  void read(const Json& file, bool are_special) {
+    for (const Json& field : file.fields()) {
+      const bool is_token = field.is(JsonKind::kString) || field.is(JsonKind::kObject) || field.is_null();
+      if (is_token && field.name().ends_with("_token")) assign(field, are_special);
+    }
+    const Json extra = file["extra_special_tokens"];
+    if (extra.is(JsonKind::kObject)) {
+      for (const Json& field : extra.fields()) assign(field, are_special);
+    }
+    const bool has_list = extra.is(JsonKind::kArray) && !extra.is_empty();
+    for (const Json& item : items_of(has_list ? extra : file["additional_special_tokens"])) {
+      others_.push_back(read_entry(item, are_special));
+    }
+  }
+
+  bool has_role(const std::string& content) const {
+    return std::ranges::any_of(roles_, [&](const auto& role) { return role.second.content == content; });
+  }
+  bool contains(const std::string& content) const {
+    return has_role(content) || std::ranges::count(others_, content, &TokenEntry::content) > 0;
+  }
+  std::vector<TokenEntry> all() const {
+    std::vector<TokenEntry> tokens;
+    for (const auto& [role, token] : roles_) tokens.emplace_back(token).special = true;
+    tokens.insert(tokens.end(), others_.begin(), others_.end());
+    return tokens;
+  }
+
+ private:
+  void assign(const Json& field, bool is_special) {
+    auto role = std::ranges::find(roles_, field.name(), &Role::first);
+    if (role == roles_.end()) role = roles_.emplace(role, field.name(), TokenEntry());
+    role->second = field.is_null() ? TokenEntry() : read_entry(field, is_special);
+  }
+
+  using Role = std::pair<std::string, TokenEntry>;  // with no content if it is not filled
+  std::vector<Role> roles_;
+  std::vector<TokenEntry> others_;
+};
+
+// The ids that the files give only put the tokens in order.
+using ById = std::map<int64_t, TokenEntry>;
+
+ById read_decoder(const Json& decoder) {
+  ById tokens;
+  for (const Json& field : decoder.fields()) {
+    const std::string_view digits = field.name();
+    int64_t id = -1;
+    if (std::from_chars(digits.data(), digits.data() + digits.size(), id).ptr != digits.data() + digits.size() ||
+        id < 0) {
+      fail(decoder.where(), "in \"added_tokens_decoder\", ", quote(digits), " is no id");
+    }
+    tokens[id] = read_entry(field);
+  }
+  return tokens;
+}
+
+// What stood in place of "added_tokens_decoder" before there was one.
+ById read_older_tokens(const Json& ids, const Json& root, const SpecialTokens& specials) {
+  ById tokens;
+  for (const Json& field : ids.fields()) {
+    const std::string content(field.name());
+    const bool special = specials.contains(content);
+    tokens[field.integer(0, INT32_MAX)] = {.content = content, .special = special, .normalized = !special};
+  }
+  for (const Json& item : items_of(root["added_tokens"])) {
+    if (!item["id"].is_null()) tokens[item["id"].integer(0, INT32_MAX)] = read_entry(item);
+  }
+  return tokens;
+}
+
+void add_tokens(std::vector<TokenEntry>& added, const ById& listed, const SpecialTokens& specials) {
+  std::set<std::string> present;
+  for (const TokenEntry& token : added) present.insert(token.content);
+  for (const auto& [id, token] : listed) {
+    present.insert(token.content);
+    added.emplace_back(token).special |= specials.has_role(token.content);
+  }
+  for (const TokenEntry& token : specials.all()) {
+    if (present.insert(token.content).second) added.push_back(token);
+  }
+}
+
+}  // namespace
+
+TokenizerSettings read_settings(const Json& root, const std::string& path) {
+  TokenizerSettings settings;
+  for (const Json& item : items_of(root["added_tokens"])) settings.added.push_back(read_entry(item));
+  if (!has_settings(path)) return settings;
+  const Sibling model(path, "config.json");
+  const Sibling config_file(path, "tokenizer_config.json");
+  const Sibling roles(path, "special_tokens_map.json");
+  const Sibling ids(path, "added_tokens.json");
+  for (const Sibling* file : {&config_file, &roles, &ids}) file->keep_in(settings);
+  const Json config = config_file.parse();
+
+  // These classes build their pipeline from the settings. The others take that of tokenizer.json.
+  const std::string name = class_name(config, model);
+  const bool is_rebuilt = name == "GPT2Tokenizer" || name == "Qwen2Tokenizer" || name == "GPTNeoXTokenizer";
+  if (const Json space = config["add_prefix_space"]; is_rebuilt || (name.empty() && !space.is_null())) {
+    settings.add_prefix_space = space.boolean(false);
+  }
+  settings.split_special_tokens = config["split_special_tokens"].boolean(false);
+  if (!is_rebuilt && settings.files.empty()) return settings;
+
+  SpecialTokens specials(is_rebuilt);
+  specials.read(config, false);
+  const Json decoder = config["added_tokens_decoder"];
+  if (decoder.is_null()) specials.read(roles.parse(), true);
+  if (is_rebuilt) settings.added.clear();
+  add_tokens(settings.added, decoder.is_null() ? read_older_tokens(ids.parse(), root, specials) : read_decoder(decoder),
+             specials);
+  return settings;
+}
+
+void write_settings(const TokenizerSettings& settings, const std::string& path) {
+  if (!has_settings(path)) return;
+  for (const auto& [name, bytes] : settings.files) write_file(fs::path(path).replace_filename(name), bytes);
+}
+
+}  // namespace wick::data

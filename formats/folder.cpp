@@ -1,0 +1,102 @@
+// Makes, probes, reads and writes model folders.
+#include "formats/folder.h"
+
+#include <cmath>
+#include <filesystem>
+
+#include "formats/own_files.h"
+#include "runtime/file.h"
+#include "wick/safetensors.h"
+
+namespace wick {
+
+namespace fs = std::filesystem;
+
+std::string path_in(const std::string& folder, const std::string& name) {
+  return folder.ends_with('/') ? folder + name : folder + '/' + name;
+}
+
+bool exists(const std::string& path) {
+  std::error_code unreadable;
+  return fs::exists(fs::symlink_status(path, unreadable)) && !is_placeholder(path);
+}
+
+void make_folder(const std::string& folder) {
+  if (folder.empty()) fail("make_folder", "the path is empty");
+  std::error_code error;
+  if (fs::is_directory(folder, error)) return;
+  if (exists(folder)) fail(printable(folder), "this is a file, where a folder is needed");
+  fs::create_directories(folder, error);
+  if (error) fail(printable(folder), "cannot make the folder: ", error.message());
+}
+
+void check_model_folder(const std::string& folder) {
+  std::error_code error;
+  const fs::file_status status = fs::status(folder, error);
+  if (error) fail(quote(folder), "cannot open the model folder: ", error.message());
+  if (!fs::is_directory(status))
+    fail(printable(folder), "a model is the folder that holds ", kConfigFile, ", not a file");
+  if (fs::status(path_in(folder, kConfigFile), error).type() == fs::file_type::not_found) {
+    if (exists(path_in(folder, kAdapterConfigFile))) {
+      fail(printable(folder), "this is an adapter, not a model: name its base, and add the adapter to that");
+    }
+    fail(printable(folder), "there is no model in this folder: it has no ", kConfigFile);
+  }
+}
+
+std::string safetensors_file(hub::Repository& repository, const std::string& name, const std::string& pickle) {
+  if (!repository.optional_file(name) && exists(path_in(repository.folder(), pickle))) {
+    fail(printable(repository.folder()), "wick reads no pickle such as ", pickle, "; save the weights as ", name);
+  }
+  return repository.file(name);
+}
+
+std::vector<int64_t> one_or_more_integers(const Json& field) {
+  if (field.is_null()) return {};
+  return field.is(JsonKind::kArray) ? field.integers(0, INT32_MAX) : std::vector{field.integer(0, INT32_MAX)};
+}
+
+void write_model_files(const std::string& folder, const FolderWriter& write, std::vector<std::string> obsolete) {
+  const auto check = [&folder](const std::string& name, const std::string& staging) {
+    const bool in_own_format = is_model_file(staging, kConfigFile, Authors::kWick);
+    if (!is_model_file(folder, name, in_own_format ? Authors::kWick : Authors::kWickOrPeers))
+      refuse_to_replace(path_in(folder, name));
+  };
+  make_folder(folder);
+  update_folder(folder, write, {std::move(obsolete), check});
+}
+
+void write_model(const std::string& folder, const NamedTensors& weights, const Json& config) {
+  write_model_files(folder, [&](const std::string& staging) {
+    safetensors::save(path_in(staging, kWeightsFile), weights, {{"format", "pt"}});
+    write_file(path_in(staging, kConfigFile), config.indented());
+  });
+}
+
+// What fits goes straight to its place, so that the model is never held twice. load_state_dict() judges the rest.
+void load_weights(nn::Module& network, const safetensors::Reader& file) {
+  constexpr int64_t kStripElements = 1 << 14;
+  const NamedTensors own = network.state_dict(false);
+  NamedTensors weights;
+  for (const auto& [name, entry] : file.entries()) {
+    const auto place = own.find(name);
+    const Shape& shape = entry.info.shape;
+    if (place == own.end() || shape.size() == 0 || place->second.sizes() != shape ||
+        place->second.is_floating_point() != is_floating_point(entry.info.dtype)) {
+      weights[name] = file.read(entry);
+      continue;
+    }
+    const int64_t step = kStripElements / std::max<int64_t>(shape.slice(1).numel(), 1) + 1;
+    for (int64_t first = 0; first < shape[0]; first += step) {
+      const int64_t rows = std::min(step, shape[0] - first);
+      place->second.narrow(0, first, rows).copy_(file.read_rows(entry, first, rows));
+    }
+    weights[name] = place->second;
+  }
+  blaming(file.where(), [&] { return network.load_state_dict(weights); });
+  for (const auto& [name, values] : own) {
+    if (!std::isfinite(values.sum().item<double>())) fail(file.where(), quote(name), " is not finite");
+  }
+}
+
+}  // namespace wick

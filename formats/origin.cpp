@@ -1,0 +1,74 @@
+// Finds the settings files of a model, and the base of an adapter, as Transformers and PEFT do.
+#include "formats/origin.h"
+
+#include <filesystem>
+
+#include "formats/folder.h"
+#include "runtime/file.h"
+#include "wick/models/peft.h"
+
+namespace wick {
+namespace {
+
+constexpr int64_t kLargestFile = int64_t{256} << 20;
+
+constexpr const char* kTokenizerSettings[] = {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"};
+constexpr const char* kChatTemplate = "chat_template.jinja";
+constexpr const char* kOlderTokenizerFiles[] = {"tokenizer.model", "vocab.json", "merges.txt"};
+
+}  // namespace
+
+Origin Origin::of(hub::Repository& repository) {
+  if (repository.is_local()) check_model_folder(repository.folder());
+  std::error_code ignored;
+  Origin origin;
+  origin.config = Json::read(repository.file(kConfigFile));
+  origin.name =
+      repository.is_local() ? std::filesystem::absolute(repository.folder(), ignored).string() : repository.id();
+  if (repository.revision() != "main") origin.revision = repository.revision();
+  return origin;
+}
+
+std::optional<std::string> Origin::keep(hub::Repository& repository, const std::string& file) {
+  std::optional<std::string> path = repository.optional_file(file);
+  if (path) files[file] = read_file(*path, kLargestFile);
+  return path;
+}
+
+void Origin::keep_tokenizer_settings(hub::Repository& repository) {
+  for (const char* file : kTokenizerSettings) keep(repository, file);
+  keep(repository, kChatTemplate);
+}
+
+void Origin::keep_unread_tokenizer(hub::Repository& repository) {
+  if (keep(repository, kTokenizerFile)) return;
+  for (const char* file : kOlderTokenizerFiles) keep(repository, file);
+}
+
+void Origin::check_no_other_settings(const std::string& folder) const {
+  for (const char* file : kTokenizerSettings) {
+    if (!files.contains(file) && exists(path_in(folder, file)))
+      fail(printable(folder), "its ", file, " is not this model's, and would change its tokenizer; remove it first");
+  }
+}
+
+std::string tokenizer_file(hub::Repository& repository) {
+  std::string path = repository.file(kTokenizerFile);
+  repository.optional_file(kConfigFile);  // which may name the tokenizer's class
+  for (const char* file : kTokenizerSettings) repository.optional_file(file);
+  return path;
+}
+
+std::optional<hub::Repository> open_base(hub::Repository& adapter) {
+  const models::AdapterBase base = models::read_adapter_base(adapter);
+  // A folder's own model is the base. On the Hub the adapter's word counts, and the weights beside it are often merged.
+  const bool names_itself = base.name == adapter.id() && (base.revision.empty() || base.revision == adapter.revision());
+  if (base.name.empty() || (adapter.optional_file(kConfigFile) && (adapter.is_local() || names_itself))) return {};
+  std::error_code ignored;
+  const bool has_revision = !base.revision.empty() && !std::filesystem::is_directory(base.name, ignored);
+  return blaming("the base of " + (adapter.is_local() ? adapter.folder() : adapter.id()), [&] {
+    return hub::Repository(has_revision ? base.name + '@' + base.revision : base.name, adapter.options());
+  });
+}
+
+}  // namespace wick

@@ -1,0 +1,18 @@
+// The table of wick's own architectures. Each task has a list of its own, so that a program links no other task's.
+#include "wick/models/architecture.h"
+
+namespace wick::models {
+
+Architectures decoder_architectures() { return {kGpt2, kLlama}; }
+
+Architectures all_architectures() {
+  Architectures all;
+  for (const Architectures& rows : {
+           decoder_architectures(),
+       }) {
+    all.insert(all.end(), rows.begin(), rows.end());
+  }
+  return all;
+}
+
+}  // namespace wick::models

@@ -1,0 +1,40 @@
+// Self-attention for a batch whose sequences may each have a cache of another length.
+#include "runtime/fail.h"
+#include "wick/models/blocks.h"
+
+namespace wick::models {
+
+Tensor attend(const Pass& pass, const Tensor& query, const Tensor& key, const Tensor& value,
+              const AttentionOptions& options) {
+  if (pass.caches.empty()) return packed_attention(query, key, value, pass.packing, pass.packing, options).flatten(1);
+
+  std::vector<Tensor> results;
+  for (int64_t i = 0; i < pass.packing.sequences(); ++i) {
+    const auto own = [&](const Tensor& x) {
+      const int64_t length = pass.packing.length(i);
+      return (length == x.size(0) ? x : x.narrow(0, pass.packing.offsets()[i], length)).transpose(0, 1);
+    };
+    const auto [keys, values] = pass.caches[i]->at(pass.layer).extend(own(key), own(value));
+    results.push_back(attention(own(query), keys, values, options).transpose(0, 1).flatten(1));
+  }
+  return results.size() == 1 ? results[0] : cat(results);
+}
+
+Tensor Attention::operator()(const Tensor& x, const Pass& pass, const Epilogue& epilogue) const {
+  if (head_size < 1) fail("Attention", "the head_size must be positive, not ", head_size);
+  const auto heads = [&](const nn::Slot<nn::Layer>& projection) {
+    return projection(x).view({x.size(0), -1, head_size});
+  };
+  const std::vector<Tensor> parts =
+      query_key_value ? heads(query_key_value).chunk(3, 1) : std::vector{heads(query), heads(key), heads(value)};
+  if (parts.size() != 3) fail("Attention", "query_key_value must give three heads or more");
+  const Tensor queries = rotary(query_norm ? query_norm(parts[0]) : parts[0], pass);
+  const Tensor keys = rotary(key_norm ? key_norm(parts[1]) : parts[1], pass);
+  const AttentionOptions options{.dropout = rate(dropout),
+                                 .causal = causal ? Causal::kBottomRight : Causal::kNone,
+                                 .scale = scale,
+                                 .window = window};
+  return output->forward_with(attend(pass, queries, keys, parts[2], options), epilogue);
+}
+
+}  // namespace wick::models

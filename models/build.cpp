@@ -1,0 +1,67 @@
+// Chooses a config's architecture, refuses what none of them implements, and makes the network.
+#include "models/build.h"
+
+#include "formats/folder.h"
+#include "runtime/join.h"
+
+namespace wick::models {
+namespace {
+
+// Transformers sets aside the fields that it does not know, and so does wick. These change the results of any model.
+constexpr std::string_view kLacking[] = {"configuration_files", "kv_sharing_modes", "per_layer_config", "pruned_heads",
+                                         "quantization_config"};
+
+// In the order of Task.
+constexpr const char* kPurposes[] = {"generate text", "encode text", "classify images", "transcribe speech",
+                                     "inflect words"};
+
+// A config can point at other code, or at other weights than the usual files have.
+void check_sources(const Json& config) {
+  for (const Json& code :
+       config["auto_map"].is(JsonKind::kObject) ? config["auto_map"].fields() : std::vector<Json>()) {
+    if (code.name().starts_with("AutoModel")) config["auto_map"].refuse("the model has Python code of its own");
+  }
+  const Json weights = config["transformers_weights"];
+  if (!weights.is_null() && weights.text() != kWeightsFile && weights.text() != concat(kWeightsFile, ".index.json"))
+    weights.refuse();
+}
+
+}  // namespace
+
+const Architecture* find_architecture(const Json& config, const Architectures& rows) {
+  const Json type = config["model_type"];
+  for (const Architecture& row : rows) {
+    if (type.is(JsonKind::kString) && type.text() == row.model_type) return &row;
+  }
+  return nullptr;
+}
+
+const Architecture& architecture_for(const Json& config, const Architectures& rows, Task task) {
+  config["model_type"].expect(JsonKind::kString);
+  std::vector<std::string> known;
+  for (const Architecture& row : rows) {
+    if (row.task != task) continue;
+    if (config["model_type"].text() == row.model_type) return row;
+    known.emplace_back(row.model_type);
+  }
+  fail(config.where(), "the architecture ", quote(config["model_type"].text()), " is not among those that ",
+       kPurposes[static_cast<size_t>(task)], ": ", known.empty() ? "there are none" : join(known, ", "));
+}
+
+Built build(const Architecture& architecture, const Json& config, const std::shared_ptr<formats::WeightSource>& source,
+            const WeightOptions& options) {
+  const Config fields(config);
+  check_sources(config);
+  for (const std::string_view name : kLacking) fields.refuse_if_set(name);
+
+  const Scope top(source, options);
+  std::unique_ptr<nn::Module> network = architecture.make(top, fields);
+  top.attach(*network);
+  if (source) {
+    source->check_all_taken();
+    network->eval();
+  }
+  return {std::move(network), top.transposed()};
+}
+
+}  // namespace wick::models

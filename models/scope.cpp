@@ -1,0 +1,211 @@
+// Makes layers at their places in a tree, with weights from a checkpoint or at random.
+#include "wick/models/scope.h"
+
+#include <map>
+
+#include "kernels/gemm/gemm.h"
+#include "models/stored_weights.h"
+#include "runtime/fail.h"
+#include "wick/modes.h"
+#include "wick/nn/compact.h"
+#include "wick/nn/normalization.h"
+#include "wick/system.h"
+
+namespace wick::models {
+namespace {
+
+constexpr double kRandomDeviation = 0.02;
+
+// BERT's first checkpoints have these names for the parameters of a norm.
+constexpr std::pair<std::string_view, const char*> kOlderNames[] = {{"weight", "gamma"}, {"bias", "beta"}};
+
+std::string joined(const std::string& prefix, const std::string& name) {
+  return prefix.empty() ? name : prefix + '.' + name;
+}
+
+std::string parent_of(const std::string& path) {
+  const size_t dot = path.rfind('.');
+  return dot == std::string::npos ? "" : path.substr(0, dot);
+}
+
+// Rows that are not whole blocks stay floats.
+DType dtype_for(std::optional<DType> wanted, DType stored, int64_t columns) {
+  const DType own = stored == kFloat64 ? kFloat32 : stored;
+  return wanted == kInt8 && columns % kernels::kQuantizedBlock != 0 ? own : wanted.value_or(own);
+}
+
+// The weight of two places.
+struct Tie {
+  std::string names[2];  // in the checkpoint
+  CompactMatrix matrix{};
+};
+
+}  // namespace
+
+struct Scope::Tree {
+  // A level is added to its parent when something is first made in it.
+  detail::Group& group(const std::string& path) {
+    std::shared_ptr<detail::Group>& found = groups[path];
+    if (found) return *found;
+    const auto made = std::make_shared<detail::Group>();
+    if (!path.empty()) group(parent_of(path)).add(path.substr(path.rfind('.') + 1), made);
+    return *(found = made);
+  }
+
+  std::shared_ptr<formats::WeightSource> source;
+  WeightOptions options;
+  std::map<std::string, std::shared_ptr<detail::Group>> groups{};  // these three go by the names in the tree
+  std::map<std::string, std::shared_ptr<Tie>> ties{};
+  std::set<std::string> transposed{};
+};
+
+Scope::Scope(std::shared_ptr<formats::WeightSource> source, const WeightOptions& options)
+    : tree_(std::make_shared<Tree>(Tree{std::move(source), options})), is_fresh_(tree_->source == nullptr) {
+  check_available(options.device);
+  if (const DType dtype = options.weights.value_or(kFloat32); dtype != kInt8 && !kernels::fits_float32(dtype)) {
+    fail("Scope", "the weights can be float32, float16, bfloat16 or int8, not ", dtype);
+  }
+}
+
+Scope Scope::operator/(const std::string& name) const {
+  if (name.empty()) fail("Scope", "a name is empty");
+  Scope below = *this;
+  below.path_ = joined(path_, name);
+  below.stored_ = joined(stored_, name);
+  return below;
+}
+
+Scope Scope::body(const std::string& name) const {
+  Scope below = *this / name;
+  if (!has(name)) below.stored_ = stored_;
+  return below;
+}
+
+Scope Scope::fresh() const {
+  ignore("*");
+  Scope same = *this;
+  same.is_fresh_ = true;
+  return same;
+}
+
+Device Scope::device() const { return tree_->options.device; }
+
+bool Scope::has(const std::string& name) const { return !is_fresh_ && tree_->source->has(joined(stored_, name)); }
+
+void Scope::ignore(const std::string& pattern) const {
+  if (!is_fresh_) tree_->source->ignore(joined(stored_, pattern));
+}
+
+void Scope::tie(const Scope& other) const {
+  tree_->ties[path_] = tree_->ties[other.path_] =
+      std::make_shared<Tie>(Tie{{joined(stored_, "weight"), joined(other.stored_, "weight")}});
+}
+
+const std::set<std::string>& Scope::transposed() const { return tree_->transposed; }
+
+detail::Group& Scope::parent() const { return tree_->group(parent_of(path_)); }
+
+void Scope::attach(nn::Module& module) const {
+  const auto found = tree_->groups.find(path_);
+  if (found == tree_->groups.end()) return;
+  module.adopt(*found->second);
+  tree_->groups.erase(found);
+  if (!path_.empty()) parent().remove(path_.substr(path_.rfind('.') + 1));
+}
+
+CompactMatrix Scope::matrix(int64_t rows, int64_t columns, bool transposed) const {
+  const auto tied = tree_->ties.find(path_);
+  Tie* tie = tied == tree_->ties.end() ? nullptr : tied->second.get();
+  if (tie != nullptr && tie->matrix.values.defined()) {
+    if (tie->matrix.values.sizes() != Shape{rows, columns})
+      fail(path_, "it is ", Shape{rows, columns}, ", but is tied to a weight that is ", tie->matrix.values.sizes());
+    return tie->matrix;
+  }
+  if (transposed) tree_->transposed.insert(joined(path_, "weight"));
+
+  CompactMatrix made;
+  if (is_fresh_) {
+    const DType dtype = tree_->source ? kFloat32 : dtype_for(tree_->options.weights, kFloat32, columns);
+    made = compact(empty({rows, columns}).normal_(0, kRandomDeviation), dtype);
+  } else {
+    formats::WeightSource& source = *tree_->source;
+    const Shape shape = transposed ? Shape{columns, rows} : Shape{rows, columns};
+    std::string name = joined(stored_, "weight");
+    if (tie != nullptr) {
+      const auto& [first, second] = tie->names;
+      name = source.has(first) || !source.has(second) ? first : second;
+      if (name == first && source.has(second))
+        check_same(source, source.take(first, shape), source.take(second, shape));
+    }
+    const StoredEntry& entry = source.take(name, shape);
+    made = read_matrix(source, entry, transposed, dtype_for(tree_->options.weights, entry.dtype, columns));
+  }
+  made = {made.values.to(device()), made.scales.defined() ? made.scales.to(device()) : Tensor()};
+  if (tie != nullptr) tie->matrix = made;
+  return made;
+}
+
+Tensor Scope::floats(const std::string& name, const Shape& shape, double deviation) const {
+  if (is_fresh_) return (deviation == 0 ? zeros(shape) : randn(shape) * deviation).to(device());
+  const StoredEntry& entry = tree_->source->take(joined(stored_, name), shape);
+  const Tensor values = empty(shape, device());
+  read_into(*tree_->source, entry, values);
+  return values;
+}
+
+void Scope::fill(nn::Module& module) const {
+  if (!is_fresh_) {
+    const NamedTensors distinct = module.state_dict(false);
+    for (const auto& [name, place] : module.state_dict()) {
+      std::string stored = name;
+      for (const auto& [present, older] : kOlderNames) {
+        if (name == present && !has(name) && has(older)) stored = older;
+      }
+      // A tied weight needs only its first name, and older checkpoints do not count a batch norm's batches.
+      if (!has(stored) && (!distinct.contains(name) || name.ends_with("num_batches_tracked"))) continue;
+      const StoredEntry& entry = tree_->source->take(joined(stored_, stored), place.sizes(), place.is_floating_point());
+      read_into(*tree_->source, entry, place);
+    }
+  }
+  if (device() != Device()) module.to(device());
+}
+
+nn::Slot<nn::Layer> Scope::linear(const std::string& name, int64_t inputs, int64_t outputs,
+                                  const ProjectionOptions& options) const {
+  const Scope at = *this / name;
+  const CompactMatrix weight = at.matrix(outputs, inputs, options.transposed);
+  const Tensor bias = options.bias ? at.floats("bias", outputs, 0) : Tensor();
+  if (weight.values.dtype() == kFloat32) return at.put(std::make_shared<nn::Linear>(weight.values, bias));
+  return at.put(std::make_shared<nn::CompactLinear>(weight, bias));
+}
+
+nn::Slot<nn::Layer> Scope::embedding(const std::string& name, int64_t rows, int64_t width) const {
+  const Scope at = *this / name;
+  const CompactMatrix weight = at.matrix(rows, width, false);
+  if (weight.values.dtype() == kFloat32) return at.put(std::make_shared<nn::Embedding>(weight.values));
+  return at.put(std::make_shared<nn::CompactEmbedding>(weight));
+}
+
+nn::Slot<nn::Layer> Scope::table(const std::string& name, int64_t rows, int64_t width) const {
+  const Scope at = *this / name;
+  return at.put(std::make_shared<nn::Embedding>(at.floats("weight", {rows, width}, kRandomDeviation)));
+}
+
+nn::Slot<nn::Layer> Scope::layer_norm(const std::string& name, int64_t width, double eps) const {
+  return add(name, [&] { return nn::LayerNorm(width, {.eps = eps}); });
+}
+
+nn::Slot<nn::Layer> Scope::rms_norm(const std::string& name, int64_t width, double eps) const {
+  return add(name, [&] { return nn::RMSNorm(width, {.eps = eps}); });
+}
+
+nn::Slot<nn::Dropout> Scope::dropout(const std::string& name, double p) const {
+  return (*this / name).put(std::make_shared<nn::Dropout>(p));
+}
+
+Tensor Scope::parameter(const std::string& name, const Shape& shape, double deviation) const {
+  const Scope at = *this / name;
+  return at.parent().register_parameter(at.path_.substr(at.path_.rfind('.') + 1), floats(name, shape, deviation));
+}
+
+}  // namespace wick::models

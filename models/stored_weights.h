@@ -1,0 +1,25 @@
+// Carries weights between a checkpoint and a network, a strip at a time, so that none is held twice.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "wick/compact.h"
+#include "wick/formats/weight_source.h"
+#include "wick/nn/module.h"
+
+namespace wick::models {
+
+using StoredEntry = formats::WeightSource::Entry;
+
+// A stored matrix, or its transpose, as this dtype.
+CompactMatrix read_matrix(const formats::WeightSource& source, const StoredEntry& entry, bool transposed, DType dtype);
+// Copies a stored tensor into one of its shape, of any dtype and strides.
+void read_into(const formats::WeightSource& source, const StoredEntry& entry, const Tensor& place);
+// Fails unless two stored matrices, which a config ties, have the same values.
+void check_same(const formats::WeightSource& source, const StoredEntry& first, const StoredEntry& second);
+
+// A network's state as checkpoints hold it, with int8 as float32. It fails if there are adapters that are not merged.
+NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed = {});
+
+}  // namespace wick::models
