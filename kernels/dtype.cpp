@@ -54,7 +54,7 @@ Half::operator float() const {
   } else if (magnitude >= 0x400) {
     result = std::bit_cast<float>((magnitude << 13U) + kBiasDifference);
   }
-  return (bits & 0x8000U) != 0 ? -result : result;
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(result) | ((bits & 0x8000U) << 16U));
 }
 
 BFloat16::BFloat16(float value) {

@@ -5,7 +5,6 @@ include(${doctest_DIR}/doctest.cmake)
 # The code under test is in the library, so optimizing the tests themselves would only lengthen the build.
 add_compile_options(-O0)
 
-option(WICK_SANITIZE_ALL "With WICK_SANITIZE: build and instrument all tests, and not only those that can show more" ON)
 if(NOT WICK_SANITIZE_ALL AND WICK_SANITIZE STREQUAL "thread")
   set(threaded_only ON)
 elseif(NOT WICK_SANITIZE_ALL AND WICK_SANITIZE)
