@@ -47,7 +47,8 @@ Cost attention_cost(const AttentionProblem& problem, bool backward) {
   int64_t rows = 0;
   for (int64_t s = 0; s < problem.sequences; ++s) {
     const Sequence sequence(problem, s);
-    for (int64_t query = 0; query < sequence.queries.count; ++query) pairs += sequence.visible_keys(query);
+    for (int64_t query = 0; query < sequence.queries.count; ++query)
+      pairs += sequence.end_of_keys(query) - sequence.first_key(query);
     rows += sequence.queries.count * problem.heads + sequence.keys.count * problem.key_heads;
   }
   const int64_t features = problem.key_size + problem.value_size;

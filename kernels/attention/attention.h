@@ -54,6 +54,7 @@ struct AttentionProblem {
   Causal causal = Causal::kNone;
   ScoreBias bias;       // optional
   DropoutMask dropout;  // indexed by (query token of the whole batch * heads + head) * keys.max_length + key
+  int64_t window = 0;   // if not 0, a query sees only the last so many of the keys that `causal` allows it
 };
 
 struct AttentionArgs {

@@ -29,7 +29,7 @@ WICK_DEVICE void differentiate(const AttentionBackwardArgs& args, const float* p
     const int64_t other = first + at / 4 * 8 + column_of_sum(at % 4);
     const int64_t query = OwnsKeys ? other : own.token(at % 4 / 2);
     const int64_t key = OwnsKeys ? own.token(at % 4 / 2) : other;
-    if (query >= sequence.queries.count || key >= sequence.visible_keys(query)) {
+    if (query >= sequence.queries.count || key >= sequence.end_of_keys(query)) {
       weight = gradient = 0;
       continue;
     }
@@ -51,7 +51,7 @@ WICK_DEVICE void sum_for_queries(const AttentionBackwardArgs& args, const float*
   auto& tiles = shared<BackwardTiles<Size>>();
 
   Sums<Size> dq;
-  for (int64_t first = 0; first < sequence.visible_keys(own.first + kOwnTokens - 1); first += kOtherTokens) {
+  for (int64_t first = 0; first < sequence.end_of_keys(own.first + kOwnTokens - 1); first += kOtherTokens) {
     __syncthreads();
     if (first == 0) {
       tiles.own_keyed.start_filling(sequence.queries, p.q, own.head, own.first, p.key_size);

@@ -120,35 +120,35 @@ struct KeySums {
   int64_t written = 0;
 };
 
-// Writes dq for a block of queries, and adds its share to dk and dv. No later block may see more keys than the first.
+// Writes dq for a block of queries, and adds its share to dk and dv. No later block may see later keys than the first.
 // Returns whether all that it multiplied was finite.
 bool differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, const Span& queries, KeySums& sums,
                    const Space& space, Zeros zeros) {
   const AttentionProblem& problem = args.problem;
   const int64_t key_size = problem.key_size;
   const int64_t value_size = problem.value_size;
-  const int64_t visible = sequence.visible_keys(queries.first + queries.count - 1);
-  const bool often = visible > kBlockKeys;
+  const Span visible = keys_seen_by(sequence, queries, sums.head);
+  const bool often = visible.count > kBlockKeys;
   const Rows<const float> q = queries.read_rows(problem.q, key_size, often, space.q_rows);
   const Rows<const float> d_out = queries.read_rows(args.d_out, value_size, often, space.d_out_rows);
   const Rows<float> dq = queries.rows_to_write(args.dq, key_size, often, space.dq);
   transpose_queries(q, queries.count, key_size, static_cast<float>(problem.scale), space.q_columns);
   transpose_queries(d_out, queries.count, value_size, static_cast<float>(problem.scale), space.d_out_columns);
   read_statistics(args, sequence, queries, d_out, space);
-  if (visible == 0) clear(dq, 0, queries.count, key_size);
+  if (visible.count == 0) clear(dq, 0, queries.count, key_size);
 
   Lookaheads ahead;
-  if (const Span keys = {sequence.keys, sums.head, 0, visible}; fetches_next_head(problem, keys)) {
+  if (fetches_next_head(problem, visible)) {
     ahead.add(queries.next_head(problem.q, key_size, 5));
     ahead.add(queries.next_head(args.out, value_size, 5));
     ahead.add(queries.next_head(args.d_out, value_size, 5));
-    ahead.add(keys.next_head(problem.k, key_size, 5));
-    ahead.add(keys.next_head(problem.v, value_size, 5));
+    ahead.add(visible.next_head(problem.k, key_size, 5));
+    ahead.add(visible.next_head(problem.v, value_size, 5));
   }
   Carry carry(dq.data, queries.count, key_size, dq.stride, space.carried_dq);
-  for (int64_t first = 0; first < visible; first += kBlockKeys) {
+  for (int64_t done = 0; done < visible.count; done += kBlockKeys) {
     carry.step();
-    const Span keys = {sequence.keys, sums.head, first, smaller(kBlockKeys, visible - first)};
+    const Span keys = visible.block_at(done);
     const Block block = {sequence, keys, queries, ahead, zeros};
     const Rows<const float> k = keys.read_rows(problem.k, key_size, queries.are_many(), space.k);
     block.multiply_features(k, space.q_columns, key_size, space.weights);
@@ -157,20 +157,21 @@ bool differentiate(const AttentionBackwardArgs& args, const Sequence& sequence, 
                             space.gradients);
     differentiate_softmax(block, space);
 
-    const bool adds = first < sums.written;
-    block.sum_over_queries(space.weights, d_out, value_size, sums.dv.from(first), adds);
-    block.sum_over_queries(space.gradients, q, key_size, sums.dk.from(first), adds);
-    block.sum_over_keys(space.gradients, k, key_size, dq, first > 0);
+    const bool adds = keys.first < sums.written;
+    block.sum_over_queries(space.weights, d_out, value_size, sums.dv.from(keys.first), adds);
+    block.sum_over_queries(space.gradients, q, key_size, sums.dk.from(keys.first), adds);
+    block.sum_over_keys(space.gradients, k, key_size, dq, done > 0);
   }
   carry.finish();
-  sums.written = larger(sums.written, visible);
+  sums.written = larger(sums.written, visible.first + visible.count);
   queries.write_rows(dq, nullptr, key_size, args.dq);
   // The last query has multiplied every key, and the first key every query. A gradient of a score that is not finite
   // reaches each feature of its query, so one feature tells of that.
   float zero_or_nan = 0;
   for (int64_t i = 0; key_size > 0 && i < queries.count; ++i) zero_or_nan += 0 * dq.at(i)[0];
-  return visible == 0 || (zero_or_nan == 0 && is_finite(dq.at(queries.count - 1), key_size) &&
-                          is_finite(sums.dk.data, key_size) && is_finite(sums.dv.data, value_size));
+  return visible.count == 0 ||
+         (zero_or_nan == 0 && is_finite(dq.at(queries.count - 1), key_size) &&
+          is_finite(sums.dk.at(visible.first), key_size) && is_finite(sums.dv.at(visible.first), value_size));
 }
 
 // Takes every `parts`th block of the queries that share a key head, from the last one back, and completes `sums`.
@@ -181,6 +182,12 @@ void run_part(const AttentionBackwardArgs& args, const Sequence& sequence, int64
   const int64_t blocks = group * ceil_div(sequence.queries.count, kBlockQueries);
   Carry dk(sums.dk.data, sequence.keys.count, problem.key_size, sums.dk.stride, space.carried_dk);
   Carry dv(sums.dv.data, sequence.keys.count, problem.value_size, sums.dv.stride, space.carried_dv);
+  // Under a window, the first block does not reach the keys that later ones add to.
+  if (problem.window != 0) {
+    sums.written = sequence.keys.count;
+    clear(sums.dk, 0, sums.written, problem.key_size);
+    clear(sums.dv, 0, sums.written, problem.value_size);
+  }
   // Going to and fro among the parts evens out their work under a causal mask.
   for (int64_t round = 0; round * parts < blocks; ++round) {
     const int64_t block = blocks - 1 - round * parts - (round % 2 == 0 ? part : parts - 1 - part);

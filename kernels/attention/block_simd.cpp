@@ -111,6 +111,13 @@ void Block::mask(float* scores, float* spare) const {
       float* score = scores + j * kBlockQueries + i;
       store(score, select(first_lanes(smaller(j - horizon + 1, kLanes)), Vec(-kInfinity), load(score)));
     }
+    if (sequence.problem.window == 0) continue;
+    // The first lane's window starts at this key, and each further lane's one later.
+    const int64_t start = horizon - sequence.problem.window;
+    for (int64_t j = 0; j < smaller(count, start + kLanes - 1); ++j) {
+      float* score = scores + j * kBlockQueries + i;
+      store(score, select(first_lanes(larger(j - start + 1, 0)), load(score), Vec(-kInfinity)));
+    }
   }
 }
 

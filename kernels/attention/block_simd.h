@@ -115,6 +115,11 @@ struct Span {
     return array.values.dtype == kFloat32 && size % kLanes == 0 && (!swept_often || array.token_stride % 256 != 0);
   }
 
+  // Those from the one at `offset` on, as many as fit a block of keys.
+  WICK_INLINE Span block_at(int64_t offset) const {
+    return {tokens, head, first + offset, smaller(kBlockKeys, count - offset)};
+  }
+
   // Whether a product with a row for each of them sweeps its right factor often.
   WICK_INLINE bool are_many() const { return count > 2 * kBand; }
 
@@ -157,13 +162,19 @@ WICK_INLINE bool fetches_next_head(const AttentionProblem& problem, const Span& 
 // Writes `factor` times the transpose of some queries' rows as [feature, kBlockQueries]. Zeros fill up the last vector.
 void transpose_queries(Rows<const float> rows, int64_t count, int64_t size, float factor, float* to);
 
-// Some keys and some queries, of which the last sees all those keys. An array of the block is [key, kBlockQueries], and
-// each band of queries has entries only for the keys that it sees.
+// The keys that any of some queries sees.
+WICK_INLINE Span keys_seen_by(const Sequence& sequence, const Span& queries, int64_t key_head) {
+  const int64_t first = sequence.first_key(queries.first);
+  return {sequence.keys, key_head, first, sequence.end_of_keys(queries.first + queries.count - 1) - first};
+}
+
+// Some keys and some queries, of which the last has none of those keys ahead of it. An array of the block is
+// [key, kBlockQueries], and each band of queries has no entries for the keys ahead of it.
 struct Block {
-  // How many of the keys are seen from the band of a query.
+  // How many of the keys are not ahead of the band of a query.
   WICK_INLINE int64_t seen(int64_t query) const {
     const int64_t last = smaller(query / kBand * kBand + kBand, queries.count) - 1;
-    return smaller(keys.count, larger(0, sequence.visible_keys(queries.first + last) - keys.first));
+    return smaller(keys.count, larger(0, sequence.end_of_keys(queries.first + last) - keys.first));
   }
 
   // block = key_rows query_columns, where the latter come from transpose_queries().
@@ -173,7 +184,8 @@ struct Block {
   // The same for block query_rows.
   void sum_over_queries(const float* block, Rows<const float> query_rows, int64_t size, Rows<float> sums,
                         bool adds) const;
-  // Adds the bias to the scores, and hides the keys that lie ahead of a query. It overwrites `spare`, another block.
+  // Adds the bias to the scores, and hides the keys that lie ahead of a query or behind its window. It overwrites
+  // `spare`, another block.
   void mask(float* scores, float* spare) const;
 
   const Sequence& sequence;

@@ -39,21 +39,21 @@ WICK_DEVICE bool is_wanted(Rows wanted, Input row, int64_t features) {
 
 bool hides_pairs(const AttentionProblem& problem) { return problem.causal != Causal::kNone || problem.dropout; }
 
-// out = the sum of weight(j) row(j) for j below `count`. Lanes take turns: first over 32 weights, then over features.
-// A row whose weight is zero is not read.
+// out = the sum of weight(j) row(j) for j from `begin` up to `end`. Lanes take turns: first over 32 weights, then over
+// features. A row whose weight is zero is not read.
 template <class T, class Weight, class Row>
-WICK_DEVICE void weighted_sum(int64_t count, int64_t features, Weight weight, Row row, Output out) {
+WICK_DEVICE void weighted_sum(int64_t begin, int64_t end, int64_t features, Weight weight, Row row, Output out) {
   constexpr int kEach = 4;
   T* weights = shared<T[kWarps][kWarp]>()[warp_number()];
   for (int64_t start = 0; start < features; start += kEach * kWarp) {
     const int64_t mine = start + lane_number();
     T totals[kEach] = {};
     T sums[kEach] = {};
-    for (int64_t first = 0; first < count; first += kWarp) {
-      if (first + lane_number() < count) weights[lane_number()] = weight(first + lane_number());
+    for (int64_t first = begin; first < end; first += kWarp) {
+      if (first + lane_number() < end) weights[lane_number()] = weight(first + lane_number());
       __syncwarp();
       WICK_KEEP_LOOP
-      for (int64_t j = first; j < smaller(count, first + kWarp) && mine < features; ++j) {
+      for (int64_t j = first; j < smaller(end, first + kWarp) && mine < features; ++j) {
         if (weights[j - first] == 0) continue;
         const Input values = row(j);
         WICK_UNROLL
@@ -126,10 +126,11 @@ void forward(const Context& context, const AttentionArgs& args, Rows wanted) {
   for_each_token(context, args.problem, false, [=] __device__(const Sequence& sequence, int64_t head, int64_t index) {
     const Query<T> query = {sequence, head, index};
     if (!is_wanted<T>(wanted, query.in(args.out), args.problem.value_size)) return;
-    const int64_t visible = sequence.visible_keys(index);
+    const int64_t first = sequence.first_key(index);
+    const int64_t end = sequence.end_of_keys(index);
     T own_peak = std::numeric_limits<T>::lowest();  // not -infinity: hidden keys must give 0, not NaN
     Accumulator<T> own;
-    for (int64_t key = lane_number(); key < visible; key += kWarp) {
+    for (int64_t key = first + lane_number(); key < end; key += kWarp) {
       const T score = query.score(key);
       const T higher = fmax(own_peak, score);
       const T decay = exp(own_peak - higher);
@@ -141,7 +142,7 @@ void forward(const Context& context, const AttentionArgs& args, Rows wanted) {
     const T sum = fold_lanes(own.value * exp(own_peak - peak), Add());
     if (args.log_sum_exp && lane_number() == 0) store(args.log_sum_exp, query.row(), peak + log(sum));
     weighted_sum<T>(
-        sum == 0 ? 0 : visible, args.problem.value_size,
+        first, sum == 0 ? first : end, args.problem.value_size,
         [&](int64_t key) { return query.drop(exp(query.score(key) - peak) / sum, key); },
         [&](int64_t key) { return query.of_key(args.problem.v, key); }, query.in(args.out));
   });
@@ -163,7 +164,7 @@ void sum_gradients(const Context& context, const AttentionBackwardArgs& args, co
     const Query<T> query = {sequence, head, index};
     if (!is_wanted<T>(wanted, query.in(args.dq), args.problem.key_size)) return;
     weighted_sum<T>(
-        sequence.visible_keys(index), args.problem.key_size,
+        sequence.first_key(index), sequence.end_of_keys(index), args.problem.key_size,
         [&](int64_t key) { return query.d_product(args, products, key); },
         [&](int64_t key) { return query.of_key(args.problem.k, key); }, query.in(args.dq));
   });
@@ -175,13 +176,13 @@ void sum_gradients(const Context& context, const AttentionBackwardArgs& args, co
     if (!is_wanted<T>(wanted, dk, problem.key_size) && !is_wanted<T>(wanted, dv, problem.value_size)) return;
     const int64_t group = problem.heads / problem.key_heads;
     const int64_t first = sequence.first_query_to_see(key);
-    const int64_t count = (sequence.queries.count - first) * group;
+    const int64_t count = (sequence.end_of_queries_to_see(key) - first) * group;
     const auto query = [&](int64_t j) { return Query<T>{sequence, head * group + j % group, first + j / group}; };
     weighted_sum<T>(
-        count, problem.key_size, [&](int64_t j) { return query(j).d_product(args, products, key); },
+        0, count, problem.key_size, [&](int64_t j) { return query(j).d_product(args, products, key); },
         [&](int64_t j) { return query(j).in(problem.q); }, dk);
     weighted_sum<T>(
-        count, problem.value_size, [&](int64_t j) { return query(j).drop(query(j).weight(args, key), key); },
+        0, count, problem.value_size, [&](int64_t j) { return query(j).drop(query(j).weight(args, key), key); },
         [&](int64_t j) { return query(j).in(args.d_out); }, dv);
   });
 }

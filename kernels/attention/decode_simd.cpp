@@ -38,11 +38,12 @@ WICK_INLINE void fetch_tokens(Input first, int64_t tokens, int64_t stride, int64
 // Writes the scores, with -infinity to fill the last vector, and returns the largest.
 float compute_scores(const AttentionProblem& problem, const Span& keys, const Space& space) {
   Vec peak(kLowest);
-  with_known_dtype(keys.tokens.in(problem.k, keys.head, 0), [&](Input k) {
+  with_known_dtype(keys.tokens.in(problem.k, keys.head, keys.first), [&](Input k) {
     for_each_vector(keys.count, [&](int64_t first, int64_t count) {
       const KeyStarts starts(first, count, problem.k.token_stride);
       // Between two steps the weights push the cache out to memory, and one head's part is too short for the hardware.
-      fetch_tokens(keys.tokens.in(problem.v, keys.head, first), count, problem.v.token_stride, problem.value_size);
+      fetch_tokens(keys.tokens.in(problem.v, keys.head, keys.first + first), count, problem.v.token_stride,
+                   problem.value_size);
       if (const int64_t next = first + 2 * kLanes; next < keys.count) {
         fetch_tokens(k + next * problem.k.token_stride, smaller(kLanes, keys.count - next), problem.k.token_stride,
                      problem.key_size);
@@ -67,7 +68,7 @@ float compute_scores(const AttentionProblem& problem, const Span& keys, const Sp
 void sum_values(const AttentionProblem& problem, const Span& keys, const Space& space, Zeros zeros) {
   std::memset(space.out, 0, problem.value_size * sizeof(float));
   Carry carry(space.out, problem.value_size, space.carried);
-  with_known_dtype(keys.tokens.in(problem.v, keys.head, 0), [&](Input v) {
+  with_known_dtype(keys.tokens.in(problem.v, keys.head, keys.first), [&](Input v) {
     for_each_vector(keys.count, [&, out = space.out, size = problem.value_size](int64_t first, int64_t count) {
       carry.step();
       const int64_t stride = problem.v.token_stride;
@@ -90,10 +91,11 @@ void sum_values(const AttentionProblem& problem, const Span& keys, const Space& 
 void attend(const AttentionArgs& args, const Sequence& sequence, int64_t head, const Space& space) {
   const AttentionProblem& problem = args.problem;
   const Span query = {sequence.queries, head, 0, 1};
-  const Span keys = {sequence.keys, head / (problem.heads / problem.key_heads), 0, sequence.visible_keys(0)};
+  const Span keys = keys_seen_by(sequence, query, head / (problem.heads / problem.key_heads));
   pack_rows({query.tokens.in(problem.q, head, 0), 0, 1}, 1, problem.key_size, space.q, 0);
   if (const ScoreBias& bias = problem.bias; bias.values) {
-    pack_rows({bias.values + sequence.bias_index(head, 0, 0), 0, bias.key_stride}, 1, keys.count, space.bias, 0);
+    pack_rows({bias.values + sequence.bias_index(head, 0, keys.first), 0, bias.key_stride}, 1, keys.count, space.bias,
+              0);
   }
 
   const float peak = compute_scores(problem, keys, space);
@@ -102,7 +104,7 @@ void attend(const AttentionArgs& args, const Sequence& sequence, int64_t head, c
   for (int64_t j = 0; j < keys.count; j += kLanes) {
     Vec weight = exp(load(space.weights + j) - Vec(peak));
     sums += weight;
-    if (problem.dropout) weight *= dropout_factors(problem.dropout, row * problem.keys.max_length + j);
+    if (problem.dropout) weight *= dropout_factors(problem.dropout, row * problem.keys.max_length + keys.first + j);
     store(space.weights + j, weight);
   }
   sum_values(problem, keys, space, Zeros::kMultiplied);

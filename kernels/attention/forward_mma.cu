@@ -28,20 +28,20 @@ WICK_DEVICE void attend(const AttentionArgs& args) {
   Sums<Size> out;
   float peak[2] = {-FLT_MAX, -FLT_MAX};  // not -infinity: hidden keys must give 0, not NaN
   float total[2] = {};                   // of this lane's columns
-  for (int64_t first = 0; first < sequence.visible_keys(own.first + kOwnTokens - 1); first += kOtherTokens) {
+  for (int64_t first = 0; first < sequence.end_of_keys(own.first + kOwnTokens - 1); first += kOtherTokens) {
     __syncthreads();
     if (first == 0) tiles.q.start_filling(sequence.queries, p.q, own.head, own.first, p.key_size);
     tiles.k.start_filling(sequence.keys, p.k, key_head, first, p.key_size);
     tiles.v.start_filling(sequence.keys, p.v, key_head, first, p.value_size);
     finish_filling();
-    if (own.first_of_warp() >= sequence.queries.count || first >= sequence.visible_keys(own.first_of_warp() + 15)) {
+    if (own.first_of_warp() >= sequence.queries.count || first >= sequence.end_of_keys(own.first_of_warp() + 15)) {
       continue;
     }
 
     Sums<kOtherTokens> scores = dots<BFloat>(tiles.q, tiles.k);
     float higher[2] = {peak[0], peak[1]};
     scores.each([&](float& score, int side, int key) {
-      score = first + key < sequence.visible_keys(own.token(side)) ? score * scale : minus_infinity<float>();
+      score = first + key < sequence.end_of_keys(own.token(side)) ? score * scale : minus_infinity<float>();
       higher[side] = fmax(higher[side], score);
     });
     float decay[2];

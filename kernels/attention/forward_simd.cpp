@@ -53,7 +53,7 @@ void scale_rows(Rows<float> rows, int64_t first, int64_t count, int64_t size, co
 }
 
 // Turns scores into exp(score - peak) after dropout. A higher peak shrinks all that came before by exp(old - new).
-void update_softmax(const Block& block, Rows<float> out, const Space& space, Carries& carries) {
+void update_softmax(const Block& block, Rows<float> out, const Space& space, Carries& carries, bool is_first) {
   const Span& queries = block.queries;
   const int64_t first_key = block.keys.first;
   for (int64_t i = 0; i < queries.count; i += kLanes) {
@@ -79,7 +79,7 @@ void update_softmax(const Block& block, Rows<float> out, const Space& space, Car
     const Vec shrink = softmax_exp(old_peak - peak);
     store(space.peaks + i, peak);
     store(space.sums + i, fma(load(space.sums + i), shrink, sum));
-    if (first_key == 0 || first_set(rises) == kLanes) continue;
+    if (is_first || first_set(rises) == kLanes) continue;
     store(space.factors + i, shrink);
     scale_rows(out, i, smaller(kLanes, queries.count - i), block.sequence.problem.value_size, space.factors, carries);
   }
@@ -101,36 +101,35 @@ void finish_queries(const AttentionArgs& args, const Sequence& sequence, const S
 
 void attend(const AttentionArgs& args, const Sequence& sequence, const Span& queries, const Space& space, Zeros zeros) {
   const AttentionProblem& problem = args.problem;
-  const int64_t key_head = queries.head / (problem.heads / problem.key_heads);
-  const int64_t visible = sequence.visible_keys(queries.first + queries.count - 1);
-  const Rows<float> out = queries.rows_to_write(args.out, problem.value_size, visible > kBlockKeys, space.out);
+  const Span visible = keys_seen_by(sequence, queries, queries.head / (problem.heads / problem.key_heads));
+  const Rows<float> out = queries.rows_to_write(args.out, problem.value_size, visible.count > kBlockKeys, space.out);
   for (int64_t i = 0; i < queries.count; i += kLanes) {
     store(space.peaks + i, Vec(kLowest));
     store(space.sums + i, Vec(0));
   }
-  if (visible == 0) clear(out, 0, queries.count, problem.value_size);
+  if (visible.count == 0) clear(out, 0, queries.count, problem.value_size);
 
   Lookaheads ahead;
-  if (const Span keys = {sequence.keys, key_head, 0, visible}; fetches_next_head(problem, keys)) {
+  if (fetches_next_head(problem, visible)) {
     ahead.add(queries.next_head(problem.q, problem.key_size, 2));
-    ahead.add(keys.next_head(problem.k, problem.key_size, 2));
-    ahead.add(keys.next_head(problem.v, problem.value_size, 2));
+    ahead.add(visible.next_head(problem.k, problem.key_size, 2));
+    ahead.add(visible.next_head(problem.v, problem.value_size, 2));
   }
   transpose_queries(queries.read_rows(problem.q, problem.key_size, false, space.q_rows), queries.count,
                     problem.key_size, static_cast<float>(problem.scale), space.q_columns);
   Carries carries = {{out.data, queries.count, problem.value_size, out.stride, space.carried_out},
                      {space.sums, queries.count, 1, 1, space.carried_sums}};
-  for (int64_t first = 0; first < visible; first += kBlockKeys) {
+  for (int64_t done = 0; done < visible.count; done += kBlockKeys) {
     carries.out.step();
     carries.sums.step();
-    const Span keys = {sequence.keys, key_head, first, smaller(kBlockKeys, visible - first)};
+    const Span keys = visible.block_at(done);
     const Block block = {sequence, keys, queries, ahead, zeros};
     block.multiply_features(keys.read_rows(problem.k, problem.key_size, false, space.k), space.q_columns,
                             problem.key_size, space.scores);
     block.mask(space.scores, space.spare);
-    update_softmax(block, out, space, carries);
+    update_softmax(block, out, space, carries, done == 0);
     block.sum_over_keys(space.scores, keys.read_rows(problem.v, problem.value_size, queries.are_many(), space.v),
-                        problem.value_size, out, first > 0);
+                        problem.value_size, out, done > 0);
   }
   carries.out.finish();
   carries.sums.finish();

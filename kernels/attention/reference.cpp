@@ -31,7 +31,8 @@ struct Query {
   int64_t index;
   const AttentionProblem& problem = sequence.problem;
   int64_t key_head = head / (problem.heads / problem.key_heads);
-  int64_t visible = sequence.visible_keys(index);
+  int64_t first = sequence.first_key(index);
+  int64_t end = sequence.end_of_keys(index);
 
   Input q() const { return sequence.queries.in(problem.q, head, index); }
   Input k(int64_t key) const { return sequence.keys.in(problem.k, key_head, key); }
@@ -46,14 +47,14 @@ struct Query {
   // Writes the weights of the visible keys and returns the log of their denominator.
   double softmax(double* weights) const {
     double peak = std::numeric_limits<double>::lowest();  // not -infinity: hidden keys must give 0, not NaN
-    for (int64_t key = 0; key < visible; ++key) {
+    for (int64_t key = first; key < end; ++key) {
       weights[key] = bias(key) == kHidden ? kHidden : problem.scale * dot(q(), k(key), problem.key_size) + bias(key);
       peak = std::max(peak, weights[key]);
     }
     double sum = 0;
-    for (int64_t key = 0; key < visible; ++key) sum += weights[key] = std::exp(weights[key] - peak);
+    for (int64_t key = first; key < end; ++key) sum += weights[key] = std::exp(weights[key] - peak);
     if (sum == 0) return kHidden;
-    for (int64_t key = 0; key < visible; ++key) weights[key] = weights[key] == 0 ? 0 : weights[key] / sum;
+    for (int64_t key = first; key < end; ++key) weights[key] = weights[key] == 0 ? 0 : weights[key] / sum;
     return peak + std::log(sum);
   }
 };
@@ -73,7 +74,7 @@ void attention(const Context& context, const AttentionArgs& args) {
       const double log_sum_exp = query.softmax(weights);
       if (args.log_sum_exp) args.log_sum_exp.set(sequence.row(query.head, i), log_sum_exp);
       std::fill_n(out, problem.value_size, 0.0);
-      for (int64_t key = 0; key < query.visible; ++key) {
+      for (int64_t key = query.first; key < query.end; ++key) {
         add_scaled(out, query.drop(weights[key], key), query.v(key), problem.value_size);
       }
       write(sequence.queries.in(args.out, query.head, i), out, problem.value_size);
@@ -103,12 +104,12 @@ void attention_backward(const Context& context, const AttentionBackwardArgs& arg
       const Input d_out = sequence.queries.in(args.d_out, query.head, query.index);
       query.softmax(weights);
       double mean = 0;
-      for (int64_t key = 0; key < query.visible; ++key) {
+      for (int64_t key = query.first; key < query.end; ++key) {
         d_weights[key] = weights[key] == 0 ? 0 : query.drop(dot(d_out, query.v(key), problem.value_size), key);
         mean += weights[key] * d_weights[key];
       }
       std::fill_n(dq, problem.key_size, 0.0);
-      for (int64_t key = 0; key < query.visible; ++key) {
+      for (int64_t key = query.first; key < query.end; ++key) {
         const double d_product = weights[key] == 0 ? 0 : problem.scale * weights[key] * (d_weights[key] - mean);
         add_scaled(dq, d_product, query.k(key), problem.key_size);
         add_scaled(dk + key * problem.key_size, d_product, query.q(), problem.key_size);

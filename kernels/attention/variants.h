@@ -58,15 +58,22 @@ struct Sequence {
   WICK_INLINE Sequence(const AttentionProblem& whole, int64_t index)
       : problem(whole), queries(whole.queries, index), keys(whole.keys, index) {}
 
-  // A query sees the keys before query + horizon().
+  // A query sees the keys before query + horizon(), which is those from first_key() up to end_of_keys().
   WICK_INLINE int64_t horizon() const {
     if (problem.causal == Causal::kNone) return keys.count;
     return problem.causal == Causal::kTopLeft ? 1 : 1 + keys.count - queries.count;
   }
-  WICK_INLINE int64_t visible_keys(int64_t query) const { return larger(0, smaller(keys.count, query + horizon())); }
+  WICK_INLINE int64_t end_of_keys(int64_t query) const { return larger(0, smaller(keys.count, query + horizon())); }
+  WICK_INLINE int64_t first_key(int64_t query) const {
+    return problem.window == 0 ? 0 : end_of_keys(query - problem.window);
+  }
 
+  // A key is seen by the queries from first_query_to_see() up to end_of_queries_to_see().
   WICK_INLINE int64_t first_query_to_see(int64_t key) const {
     return smaller(queries.count, larger(0, key + 1 - horizon()));
+  }
+  WICK_INLINE int64_t end_of_queries_to_see(int64_t key) const {
+    return problem.window == 0 ? queries.count : first_query_to_see(key + problem.window);
   }
 
   // The place of a query in log_sum_exp, and its row of the dropout mask.

@@ -25,6 +25,7 @@ struct Setting {
   double scale = 1;
   Causal causal = Causal::kNone;
   kernels::DropoutMask dropout;
+  int64_t window = 0;
 
   template <class Buffer>
   kernels::Heads<Buffer> heads(const Tensor& x, Buffer values) const {
@@ -53,7 +54,8 @@ struct Setting {
             .scale = scale,
             .causal = static_cast<kernels::Causal>(causal),
             .bias = score_bias,
-            .dropout = dropout};
+            .dropout = dropout,
+            .window = window};
   }
 
   template <class Args>
@@ -86,7 +88,8 @@ Tensor empty_in_order_of(const Op& op, const Tensor& x, int64_t features) {
 Tensor attend(const Op& op, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias, Setting setting,
               const AttentionOptions& options) {
   op.check_floating(q);
-  if (options.window != 0) op.fail("a window is not implemented");
+  if (options.window < 0) op.fail("the window cannot be negative: ", options.window);
+  if (options.window > 0 && options.causal == Causal::kNone) op.fail("a window needs causal attention");
   if (k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
     op.fail("the dtypes differ: ", q.dtype(), ", ", k.dtype(), " and ", v.dtype());
   }
@@ -97,6 +100,12 @@ Tensor attend(const Op& op, const Tensor& q, const Tensor& k, const Tensor& v, c
   }
   setting.scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(std::max<int64_t>(q.size(3), 1))));
   setting.causal = options.causal;
+  // A window that hides nothing is left out, as the tensor cores' kernel takes none.
+  if (options.window > 0) {
+    const kernels::AttentionProblem whole = setting.problem(q, k, v, bias);
+    const int64_t longest = (options.causal == Causal::kTopLeft ? whole.queries : whole.keys).max_length;
+    setting.window = options.window < longest ? options.window : 0;
+  }
   setting.dropout = draw_dropout_mask(op, options.dropout);
 
   const Tensor out = empty_in_order_of(op, q, v.size(3));

@@ -88,6 +88,7 @@ struct Case {
                 static_cast<Causal>(dice.between(0, 2))} {
     if (dice.one_in(2)) problem.dropout = kernels::dropout_mask(0.25, dice.between(0, int64_t{1} << 62));
     if (dice.one_in(2)) add_bias(limits, dice);
+    if (problem.causal != Causal::kNone && dice.one_in(2)) problem.window = dice.between(1, limits.keys + 1);
   }
 
   // Hides single keys, and runs long enough to cover whole rows.
@@ -154,13 +155,16 @@ std::vector<Guarded> check_against_reference(const kernels::Kernel<Args>& kernel
   return expected;
 }
 
-void check_variants(Limits limits, Dice& dice) {
-  const Case problem(limits, dice.pick({kFloat32, kFloat32, kFloat16, kBFloat16}), dice);
+void check_variants(const Case& problem) {
   const std::vector<Guarded> saved = check_against_reference(
       attention, 1e-5, [&](const auto& variant, int threads) { return problem.forward(variant, threads); });
   // The gradients use the stored output, and so inherit a few of its rounding errors.
   check_against_reference(attention_backward, 2e-5 + 4 * epsilon(problem.dtype),
                           [&](const auto& variant, int threads) { return problem.backward(variant, threads, saved); });
+}
+
+void check_variants(Limits limits, Dice& dice) {
+  check_variants(Case(limits, dice.pick({kFloat32, kFloat32, kFloat16, kBFloat16}), dice));
 }
 
 TEST_CASE("attention: the reference gives worked examples") {
@@ -186,6 +190,9 @@ TEST_CASE("attention: the reference gives worked examples") {
   args.problem.causal = Causal::kTopLeft;
   expect(8, 16, 3);
   args.problem.causal = Causal::kBottomRight;
+  args.problem.window = 2;
+  expect(16, 240.0 / 7, 7);
+  args.problem.window = 0;
   expect(16, 31, 8);
   for (uint64_t key = 0; key < 8; ++key) {
     const kernels::DropoutMask mask = args.problem.dropout = kernels::dropout_mask(0.5, key);
@@ -265,6 +272,19 @@ TEST_CASE("attention: variants agree over several blocks, many sequences and sin
     for (int round = 0; round < 6; ++round) {
       INFO(limits.queries << " queries, " << limits.keys << " keys, round " << round);
       check_variants(limits, dice);
+    }
+  }
+}
+
+TEST_CASE("attention: variants agree in windows that end anywhere in a block") {
+  Dice dice(2);
+  for (const Limits& limits : {Limits{1, 150, 150, 8}, {2, 70, 140, 8}, {1, 140, 60, 8}, {5, 1, 133, 16}}) {
+    for (const int64_t window : {1, 7, 16, 17, 48, 65, 100}) {
+      INFO(limits.queries << " queries, " << limits.keys << " keys, window " << window);
+      Case problem(limits, kFloat32, dice);
+      problem.problem.causal = limits.queries > limits.keys ? Causal::kTopLeft : Causal::kBottomRight;
+      problem.problem.window = window;
+      check_variants(problem);
     }
   }
 }

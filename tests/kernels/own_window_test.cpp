@@ -95,5 +95,26 @@ TEST_CASE("whatever a hidden key holds, it changes no output of attention and no
   check_hidden({.causal = Causal::kTopLeft}, 70, token < 11, {0, 3}, {2, 3});
 }
 
+TEST_CASE("attention in a window is attention under that mask, whatever the keys behind it hold") {
+  manual_seed(5);
+  const AttentionOptions options{.causal = Causal::kBottomRight, .window = 9};
+  const Tensor token = arange(150);
+  const Tensor distance = token.unsqueeze(1) - token;
+  const std::vector<Tensor> operands = randn({4, 2, 150, 16}).unbind();
+  const std::vector<Tensor> expected = attended(operands, {.mask = logical_and(distance >= 0, distance < 9)});
+  for (const size_t operand : {1, 2}) {
+    // Key 70 is seen by the queries from 70 to 78, which see the keys from 62 to 78.
+    std::vector<Tensor> planted = operands;
+    planted[operand] = masked_fill(operands[operand], (token == 70).unsqueeze(1), std::nan(""));
+    const std::vector<Tensor> results = attended(planted, options);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Tensor spoilt = logical_and(token >= (i < 2 ? 70 : 62), token <= 78).unsqueeze(1);
+      check_close(masked_fill(results[i], spoilt, 0), masked_fill(expected[i], spoilt, 0), 1e-5, 1e-5);
+    }
+  }
+  check_throws([&] { attended(operands, {.window = 9}); }, "a window needs causal attention");
+  check_throws([&] { attended(operands, {.causal = Causal::kTopLeft, .window = -1}); }, "cannot be negative");
+}
+
 }  // namespace
 }  // namespace wick::test

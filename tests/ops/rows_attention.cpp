@@ -28,6 +28,7 @@ Values weights_of(const Query& query, const AttentionOptions& options) {
   const int64_t last = query.position + (options.causal == Causal::kBottomRight ? query.keys - query.queries : 0);
   const Array scores = generate(query.keys, [&](const Shape& key) {
     if (options.causal != Causal::kNone && key[0] > last) return kHidden;
+    if (options.window != 0 && key[0] <= last - options.window) return kHidden;
     double sum = 0;
     for (int64_t feature = 0; feature < query.features; ++feature) sum += query.product(key[0], feature);
     return scale * sum + query.bias(key[0]);
@@ -184,6 +185,9 @@ Rows attention_rows() {
               heads({2, 3, 4}, 2, 0, 4)}),
       padded(" causal", {.causal = Causal::kTopLeft}, {square, wide, tall}),
       padded(" causal from the end", {.causal = Causal::kBottomRight, .scale = 0.3}, {square, wide, tall, tiled}),
+      padded(" in a window", {.causal = Causal::kTopLeft, .window = 2}, {square, wide, tall}),
+      padded(" in a window from the end", {.dropout = 0.25, .causal = Causal::kBottomRight, .window = 4},
+             {square, wide, tall, tiled, heads({2, 1, 16}, 1, 21, 16)}),
       padded(" with dropout", {.dropout = 0.25}, {square, wide, tiled}),
       attention_row("attention with a bool mask", CALL(attention(x[0], x[1], x[2], {.mask = x[3]})), hiding({}),
                     with_masks),
@@ -199,6 +203,7 @@ Rows attention_rows() {
       packed("", some, others, {}),
       packed(" causal", some, some, {.causal = Causal::kTopLeft}),
       packed(" causal from the end", some, others, {.causal = Causal::kBottomRight}),
+      packed(" in a window", some, others, {.causal = Causal::kBottomRight, .window = 3}),
       packed(" with dropout", some, others, {.dropout = 0.25}),
       packed(" of many", many, many, {.dropout = 0.25, .causal = Causal::kTopLeft}),
   };
