@@ -1,50 +1,113 @@
 // Rotary positions: their frequencies, as a config stretches them, and their angles for a pass.
 #include <cmath>
+#include <functional>
 #include <numbers>
 
-#include "runtime/fail.h"
 #include "wick/models/blocks.h"
 #include "wick/modes.h"
 
 namespace wick::models {
+namespace {
+
+constexpr const char* kOriginal = "original_max_position_embeddings";  // the context that a model was first trained on
+constexpr const char* kShare = "partial_rotary_factor";
+constexpr double kLongestContext = 1 << 24;  // later positions are not exact in float32
+constexpr double kTurn = 2 * std::numbers::pi;
+
+// Each way to stretch a context divides the frequencies by a factor, but for a share of each that is kept.
+struct Stretch {
+  double factor = 1;
+  std::function<double(double pair, double frequency)> kept = [](double /*pair*/, double /*frequency*/) { return 0; };
+  double gain = 1;
+  double context = 0;
+};
+
+// Llama 3 keeps the frequencies that turn often within the original context.
+Stretch llama3(const Config& rope, double original) {
+  const double low = rope.positive("low_freq_factor", 0);
+  const double high = rope.positive("high_freq_factor", 0);
+  rope.require(high > low, "high_freq_factor must be above low_freq_factor");
+  return {rope.positive("factor", 0),
+          [=](double /*pair*/, double frequency) { return (original * frequency / kTurn - low) / (high - low); }};
+}
+
+// So does YaRN, on a ramp over the pairs, and it sharpens the scores to make up for the greater number of keys.
+Stretch yarn(const Config& rope, double original, double context, double features, double theta) {
+  rope.require(theta > 1, "YaRN needs a rope_theta above 1");
+  const auto pair_that_turns = [&](double times) {
+    return features / 2 * std::log(original / (kTurn * times)) / std::log(theta);
+  };
+  const double fast = pair_that_turns(rope.positive("beta_fast", 32));
+  const double slow = pair_that_turns(rope.positive("beta_slow", 1));
+  const bool rounds = rope.flag("truncate", true);
+  const double first = std::max(rounds ? std::floor(fast) : fast, 0.0);
+  const double last = std::min(rounds ? std::ceil(slow) : slow, features - 1);
+  const double ramp = last == first ? 0.001 : last - first;
+
+  const double factor = rope.positive("factor", context / original);
+  const auto gain_at = [&](double slope) { return 1 + 0.1 * slope * std::log(std::max(factor, 1.0)); };
+  const double above = rope["mscale"].value_or(0).real(0, kLongestContext);
+  const double below = rope["mscale_all_dim"].value_or(0).real(0, kLongestContext);
+  return {factor, [=](double pair, double /*frequency*/) { return 1 - (pair - first) / ramp; },
+          rope.positive("attention_factor", above > 0 && below > 0 ? gain_at(above) / gain_at(below) : gain_at(1)),
+          std::min(factor * original, kLongestContext)};
+}
+
+Stretch stretch_of(const Config& rope, int64_t features, int64_t context, double theta) {
+  const Json type_field = rope[rope.has("type") && !rope.has("rope_type") ? "type" : "rope_type"];
+  const std::string_view type = type_field.is_null() ? "default" : type_field.text();
+  if (type == "default" || type == "dynamic") return {};  // which differs only beyond the context
+  if (type == "linear") return {rope.positive("factor", 0)};
+  const auto original = static_cast<double>(rope.size(kOriginal, context));
+  if (type == "llama3") return llama3(rope, original);
+  if (type == "yarn") return yarn(rope, original, static_cast<double>(context), static_cast<double>(features), theta);
+  type_field.refuse("it has default, dynamic, linear, llama3 and yarn");
+}
+
+}  // namespace
 
 Rotary::Rotary(const std::vector<float>& frequencies) : frequencies_(std::make_shared<Tensor>(tensor(frequencies))) {}
 
-Rotary Rotary::read(const Config& config, int64_t head_size, int64_t context, double default_theta) {
-  config.require(head_size % 2 == 0, concat("rotary positions need an even head size, not ", head_size));
+Rotary Rotary::read(const Config& config, int64_t head_size, int64_t context, double default_theta,
+                    std::optional<double> default_share) {
   // Transformers 4 calls the object rope_scaling, and 5 rope_parameters. Of both, 5 reads the former.
   const Json object = config[config["rope_scaling"].is_set() ? "rope_scaling" : "rope_parameters"];
-  const Config rope(object.is_set() ? object : Json::object({}));
-  for (const Config& fields : {config, rope}) {
-    if (fields.positive("partial_rotary_factor", 1) != 1) fields["partial_rotary_factor"].refuse();
-  }
+  Config rope(object.is_set() ? object : Json::parse("{}", config.json().where()));
   config.refuse_if_set("rope_interleaved");
   rope.refuse_if_set("full_attention");  // parameters for each type of layer
+  for (const Config& fields : {config, rope}) {
+    if (!default_share && fields.positive(kShare, 1) != 1) fields[kShare].refuse();
+  }
+  const double share = rope.probability(kShare, config.probability(kShare, default_share.value_or(1)));
 
-  const Json type_field = rope[rope.has("type") && !rope.has("rope_type") ? "type" : "rope_type"];
-  const std::string_view type = type_field.is_null() ? "default" : type_field.text();
-  const bool is_plain = type == "default" || type == "dynamic";  // which differs only beyond the context
-  const bool is_llama3 = type == "llama3";
-  if (!is_plain && !is_llama3 && type != "linear") type_field.refuse("it has default, dynamic, linear and llama3");
-  const double theta = rope.positive("rope_theta", config.positive("rope_theta", default_theta));
-  const double factor = is_plain ? 1 : rope.positive("factor", 0);
+  // The config's own original context counts before the object's.
+  if (config.has(kOriginal)) {
+    std::vector<std::pair<std::string, Json>> fields;
+    for (const Json& field : rope.json().fields()) fields.emplace_back(field.name(), field);
+    fields.emplace_back(kOriginal, config.size(kOriginal, 0));
+    rope = Config(Json::parse(Json::object(fields).compact(), config.json().where()));
+  }
+  const auto features = static_cast<int64_t>(static_cast<double>(head_size) * share);
+  return of(rope, features, context, config.positive("rope_theta", default_theta));
+}
 
-  // Llama 3 keeps the frequencies that turn often within the context that it was first trained on.
-  constexpr const char* kOriginal = "original_max_position_embeddings";
-  const auto original = static_cast<double>(is_llama3 ? config.size(kOriginal, rope.size(kOriginal, context)) : 0);
-  const double low = is_llama3 ? rope.positive("low_freq_factor", 0) : 1;
-  const double high = is_llama3 ? rope.positive("high_freq_factor", 0) : 4;
-  config.require(high > low, "high_freq_factor must be above low_freq_factor");
+Rotary Rotary::of(const Config& parameters, int64_t features, int64_t context, double default_theta) {
+  parameters.require(features > 0 && features % 2 == 0, "rotary positions need an even head size, not ", features);
+  const double theta = parameters.positive("rope_theta", default_theta);
+  const Stretch stretch = stretch_of(parameters, features, context, theta);
 
   // They are rounded to float32 where Transformers rounds them, since a late position multiplies any difference.
   std::vector<float> frequencies;
-  for (int64_t i = 0; i < head_size; i += 2) {
-    const float exponent = static_cast<float>(i) / static_cast<float>(head_size);
+  for (int64_t pair = 0; pair < features / 2; ++pair) {
+    const float exponent = static_cast<float>(2 * pair) / static_cast<float>(features);
     const double plain = 1 / std::pow(static_cast<float>(theta), exponent);
-    const double kept = std::clamp((original * plain / (2 * std::numbers::pi) - low) / (high - low), 0.0, 1.0);
-    frequencies.push_back(static_cast<float>(kept * plain + (1 - kept) * plain / factor));
+    const double kept = std::clamp(stretch.kept(static_cast<double>(pair), plain), 0.0, 1.0);
+    frequencies.push_back(static_cast<float>(kept * plain + (1 - kept) * plain / stretch.factor));
   }
-  return Rotary(frequencies);
+  Rotary rotary(frequencies);
+  rotary.gain_ = stretch.gain;
+  rotary.context_ = std::max(context, static_cast<int64_t>(stretch.context));
+  return rotary;
 }
 
 Tensor Rotary::operator()(const Tensor& heads, const Pass& pass) const {
@@ -53,8 +116,8 @@ Tensor Rotary::operator()(const Tensor& heads, const Pass& pass) const {
   if (!sines.defined()) {
     const NoGradGuard no_grad;  // a checkpointed layer must save the same tensors whether or not it comes first
     const Tensor angles = (pass.positions.to(kFloat32).unsqueeze(1) * *frequencies_).to(heads.device());
-    cosines = cos(angles);
-    sines = sin(angles);
+    cosines = gain_ == 1 ? cos(angles) : gain_ * cos(angles);
+    sines = gain_ == 1 ? sin(angles) : gain_ * sin(angles);
   }
   const int64_t turned = 2 * frequencies_->numel();
   if (turned >= heads.size(-1)) return rotary_embedding(heads, cosines, sines);

@@ -24,7 +24,8 @@ void check_language_config(const Json& file, const Architecture& architecture) {
   const std::string own(architecture.class_name);
   for (const std::string& name : class_names(file)) {
     // The body may have been saved without its head, and Llama was once spelled LLaMA.
-    const bool is_body = name.ends_with("Model") && own.starts_with(name.substr(0, name.size() - 5));
+    const std::string_view suffix = name.ends_with("TextModel") ? "TextModel" : "Model";
+    const bool is_body = name.ends_with(suffix) && own.starts_with(name.substr(0, name.size() - suffix.size()));
     if (!is_body && strcasecmp(name.c_str(), own.c_str()) != 0)
       file["architectures"].refuse(concat("it has ", own, ", but not ", quote(name)));
   }
@@ -42,6 +43,22 @@ void require_full_attention(const Config& config, int64_t context) {
   for (const char* name : {"sliding_window", "attention_chunk_size"}) {
     if (config[name].is_set() && config[name].integer(1, INT32_MAX) < context) config[name].refuse();
   }
+}
+
+std::vector<bool> sliding_layers(const Config& config, int64_t depth,
+                                 const std::function<bool(int64_t layer)>& by_default) {
+  std::vector<bool> slides;
+  if (!config.has("layer_types")) {
+    for (int64_t layer = 0; layer < depth; ++layer) slides.push_back(by_default(layer));
+    return slides;
+  }
+  for (const std::string& type : config["layer_types"].texts()) {
+    slides.push_back(type == "sliding_attention");
+    if (!slides.back() && type != "full_attention")
+      config["layer_types"].refuse(concat("it has full_attention and sliding_attention, but not ", quote(type)));
+  }
+  config.require(std::ssize(slides) == depth, "there are ", std::ssize(slides), " layer_types for ", depth, " layers");
+  return slides;
 }
 
 void read_special_tokens(const Json& file, LanguageModelConfig& config) {

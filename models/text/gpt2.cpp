@@ -8,8 +8,7 @@ TransformerLayer gpt2_layer(const Scope& at, const Config& config, int64_t width
   const int64_t heads = config.size("num_attention_heads", config.size("n_head", 12));
   const int64_t inner = config.size("n_inner", 4 * width);
   const double eps = config.positive("layer_norm_epsilon", 1e-5);
-  config.require(width % heads == 0, "the width " + std::to_string(width) + " cannot be cut evenly into " +
-                                         std::to_string(heads) + " heads");
+  config.require(width % heads == 0, "the width ", width, " cannot be cut evenly into ", heads, " heads");
   const auto projection = [&](const char* name, int64_t inputs, int64_t outputs) {
     return at.linear(name, inputs, outputs, {.transposed = true});
   };

@@ -1,52 +1,74 @@
 // Llama: rotary positions, RMS norm, keys that several heads share, and a gated MLP.
-#include "wick/models/decoder.h"
+#include "wick/models/llama.h"
 
 namespace wick::models {
+
+LlamaParts::LlamaParts(const Config& config, const LlamaBiases& with_biases)
+    : vocab_size(config.size("vocab_size", 32000)),
+      context(config.size("max_position_embeddings", 2048)),
+      depth(config.size("num_hidden_layers", 32)),
+      width(config.size("hidden_size", 4096)),
+      inner(config.size("intermediate_size", 11008)),
+      heads(config.size("num_attention_heads", 32)),
+      key_heads(config.size("num_key_value_heads", heads)),
+      head_size(config.size("head_dim", width / heads)),
+      eps(config.positive("rms_norm_eps", 1e-6)),
+      dropout(config.probability("attention_dropout", 0)),
+      biases(with_biases) {
+  config.require(heads % key_heads == 0, heads, " heads cannot share ", key_heads, " key heads");
+}
+
+Attention LlamaParts::attention(const Scope& layer, const Rotary& rotary) const {
+  const Scope at = layer / "self_attn";
+  return {.query = at.linear("q_proj", width, heads * head_size, {.bias = biases.query_key_value}),
+          .key = at.linear("k_proj", width, key_heads * head_size, {.bias = biases.query_key_value}),
+          .value = at.linear("v_proj", width, key_heads * head_size, {.bias = biases.query_key_value}),
+          .output = at.linear("o_proj", heads * head_size, width, {.bias = biases.output}),
+          .dropout = at.dropout("dropout", dropout),
+          .head_size = head_size,
+          .causal = true,
+          .rotary = rotary};
+}
+
+Mlp LlamaParts::mlp(const Scope& layer, Activation activation) const {
+  const Scope at = layer / "mlp";
+  return {.gate = at.linear("gate_proj", width, inner, {.bias = biases.mlp}),
+          .up = at.linear("up_proj", width, inner, {.bias = biases.mlp}),
+          .down = at.linear("down_proj", inner, width, {.bias = biases.mlp}),
+          .activation = activation};
+}
+
+void LlamaDecoder::build(const Scope& at, const Config& config, const LlamaParts& llama, const Amend& amend) {
+  const Rotary rotary = Rotary::read(config, llama.head_size, llama.context);
+  const Activation activation = config.activation("hidden_act", Activation::kSilu);
+  vocab_size = llama.vocab_size;
+  context = rotary.context();
+
+  const Scope body = at.body("model");
+  body.ignore("*.inv_freq");  // older files hold the rotary frequencies
+  if (config.flag("tie_word_embeddings", false)) (body / "embed_tokens").tie(at / "lm_head");
+  embedding = body.embedding("embed_tokens", vocab_size, llama.width);
+  for (int64_t i = 0; i < llama.depth; ++i) {
+    const Scope place = body / "layers" / i;
+    TransformerLayer layer{.attention = llama.attention(place, rotary),
+                           .mlp = llama.mlp(place, activation),
+                           .attention_norm = place.rms_norm("input_layernorm", llama.width, llama.eps),
+                           .mlp_norm = place.rms_norm("post_attention_layernorm", llama.width, llama.eps)};
+    if (amend) amend(layer.attention, place / "self_attn", i);
+    layers.emplace_back(std::move(layer));
+  }
+  norm = body.rms_norm("norm", llama.width, llama.eps);
+  head = at.linear("lm_head", llama.width, vocab_size, {.bias = false});
+}
+
 namespace {
 
-class Llama final : public Decoder {
- public:
+struct Llama final : LlamaDecoder {
   Llama(const Scope& at, const Config& config) {
-    vocab_size = config.size("vocab_size", 32000);
-    context = config.size("max_position_embeddings", 2048);
-    const int64_t width = config.size("hidden_size", 4096);
-    const int64_t inner = config.size("intermediate_size", 11008);
-    const int64_t heads = config.size("num_attention_heads", 32);
-    const int64_t key_heads = config.size("num_key_value_heads", heads);
-    const int64_t head_size = config.size("head_dim", width / heads);
-    const double eps = config.positive("rms_norm_eps", 1e-6);
-    const ProjectionOptions in_attention{.bias = config.flag("attention_bias", false)};
-    const ProjectionOptions in_mlp{.bias = config.flag("mlp_bias", false)};
-    const Rotary rotary = Rotary::read(config, head_size, context);
-    config.require(heads % key_heads == 0,
-                   std::to_string(heads) + " heads cannot share " + std::to_string(key_heads) + " key heads");
-    require_full_attention(config, context);
-
-    const Scope body = at.body("model");
-    body.ignore("*.inv_freq");  // older files hold the rotary frequencies
-    if (config.flag("tie_word_embeddings", false)) (body / "embed_tokens").tie(at / "lm_head");
-    embedding = body.embedding("embed_tokens", vocab_size, width);
-    for (int64_t i = 0; i < config.size("num_hidden_layers", 32); ++i) {
-      const Scope layer = body / "layers" / i;
-      const Scope attention = layer / "self_attn";
-      layers.emplace_back(TransformerLayer{
-          .attention = {.query = attention.linear("q_proj", width, heads * head_size, in_attention),
-                        .key = attention.linear("k_proj", width, key_heads * head_size, in_attention),
-                        .value = attention.linear("v_proj", width, key_heads * head_size, in_attention),
-                        .output = attention.linear("o_proj", heads * head_size, width, in_attention),
-                        .dropout = attention.dropout("dropout", config.probability("attention_dropout", 0)),
-                        .head_size = head_size,
-                        .causal = true,
-                        .rotary = rotary},
-          .mlp = {.gate = layer.linear("mlp.gate_proj", width, inner, in_mlp),
-                  .up = layer.linear("mlp.up_proj", width, inner, in_mlp),
-                  .down = layer.linear("mlp.down_proj", inner, width, in_mlp),
-                  .activation = config.activation("hidden_act", Activation::kSilu)},
-          .attention_norm = layer.rms_norm("input_layernorm", width, eps),
-          .mlp_norm = layer.rms_norm("post_attention_layernorm", width, eps)});
-    }
-    norm = body.rms_norm("norm", width, eps);
-    head = at.linear("lm_head", width, vocab_size, {.bias = false});
+    const bool bias = config.flag("attention_bias", false);
+    const LlamaParts llama(config, {.query_key_value = bias, .output = bias, .mlp = config.flag("mlp_bias", false)});
+    require_full_attention(config, llama.context);
+    build(at, config, llama);
   }
 };
 

@@ -1,8 +1,9 @@
 // Runs a model, with the adapters that are named, on what FOLDER/inputs holds, and saves FOLDER/results.
 //
 // "tokens" give "logits", with row i under adapter i if there are several. "batches" give the "losses" of AdamW steps,
-// and leave the adapter in FOLDER/trained and the merged model in FOLDER/merged. The model "encoder" is a
-// TransformerEncoderLayer whose weights are in FOLDER/base: it turns "x" into "y".
+// and leave the adapter in FOLDER/trained and the merged model in FOLDER/merged. With "prompt", the first row's tokens
+// after so many go one by one through a cache, and give "cached". The weights get the dtype of "weights".
+// The model "encoder" is a TransformerEncoderLayer whose weights are in FOLDER/base: it turns "x" into "y".
 #include <cstdio>
 
 #include "wick/models/language_model.h"
@@ -40,9 +41,21 @@ Tensor take_steps(const models::LanguageModel& model, const NamedTensors& inputs
   return stack(losses);
 }
 
+Tensor run_cached(const models::LanguageModel& model, const std::vector<int64_t>& tokens, int64_t prompt) {
+  models::SequenceCache cache;
+  std::vector<Tensor> logits;
+  for (int64_t end = prompt; end <= std::ssize(tokens); ++end) {
+    const std::vector<int64_t> unread(tokens.begin() + cache.length(), tokens.begin() + end);
+    logits.push_back(model.logits({.sequences = {unread}, .caches = {&cache}}));
+  }
+  return cat(logits);
+}
+
 NamedTensors run_language_model(const std::string& name, const std::string& folder, const NamedTensors& inputs,
                                 const Names& adapters) {
-  const models::LanguageModel model = models::LanguageModel::load(name);
+  models::LanguageModelOptions options;
+  if (inputs.contains("weights")) options.weights = inputs.at("weights").dtype();
+  const models::LanguageModel model = models::LanguageModel::load(name, options);
   for (const std::string& adapter : adapters) {
     if (!adapter.empty()) models::load_adapter(model.adapters(), adapter, adapter);
   }
@@ -53,6 +66,8 @@ NamedTensors run_language_model(const std::string& name, const std::string& fold
   models::TokenBatch batch{.adapters = adapters.size() > 1 ? adapters : Names()};
   for (const Tensor& row : inputs.at("tokens").unbind()) batch.sequences.push_back(row.to_vector<int64_t>());
   results["logits"] = model.logits(batch).unflatten(0, inputs.at("tokens").sizes());
+  if (inputs.contains("prompt"))
+    results["cached"] = run_cached(model, batch.sequences[0], inputs.at("prompt").item<int64_t>());
   if (inputs.contains("batches")) {
     model.save_adapter(adapters[0], folder + "/trained");
     model.adapters().merge(adapters[0]);

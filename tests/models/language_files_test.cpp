@@ -110,7 +110,7 @@ TEST_CASE("language files: tied weights may have either name or both, and wrong 
 TEST_CASE("language files: what wick lacks is refused by name") {
   const std::string refused[][4] = {
       {"llama", "model_type", R"("mamba")", "mamba"},
-      {"llama", "rope_scaling", R"({"rope_type": "yarn", "factor": 2})", "yarn"},
+      {"llama", "rope_scaling", R"({"rope_type": "longrope", "factor": 2})", "longrope"},
       {"llama", "rope_scaling", R"({"type": "linear"})", "\"factor\" must be given"},
       {"llama", "is_causal", "false", "is_causal"},
       {"llama", "layer_types", R"(["full_attention", "sliding_attention"])", "layer_types"},

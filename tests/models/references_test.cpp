@@ -1,10 +1,6 @@
 // Compares whole models with Transformers, PEFT and timm, whose results tests/fixtures/make_references.py recorded.
 // It goes through files and the public API alone, so it holds however the models are written.
-#include <filesystem>
-#include <sstream>
-
-#include "tests/support/check.h"
-#include "tests/support/temp_dir.h"
+#include "tests/support/recorded_case.h"
 #include "wick/models/image_classifier.h"
 #include "wick/models/language_model.h"
 #include "wick/models/peft.h"
@@ -15,79 +11,19 @@ namespace {
 
 using models::LanguageModel;
 
-// The results are float64's, and their largest values are from 2 to 20.
-constexpr double kLogitError = 2e-5;
 constexpr double kImageLogitError = 2e-4;
 
-constexpr const char* kLanguageCases[] = {"gpt2",         "gpt2-untied",        "llama",
-                                          "llama-untied", "llama-older-fields", "llama-dynamic"};
-
-// The same values as draw() in the script gives.
-Tensor draw(const std::string& name, const Shape& shape, double centre, double spread) {
-  uint64_t state = 0xCBF29CE484222325;
-  for (const char byte : name) state = (state ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
-  const Tensor drawn = empty(shape);
-  for (float *value = drawn.data_ptr<float>(), *end = value + drawn.numel(); value != end; ++value) {
-    uint64_t x = state += 0x9E3779B97F4A7C15;
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
-    *value = static_cast<float>(centre + spread * (static_cast<double>(x >> 40) / 0x1p23 - 1));
-  }
-  return drawn;
-}
-
-// A recorded case, as the folder that its library loaded.
-struct Case {
-  explicit Case(const std::string& name) {
-    const std::string recorded = "tests/fixtures/references/" + name + "/";
-    std::istringstream lines(read_file(recorded + "weights.txt"));
-    for (std::string line; std::getline(lines, line);) {
-      std::istringstream words(line);
-      std::string weight;
-      double centre = 0;
-      double spread = 0;
-      words >> weight >> centre >> spread;
-      Shape shape;
-      for (int64_t size = 0; words >> size;) shape.push_back(size);
-      weights[weight] = draw(weight, shape, centre, spread).to(weight.ends_with("_tracked") ? kInt64 : kFloat32);
-    }
-    const std::string prefix = name.starts_with("lora") ? "adapter_" : "";
-    std::filesystem::copy(recorded + prefix + "config.json", folder.path());
-    safetensors::save(folder.path(prefix + "model.safetensors"), weights);
-    expected = safetensors::load(recorded + "results.safetensors").tensors;
-  }
-
-  std::vector<int64_t> tokens(int64_t row) const { return expected.at("tokens")[row].to_vector<int64_t>(); }
-  Tensor logits(const LanguageModel& model) const {
-    return model.logits({{tokens(0), tokens(1)}}).detach().view(expected.at("logits").sizes());
-  }
-  Tensor loss(const LanguageModel& model) const { return model.loss({{tokens(0)}, {tokens(1)}}); }
-  void check_logits(const LanguageModel& model) const {
-    check_close(logits(model), expected.at("logits"), 0, kLogitError);
-  }
-  bool is_missed_by(const LanguageModel& model) const {
-    return !mismatch(logits(model), expected.at("logits"), 0, kLogitError).empty();
-  }
-
-  TempDir folder;
-  NamedTensors weights;
-  NamedTensors expected;
-};
-
-TEST_CASE("references: GPT-2 and Llama give Transformers' logits and loss, at once and from a cache") {
-  for (const std::string name : kLanguageCases) {
+// Packed, from a cache, and after saving.
+void check_family(std::initializer_list<std::string> names) {
+  for (const std::string& name : names) {
     CAPTURE(name);
-    const Case recorded(name);
+    const RecordedCase recorded(name);
     const LanguageModel model = LanguageModel::load(recorded.folder.path());
     const NoGradGuard no_grad;
     recorded.check_logits(model);
     check_close(recorded.loss(model), recorded.expected.at("loss"), 0, kLogitError);
-
-    models::SequenceCache cache;
-    for (const int64_t token : recorded.tokens(1)) {
-      const Tensor expected = recorded.expected.at("logits")[1][cache.length()];
-      check_close(model.next_logits({.sequences = {{token}}, .caches = {&cache}})[0], expected, 0, kLogitError);
-    }
+    recorded.check_cached_logits(model, 1, 1);
+    recorded.check_cached_logits(model, 9, 6);
 
     const TempDir again;
     model.save(again.path());
@@ -95,9 +31,70 @@ TEST_CASE("references: GPT-2 and Llama give Transformers' logits and loss, at on
   }
 }
 
+// Replaces a text in the case's config.
+void edit_config(const RecordedCase& recorded, const std::string& from, const std::string& to) {
+  std::string config = read_file(recorded.folder.path("config.json"));
+  recorded.folder.write("config.json", config.replace(config.find(from), from.size(), to));
+}
+
+TEST_CASE("references: GPT-2 and Llama give Transformers' logits and loss, at once and from a cache") {
+  check_family({"gpt2", "gpt2-untied", "llama", "llama-untied", "llama-older-fields", "llama-dynamic"});
+}
+
+TEST_CASE("references: Mistral gives Transformers' logits past its window") {
+  check_family({"mistral", "mistral-layer-types"});
+}
+
+TEST_CASE("references: Qwen gives Transformers' logits past its window, and with YaRN") {
+  check_family({"qwen2", "qwen2-older-fields", "qwen3"});
+  // Its config has 32 positions, which YaRN stretches by 4.
+  CHECK(LanguageModel::load(RecordedCase("qwen2-older-fields").folder.path()).config().context == 128);
+}
+
+TEST_CASE("references: Gemma 3 gives Transformers' logits past its window") {
+  check_family({"gemma3", "gemma3-older-fields"});
+}
+
+TEST_CASE("references: Gemma 3 with a vision tower runs its text model, and is not saved without the rest") {
+  const RecordedCase recorded("gemma3-vision");
+  const LanguageModel model = LanguageModel::load(recorded.folder.path());
+  recorded.check_logits(model);
+  check_throws([&] { model.save(recorded.folder.path()); }, "without its vision tower");
+}
+
+TEST_CASE("references: each family runs on weights of 16 and 8 bits, close to Transformers' logits") {
+  for (const std::string name : {"mistral", "qwen2", "qwen3", "gemma3"}) {
+    const RecordedCase recorded(name);
+    const Tensor expected = recorded.expected.at("logits");
+    for (const auto& [dtype, share] : {std::pair(kFloat16, 0.003), std::pair(kInt8, 0.05)}) {
+      const Tensor error = recorded.logits(LanguageModel::load(recorded.folder.path(), {dtype})) - expected;
+      const auto found = sqrt(sum(error * error) / sum(expected * expected)).item<double>();
+      const bool is_close = found > share / 50 && found < share;  // or else the weights were not converted
+      CHECK_MESSAGE(is_close, name, ": ", found);
+    }
+  }
+}
+
+TEST_CASE("references: what a family lacks, or a config that is at odds with itself, is refused by name") {
+  const std::string refused[][4] = {
+      {"qwen2", "\"full_attention\"", "\"chunked_attention\"", "but not \"chunked_attention\""},
+      {"qwen2", "\"full_attention\",", "", "1 layer_types for 2 layers"},
+      {"qwen2", "\"use_sliding_window\": true", "\"use_sliding_window\": false", "use_sliding_window is off"},
+      {"qwen3", "\"yarn\"", "\"longrope\"", "longrope"},
+      {"mistral", "\"rope_type\"", "\"partial_rotary_factor\": 0.5, \"rope_type\"", "partial_rotary_factor"},
+      {"mistral", "\"sliding_window\": 5", "\"sliding_window\": 0", "sliding_window"},
+      {"gemma3", "\"sliding_window\": 5", "\"sliding_window\": null", "sliding_window"},
+      {"gemma3", "bidirectional_attention\": false", "bidirectional_attention\": true", "use_bidirectional_attention"}};
+  for (const auto& [name, from, to, message] : refused) {
+    const RecordedCase recorded(name);
+    edit_config(recorded, from, to);
+    check_throws([&] { LanguageModel::load(recorded.folder.path()); }, message);
+  }
+}
+
 TEST_CASE("references: a small fault in any weight or setting of a language model would be seen") {
   for (const std::string name : {"gpt2", "llama-untied"}) {
-    const Case recorded(name);
+    const RecordedCase recorded(name);
     for (const auto& entry : recorded.weights) {
       CAPTURE(entry.first);
       NamedTensors faulty = recorded.weights;
@@ -112,21 +109,27 @@ TEST_CASE("references: a small fault in any weight or setting of a language mode
                                    {"llama", "500.0", "510.0"},
                                    {"llama", "\"factor\": 8.0", "\"factor\": 7.0"},
                                    {"llama", "\"high_freq_factor\": 4.0", "\"high_freq_factor\": 4.1"},
-                                   {"llama-untied", "\"factor\": 3.0", "\"factor\": 3.1"}};
+                                   {"llama-untied", "\"factor\": 3.0", "\"factor\": 3.1"},
+                                   {"mistral", "\"sliding_window\": 5", "\"sliding_window\": 6"},
+                                   {"mistral", "\"sliding_window\": 5", "\"sliding_window\": null"},
+                                   {"qwen2-older-fields", "\"max_window_layers\": 1", "\"max_window_layers\": 0"},
+                                   {"qwen2-older-fields", "\"factor\": 4.0", "\"factor\": 4.1"},
+                                   {"gemma3", "softcapping\": 6.0", "softcapping\": 6.1"},
+                                   {"gemma3-older-fields", "base_freq\": 50.0", "base_freq\": 51.0"}};
   for (const auto& fault : faults) {
     CAPTURE(fault[1]);
-    const Case recorded(fault[0]);
-    std::string config = read_file(recorded.folder.path("config.json"));
-    recorded.folder.write("config.json", config.replace(config.find(fault[1]), fault[1].size(), fault[2]));
+    const RecordedCase recorded(fault[0]);
+    edit_config(recorded, fault[1], fault[2]);
     CHECK(recorded.is_missed_by(LanguageModel::load(recorded.folder.path())));
   }
 }
 
 TEST_CASE("references: adapters give PEFT's logits and gradients, and the same logits when merged") {
-  for (const auto& names : {std::pair("lora-gpt2", "gpt2"), std::pair("lora-llama", "llama-untied")}) {
+  for (const auto& names : {std::pair("lora-gpt2", "gpt2"), std::pair("lora-llama", "llama-untied"),
+                            std::pair("lora-qwen2", "qwen2"), std::pair("lora-gemma3", "gemma3")}) {
     CAPTURE(std::string(names.first));
-    const Case recorded(names.first);
-    const Case base(names.second);
+    const RecordedCase recorded(names.first);
+    const RecordedCase base(names.second);
     const LanguageModel model = LanguageModel::load(base.folder.path());
     CHECK(recorded.is_missed_by(model));
     models::load_adapter(model.adapters(), "a", recorded.folder.path());
@@ -153,7 +156,7 @@ TEST_CASE("references: adapters give PEFT's logits and gradients, and the same l
 }
 
 void check_resnet(const std::string& name) {
-  const Case recorded(name);
+  const RecordedCase recorded(name);
   models::ImageClassifier model = models::ImageClassifier::load(recorded.folder.path());
   nn::Layer& network = model.network();
   const NoGradGuard no_grad;

@@ -35,14 +35,23 @@ class Rotary {
   /// From the angle by which each pair of features turns with a step of position. If there are fewer than half as many
   /// as a head has features, only the first features turn.
   explicit Rotary(const std::vector<float>& frequencies);
-  /// As a config's rope_theta and its rope_scaling or rope_parameters say: default, dynamic, linear or llama3.
-  static Rotary read(const Config& config, int64_t head_size, int64_t context, double default_theta = 10000);
+  /// As a config's rope_theta and its rope_scaling or rope_parameters say: default, dynamic, linear, llama3 or yarn.
+  /// A family that turns only a share of each head gives the default of its partial_rotary_factor.
+  static Rotary read(const Config& config, int64_t head_size, int64_t context, double default_theta = 10000,
+                     std::optional<double> default_share = {});
+  /// The same from one object of such parameters, for a family that has several. It turns so many features of a head.
+  static Rotary of(const Config& parameters, int64_t features, int64_t context, double default_theta);
+
+  /// The positions that it is meant for: the context that it was given, or more if YaRN stretches that.
+  int64_t context() const { return context_; }
 
   /// Turns [tokens, heads, head size].
   Tensor operator()(const Tensor& heads, const Pass& pass) const;
 
  private:
   std::shared_ptr<const Tensor> frequencies_;
+  double gain_ = 1;  // of the features that turn
+  int64_t context_ = 0;
 };
 
 /// Attention over [tokens, heads, head size], in which each sequence also sees its cache, if any, and adds to it.

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "wick/json.h"
 #include "wick/ops/linear.h"
@@ -18,12 +19,15 @@ class Config {
   /// Throws unless it is an object.
   explicit Config(Json object) : object_(std::move(object)) { object_.expect(JsonKind::kObject); }
 
-  /// The whole object.
+  /// The same with a family's own defaults, for the fields that are missing. One that is null stays so.
+  Config with_defaults(const std::vector<std::pair<std::string, Json>>& fields) const;
+
+  /// The whole object, without those defaults.
   const Json& json() const { return object_; }
   /// A field as it is, which is null if it is missing.
-  Json operator[](std::string_view name) const { return object_[name]; }
+  Json operator[](std::string_view name) const;
   /// Whether a field is there and not null.
-  bool has(std::string_view name) const { return object_.has(name); }
+  bool has(std::string_view name) const { return !(*this)[name].is_null(); }
 
   /// A whole number from 1 to 2^24.
   int64_t size(std::string_view name, int64_t otherwise) const;
@@ -32,17 +36,26 @@ class Config {
   /// A number from 0 to 1.
   double probability(std::string_view name, double otherwise) const;
   /// True or false.
-  bool flag(std::string_view name, strict::Bool otherwise) const { return object_[name].boolean(otherwise); }
+  bool flag(std::string_view name, strict::Bool otherwise) const { return (*this)[name].boolean(otherwise); }
   /// One of Transformers' names for GELU in either form, SiLU and ReLU.
   Activation activation(std::string_view name, Activation otherwise) const;
 
   /// For a feature that would change the results and is not implemented: throws unless the field is empty or false.
   void refuse_if_set(std::string_view name) const;
-  /// Throws an error that names the file, unless the fields agree with each other.
-  void require(strict::Bool holds, const std::string& otherwise) const;
+  /// Throws an error that names the file, unless the fields agree with each other. Its message is made of texts and
+  /// whole numbers.
+  template <class... Parts>
+  void require(strict::Bool holds, const Parts&... message) const {
+    if (!holds) reject((text_of(message) + ...));
+  }
 
  private:
+  static std::string text_of(std::string_view text) { return std::string(text); }
+  static std::string text_of(strict::Int number) { return std::to_string(+number); }
+  [[noreturn]] void reject(const std::string& message) const;
+
   Json object_;
+  std::vector<Json> defaults_;  // the first that has a field counts
 };
 
 }  // namespace wick::models

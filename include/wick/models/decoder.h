@@ -31,9 +31,15 @@ class Decoder : public nn::Module {
   nn::Slot<nn::Layer> head;  ///< From the width to the vocabulary.
   /// The modules that LoRA adapts unless it is told others.
   std::vector<std::string> lora_targets = {"q_proj", "v_proj"};
+  /// A part of the checkpoint that was set aside, such as "vision tower". With one, the model refuses to be saved.
+  std::string left_out;
 };
 
 /// For a family in which each token sees all before it: throws if a config says otherwise.
 void require_full_attention(const Config& config, int64_t context);
+
+/// For a family with a sliding window: which layers have it. A config's layer_types decide, and else `by_default`.
+std::vector<bool> sliding_layers(const Config& config, int64_t depth,
+                                 const std::function<bool(int64_t layer)>& by_default);
 
 }  // namespace wick::models
