@@ -38,6 +38,22 @@ run_core() {
   lacks "$optional_libraries" "${1##*/} uses only the core, but loads more" ldd "$1"
 }
 
+# check_own_architecture PROGRAM: examples/gpt_neox.cpp, with the tokenizer in $outside/base.
+check_own_architecture() {
+  say "An architecture of the user's own"
+  local model=$outside/neox text='The lamp burns low while the owl calls'
+  "$1" new "$model"
+  cp "$outside/base/tokenizer.json" "$model"
+  echo "$text" >"$outside/lamp.txt"
+  has '^the perplexity is [1-9]' "LoRA gives no score" "$1" lora "$model" "$outside/lamp.txt" "$model-adapter"
+  "$1" generate "$model" "$text" >"$outside/bare.txt"
+  "$1" generate "$model-adapter" "$text" >"$outside/adapted.txt"
+  if cmp -s "$outside/bare.txt" "$outside/adapted.txt"; then fail "the adapter changes nothing"; fi
+  has '^port [1-9]' "the server does not start" "$1" serve "$model-adapter" 0 </dev/null
+  has 'neox::GptNeoX' "the program has no symbols" nm -C "$1"
+  lacks 'Gpt2|Llama|Mistral|Qwen|Gemma' "a program links architectures that it does not name" nm -C "$1"
+}
+
 check_cmake_package() {
   say "find_package, from the .tar.gz"
   local build=$outside/installed answer
@@ -47,6 +63,7 @@ check_cmake_package() {
   run_core "$build/regression"
   mkdir "$outside/base"
   "$build/language" "$outside/base"
+  check_own_architecture "$build/gpt_neox"
 
   say "find_package, where no optional library can be found"
   local bare=(-DCMAKE_PREFIX_PATH="$1"
@@ -165,7 +182,7 @@ check_packages() {
   outside=$(realpath "$(mktemp -d)")
   trap 'rm -rf "$outside"' EXIT
   cp -R tests/package "$outside/programs"
-  cp examples/mlp.cpp examples/teach.c "$outside/programs"
+  cp examples/{gpt_neox.cpp,mlp.cpp,teach.c} "$outside/programs"
   cp --parents tests/support/byte_tokenizer.h "$outside/programs"
 
   say "cpack"

@@ -18,9 +18,9 @@ int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const std::string folder = argv[1];
   std::ofstream(folder + "/tokenizer.json") << test::byte_tokenizer_json();
-  const models::LanguageModel model(
-      {.vocab_size = 257, .context = 64, .layers = 1, .hidden_size = 32, .heads = 2, .eos = {256}}, {},
-      data::Tokenizer::load(folder + "/tokenizer.json"));
+  const Json config = Json::parse(R"({"model_type": "gpt2", "vocab_size": 257, "n_positions": 64, "n_layer": 1,
+      "n_embd": 32, "n_head": 2, "eos_token_id": 256, "attn_pdrop": 0, "embd_pdrop": 0, "resid_pdrop": 0})");
+  const models::LanguageModel model(config, {}, data::Tokenizer::load(folder + "/tokenizer.json"));
   const auto sequences = model.tokenize({.items = {{.text = "The lamp burns low while the owl calls"}}});
   optim::Adam optimizer(model.network().parameters(), {.lr = 0.01});
   for (int step = 0; step < 150; ++step) {
