@@ -3,7 +3,7 @@
 
 namespace wick::models {
 
-Architectures decoder_architectures() { return {kGpt2, kLlama}; }
+Architectures decoder_architectures() { return {kGpt2, kLlama, kMistral, kQwen2, kQwen3, kGemma3Text, kGemma3}; }
 
 Architectures all_architectures() {
   Architectures all;

@@ -13,7 +13,7 @@ namespace wick::kernels::WICK_ISA {
 namespace {
 
 constexpr int64_t kBlockFloats = 8192 * kLanes;  // of b, which take half of the usual L2 cache
-constexpr int64_t kBlockDepth = 32 * kLanes;
+constexpr int64_t kBlockDepth = 256;  // the longest chain of FMAs: the rounding error grows with its square root
 constexpr int64_t kBlockColumns = 1024;
 constexpr int64_t kKeptFloats = 2 * kBlockFloats;  // of b, that a worker may hold on to between tasks
 constexpr int64_t kTaskRows = 96 * kTileRows;      // where each task packs b anew
@@ -22,9 +22,9 @@ constexpr int64_t kTaskProducts = 1 << 17;         // fewer are not worth handin
 constexpr int64_t kStoreCost = 16;                 // of an element of c, in products
 constexpr int64_t kShallow = 16;                   // a tile of less depth is over before a fetch could arrive
 
-// A column-major a is packed this many rows at a time, which are whole vectors. Half the depth keeps a strip in L1.
+// A column-major a is packed this many rows at a time, which are whole vectors. Its depth keeps a strip in L1.
 constexpr int64_t kGroupRows = kTileRows * kLanes / 2;
-constexpr int64_t kGroupDepth = kBlockDepth / 2;
+constexpr int64_t kGroupDepth = 16 * kLanes;
 // A strip this shallow that has no whole tile is a whole group high, or starting it would cost more than its products.
 constexpr int64_t kNarrowDepth = 64;
 

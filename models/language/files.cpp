@@ -91,6 +91,8 @@ LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageMod
 
 void LanguageModel::save(const std::string& folder) const {
   const Origin& origin = state_->origin;
+  if (const std::string& part = state_->decoder.left_out; !part.empty())
+    fail(printable(folder), "the model was loaded without its ", part, ", and so cannot be saved; save an adapter");
   if (origin.config && has_tokenizer()) origin.check_no_other_settings(folder);
   if (adapters().is_merged() && exists(path_in(folder, kAdapterConfigFile)))
     fail(printable(folder), "this folder holds an adapter, which loading would apply a second time; choose another");

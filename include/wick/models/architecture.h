@@ -45,6 +45,11 @@ using Architectures = std::vector<Architecture>;
 /// @{
 extern const Architecture kGpt2;
 extern const Architecture kLlama;
+extern const Architecture kMistral;
+extern const Architecture kQwen2;
+extern const Architecture kQwen3;
+extern const Architecture kGemma3Text;
+extern const Architecture kGemma3;
 /// @}
 /// All of those.
 Architectures decoder_architectures();
