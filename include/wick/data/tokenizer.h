@@ -1,8 +1,10 @@
-// Turns text into a language model's ids and back. docs/data.md lists the tokenizers that it reads.
+// Turns text into a model's ids and back. docs/tokenizers.md lists the tokenizers that it reads.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,14 +13,44 @@
 
 namespace wick::data {
 
-/// Byte-level BPE with the ids of Hugging Face's `tokenizers`. It never changes, so copies share their tables and
-/// several threads may use one at once.
+/// The bytes of a text from `begin` up to `end`.
+struct ByteRange {
+  size_t begin = 0;
+  size_t end = 0;
+
+  /// Whether both ends are equal.
+  bool operator==(const ByteRange&) const = default;
+};
+
+/// How Tokenizer::tokenize() and tokenize_pair() work. The truncation and padding of a tokenizer.json never apply.
+struct TokenizeOptions {
+  bool add_special_tokens = true;  ///< what the template puts around the texts, such as [CLS] and [SEP]
+  /// The most tokens, those of the template included. More are cut as by Transformers' "longest_first".
+  std::optional<int64_t> max_length{};
+  bool with_offsets = true;  ///< false is quicker, and leaves Encoding::offsets empty
+};
+
+/// The tokens of a text or of a pair of texts. Each vector has one entry for each token.
+struct Encoding {
+  std::vector<int64_t> ids;
+  std::vector<int64_t> type_ids;
+  std::vector<ByteRange> offsets;  ///< in the token's own text, as it was given; {0, 0} for a token of the template
+  std::vector<int64_t> words;      ///< the number of the token's word in its own text; -1 for a token of the template
+  std::vector<int64_t> sequences;  ///< 0 for the first text, 1 for the second, and -1 for a token of the template
+  std::vector<bool> special;       ///< true for a token of the template, as in Transformers' special_tokens_mask
+  int64_t truncated = 0;           ///< the number of tokens that max_length cut off
+};
+
+/// BPE, WordPiece or Unigram, with the ids of Transformers' AutoTokenizer. It never changes, so copies share their
+/// tables and several threads may use one at once.
 class Tokenizer {
  public:
-  /// Reads a tokenizer.json, and the tokenizer_config.json, special_tokens_map.json and added_tokens.json beside it, as
-  /// AutoTokenizer does. A setting that would change the ids and is not implemented is an error that names it.
+  /// `path` is a tokenizer.json, BERT's vocab.txt, or a folder with either. It also reads the tokenizer_config.json,
+  /// special_tokens_map.json and added_tokens.json beside it, and the model's config.json, as AutoTokenizer does. A
+  /// stage or a setting that would change the ids and is not implemented is an error that names it.
   static Tokenizer load(const std::string& path);
-  /// Writes the files that were loaded again, each atomically. The others go beside a `path` named tokenizer.json.
+  /// Writes the files that were loaded again, each atomically, into the folder `path` or beside a `path` named
+  /// tokenizer.json. Under any other name it writes the tokenizer.json alone.
   void save(const std::string& path) const;
 
   /// The ids of `text`, which must be UTF-8. `add_special_tokens` adds what the file's template puts around a text,
@@ -26,6 +58,17 @@ class Tokenizer {
   std::vector<int64_t> encode(std::string_view text, bool add_special_tokens = true) const;
   /// Calls `take` with each of those ids in turn, for a text too long to hold them all.
   void for_each_id(std::string_view text, bool add_special_tokens, const std::function<void(int64_t)>& take) const;
+  /// As encode(), for a prompt in which the ranges `plain` are what a user typed. No special token, and no added token
+  /// but one of white space alone, is taken from them, even in part. All else is tokenized as the whole text would be.
+  /// The ranges may come in any order, and may be empty or overlap.
+  std::vector<int64_t> encode_prompt(std::string_view text, const std::vector<ByteRange>& plain,
+                                     bool add_special_tokens = false) const;
+  /// The ids with all that is known about them, for one text or for two that a model takes together.
+  /// @{
+  Encoding tokenize(std::string_view text, const TokenizeOptions& options = {}) const;
+  Encoding tokenize_pair(std::string_view first, std::string_view second, const TokenizeOptions& options = {}) const;
+  /// @}
+
   /// Always valid UTF-8: bytes that form no character become U+FFFD. An id that has no token gives nothing, since
   /// models pad their vocabulary. A negative id is an error.
   std::string decode(const std::vector<int64_t>& ids, bool skip_special_tokens = false) const;
@@ -34,6 +77,15 @@ class Tokenizer {
   int64_t size() const;
   /// The id of a token as the file spells it, such as "<|endoftext|>" or "Ġthe".
   std::optional<int64_t> find(std::string_view token) const;
+  /// That spelling. It is empty for an id that has no token.
+  std::string_view spelling(int64_t id) const;
+  /// Whether decode() can skip it as a special token.
+  bool is_special(int64_t id) const;
+  /// The special tokens that the settings name, such as "</s>" for "eos_token". A role that is not filled is left out.
+  const std::map<std::string, std::string>& special_tokens() const;
+  /// The model_max_length of tokenizer_config.json, unless it is missing or stands for no limit. Nothing is cut to it
+  /// unasked.
+  std::optional<int64_t> max_length() const;
 
  private:
   friend class TextStream;
@@ -50,7 +102,7 @@ class TextStream {
 
   /// The text that is now complete, which may be none.
   std::string add(int64_t id);
-  /// U+FFFD if a character was left unfinished, and otherwise nothing. The stream can then start again.
+  /// The text that was held back, in which an unfinished character is U+FFFD. The stream can then start again.
   std::string finish();
 
  private:
