@@ -5,53 +5,52 @@
 #include <span>
 #include <utility>
 
+#include "data/tokenizer/characters.h"
 #include "data/tokenizer/pattern.h"
-#include "runtime/utf8.h"
+#include "runtime/fail.h"
 
-namespace wick::data {
+namespace wick::data::tokenizing {
 namespace {
 
 // Both are empty if the text is.
 std::string_view first_character(std::string_view text) {
-  std::string_view rest = text;
-  if (!rest.empty()) take_code_point(rest);
-  return text.substr(0, text.size() - rest.size());
+  size_t end = 0;
+  if (!text.empty()) next_character(text, end);
+  return text.substr(0, end);
 }
 
 std::string_view last_character(std::string_view text) {
-  size_t start = text.size();
-  while (start > 0 && is_continuation(text[--start])) continue;
-  return text.substr(start);
+  return text.empty() ? text : text.substr(previous_character(text, text.size()));
 }
 
-bool matches(const Pattern& pattern, std::string_view character) {
+bool matches(const Pattern& pattern, std::string_view text) {
   bool found = false;
-  if (!character.empty()) pattern.for_each_match(character, [&](size_t, size_t) { found = true; });
+  if (!text.empty()) pattern.for_each_match(text, [&](size_t, size_t) { found = true; });
   return found;
 }
 
-bool is_space(std::string_view character) {
-  static const Pattern kSpace(R"(\s)", "encode");
-  return matches(kSpace, character);
-}
+bool is_space(std::string_view character) { return !character.empty() && is_white_space(take_code_point(character)); }
 
-// Unicode's word characters, which include the two joiners and the letters in circles and squares.
 bool is_word(std::string_view character) {
-  static const Pattern kWord(R"([\p{L}\p{M}\d\p{Nl}\p{Pc}\x{200C}\x{200D}\x{24B6}-\x{24E9})"
-                             R"(\x{1F130}-\x{1F149}\x{1F150}-\x{1F169}\x{1F170}-\x{1F189}])",
-                             "encode");
+  static const Pattern kWord(concat('[', kWordCharacters, ']'), "encode");
   return matches(kWord, character);
 }
 
 }  // namespace
 
+bool looks_like_markup(std::string_view token) {
+  static const Pattern kSign(R"([^\p{L}\p{M}\p{N}\s▁])", "encode");
+  return first_character(token) != token && matches(kSign, token);
+}
+
 AddedTokens::AddedTokens(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)) {
+  std::erase_if(tokens_, [](const AddedToken& token) { return token.text.empty(); });
   std::ranges::stable_sort(tokens_, {}, &AddedToken::text);
   for (const AddedToken& token : tokens_) first_bytes_.set(static_cast<unsigned char>(token.text.front()));
 }
 
-const AddedToken* AddedTokens::longest_prefix(std::string_view text) const {
-  if (!first_bytes_[static_cast<unsigned char>(text.front())]) return nullptr;
+const AddedToken* AddedTokens::longest_at(const Piece& piece, size_t start, const PlainText& plain) const {
+  const std::string_view text = piece.text.substr(start);
   const AddedToken* longest = nullptr;
   std::span<const AddedToken> candidates = tokens_;
   for (size_t i = 0; i < text.size() && !candidates.empty(); ++i) {
@@ -61,16 +60,20 @@ const AddedToken* AddedTokens::longest_prefix(std::string_view text) const {
     const int byte = static_cast<unsigned char>(text[i]);
     candidates = {std::ranges::lower_bound(candidates, byte, {}, byte_of),
                   std::ranges::upper_bound(candidates, byte, {}, byte_of)};
-    if (!candidates.empty() && candidates.front().text.size() == i + 1) longest = &candidates.front();
+    if (candidates.empty() || candidates.front().text.size() != i + 1) continue;
+    if (plain.allows(candidates.front().id, piece, start, start + i + 1)) longest = &candidates.front();
   }
   return longest;
 }
 
-void AddedTokens::split(std::string_view text, std::vector<int64_t>& ids,
-                        const std::function<void(std::string_view)>& between) const {
+void AddedTokens::split(const Piece& piece, const PlainText& plain,
+                        const std::function<void(int32_t, const Piece&)>& found,
+                        const std::function<void(const Piece&)>& between) const {
+  const std::string_view text = piece.text;
   size_t done = 0;
-  for (size_t position = 0; position < text.size();) {
-    const AddedToken* token = longest_prefix(text.substr(position));
+  for (size_t position = 0; position < text.size() && !tokens_.empty();) {
+    const bool may_start = first_bytes_[static_cast<unsigned char>(text[position])];
+    const AddedToken* token = may_start ? longest_at(piece, position, plain) : nullptr;
     size_t start = position;
     position += token == nullptr ? 1 : token->text.size();
     if (token == nullptr || token->is_text) continue;
@@ -85,11 +88,11 @@ void AddedTokens::split(std::string_view text, std::vector<int64_t>& ids,
     if (token->strip_right) {
       for (end = std::max(end, done); is_space(after());) end += after().size();
     }
-    if (start > done) between(text.substr(done, start - done));
-    if (start < end) ids.push_back(token->id);
+    if (start > done) between(piece.part(done, start));
+    if (start < end) found(token->id, piece.part(start, end));
     done = end;
   }
-  if (done < text.size()) between(text.substr(done));
+  if (done < text.size()) between(piece.part(done, text.size()));
 }
 
-}  // namespace wick::data
+}  // namespace wick::data::tokenizing

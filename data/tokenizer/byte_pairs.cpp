@@ -1,49 +1,17 @@
-// Reads a BPE model, and merges the bytes of a word in the order of their ranks.
-#include "data/tokenizer/byte_pairs.h"
+// Byte-pair encoding: merges the bytes or characters of a word in the order of their ranks.
+#include <bitset>
+#include <optional>
 
-#include <algorithm>
-#include <bit>
-
-#include "data/text/unicode.h"
+#include "data/tokenizer/characters.h"
+#include "data/tokenizer/model.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
-#include "runtime/utf8.h"
 
-namespace wick::data {
+namespace wick::data::tokenizing {
 namespace {
 
-// The visible characters of Latin-1 spell themselves, and the other 68 bytes take the characters from U+0100 on.
-struct Alphabet {
-  std::array<int16_t, 256> character_of{};
-  std::array<int16_t, 256 + 68> byte_of{};  // or -1
-};
-
-constexpr Alphabet kAlphabet = [] {
-  Alphabet alphabet;
-  alphabet.byte_of.fill(-1);
-  int16_t spare = 256;
-  for (int16_t byte = 0; byte < 256; ++byte) {
-    const bool is_visible = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-    alphabet.character_of[byte] = is_visible ? byte : spare++;
-    alphabet.byte_of[alphabet.character_of[byte]] = byte;
-  }
-  return alphabet;
-}();
-
-size_t table_size(size_t entries) { return std::bit_ceil(entries + entries / 2 + 1); }
-
-void refuse_other_models(const Json& model) {
-  // The oldest files name no type.
-  const Json type = model["type"];
-  if (!type.is_null() && type.text() != "BPE") type.refuse_as("the model type", "wick has byte-level BPE");
-  if (model["byte_fallback"].boolean(false)) {
-    model["byte_fallback"].refuse_as("byte_fallback", "wick has byte-level BPE, not SentencePiece's");
-  }
-  if (model.has("dropout") && model["dropout"].real() != 0) model["dropout"].refuse_as("dropout");
-  for (const char* name : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!model[name].is_null() && !model[name].text().empty()) model[name].refuse_as(name);
-  }
-}
+// From this many symbols on, a word is cut where no merge reaches across. To SentencePiece a whole text is one word.
+constexpr size_t kShortRun = 16;
 
 // A merge is "a b" or ["a", "b"].
 std::pair<std::string_view, std::string_view> merge_parts(const Json& merge, uint32_t rank) {
@@ -56,105 +24,119 @@ std::pair<std::string_view, std::string_view> merge_parts(const Json& merge, uin
   fail(merge.where(), "merge ", rank + 1, " is not a pair of tokens");
 }
 
-}  // namespace
+class BytePairs final : public TokenModel {
+ public:
+  explicit BytePairs(const ModelSource& source);
 
-void append_token_bytes(std::string& bytes, std::string_view spelling) {
-  const size_t start = bytes.size();
-  for (std::string_view rest = spelling; !rest.empty();) {
-    const auto code = static_cast<size_t>(take_code_point(rest));
-    if (code >= kAlphabet.byte_of.size() || kAlphabet.byte_of[code] < 0) {
-      bytes.resize(start);
-      bytes += spelling;
-      return;
-    }
-    bytes += static_cast<char>(kAlphabet.byte_of[code]);
+  void encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const override;
+
+ private:
+  struct Merge {
+    int32_t left = kNoToken;
+    int32_t right = kNoToken;
+    int32_t merged = kNoToken;
+    uint32_t rank = 0;
+  };
+
+  void read_merges(const Json& merges);
+  // Where a merge is in the table, or else the free place where it belongs.
+  size_t merge_slot(int32_t left, int32_t right) const;
+  // The two bytes that meet between two tokens.
+  size_t seam(int32_t left, int32_t right) const;
+  int32_t find_word(std::string_view word, std::string& spelling) const;
+  void merge_symbols(const Piece& word, const PlainText& plain, ModelScratch& scratch) const;
+
+  const Vocabulary& vocabulary_;
+  std::vector<Merge> merges_;            // a hash table
+  std::bitset<256 * 256> seams_;         // those that some merge closes
+  std::array<int32_t, 256> byte_ids_{};  // of symbols that are one byte
+  ByteFallback fallback_;
+  int32_t unknown_ = kNoToken;
+  bool takes_bytes_;
+  bool fuse_unknown_;
+  bool ignore_merges_;  // a word that is a token is taken whole
+};
+
+BytePairs::BytePairs(const ModelSource& source)
+    : vocabulary_(source.vocabulary),
+      fallback_(source),
+      takes_bytes_(source.takes_bytes),
+      fuse_unknown_(source.options["fuse_unk"].boolean(false)),
+      ignore_merges_(source.options["ignore_merges"].boolean(false)) {
+  const Json& options = source.options;
+  if (options.has("dropout") && options["dropout"].real() != 0) options["dropout"].refuse_as("dropout");
+  for (const char* name : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (options.has(name) && !options[name].text().empty()) options[name].refuse_as(name);
   }
-}
-
-BytePairs::BytePairs(const Json& model) {
-  refuse_other_models(model);
-  fuse_unknown_ = model["fuse_unk"].boolean(false);
-  ignore_merges_ = model["ignore_merges"].boolean(false);
-  read_vocabulary(model["vocab"]);
-  read_merges(model["merges"]);
+  read_merges(source.file["merges"]);
+  bool has_all_bytes = true;
   for (int byte = 0; byte < 256; ++byte) {
     std::string character;
-    append_character(character, kAlphabet.character_of[byte]);
-    byte_ids_[byte] = find(character);
+    append_character(character, takes_bytes_ ? byte_character(static_cast<unsigned char>(byte)) : byte);
+    byte_ids_[byte] = vocabulary_.find(character);
+    has_all_bytes &= (takes_bytes_ ? byte_ids_[byte] : fallback_.id(static_cast<char>(byte))) != kNoToken;
   }
-  if (const Json unknown = model["unk_token"]; !unknown.is_null() && std::ranges::count(byte_ids_, kNoToken) > 0) {
-    unknown_ = find(unknown.text());
-    if (unknown_ == kNoToken) fail(model.where(), "the vocabulary lacks its unk_token ", quote(unknown.text()));
-  }
-}
-
-void BytePairs::read_vocabulary(const Json& vocabulary) {
-  const std::vector<Json> tokens = vocabulary.fields();
-  id_table_.assign(table_size(tokens.size()), kNoToken);
-  spans_.reserve(tokens.size());
-  for (const Json& token : tokens) {
-    const auto id = static_cast<int32_t>(token.integer(0, kMostTokens - 1));
-    if (!spelling(id).empty()) {
-      fail(token.where(), "the tokens ", quote(spelling(id)), " and ", quote(token.name()), " both have the id ", id);
-    }
-    if (id >= size()) spans_.resize(id + 1);
-    spans_[id] = {static_cast<uint32_t>(spellings_.size()), static_cast<uint32_t>(token.name().size())};
-    spellings_ += token.name();
-    id_table_[id_slot(token.name())] = id;
-    ++count_;
-  }
-  spellings_.shrink_to_fit();
+  if (options.has("unk_token") && !has_all_bytes) unknown_ = read_unknown_token(source);
 }
 
 void BytePairs::read_merges(const Json& merges) {
   const std::vector<Json> items = merges.items();
-  merge_table_.resize(table_size(items.size()));
+  merges_.resize(table_size(items.size()));
   std::string joined;
   uint32_t rank = 0;
   for (const Json& item : items) {
     if (item.is(JsonKind::kString) && item.text().starts_with("#version")) continue;  // the header of a merges.txt
     const auto id_of = [&](std::string_view token) {
-      const int32_t id = find(token);
+      const int32_t id = vocabulary_.find(token);
       if (id == kNoToken) fail(item.where(), "merge ", rank + 1, " needs ", quote(token), ", which is not a token");
       return id;
     };
     const auto [left, right] = merge_parts(item, rank);
     const Merge merge{id_of(left), id_of(right), id_of(joined.assign(left).append(right)), rank};
-    merge_table_[merge_slot(merge.left, merge.right)] = merge;
+    merges_[merge_slot(merge.left, merge.right)] = merge;
+    seams_.set(seam(merge.left, merge.right));
     ++rank;
-  }
-}
-
-std::string_view BytePairs::spelling(int64_t id) const {
-  if (id >= size()) return {};
-  return {spellings_.data() + spans_[id].start, spans_[id].size};
-}
-
-size_t BytePairs::id_slot(std::string_view spelling) const {
-  for (size_t slot = std::hash<std::string_view>()(spelling);; ++slot) {
-    slot &= id_table_.size() - 1;
-    if (id_table_[slot] == kNoToken || this->spelling(id_table_[slot]) == spelling) return slot;
   }
 }
 
 size_t BytePairs::merge_slot(int32_t left, int32_t right) const {
   constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
   for (size_t slot = (static_cast<uint64_t>(left) * kMostTokens + right) * kGoldenRatio >> 36;; ++slot) {
-    slot &= merge_table_.size() - 1;
-    const Merge& merge = merge_table_[slot];
+    slot &= merges_.size() - 1;
+    const Merge& merge = merges_[slot];
     if (merge.merged == kNoToken || (merge.left == left && merge.right == right)) return slot;
   }
 }
 
+size_t BytePairs::seam(int32_t left, int32_t right) const {
+  const std::string_view before = vocabulary_.spelling(left);
+  const std::string_view after = vocabulary_.spelling(right);
+  if (before.empty() || after.empty()) return 0;
+  return static_cast<unsigned char>(before.back()) * 256U + static_cast<unsigned char>(after.front());
+}
+
+int32_t BytePairs::find_word(std::string_view word, std::string& spelling) const {
+  if (word.size() > vocabulary_.longest()) return kNoToken;
+  if (!takes_bytes_) return vocabulary_.find(word);
+  spelling.clear();
+  for (const char byte : word) append_character(spelling, byte_character(byte));
+  return vocabulary_.find(spelling);
+}
+
 // The symbols form a linked list and the possible merges a heap, so that a word of n bytes takes n log n steps.
-void BytePairs::merge_symbols(Scratch& scratch) const {
+void BytePairs::merge_symbols(const Piece& word, const PlainText& plain, ModelScratch& scratch) const {
   auto& symbols = scratch.symbols;
   auto& queue = scratch.queue;
   const auto end = static_cast<int32_t>(symbols.size());
   const auto is_later = [](const auto& one, const auto& other) { return one.order > other.order; };
   const auto merge_at = [&](int32_t position) {
-    if (position < 0 || symbols[position].id == kNoToken || symbols[position].next == end) return Merge{};
-    return merge_table_[merge_slot(symbols[position].id, symbols[symbols[position].next].id)];
+    if (position < 0 || symbols[position].token.id == kNoToken || symbols[position].next == end) return Merge{};
+    const WordToken& left = symbols[position].token;
+    const WordToken& right = symbols[symbols[position].next].token;
+    const Merge& merge = merges_[merge_slot(left.id, right.id)];
+    const bool is_allowed = plain.allows(merge.merged, word, left.begin, right.end) ||
+                            previous_character(word.text, right.end) == left.begin;
+    return is_allowed ? merge : Merge{};
   };
   const auto offer = [&](int32_t position) {
     const Merge merge = merge_at(position);
@@ -169,38 +151,67 @@ void BytePairs::merge_symbols(Scratch& scratch) const {
     const int32_t merged = queue.back().merged;
     queue.pop_back();
     if (merge_at(position).merged != merged) continue;  // another merge took one of the two first
-    Scratch::Symbol& left = symbols[position];
-    Scratch::Symbol& right = symbols[left.next];
-    left.id = merged;
+    ModelScratch::Symbol& left = symbols[position];
+    ModelScratch::Symbol& right = symbols[left.next];
+    left.token = {merged, left.token.begin, right.token.end};
     left.next = right.next;
-    right.id = kNoToken;
+    right.token.id = kNoToken;
     if (left.next != end) symbols[left.next].previous = position;
     offer(left.previous);
     offer(position);
   }
+  for (const ModelScratch::Symbol& symbol : symbols) {
+    if (symbol.token.id != kNoToken) scratch.tokens.push_back(symbol.token);
+  }
+  symbols.clear();
 }
 
-void BytePairs::encode(std::string_view word, Scratch& scratch, std::vector<int64_t>& ids) const {
-  if (word.size() > INT32_MAX) fail("encode", "a word has ", word.size(), " bytes, and the limit is ", INT32_MAX);
-  if (ignore_merges_) {
-    scratch.spelling.clear();
-    for (const unsigned char byte : word) append_character(scratch.spelling, kAlphabet.character_of[byte]);
-    if (const int32_t id = find(scratch.spelling); id != kNoToken) return ids.push_back(id);
+void BytePairs::encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const {
+  const std::string_view text = word.text;
+  if (const int32_t id = ignore_merges_ ? find_word(text, scratch.spelling) : kNoToken;
+      id != kNoToken && plain.allows(id, word, 0, text.size())) {
+    return scratch.tokens.push_back({id, 0, static_cast<uint32_t>(text.size())});
   }
-  scratch.symbols.clear();
-  bool after_unknown = false;
-  for (const unsigned char byte : word) {
-    // With no unk token a byte that has no id is dropped, and its neighbours may then merge, as in Hugging Face.
-    const bool is_unknown = byte_ids_[byte] == kNoToken;
-    const int32_t id = !is_unknown ? byte_ids_[byte] : fuse_unknown_ && after_unknown ? kNoToken : unknown_;
-    const auto position = static_cast<int32_t>(scratch.symbols.size());
-    if (id != kNoToken) scratch.symbols.push_back({id, position - 1, position + 1});
-    after_unknown = is_unknown;
+  auto& symbols = scratch.symbols;
+  const auto add = [&](const WordToken& token) {
+    if (symbols.size() >= kShortRun && !seams_[seam(symbols.back().token.id, token.id)]) {
+      merge_symbols(word, plain, scratch);
+    }
+    const auto position = static_cast<int32_t>(symbols.size());
+    symbols.push_back({token, position - 1, position + 1});
+  };
+  // With no unk token a symbol that has no id is dropped, and its neighbours may then merge, as in Hugging Face.
+  std::optional<WordToken> unknown;
+  const auto end_unknown = [&] {
+    if (unknown) add(*unknown);
+    unknown.reset();
+  };
+  for (size_t next = 0; next < text.size();) {
+    const auto begin = static_cast<uint32_t>(next);
+    takes_bytes_ ? void(++next) : void(next_character(text, next));
+    const auto end = static_cast<uint32_t>(next);
+    const std::string_view symbol = text.substr(begin, end - begin);
+    const int32_t id = symbol.size() == 1 ? byte_ids_[static_cast<unsigned char>(symbol[0])] : vocabulary_.find(symbol);
+    if (id != kNoToken) {
+      end_unknown();
+      add({id, begin, end});
+    } else if (fallback_.covers(symbol)) {
+      for (const char byte : symbol) add({fallback_.id(byte), begin, end});
+    } else if (unknown && fuse_unknown_) {
+      unknown->end = end;
+    } else if (unknown_ != kNoToken) {
+      end_unknown();
+      unknown = {unknown_, begin, end};
+    }
   }
-  merge_symbols(scratch);
-  for (const Scratch::Symbol& symbol : scratch.symbols) {
-    if (symbol.id != kNoToken) ids.push_back(symbol.id);
-  }
+  end_unknown();
+  merge_symbols(word, plain, scratch);
 }
 
-}  // namespace wick::data
+}  // namespace
+
+std::unique_ptr<const TokenModel> read_byte_pairs(const ModelSource& source) {
+  return std::make_unique<BytePairs>(source);
+}
+
+}  // namespace wick::data::tokenizing

@@ -11,7 +11,7 @@
 #include "runtime/quote.h"
 #include "runtime/utf8.h"
 
-namespace wick::data {
+namespace wick::data::tokenizing {
 namespace {
 
 using namespace std::string_view_literals;
@@ -156,13 +156,14 @@ Pattern::Pattern(std::string_view expression, const std::string& where) {
   compiled_ = compiled;
 }
 
-Pattern Pattern::literal(std::string_view text, const std::string& where) {
+Pattern Pattern::read(const Json& pattern) {
+  if (!pattern.has("String")) return {pattern["Regex"].text(), pattern.where()};
   std::string escaped;
-  for (const char byte : text) {
+  for (const char byte : pattern["String"].text()) {
     if ((byte & 0x80) == 0 && !is_alphanumeric(byte)) escaped += '\\';
     escaped += byte;
   }
-  return {escaped, where};
+  return {escaped, pattern.where()};
 }
 
 void Pattern::for_each_match(std::string_view text, const std::function<void(size_t, size_t)>& visit) const {
@@ -191,4 +192,4 @@ void Pattern::for_each_match(std::string_view text, const std::function<void(siz
   }
 }
 
-}  // namespace wick::data
+}  // namespace wick::data::tokenizing

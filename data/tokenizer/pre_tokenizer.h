@@ -1,4 +1,4 @@
-// Cuts text into the words that BPE never merges across.
+// The second stage of a tokenizer, which cuts text into the words that no token reaches across.
 #pragma once
 
 #include <cstdint>
@@ -7,37 +7,46 @@
 #include <string_view>
 #include <vector>
 
-#include "data/tokenizer/pattern.h"
+#include "data/tokenizer/piece.h"
 #include "wick/json.h"
 
-namespace wick::data {
+namespace wick::data::tokenizing {
 
 class PreTokenizer {
  public:
-  using Visit = std::function<void(std::string_view)>;
+  using Visit = std::function<void(const Piece&)>;
+  // Takes the start and the end of a match.
+  using Found = std::function<void(size_t, size_t)>;
 
-  // Takes the "pre_tokenizer" steps of a tokenizer.json, of which the last must be ByteLevel.
-  // `add_prefix_space` takes the place of that step's own.
-  PreTokenizer(const std::vector<Json>& steps, const std::string& where, std::optional<bool> add_prefix_space);
-
-  // Calls `visit` with each word of valid UTF-8, in order. No word is empty.
-  void for_each_word(std::string_view text, const Visit& visit) const { run(0, text, visit); }
-
- private:
   // What becomes of a match.
   enum class Behavior : uint8_t { kIsolated, kRemoved, kContiguous, kMergedWithPrevious, kMergedWithNext };
 
+  // It rewrites a piece, or cuts it at matches, or does one and then the other.
   struct Step {
-    std::optional<Pattern> pattern;
+    std::function<Rewrite(const Piece&)> rewrite{};
+    std::function<void(std::string_view, const Found&)> find{};
     Behavior behavior = Behavior::kIsolated;
     bool invert = false;  // what lies between the matches counts as the matches
-    bool add_prefix_space = false;
   };
 
-  static Step read_step(const Json& json);
-  void run(size_t index, std::string_view text, const Visit& visit) const;
+  // Takes the "pre_tokenizer" of a tokenizer.json. If `model_takes_bytes`, a ByteLevel step at the end leaves the
+  // spelling of bytes to the model, which is quicker.
+  PreTokenizer(const Json& stage, bool model_takes_bytes);
+
+  // Whether it did so.
+  bool gives_bytes() const { return gives_bytes_; }
+  // Whether the start of the text is treated in a way of its own.
+  bool marks_the_start() const { return marks_the_start_; }
+  // Calls `visit` with each word, in order. No word is empty.
+  void for_each_word(const Piece& piece, const Visit& visit) const { run(0, piece, visit); }
+
+ private:
+  void run(size_t index, const Piece& piece, const Visit& visit) const;
+  void split(size_t index, const Piece& piece, const Visit& visit) const;
 
   std::vector<Step> steps_;
+  bool gives_bytes_ = false;
+  bool marks_the_start_ = false;
 };
 
-}  // namespace wick::data
+}  // namespace wick::data::tokenizing

@@ -1,98 +1,76 @@
-// Reads a tokenizer.json and chains its stages: added tokens, normal forms, words, merges and the template.
+// Loads a tokenizer, and chains its stages: added tokens, normalizer, pre-tokenizer, model, post-processor and decoder.
 #include "wick/data/tokenizer.h"
 
-#include <algorithm>
-#include <map>
+#include <filesystem>
 #include <utility>
 
-#include "data/text/normal_form.h"
-#include "data/text/unicode.h"
 #include "data/tokenizer/added_tokens.h"
-#include "data/tokenizer/byte_pairs.h"
+#include "data/tokenizer/decoder.h"
+#include "data/tokenizer/model.h"
+#include "data/tokenizer/normalizer.h"
+#include "data/tokenizer/post_processor.h"
 #include "data/tokenizer/pre_tokenizer.h"
 #include "data/tokenizer/tokenizer_settings.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "runtime/quote.h"
-#include "runtime/utf8.h"
 #include "wick/json.h"
 
 namespace wick::data {
+
+using namespace tokenizing;
+
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr int64_t kLargestFile = int64_t{128} << 20;
-constexpr int kMostSteps = 64;
-constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+constexpr const char* kJsonFile = "tokenizer.json";
+constexpr const char* kLinesFile = "vocab.txt";
 
-// The steps of a stage, which is null, one step, or a Sequence that has more of them in the field `list`.
-std::vector<Json> steps_of(const Json& stage, std::string_view list) {
-  std::vector<Json> steps;
-  if (stage.is_null()) return steps;
-  std::vector<Json> waiting = {stage};
-  for (int count = 0; !waiting.empty(); ++count) {
-    if (count > kMostSteps) fail(stage.where(), quote(stage.name()), " has more than ", kMostSteps, " steps");
-    const Json step = waiting.back();
-    waiting.pop_back();
-    if (step["type"].text() == "Sequence") {
-      const std::vector<Json> inner = step[list].items();
-      waiting.insert(waiting.end(), inner.rbegin(), inner.rend());
-    } else {
-      steps.push_back(step);
-    }
-  }
-  return steps;
+bool is_folder(const fs::path& path) {
+  std::error_code unknown;
+  return fs::is_directory(path, unknown);
 }
 
-NormalForm read_normal_form(const Json& type) {
-  const std::string_view name = type.text();
-  if (name != "NFC" && name != "NFD" && name != "NFKC" && name != "NFKD") {
-    type.refuse_as("the normalizer", "wick has NFC, NFD, NFKC and NFKD");
+fs::path file_in(const fs::path& folder) {
+  std::error_code unknown;
+  for (const char* name : {kJsonFile, kLinesFile}) {
+    if (fs::exists(fs::symlink_status(folder / name, unknown))) return folder / name;
   }
-  return {.compose = name.ends_with('C'), .compatibility = name.starts_with("NFK")};
+  fail(printable(folder.string()), "the folder has no ", kJsonFile, " and no ", kLinesFile);
 }
 
-void check_decoder(const Json& decoder) {
-  const std::vector<Json> steps = steps_of(decoder, "decoders");
-  for (const Json& step : steps) {
-    if (step["type"].text() != "ByteLevel") step["type"].refuse_as("the decoder", "wick has ByteLevel");
-  }
-  if (steps.size() != 1) fail(decoder.where(), "a tokenizer without exactly one ByteLevel decoder is not supported");
+void check_size(std::string_view what, size_t size) {
+  if (size > INT32_MAX) fail("encode", what, " has ", size, " bytes, and the limit is ", INT32_MAX);
 }
 
-// The number of bytes at the front of `bytes` that could begin a character, if they are not a whole one.
-size_t unfinished_size(std::string_view bytes) {
-  for (size_t size = std::min<size_t>(bytes.size(), 3); size > 0; --size) {
-    // Every valid beginning can be completed by the lowest or by the highest continuation bytes.
-    for (const char filler : {'\x80', '\xBF'}) {
-      const std::string completed = std::string(bytes.substr(0, size)).append(3, filler);
-      std::string_view rest = completed;
-      if (take_code_point(rest) >= 0) return size;
-    }
+// Each byte comes from the character that it is part of.
+std::vector<SourceRange> own_sources(std::string_view text) {
+  check_size("the text", text.size());
+  std::vector<SourceRange> sources;
+  sources.reserve(text.size());
+  for (size_t next = 0; next < text.size();) {
+    const auto begin = static_cast<uint32_t>(next);
+    next_character(text, next);
+    sources.resize(next, {begin, static_cast<uint32_t>(next)});
   }
-  return 0;
+  return sources;
 }
 
-// Takes all but an unfinished last character out of `bytes`. As Unicode recommends, one U+FFFD stands for each longest
-// run that could have begun a character, and for each other stray byte.
-std::string take_text(std::string& bytes) {
-  std::string text;
-  std::string_view rest = bytes;
-  while (!rest.empty()) {
-    const std::string_view start = rest;
-    if (take_code_point(rest) >= 0) {
-      text.append(start.data(), rest.data());
-      continue;
+std::vector<SourceRange> in_order(std::vector<ByteRange> ranges, size_t text_size) {
+  check_size("the text", text_size);
+  std::ranges::sort(ranges, {}, &ByteRange::begin);
+  std::vector<SourceRange> result;
+  for (const auto [begin, end] : ranges) {
+    if (begin > end || end > text_size) {
+      fail("encode_prompt", "the range from ", begin, " to ", end, " is not within the text's ", text_size, " bytes");
     }
-    const size_t size = unfinished_size(start);
-    if (size == start.size()) {
-      rest = start;
-      break;
-    }
-    text += kReplacement;
-    rest = start.substr(std::max<size_t>(size, 1));
+    if (begin == end) continue;
+    if (result.empty() || result.back().end < begin) result.push_back({static_cast<uint32_t>(begin), 0});
+    result.back().end = std::max(result.back().end, static_cast<uint32_t>(end));
   }
-  bytes.erase(0, bytes.size() - rest.size());
-  return text;
+  return result;
 }
 
 }  // namespace
@@ -102,36 +80,54 @@ struct Tokenizer::State {
     std::string spelling;
     bool special = false;
   };
+  struct Token {
+    int32_t id;
+    SourceRange source;
+    int64_t word;
+    std::string_view spelling;  // for an added token, with the white space that it swallowed
+  };
+  using Take = std::function<void(const Token&)>;
 
-  State(const Json& root, const std::string& path)
-      : pairs(root["model"]),
-        settings(read_settings(root, path)),
-        words(steps_of(root["pre_tokenizer"], "pretokenizers"), root.where(), settings.add_prefix_space),
-        size(pairs.size()) {
-    for (const Json& step : steps_of(root["normalizer"], "normalizers")) {
-      forms.push_back(read_normal_form(step["type"]));
-    }
+  State(const Json& root, Vocabulary tokens, TokenizerSettings read)
+      : vocabulary(std::move(tokens)),
+        settings(std::move(read)),
+        normalizer(settings.stages.normalizer),
+        pre_tokenizer(settings.stages.pre_tokenizer,
+                      settings.stages.type == "BPE" && !settings.stages.options["byte_fallback"].boolean(false)),
+        model(read_model(settings.stages.type, {.vocabulary = vocabulary,
+                                                .file = root["model"],
+                                                .options = settings.stages.options,
+                                                .takes_bytes = pre_tokenizer.gives_bytes(),
+                                                .exact_scores = settings.stages.is_rebuilt})),
+        decoder(settings.stages.decoder, settings.cleans_up_spaces),
+        size(vocabulary.size()) {
     add_tokens();
-    read_post_processor(root["post_processor"]);
-    check_decoder(root["decoder"]);
+    post_processor = PostProcessor(settings.stages.post_processor, [&](const Json& name, const Json& id) {
+      const int32_t found = id.is_null() ? find(name.text()) : kNoToken;
+      return found != kNoToken ? found : id.integer(0, size - 1);
+    });
+    // The stages would keep the whole parsed file alive.
+    settings.stages = {nullptr, nullptr, nullptr, nullptr, nullptr, nullptr};
+    settings.added = {};
   }
 
   void add_tokens() {
     std::map<std::string_view, const TokenEntry*> entries;
-    int32_t next_id = pairs.count();
+    int32_t next_id = vocabulary.count();
     for (const TokenEntry& item : settings.added) {
       const std::string_view content = item.content;
       if (content.empty()) continue;
       entries[content] = &item;
       // Hugging Face disregards the id in the file, and numbers new tokens from the end of the vocabulary.
-      const auto entry = added_ids.emplace(content, pairs.find(content)).first;
+      const auto entry = added_ids.emplace(content, vocabulary.find(content)).first;
       if (entry->second == kNoToken) entry->second = next_id++;
       size = std::max<int64_t>(size, entry->second + 1);
     }
     std::vector<AddedToken> raw;
     std::vector<AddedToken> normalized;
     for (const auto& [content, item] : entries) {
-      AddedToken token{.text = item->normalized ? normalize(content) : std::string(content),
+      std::optional<Rewrite> storage;
+      AddedToken token{.text = std::string(item->normalized ? normalizer.run({content}, storage).text : content),
                        .id = added_ids.find(content)->second,
                        .single_word = item->single_word,
                        .strip_left = item->lstrip,
@@ -139,80 +135,116 @@ struct Tokenizer::State {
                        .is_text = item->special && settings.split_special_tokens};
       // Hugging Face decodes to the normalized text, and then knows a special token only by its original one.
       added[token.id] = {token.text, item->special && token.text == content};
+      if (item->special || looks_like_markup(content)) controls.push_back(token.id);
       (item->normalized ? normalized : raw).push_back(std::move(token));
     }
+    std::ranges::sort(controls);
     raw_tokens = AddedTokens(std::move(raw));
     normalized_tokens = AddedTokens(std::move(normalized));
   }
 
-  void read_post_processor(const Json& processor) {
-    bool has_template = false;
-    for (const Json& step : steps_of(processor, "processors")) {
-      const Json type = step["type"];
-      if (type.text() == "ByteLevel") continue;  // it changes only offsets
-      if (type.text() != "TemplateProcessing") {
-        type.refuse_as("the post-processor", "wick has ByteLevel and TemplateProcessing");
+  int32_t find(std::string_view token) const {
+    const auto found = added_ids.find(token);
+    return found != added_ids.end() ? found->second : vocabulary.find(token);
+  }
+
+  // The tokens of a text, without the template's. They have their sources only if those are asked for.
+  void for_each_token(std::string_view text, const PlainText& plain, bool with_sources, const Take& take) const {
+    if (const size_t offset = find_invalid_utf8(text); offset != std::string_view::npos) {
+      fail("encode", "the text is not UTF-8 at byte offset ", offset, ": ", quote(text.substr(offset, 16)));
+    }
+    // Only the sources tell whether a normalizer has removed the start of the text.
+    with_sources |= !plain.ranges.empty() || (pre_tokenizer.marks_the_start() && !normalizer.is_empty());
+    const std::vector<SourceRange> sources = own_sources(with_sources ? text : "");
+    ModelScratch scratch;
+    int64_t word_count = 0;
+    const PreTokenizer::Visit take_word = [&](const Piece& word) {
+      check_size("a word", word.text.size());
+      scratch.tokens.clear();
+      model->encode(word, plain, scratch);
+      for (const auto [id, begin, end] : scratch.tokens) {
+        take({id, word.source(begin, end), word_count, vocabulary.spelling(id)});
       }
-      if (std::exchange(has_template, true)) type.refuse_as("a second post-processor");
-      read_template(step);
+      ++word_count;
+    };
+    const std::function<void(int32_t, const Piece&)> take_added = [&](int32_t id, const Piece& match) {
+      take({id, match.source(0, match.text.size()), word_count++, match.text});
+    };
+    raw_tokens.split({text, with_sources ? sources.data() : nullptr, true}, plain, take_added, [&](const Piece& raw) {
+      std::optional<Rewrite> storage;
+      normalized_tokens.split(normalizer.run(raw, storage), plain, take_added,
+                              [&](const Piece& rest) { pre_tokenizer.for_each_word(rest, take_word); });
+    });
+  }
+
+  void for_each_id(std::string_view text, const PlainText& plain, bool add_special_tokens,
+                   const std::function<void(int64_t)>& take) const {
+    for (const PostProcessor::Slot& slot : post_processor.single()) {
+      if (slot.sequence == 0) for_each_token(text, plain, false, [&](const Token& token) { take(token.id); });
+      if (slot.sequence < 0 && add_special_tokens) take(slot.id);
     }
   }
 
-  void read_template(const Json& step) {
-    int texts = 0;
-    for (const Json& piece : step["single"].items()) {
-      if (const Json sequence = piece["Sequence"]; !sequence.is_null()) {
-        if (sequence["id"].text() != "A") sequence["id"].refuse_as("in a template for one text, the sequence");
-        ++texts;
-        continue;
-      }
-      for (const Json& id : step["special_tokens"][piece["SpecialToken"]["id"].text()]["ids"].items()) {
-        (texts == 0 ? prefix : suffix).push_back(id.integer(0, size - 1));
-      }
+  Encoding tokenize(std::initializer_list<std::string_view> texts, const TokenizeOptions& options) const {
+    std::vector<Encoding> parts;
+    for (const std::string_view text : texts) {
+      Encoding& part = parts.emplace_back();
+      for_each_token(text, {}, options.with_offsets, [&](const Token& token) {
+        if (options.with_offsets) {
+          const ByteRange offsets{token.source.begin, token.source.end};
+          part.offsets.push_back(post_processor.trim(offsets, token.spelling, text, part.ids.empty()));
+        }
+        part.ids.push_back(token.id);
+        part.words.push_back(token.word);
+      });
     }
-    if (texts != 1) fail(step.where(), "a template that has the text ", texts, " times is not supported");
+    return post_processor.join(parts, options, settings.truncates_left);
   }
 
-  std::string normalize(std::string_view text) const {
-    if (forms.empty()) return std::string(text);
-    std::string result;
-    for (const NormalForm form : forms) text = result = to_normal_form(text, form);
-    return result;
-  }
-
-  void append_bytes(std::string& bytes, int64_t id, bool skip_special) const {
-    if (id < 0) fail("decode", "the id ", id, " is negative");
-    const auto found = added.find(id);
-    if (found == added.end()) return append_token_bytes(bytes, pairs.spelling(id));
-    if (!skip_special || !found->second.special) append_token_bytes(bytes, found->second.spelling);
-  }
-
-  BytePairs pairs;
+  Vocabulary vocabulary;
   TokenizerSettings settings;
-  PreTokenizer words;
+  Normalizer normalizer;
+  PreTokenizer pre_tokenizer;
+  std::unique_ptr<const TokenModel> model;
+  PostProcessor post_processor;
+  TokenDecoder decoder;
   int64_t size;
-  std::vector<NormalForm> forms;
   std::map<int64_t, Added> added;
   std::map<std::string, int32_t, std::less<>> added_ids;
+  std::vector<int32_t> controls;  // what plain text must not become
   AddedTokens raw_tokens;         // matched before the text is normalized
   AddedTokens normalized_tokens;  // and after
-  std::vector<int64_t> prefix;
-  std::vector<int64_t> suffix;
-  std::string file;  // for save(), which must work when the original is gone
+  std::string file;               // for save(), which must work when the original is gone
+  bool is_lines = false;          // whether that is a vocab.txt
 };
 
 Tokenizer::Tokenizer(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Tokenizer Tokenizer::load(const std::string& path) {
-  std::string file = read_file(path, kLargestFile);
-  auto state = std::make_shared<State>(Json::parse(file, printable(path)), path);
+  const fs::path source = is_folder(path) ? file_in(path) : fs::path(path);
+  const std::string where = printable(source.string());
+  const bool is_lines = source.filename() == kLinesFile;
+  std::string file = read_file(source, kLargestFile);
+  const Json root = Json::parse(is_lines ? R"({"model": {"type": "WordPiece"}})" : std::string_view(file), where);
+  check_model_type(model_type(root["model"]));
+  Vocabulary vocabulary = is_lines ? Vocabulary(file, where) : Vocabulary(root["model"]["vocab"]);
+  auto state = std::make_shared<State>(root, std::move(vocabulary),
+                                       read_settings(root, source, is_lines || source.filename() == kJsonFile));
   state->file = std::move(file);
+  state->is_lines = is_lines;
   return Tokenizer(std::move(state));
 }
 
 void Tokenizer::save(const std::string& path) const {
-  write_settings(state_->settings, path);
-  write_file(path, state_->file);
+  const fs::path given = path;
+  const bool is_usual = given.filename() == kJsonFile || (state_->is_lines && given.filename() == kLinesFile);
+  if (!is_usual && !is_folder(given)) {
+    if (state_->is_lines) fail(printable(path), "a tokenizer from a ", kLinesFile, " is saved into a folder");
+    return write_file(path, state_->file);
+  }
+  const fs::path folder = is_usual ? given.parent_path() : given;
+  for (const auto& [name, bytes] : state_->settings.files) write_file(folder / name, bytes);
+  write_file(folder / (state_->is_lines ? kLinesFile : kJsonFile), state_->file);
 }
 
 std::vector<int64_t> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
@@ -223,28 +255,24 @@ std::vector<int64_t> Tokenizer::encode(std::string_view text, bool add_special_t
 
 void Tokenizer::for_each_id(std::string_view text, bool add_special_tokens,
                             const std::function<void(int64_t)>& take) const {
-  if (const size_t offset = find_invalid_utf8(text); offset != std::string_view::npos) {
-    fail("encode", "the text is not UTF-8 at byte offset ", offset, ": ", quote(text.substr(offset, 16)));
-  }
-  const State& state = *state_;
+  state_->for_each_id(text, {}, add_special_tokens, take);
+}
+
+std::vector<int64_t> Tokenizer::encode_prompt(std::string_view text, const std::vector<ByteRange>& plain,
+                                              bool add_special_tokens) const {
   std::vector<int64_t> ids;
-  if (add_special_tokens) ids = state.prefix;
-  BytePairs::Scratch scratch;
-  const auto flush = [&] {
-    for (const int64_t id : ids) take(id);
-    ids.clear();
-  };
-  const PreTokenizer::Visit merge = [&](std::string_view word) {
-    state.pairs.encode(word, scratch, ids);
-    flush();
-  };
-  state.raw_tokens.split(text, ids, [&](std::string_view raw) {
-    std::string normalized;
-    if (!state.forms.empty()) raw = normalized = state.normalize(raw);
-    state.normalized_tokens.split(raw, ids, [&](std::string_view plain) { state.words.for_each_word(plain, merge); });
-  });
-  if (add_special_tokens) ids.insert(ids.end(), state.suffix.begin(), state.suffix.end());
-  flush();
+  state_->for_each_id(text, {in_order(plain, text.size()), state_->controls}, add_special_tokens,
+                      [&](int64_t id) { ids.push_back(id); });
+  return ids;
+}
+
+Encoding Tokenizer::tokenize(std::string_view text, const TokenizeOptions& options) const {
+  return state_->tokenize({text}, options);
+}
+
+Encoding Tokenizer::tokenize_pair(std::string_view first, std::string_view second,
+                                  const TokenizeOptions& options) const {
+  return state_->tokenize({first, second}, options);
 }
 
 std::string Tokenizer::decode(const std::vector<int64_t>& ids, bool skip_special_tokens) const {
@@ -258,20 +286,36 @@ std::string Tokenizer::decode(const std::vector<int64_t>& ids, bool skip_special
 int64_t Tokenizer::size() const { return state_->size; }
 
 std::optional<int64_t> Tokenizer::find(std::string_view token) const {
-  const auto added = state_->added_ids.find(token);
-  const int32_t id = added != state_->added_ids.end() ? added->second : state_->pairs.find(token);
+  const int32_t id = state_->find(token);
   if (id == kNoToken) return std::nullopt;
   return id;
 }
+
+std::string_view Tokenizer::spelling(int64_t id) const {
+  if (id < 0) return {};
+  const auto found = state_->added.find(id);
+  return found != state_->added.end() ? found->second.spelling : state_->vocabulary.spelling(id);
+}
+
+bool Tokenizer::is_special(int64_t id) const {
+  const auto found = state_->added.find(id);
+  return found != state_->added.end() && found->second.special;
+}
+
+const std::map<std::string, std::string>& Tokenizer::special_tokens() const { return state_->settings.roles; }
+
+std::optional<int64_t> Tokenizer::max_length() const { return state_->settings.max_length; }
 
 TextStream::TextStream(Tokenizer tokenizer, bool skip_special_tokens)
     : tokenizer_(std::move(tokenizer)), skip_special_tokens_(skip_special_tokens) {}
 
 std::string TextStream::add(int64_t id) {
-  tokenizer_.state_->append_bytes(unfinished_, id, skip_special_tokens_);
-  return take_text(unfinished_);
+  if (id < 0) fail("decode", "the id ", id, " is negative");
+  const std::string_view token = tokenizer_.spelling(id);
+  if (token.empty() || (skip_special_tokens_ && tokenizer_.is_special(id))) return "";
+  return tokenizer_.state_->decoder.add(token, memories_);
 }
 
-std::string TextStream::finish() { return std::string(std::exchange(unfinished_, {}).empty() ? "" : kReplacement); }
+std::string TextStream::finish() { return tokenizer_.state_->decoder.finish(memories_); }
 
 }  // namespace wick::data

@@ -10,17 +10,12 @@
 #include "runtime/file.h"
 #include "runtime/quote.h"
 
-namespace wick::data {
+namespace wick::data::tokenizing {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr int64_t kLargestFile = int64_t{16} << 20;
-// In the order in which they are numbered, if the vocabulary lacks them.
-constexpr std::string_view kRoles[] = {"bos_token", "eos_token", "unk_token", "sep_token",
-                                       "pad_token", "cls_token", "mask_token"};
-
-bool has_settings(const std::string& path) { return fs::path(path).filename() == "tokenizer.json"; }
 
 // A JSON object beside the tokenizer. One that is not there is empty.
 class Sibling {
@@ -58,30 +53,29 @@ TokenEntry read_entry(const Json& item, bool is_special = false) {
 
 std::vector<Json> items_of(const Json& list) { return list.is_null() ? std::vector<Json>() : list.items(); }
 
-// The name of the Python class without "Fast", or nothing if no file tells it.
-std::string class_name(const Json& config, const Sibling& model_file) {
-  Json model = Json::object({});
+// The file is the model's, and a tokenizer does without it if it is broken.
+Json read_model_config(const Sibling& file) {
   try {
-    if (const Json parsed = model_file.parse(); parsed.is(JsonKind::kObject)) model = parsed;
-  } catch (const Error&) {  // the file is the model's, and a tokenizer does without it
+    if (Json parsed = file.parse(); parsed.is(JsonKind::kObject)) return parsed;
+  } catch (const Error&) {  // as if it were not there
   }
-  std::string_view name;
-  if (config.has("tokenizer_class")) {
-    name = config["tokenizer_class"].text();
-  } else if (model["tokenizer_class"].is(JsonKind::kString)) {
-    name = model["tokenizer_class"].text();
-  } else if (model["model_type"].is(JsonKind::kString)) {
-    name = model["model_type"] == "gpt2" ? "GPT2Tokenizer" : "TokenizersBackend";
-  }
-  return std::string(name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name);
+  return Json::object({});
+}
+
+// Transformers writes 1e30 for no limit.
+std::optional<int64_t> read_max_length(const Json& config) {
+  const Json length = config["model_max_length"].is_missing() ? config["max_len"] : config["model_max_length"];
+  if (!length.is(JsonKind::kNumber) || length.real() < 1 || length.real() > INT32_MAX) return std::nullopt;
+  return static_cast<int64_t>(length.real());
 }
 
 // The special tokens: those with a role such as "pad_token", and then the others.
 class SpecialTokens {
  public:
-  explicit SpecialTokens(bool has_defaults) {
-    for (const std::string_view role : kRoles) roles_.emplace_back(role, TokenEntry());
-    for (size_t i = 0; has_defaults && i < 3; ++i) roles_[i].second = {.content = "<|endoftext|>", .special = true};
+  explicit SpecialTokens(const TokenizerClass* type) {
+    for (size_t i = 0; i < std::size(kRoles); ++i) {
+      roles_.emplace_back(kRoles[i], TokenEntry{.content = std::string(type ? type->tokens[i] : ""), .special = true});
+    }
   }
 
   // A later file wins.
@@ -105,6 +99,13 @@ class SpecialTokens {
   }
   bool contains(const std::string& content) const {
     return has_role(content) || std::ranges::count(others_, content, &TokenEntry::content) > 0;
+  }
+  std::map<std::string, std::string> by_role() const {
+    std::map<std::string, std::string> tokens;
+    for (const auto& [role, token] : roles_) {
+      if (!token.content.empty()) tokens[role] = token.content;
+    }
+    return tokens;
   }
   std::vector<TokenEntry> all() const {
     std::vector<TokenEntry> tokens;
@@ -170,39 +171,37 @@ void add_tokens(std::vector<TokenEntry>& added, const ById& listed, const Specia
 
 }  // namespace
 
-TokenizerSettings read_settings(const Json& root, const std::string& path) {
-  TokenizerSettings settings;
+TokenizerSettings read_settings(const Json& root, const std::string& path, bool has_siblings) {
+  TokenizerSettings settings{.stages = stages_of(root)};
   for (const Json& item : items_of(root["added_tokens"])) settings.added.push_back(read_entry(item));
-  if (!has_settings(path)) return settings;
+  settings.truncates_left = root.has("truncation") && root["truncation"]["direction"] == "Left";
+  if (!has_siblings) return settings;
   const Sibling model(path, "config.json");
   const Sibling config_file(path, "tokenizer_config.json");
   const Sibling roles(path, "special_tokens_map.json");
   const Sibling ids(path, "added_tokens.json");
   for (const Sibling* file : {&config_file, &roles, &ids}) file->keep_in(settings);
   const Json config = config_file.parse();
-
-  // These classes build their pipeline from the settings. The others take that of tokenizer.json.
-  const std::string name = class_name(config, model);
-  const bool is_rebuilt = name == "GPT2Tokenizer" || name == "Qwen2Tokenizer" || name == "GPTNeoXTokenizer";
-  if (const Json space = config["add_prefix_space"]; is_rebuilt || (name.empty() && !space.is_null())) {
-    settings.add_prefix_space = space.boolean(false);
-  }
+  settings.max_length = read_max_length(config);
   settings.split_special_tokens = config["split_special_tokens"].boolean(false);
-  if (!is_rebuilt && settings.files.empty()) return settings;
+  settings.cleans_up_spaces = config["clean_up_tokenization_spaces"].boolean(false) && settings.stages.type != "BPE";
+  if (config.has("truncation_side")) settings.truncates_left = config["truncation_side"] == "left";
 
-  SpecialTokens specials(is_rebuilt);
+  const TokenizerClass* type = find_class(root, config, read_model_config(model));
+  if (!type && settings.files.empty()) return settings;
+  SpecialTokens specials(type);
   specials.read(config, false);
   const Json decoder = config["added_tokens_decoder"];
   if (decoder.is_null()) specials.read(roles.parse(), true);
-  if (is_rebuilt) settings.added.clear();
+  settings.roles = specials.by_role();
+  if (type) {
+    settings.added.clear();
+    settings.stages.is_rebuilt = true;
+    type->rebuild(config, settings.roles, settings.stages);
+  }
   add_tokens(settings.added, decoder.is_null() ? read_older_tokens(ids.parse(), root, specials) : read_decoder(decoder),
              specials);
   return settings;
 }
 
-void write_settings(const TokenizerSettings& settings, const std::string& path) {
-  if (!has_settings(path)) return;
-  for (const auto& [name, bytes] : settings.files) write_file(fs::path(path).replace_filename(name), bytes);
-}
-
-}  // namespace wick::data
+}  // namespace wick::data::tokenizing

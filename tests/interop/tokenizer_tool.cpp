@@ -11,14 +11,34 @@
 namespace wick {
 namespace {
 
-constexpr const char* kUsage = R"(usage: tokenizer-tool encode TOKENIZER TEXTS add|bare
+constexpr const char* kUsage = R"(usage: tokenizer-tool encode TOKENIZER TEXTS add|bare|plain
        tokenizer-tool decode TOKENIZER IDS keep|skip
+       tokenizer-tool tokenize|pair TOKENIZER TEXTS MAX_LENGTH|all
 Each text, in TEXTS or in the output, ends with the byte FF, which UTF-8 never has. Each list of ids is a line.
+tokenize and pair give six numbers for each token: its id, type id, offsets, word and sequence.
 )";
 
-void encode(const data::Tokenizer& tokenizer, std::istream& input, bool add_special_tokens) {
+void encode(const data::Tokenizer& tokenizer, std::istream& input, const std::string& option) {
   for (std::string text; std::getline(input, text, '\xFF');) {
-    for (const int64_t id : tokenizer.encode(text, add_special_tokens)) std::printf("%d ", static_cast<int>(id));
+    const std::vector<int64_t> ids =
+        option == "plain" ? tokenizer.encode_prompt(text, {{0, text.size()}}) : tokenizer.encode(text, option == "add");
+    for (const int64_t id : ids) std::printf("%d ", static_cast<int>(id));
+    std::putchar('\n');
+  }
+}
+
+void tokenize(const data::Tokenizer& tokenizer, std::istream& input, bool in_pairs, const std::string& length) {
+  data::TokenizeOptions options;
+  if (length != "all") options.max_length = std::stoll(length);
+  for (std::string first, second; std::getline(input, first, '\xFF');) {
+    if (in_pairs) std::getline(input, second, '\xFF');
+    const data::Encoding tokens =
+        in_pairs ? tokenizer.tokenize_pair(first, second, options) : tokenizer.tokenize(first, options);
+    for (size_t i = 0; i < tokens.ids.size(); ++i) {
+      std::printf("%d %d %zu %zu %d %d ", static_cast<int>(tokens.ids[i]), static_cast<int>(tokens.type_ids[i]),
+                  tokens.offsets[i].begin, tokens.offsets[i].end, static_cast<int>(tokens.words[i]),
+                  static_cast<int>(tokens.sequences[i]));
+    }
     std::putchar('\n');
   }
 }
@@ -34,13 +54,18 @@ void decode(const data::Tokenizer& tokenizer, std::istream& input, bool skip_spe
 }
 
 bool run(const std::vector<std::string>& words) {
-  if (words.size() != 4 || (words[0] != "encode" && words[0] != "decode")) return false;
+  if (words.size() != 4) return false;
+  const std::string& command = words[0];
   const data::Tokenizer tokenizer = data::Tokenizer::load(words[1]);
   std::istringstream input(read_file(words[2]));
-  if (words[0] == "encode") {
-    encode(tokenizer, input, words[3] == "add");
-  } else {
+  if (command == "encode") {
+    encode(tokenizer, input, words[3]);
+  } else if (command == "decode") {
     decode(tokenizer, input, words[3] == "skip");
+  } else if (command == "tokenize" || command == "pair") {
+    tokenize(tokenizer, input, command == "pair", words[3]);
+  } else {
+    return false;
   }
   return true;
 }

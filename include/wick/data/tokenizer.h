@@ -9,14 +9,15 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace wick::data {
 
 /// The bytes of a text from `begin` up to `end`.
 struct ByteRange {
-  size_t begin = 0;
-  size_t end = 0;
+  size_t begin = 0;  ///< the first
+  size_t end = 0;    ///< the one after the last
 
   /// Whether both ends are equal.
   bool operator==(const ByteRange&) const = default;
@@ -32,8 +33,8 @@ struct TokenizeOptions {
 
 /// The tokens of a text or of a pair of texts. Each vector has one entry for each token.
 struct Encoding {
-  std::vector<int64_t> ids;
-  std::vector<int64_t> type_ids;
+  std::vector<int64_t> ids;        ///< what the model takes
+  std::vector<int64_t> type_ids;   ///< BERT's token_type_ids
   std::vector<ByteRange> offsets;  ///< in the token's own text, as it was given; {0, 0} for a token of the template
   std::vector<int64_t> words;      ///< the number of the token's word in its own text; -1 for a token of the template
   std::vector<int64_t> sequences;  ///< 0 for the first text, 1 for the second, and -1 for a token of the template
@@ -50,7 +51,7 @@ class Tokenizer {
   /// stage or a setting that would change the ids and is not implemented is an error that names it.
   static Tokenizer load(const std::string& path);
   /// Writes the files that were loaded again, each atomically, into the folder `path` or beside a `path` named
-  /// tokenizer.json. Under any other name it writes the tokenizer.json alone.
+  /// tokenizer.json. A vocab.txt keeps its name. Under any other name it writes the tokenizer.json alone.
   void save(const std::string& path) const;
 
   /// The ids of `text`, which must be UTF-8. `add_special_tokens` adds what the file's template puts around a text,
@@ -59,8 +60,8 @@ class Tokenizer {
   /// Calls `take` with each of those ids in turn, for a text too long to hold them all.
   void for_each_id(std::string_view text, bool add_special_tokens, const std::function<void(int64_t)>& take) const;
   /// As encode(), for a prompt in which the ranges `plain` are what a user typed. No special token, and no added token
-  /// but one of white space alone, is taken from them, even in part. All else is tokenized as the whole text would be.
-  /// The ranges may come in any order, and may be empty or overlap.
+  /// that looks like markup, such as <tool_call>, is taken from them even in part. All else is tokenized as the whole
+  /// text would be. The ranges may come in any order, and may be empty or overlap.
   std::vector<int64_t> encode_prompt(std::string_view text, const std::vector<ByteRange>& plain,
                                      bool add_special_tokens = false) const;
   /// The ids with all that is known about them, for one text or for two that a model takes together.
@@ -108,7 +109,7 @@ class TextStream {
  private:
   Tokenizer tokenizer_;
   bool skip_special_tokens_;
-  std::string unfinished_;
+  std::vector<std::pair<std::string, size_t>> memories_;  // of the decoder's steps
 };
 
 }  // namespace wick::data
