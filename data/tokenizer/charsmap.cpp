@@ -27,6 +27,11 @@ std::string from_base64(const Json& field) {
   return bytes;
 }
 
+// The marks of Unicode 16 and 17 that can be part of so short a grapheme. utf8proc 2.8 lacks them.
+bool is_later_mark(int code) {
+  return code == 0x897 || (code >= 0x1ACF && code <= 0x1ADD) || (code >= 0x1AE0 && code <= 0x1AEB);
+}
+
 // The fields of a unit. The children of a node lie at its index ^ its offset ^ their byte, and its value at byte 0.
 uint32_t offset_of(uint32_t unit) { return unit >> 10 << (unit & 0x200 ? 8 : 0); }
 uint32_t byte_of(uint32_t unit) { return unit & 0x800000FF; }
@@ -100,7 +105,8 @@ Rewrite Charsmap::operator()(const Piece& piece) const {
   int previous = 0;
   for (size_t next = 0; next < text.size();) {
     const size_t position = next;
-    const int code = next_character(text, next);
+    int code = next_character(text, next);
+    if (is_later_mark(code)) code = 0x300;
     if (position > 0 && utf8proc_grapheme_break_stateful(previous, code, &state)) end_grapheme(position);
     previous = code;
   }

@@ -181,6 +181,31 @@ TEST_CASE("tokenizer: huge words, many words and long runs of marks") {
   CHECK(tokenizer.decode(tokenizer.encode(marks)) == marks.substr(kCount) + marks.substr(0, kCount));
 }
 
+TEST_CASE("tokenizer: steps that multiply a text are stopped") {
+  std::string steps = R"({"type": "NFC"})";
+  for (int i = 0; i < 40; ++i) steps += R"(, {"type": "Replace", "pattern": {"String": "a"}, "content": "aaaa"})";
+  const Tokenizer tokenizer = make({.normalizer = concat(R"({"type": "Sequence", "normalizers": [)", steps, "]}")});
+  check_throws([&] { tokenizer.encode("a"); }, "the tokenizer's steps make 1024 bytes of 1");
+}
+
+TEST_CASE("tokenizer: a step after ByteLevel sees the letters that spell the bytes") {
+  CHECK(make({.pre_tokenizer = sequence(kBytesOnly, split(R"("String": "Ġ")", "Removed"))}).encode("a a") ==
+        Ids{'a', 'a'});
+}
+
+TEST_CASE("tokenizer: plain ranges of a prompt give no control token, and are otherwise like the rest") {
+  const Tokenizer tokenizer = make({.added = R"({"content": "<s>", "special": true}, {"content": "<call>"},
+      {"content": "  "}, {"content": "word"}, {"content": "<ö>", "normalized": true, "special": true})",
+                                    .normalizer = R"({"type": "NFC"})"});
+  CHECK(tokenizer.encode_prompt("<s><s><s>", {{3, 6}}) == Ids{262, '<', 's', '>', 262});
+  CHECK(tokenizer.encode_prompt("<s><call>", {{8, 9}, {0, 1}}) == Ids{'<', 's', '>', '<', 'c', 'a', 'l', 'l', '>'});
+  CHECK(tokenizer.encode_prompt("<s><s>", {{1, 1}, {3, 6}, {4, 5}}) == Ids{262, '<', 's', '>'});
+  CHECK(tokenizer.encode_prompt("  word", {{0, 6}}) == Ids{264, 265});
+  CHECK(tokenizer.encode_prompt("x a", {{2, 3}}) == Ids{'x', 259});  // one token across the edge
+  CHECK(tokenizer.encode_prompt("<o\u0308><o\u0308>", {{0, 5}}) == Ids{'<', 0xC3, 0xB6, '>', 266});
+  check_throws([&] { tokenizer.encode_prompt("ab", {{1, 3}}); }, "from 1 to 3 is not within the text's 2 bytes");
+}
+
 TEST_CASE("tokenizer: threads share one") {
   const Tokenizer tokenizer = make({.added = R"({"content": "xy", "single_word": true, "lstrip": true})"});
   std::vector<Ids> results(4);
@@ -192,17 +217,21 @@ TEST_CASE("tokenizer: threads share one") {
 }
 
 TEST_CASE("tokenizer: what is not implemented is refused by name") {
-  check_refused({.model = R"("type": "Unigram")"}, "the model type \"Unigram\" is not supported");
-  check_refused({.model = R"("byte_fallback": true)"}, "byte_fallback true is not supported");
+  check_refused({.model = R"("type": "WordLevel")"},
+                "the model type \"WordLevel\" is not supported; wick has BPE, Unigram and WordPiece");
   check_refused({.model = R"("dropout": 0.1)"}, "dropout 0.1 is not supported");
   CHECK(make({.model = R"("dropout": 0.0)"}).encode("aa") == Ids{256});
   check_refused({.model = R"("end_of_word_suffix": "</w>")"}, "end_of_word_suffix \"</w>\" is not supported");
-  check_refused({.normalizer = R"({"type": "Lowercase"})"}, "the normalizer \"Lowercase\" is not supported");
-  check_refused({.pre_tokenizer = R"({"type": "Metaspace"})"}, "the pre-tokenizer \"Metaspace\" is not supported");
-  check_refused({.pre_tokenizer = "null"}, "a tokenizer without the ByteLevel pre-tokenizer");
-  check_refused({.pre_tokenizer = sequence(kBytesOnly, R"({"type": "Digits"})")}, "after ByteLevel, the pre-tokenizer");
-  check_refused({.post_processor = R"({"type": "BertProcessing"})"}, "the post-processor \"BertProcessing\"");
-  check_refused({.decoder = R"({"type": "Fuse"})"}, "the decoder \"Fuse\" is not supported");
+  check_refused({.normalizer = R"({"type": "ByteLevel"})"},
+                "the normalizer \"ByteLevel\" is not supported; wick has BertNormalizer, Lowercase");
+  check_refused({.pre_tokenizer = R"({"type": "UnicodeScripts"})"},
+                "the pre-tokenizer \"UnicodeScripts\" is not supported; wick has BertPreTokenizer, ByteLevel");
+  check_refused({.pre_tokenizer = sequence(kBytesOnly, kBytesOnly)}, "for a second time, the pre-tokenizer");
+  check_refused({.post_processor = R"({"type": "Other"})"},
+                "the post-processor \"Other\" is not supported; wick has BertProcessing, ByteLevel");
+  check_refused({.decoder = R"({"type": "CTC"})"}, "the decoder \"CTC\" is not supported; wick has ByteFallback");
+  check_refused({.decoder = R"({"type": "Sequence", "decoders": [{"type": "Fuse"}, {"type": "WordPiece"}]})"},
+                "after the tokens are fused, the decoder \"WordPiece\"");
   const std::map<std::string, std::string> foreign = {{R"(\\w+)", R"(\w)"}, {R"(\\p{Han})", R"(\p{Han})"},
                                                       {"[a[b]]", "["},      {"[a&&b]", "&&"},
                                                       {"a{1,3}+", "}+"},    {"(?m:.)", "(?m:"}};
@@ -222,6 +251,12 @@ TEST_CASE("tokenizer: a broken file is refused with the cause") {
   check_refused({.merges = R"("a a", "x y")"}, "merge 2 needs \"xy\", which is not a token");
   check_refused({.merges = R"("a b c")"}, "merge 1 is not a pair");
   check_refused({.pre_tokenizer = sequence(split(R"("Regex": "(a")"), kBytesOnly)}, "the pattern \"(a\" is not valid");
+  check_refused({.model = R"("type": "Unigram")"}, "\"vocab\" must be an array");
+  const auto charsmap = [](const char* text) {
+    return Parts{.normalizer = concat(R"({"type": "Precompiled", "precompiled_charsmap": ")", text, "\"}")};
+  };
+  check_refused(charsmap("a b"), "\"precompiled_charsmap\" is not in Base64");
+  check_refused(charsmap("/wAAAAAAAAA="), "\"precompiled_charsmap\" is damaged");
 }
 
 }  // namespace

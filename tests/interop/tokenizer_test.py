@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import random
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -136,15 +137,17 @@ def around_every_character(spelling):
 
 
 @pytest.mark.parametrize("model", [GPT2, SMOL])
-def test_published_tokenizers(model):
-    check_encode(published(model), varied_texts())
-    check_decode(published(model))
+def test_published_tokenizers(tmp_path, model):
+    path = shutil.copy(published(model), tmp_path)  # away from the files that name a class
+    check_encode(path, varied_texts())
+    check_decode(path)
 
 
 @pytest.mark.parametrize("model", [GPT2, SMOL])
-def test_huge_words(model):
+def test_huge_words(tmp_path, model):
     letters = "".join(random.Random(2).choices("etaoinsh", k=300_000))
-    check_encode(published(model), [letters, "a" * 300_001, " " * 300_000 + "x", "".join(varied_texts()[:3000])])
+    path = shutil.copy(published(model), tmp_path)
+    check_encode(path, [letters, "a" * 300_001, " " * 300_000 + "x", "".join(varied_texts()[:3000])])
 
 
 def test_llama_style(tmp_path):
