@@ -22,7 +22,10 @@ std::string from_base64(const Json& field) {
     const size_t value = kDigits.find(digit);
     if (value == std::string_view::npos) fail(field.where(), quote(field.name()), " is not in Base64");
     bits = bits << 6 | static_cast<uint32_t>(value);
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+    count += 6;
+    if (count < 8) continue;
+    count -= 8;
+    bytes += static_cast<char>(bits >> count);
   }
   return bytes;
 }

@@ -39,7 +39,7 @@ size_t replace_all(std::string& text, std::string_view from, std::string_view to
 
 // A step that changes each token by itself, knowing only whether it is the first.
 template <class Change>
-void add_for_each(const Json& type, Chain& chain, Change change) {
+void add_for_each(const Json& type, Chain& chain, const Change& change) {
   if (chain.is_fused) type.refuse_as("after the tokens are fused, the decoder");
   chain.steps.push_back({[change](std::string token, Memory& memory, Tokens& out) {
     change(token, memory.second++ == 0);
