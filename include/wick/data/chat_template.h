@@ -61,6 +61,12 @@ class ChatTemplate {
                               const ChatOptions& options = {}) const;
   std::vector<int64_t> encode(const Tokenizer& tokenizer, const Json& messages, const ChatOptions& options = {}) const;
 
+  /// A whole conversation to learn from, in which only the assistant's turns are predicted: what the template has in
+  /// {% generation %}, or else each turn from after its header to its end-of-turn token. That is the first of `stops`,
+  /// the ids at which the model ends a text, if the turn has one. No generation prompt is added.
+  TokenSequence encode_example(const Tokenizer& tokenizer, const Json& messages, const ChatOptions& options = {},
+                               const std::vector<int64_t>& stops = {}) const;
+
  private:
   struct State;
   explicit ChatTemplate(std::shared_ptr<const State> state) : state_(std::move(state)) {}
