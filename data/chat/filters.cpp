@@ -142,14 +142,14 @@ Value round_number(Self input, Given arguments) {
 
 // Sequences
 
-// An item's part at a path such as "function.name".
-Value part_at(Value item, const Value& path) {
+// An item's part at a path such as "function.name". `otherwise` stands for what is missing on the way.
+Value part_at(Value item, const Value& path, const Value& otherwise = {}) {
   if (path.is_null()) return item;
-  if (!path.is(kString)) return get_item(item, path);
-  const Value steps = call_method(path, "split", {{"."}});
+  const Value steps = by_method("split", path, {{"."}});
   for (const Value& step : steps.items()) {
     const std::optional<int64_t> index = read_number<int64_t>(step);
     item = get_item(item, index ? Value(*index) : step);
+    if (item.is(kUndefined) && !otherwise.is_null()) item = otherwise;
   }
   return item;
 }
@@ -267,8 +267,7 @@ Value map(Self input, Given arguments) {
       continue;
     }
     const auto [path, otherwise] = rest.bind("attribute", "default");
-    item = part_at(item, path);
-    if (item.is(kUndefined) && !otherwise.is_null()) item = otherwise;
+    item = part_at(item, path, otherwise);
   }
   return {std::move(items), kGenerator};
 }

@@ -305,6 +305,7 @@ std::optional<Value> find_method(const Value& object, const Value& name) {
 }  // namespace
 
 Value call_method(const Value& object, std::string_view name, const Arguments& arguments) {
+  spend(2);
   if (methods_of(object).empty()) object.must_be(concat("something with a method ", quote(name)));
   const char* what = object.is(kString) ? "string method" : object.is(kDict) ? "dict method" : "list method";
   return find_builtin(methods_of(object), what, name).run(object, arguments);

@@ -64,7 +64,10 @@ void represent(Text& out, const Value& value) {
     case kBool: return put(value.is_true() ? "True" : "False");
     case kInt: return put(concat(value.whole));
     case kFloat: return put(float_text(value.fraction));
-    case kString: return represent_string(out, value);
+    case kString:
+      put(value.is_markup ? "Markup(" : "");
+      represent_string(out, value);
+      return put(value.is_markup ? ")" : "");
     case kList:
     case kTuple:
     case kDict: break;
