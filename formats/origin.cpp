@@ -1,6 +1,8 @@
 // Finds the settings files of a model, and the base of an adapter, as Transformers and PEFT do.
 #include "formats/origin.h"
 
+#include <sys/stat.h>
+
 #include <filesystem>
 
 #include "formats/folder.h"
@@ -13,7 +15,8 @@ namespace {
 constexpr int64_t kLargestFile = int64_t{256} << 20;
 
 constexpr const char* kTokenizerSettings[] = {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"};
-constexpr const char* kChatTemplate = "chat_template.jinja";
+constexpr const char* kChatTemplates[] = {"chat_template.jinja", "chat_template.json"};
+constexpr const char* kVocabularyFile = "vocab.txt";
 constexpr const char* kOlderTokenizerFiles[] = {"tokenizer.model", "vocab.json", "merges.txt"};
 
 }  // namespace
@@ -37,7 +40,7 @@ std::optional<std::string> Origin::keep(hub::Repository& repository, const std::
 
 void Origin::keep_tokenizer_settings(hub::Repository& repository) {
   for (const char* file : kTokenizerSettings) keep(repository, file);
-  keep(repository, kChatTemplate);
+  for (const char* file : kChatTemplates) keep(repository, file);
 }
 
 void Origin::keep_unread_tokenizer(hub::Repository& repository) {
@@ -46,17 +49,34 @@ void Origin::keep_unread_tokenizer(hub::Repository& repository) {
 }
 
 void Origin::check_no_other_settings(const std::string& folder) const {
-  for (const char* file : kTokenizerSettings) {
+  const auto check = [&](const char* file, const char* what) {
     if (!files.contains(file) && exists(path_in(folder, file)))
-      fail(printable(folder), "its ", file, " is not this model's, and would change its tokenizer; remove it first");
-  }
+      fail(printable(folder), "its ", file, " is not this model's, and would change its ", what, "; remove it first");
+  };
+  for (const char* file : kTokenizerSettings) check(file, "tokenizer");
+  for (const char* file : kChatTemplates) check(file, "chat template");
 }
 
 std::string tokenizer_file(hub::Repository& repository) {
-  std::string path = repository.file(kTokenizerFile);
+  const bool has_only_vocabulary =
+      !repository.optional_file(kTokenizerFile) && repository.optional_file(kVocabularyFile);
+  std::string path = repository.file(has_only_vocabulary ? kVocabularyFile : kTokenizerFile);
   repository.optional_file(kConfigFile);  // which may name the tokenizer's class
   for (const char* file : kTokenizerSettings) repository.optional_file(file);
   return path;
+}
+
+std::string settings_stamp(const hub::Repository& repository) {
+  std::string stamp;
+  const auto add = [&](const char* file) {
+    struct stat status {};
+    if (repository.is_local() && stat(path_in(repository.folder(), file).c_str(), &status) == 0)
+      stamp += concat(file, " ", status.st_ino, " ", status.st_mtim.tv_sec, " ", status.st_mtim.tv_nsec, " ");
+  };
+  for (const char* file : {kConfigFile, kGenerationFile, kTokenizerFile, kVocabularyFile}) add(file);
+  for (const char* file : kTokenizerSettings) add(file);
+  for (const char* file : kChatTemplates) add(file);
+  return stamp;
 }
 
 std::optional<hub::Repository> open_base(hub::Repository& adapter) {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "runtime/fail.h"
+#include "runtime/quote.h"
 #include "wick/json.h"
 #include "wick/models/hub.h"
 
@@ -32,8 +34,28 @@ struct Origin {
   std::map<std::string, std::string> files;  // the bytes, by name
 };
 
-// The path of tokenizer.json, with all the files that decide its ids downloaded beside it.
+// The path of tokenizer.json or else vocab.txt, with all the files that decide its ids downloaded beside it.
 std::string tokenizer_file(hub::Repository& repository);
+
+// Changes when a file beside the weights of a local model is replaced.
+std::string settings_stamp(const hub::Repository& repository);
+
+// A folder's files are replaced in one step, but opened one by one. This calls `read` again if the step came in
+// between, so that no result or error comes from the settings of one model and the weights of another.
+template <class Read>
+auto read_one_version(const hub::Repository& repository, const Read& read) {
+  constexpr int kTries = 8;
+  for (int i = 0; i < kTries; ++i) {
+    const std::string before = settings_stamp(repository);
+    try {
+      auto result = read();
+      if (settings_stamp(repository) == before) return result;
+    } catch (const Error&) {
+      if (settings_stamp(repository) == before) throw;
+    }
+  }
+  fail(printable(repository.folder()), "the model was replaced each time that it was read");
+}
 
 // The base of the adapter in a repository, or nothing if that is the model beside it.
 std::optional<hub::Repository> open_base(hub::Repository& adapter);

@@ -42,6 +42,29 @@ LanguageModel::State::State(const Architecture& row, const Json& fields,
   read_special_tokens(fields, config);
 }
 
+// Token ids can be run without a tokenizer that is missing or cannot be read, and texts without such a chat template.
+// A failed download is an error.
+void LanguageModel::State::read_tokenizer(hub::Repository& repository) {
+  origin.keep_tokenizer_settings(repository);
+  const std::optional<std::string> path = repository.optional_file(kTokenizerFile);
+  try {
+    if (!path) {
+      fail(printable(repository.is_local() ? repository.folder() : repository.id()), "the model has no ",
+           kTokenizerFile);
+    }
+    tokenizer = data::Tokenizer::load(*path);
+  } catch (const Error& error) {
+    why_no_tokenizer = error.what();
+    origin.keep_unread_tokenizer(repository);
+  }
+  try {
+    // A server shows these messages to its clients, so they name no folder.
+    chat_template = data::ChatTemplate::from_files(origin.files, "the model");
+  } catch (const Error& error) {
+    why_no_chat_template = error.what();
+  }
+}
+
 LanguageModel::LanguageModel(const Json& config, const LanguageModelOptions& options,
                              std::optional<data::Tokenizer> tokenizer, const Architectures& architectures) {
   const Json file = Json::parse(config.compact(), "LanguageModel");
@@ -66,27 +89,18 @@ LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageMod
   std::optional<hub::Repository> other = adapts ? open_base(repository) : std::nullopt;
   hub::Repository& base = other ? *other : repository;
 
-  Origin origin = Origin::of(base);
-  const Architecture& row = architecture_for(*origin.config, architectures, Task::kGenerate);
-  const std::optional<std::string> generation = origin.keep(base, kGenerationFile);
-  const auto state = std::make_shared<State>(row, *origin.config, formats::open_safetensors(base), options);
-  if (generation) read_special_tokens(Json::read(*generation), state->config);
-  if (adapts) load_adapter(state->adapters, "default", repository);
-  state->decoder.eval();
-
-  // Token ids can be run without a tokenizer that is missing or cannot be read. A failed download is an error.
-  hub::Repository& words = other && repository.optional_file(kTokenizerFile) ? repository : base;
-  origin.keep_tokenizer_settings(words);
-  const std::optional<std::string> path = words.optional_file(kTokenizerFile);
-  try {
-    if (!path) fail(printable(words.is_local() ? words.folder() : words.id()), "the model has no ", kTokenizerFile);
-    state->tokenizer = data::Tokenizer::load(*path);
-  } catch (const Error& error) {
-    state->why_no_tokenizer = error.what();
-    origin.keep_unread_tokenizer(words);
-  }
-  state->origin = std::move(origin);
-  return LanguageModel(state);
+  return read_one_version(base, [&] {
+    Origin origin = Origin::of(base);
+    const Architecture& row = architecture_for(*origin.config, architectures, Task::kGenerate);
+    const std::optional<std::string> generation = origin.keep(base, kGenerationFile);
+    const auto state = std::make_shared<State>(row, *origin.config, formats::open_safetensors(base), options);
+    if (generation) read_special_tokens(Json::read(*generation), state->config);
+    if (adapts) load_adapter(state->adapters, "default", repository);
+    state->decoder.eval();
+    state->origin = std::move(origin);
+    state->read_tokenizer(other && repository.optional_file(kTokenizerFile) ? repository : base);
+    return LanguageModel(state);
+  });
 }
 
 void LanguageModel::save(const std::string& folder) const {

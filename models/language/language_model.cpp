@@ -1,4 +1,5 @@
 // Runs a LanguageModel: logits, the loss and perplexity.
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -93,6 +94,22 @@ void LanguageModel::set_checkpointing(bool enabled) const { state_->checkpointin
 const data::Tokenizer& LanguageModel::tokenizer() const {
   if (!state_->tokenizer) throw Error(state_->why_no_tokenizer);
   return *state_->tokenizer;
+}
+
+bool LanguageModel::has_chat_template() const { return state_->chat_template.has_value(); }
+
+const data::ChatTemplate& LanguageModel::chat_template() const {
+  if (!state_->chat_template) throw Error(state_->why_no_chat_template);
+  return *state_->chat_template;
+}
+
+std::vector<int64_t> LanguageModel::end_of_turn() const {
+  std::vector<int64_t> ids = config().eos;
+  const auto& named = tokenizer().special_tokens();
+  const std::optional<int64_t> own =
+      named.contains("eos_token") ? tokenizer().find(named.at("eos_token")) : std::nullopt;
+  if (own && std::find(ids.begin(), ids.end(), *own) == ids.end()) ids.push_back(*own);
+  return ids;
 }
 
 // The output of the last block, before the final norm.

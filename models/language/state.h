@@ -12,6 +12,8 @@ struct LanguageModel::State {
   // With no source the weights are random.
   State(const Architecture& row, const Json& fields, const std::shared_ptr<formats::WeightSource>& source,
         const LanguageModelOptions& options);
+  // With its settings and chat template.
+  void read_tokenizer(hub::Repository& repository);
 
   std::string class_name;
   Json file;  // config.json
@@ -22,6 +24,8 @@ struct LanguageModel::State {
   nn::Adapters adapters;
   std::optional<data::Tokenizer> tokenizer;
   std::string why_no_tokenizer = "LanguageModel: it was made without a tokenizer";
+  std::optional<data::ChatTemplate> chat_template;
+  std::string why_no_chat_template = "the model has no chat template, so it can only continue a text";
   Origin origin;
   bool checkpointing = false;
 };

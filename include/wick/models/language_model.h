@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "wick/data/chat_template.h"
 #include "wick/data/text_dataset.h"
 #include "wick/models/architecture.h"
 #include "wick/models/hub.h"
@@ -48,6 +49,7 @@ class SequenceCache {
 
  private:
   friend class LanguageModel;
+  friend class PromptCache;
   std::vector<nn::KeyValueCache>& layers_for(uint64_t owner, int64_t count);
 
   std::vector<nn::KeyValueCache> layers_;
@@ -101,6 +103,12 @@ class LanguageModel {
   bool has_tokenizer() const;
   /// If there is none, it throws and says why.
   const data::Tokenizer& tokenizer() const;
+  /// Whether it was loaded with a chat template that wick can read, as an instruct model is.
+  bool has_chat_template() const;
+  /// If there is none, it throws and says why.
+  const data::ChatTemplate& chat_template() const;
+  /// The tokens that end the assistant's turn: those of config().eos, and the tokenizer's eos_token.
+  std::vector<int64_t> end_of_turn() const;
 
   /// With it, a training step keeps only each layer's input, and runs the layer again in the backward pass.
   void set_checkpointing(bool enabled) const;
