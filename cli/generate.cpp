@@ -1,4 +1,6 @@
 // `wick generate` and `wick tokenize`.
+#include "cli/generate.h"
+
 #include <chrono>
 
 #include "cli/flags.h"
@@ -14,16 +16,8 @@ namespace wick::cli {
 namespace {
 
 using models::Completion;
-using Fields = std::vector<std::pair<std::string, Json>>;
 
 Json json_of(const std::vector<int64_t>& ids) { return Json::array({ids.begin(), ids.end()}); }
-
-Fields fields_of(const Completion& completion) {
-  return {{"text", completion.text},
-          {"tokens", json_of(completion.tokens)},
-          {"prompt_tokens", completion.prompt_tokens},
-          {"finish_reason", completion.finish == models::Finish::kStop ? "stop" : "length"}};
-}
 
 // Times the steps after the first token, which had to wait for the prompt to be read.
 class Speedometer {
@@ -75,8 +69,7 @@ int run_generate(const Arguments& arguments) {
   for (const std::string& path : arguments.inputs) prompts.push_back(data::read_plain_text(input_path(path)));
   if (prompts.empty()) throw UsageError("--prompt or --prompt-file is required");
   const models::LanguageModel model = open_language_model(arguments);
-  models::GenerateOptions options = arguments.generate;
-  options.temperature = arguments.temperature.value_or(arguments.asks_for_sampling ? 1 : 0);
+  const models::GenerateOptions options = generation_options(arguments);
 
   Streamer streamer(prompts.size());
   Speedometer speed;
@@ -88,11 +81,13 @@ int run_generate(const Arguments& arguments) {
   std::vector<Json> all;
   for (const Completion& completion : completions) {
     all.push_back(Json::object(fields_of(completion)));
-    if (completion.finish == models::Finish::kLength && std::ssize(completion.tokens) < options.max_tokens) {
-      print_note(concat("stopped after ", completion.tokens.size(), " tokens, as the model's context of ",
-                        model.config().context, " is full"));
-    }
+    note_full_context(completion, options.max_tokens, model);
   }
+  const auto says_nothing = [](const Completion& completion) {
+    return completion.finish == models::Finish::kStop && completion.text.find_first_not_of(" \n") == std::string::npos;
+  };
+  if (model.has_chat_template() && std::any_of(completions.begin(), completions.end(), says_nothing))
+    print_note("the model added nothing to the text; it has a chat template, so try `wick chat MODEL --prompt TEXT`");
   if (!arguments.json) return kSuccess;
   Fields fields = fields_of(completions[0]);
   fields.insert(fields.end(), {{"completions", Json::array(all)},
@@ -102,17 +97,44 @@ int run_generate(const Arguments& arguments) {
   return kSuccess;
 }
 
-int run_tokenize(const Arguments& arguments) {
+std::vector<int64_t> chat_ids(hub::Repository& repository, const data::Tokenizer& tokenizer, const std::string& path) {
+  for (const std::string& file : data::ChatTemplate::file_names()) repository.optional_file(file);
+  const data::ChatTemplate chat = data::ChatTemplate::load(repository.folder());
+  const data::Conversation conversation = data::read_conversation(path);
+  return chat.encode(tokenizer, conversation.messages, conversation.options);
+}
+
+int run_tokenize(const Arguments& arguments, bool is_chat) {
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
   const data::Tokenizer tokenizer = data::Tokenizer::load(tokenizer_file(repository));
-  const std::vector<int64_t> ids =
-      tokenizer.encode(read_file(input_path(arguments.data_path.empty() ? "-" : arguments.data_path)));
+  const std::string path = input_path(arguments.data_path.empty() ? "-" : arguments.data_path);
+  const std::vector<int64_t> ids = is_chat ? chat_ids(repository, tokenizer, path) : tokenizer.encode(read_file(path));
   print(arguments.json ? Json::object({{"tokens", json_of(ids)}}).line() : join(ids, " ") + '\n');
   return kSuccess;
 }
 
 }  // namespace
+
+models::GenerateOptions generation_options(const Arguments& arguments) {
+  models::GenerateOptions options = arguments.generate;
+  options.temperature = arguments.temperature.value_or(arguments.asks_for_sampling ? 1 : 0);
+  return options;
+}
+
+Fields fields_of(const Completion& completion) {
+  return {{"text", completion.text},
+          {"tokens", json_of(completion.tokens)},
+          {"prompt_tokens", completion.prompt_tokens},
+          {"finish_reason", completion.finish == models::Finish::kStop ? "stop" : "length"}};
+}
+
+bool note_full_context(const Completion& completion, int64_t max_tokens, const models::LanguageModel& model) {
+  if (completion.finish != models::Finish::kLength || std::ssize(completion.tokens) >= max_tokens) return false;
+  print_note(concat("stopped after ", completion.tokens.size(), " tokens, as the model's context of ",
+                    model.config().context, " is full"));
+  return true;
+}
 
 void predict(models::LanguageModel& /*model*/, const Arguments& /*arguments*/) {
   throw UsageError("this is a language model: run it with `wick generate MODEL --prompt TEXT`");
@@ -120,13 +142,17 @@ void predict(models::LanguageModel& /*model*/, const Arguments& /*arguments*/) {
 
 void declare_generate(Command& parent, Arguments& arguments) {
   Command& command = parent.add_command("generate", "Continue a text with a language model", run_generate);
-  models::GenerateOptions& options = arguments.generate;
   command.add_path("MODEL", "", "A model's folder, or a Hugging Face id such as openai-community/gpt2",
                    arguments.model);
   command.add_list("--prompt", "TEXT", "The text to continue; repeat it for a batch", arguments.prompts);
   command.add_list("--prompt-file", "FILE", "The same from a file; - is standard input", arguments.inputs);
   command.add("--max-tokens", "N", "The most tokens to add: 128",
-              [&](Text text) { options.max_tokens = parse_count(text, 0, kLargestCount); });
+              [&](Text text) { arguments.generate.max_tokens = parse_count(text, 0, kLargestCount); });
+  add_generation_flags(command, arguments);
+}
+
+void add_generation_flags(Command& command, Arguments& arguments) {
+  models::GenerateOptions& options = arguments.generate;
   command.add("--temperature", "T", "0 is greedy, and is the default; with any of the next three the default is 1",
               [&](Text text) { arguments.temperature = parse_number(text, 0, 100); });
   const auto add_for_sampling = [&](Text name, Text value_name, Text help, const std::function<void(Text)>& take) {
@@ -148,10 +174,15 @@ void declare_generate(Command& parent, Arguments& arguments) {
 }
 
 void declare_tokenize(Command& parent, Arguments& arguments) {
-  Command& command = parent.add_command("tokenize", "Print the token ids of a text", run_tokenize);
-  command.add_path("MODEL", "", "A folder or a Hugging Face id that has a tokenizer.json", arguments.model);
+  const auto is_chat = std::make_shared<bool>();
+  Command& command = parent.add_command("tokenize", "Print the token ids of a text",
+                                        [is_chat](const Arguments& given) { return run_tokenize(given, *is_chat); });
+  command.add_path("MODEL", "", "A folder or a Hugging Face id that has a tokenizer.json or a vocab.txt",
+                   arguments.model);
   command.add_optional_path("FILE", "", "UTF-8 text, taken byte for byte; standard input by default",
                             arguments.data_path);
+  command.add_switch("--chat", "FILE is a JSON list of messages: print the ids of the prompt for the next reply",
+                     *is_chat);
   add_common_flags(command, arguments);
 }
 

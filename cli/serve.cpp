@@ -94,9 +94,12 @@ void declare_serve(Command& parent, Arguments& arguments) {
   add_weights_flag(command, arguments);
   add_limit("--max-adapters", "Adapters that are held at once", arguments.language.max_adapters);
   add_limit("--max-sequences", "Sequences that a language model runs side by side", arguments.language.max_sequences);
-  command.add("--max-cache", "SIZE",
-              "Memory for the keys and values of those sequences: 2G, or a quarter of the memory",
-              [&](Text text) { arguments.language.max_cache_bytes = parse_bytes(text); });
+  command.add(
+      "--max-cache", "SIZE",
+      "Memory for the keys and values of those sequences, and of chats between turns: 2G, or a quarter of the memory",
+      [&](Text text) { arguments.language.max_cache_bytes = parse_bytes(text); });
+  command.add_switch("--no-prompt-cache", "Keep nothing of a chat between its turns",
+                     [&] { arguments.language.keep_caches = false; });
   add_limit("--max-queue", "Requests that may wait for each model", options.max_queue);
   add_limit("--max-connections", "Connections that may be open", options.max_connections);
   add_limit("--max-elements", "Elements in the tensors of a request", options.max_elements);

@@ -15,7 +15,8 @@ namespace {
 constexpr int64_t kLargestFile = int64_t{256} << 20;
 
 constexpr const char* kTokenizerSettings[] = {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"};
-constexpr const char* kChatTemplates[] = {"chat_template.jinja", "chat_template.json"};
+constexpr const char* kChatTemplates[] = {"chat_template.jinja", "chat_template.json",
+                                          "additional_chat_templates/tool_use.jinja"};
 constexpr const char* kVocabularyFile = "vocab.txt";
 constexpr const char* kOlderTokenizerFiles[] = {"tokenizer.model", "vocab.json", "merges.txt"};
 

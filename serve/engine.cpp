@@ -72,7 +72,9 @@ Engine::Engine(const models::LanguageModel& model, const LanguageOptions& option
       options_(options),
       folder_(folder),
       metrics_(metrics),
-      generator_(model, [this] { return make_room(); }),
+      kept_(model.tokenizer(), metrics.kept_cache_bytes),
+      generator_(
+          model, [this] { return make_room(); }, CacheStore::free_oldest),
       held_(options.max_adapters, [this](const std::string& key, bool /*value*/) { evicted_.push_back(key); }),
       thread_(&Engine::work, this) {}
 
@@ -83,6 +85,7 @@ Engine::~Engine() {
   }
   changed_.notify_one();
   thread_.join();
+  for (const auto& entry : running_) generator_.cancel(entry.first);  // while their caches have a place to go
 }
 
 std::unique_ptr<Engine::Ticket> Engine::submit(std::vector<Prompt> prompts, const AdapterSource& adapter, bool streamed,
@@ -114,6 +117,7 @@ void Engine::work() {
     do {
       tidy();
     } while (admit_one(lock));
+    trim_kept_caches();
     metrics_.running = std::ssize(running_);
     metrics_.adapters_held = static_cast<int64_t>(held_.size());
     if (running_.empty()) {
@@ -135,13 +139,25 @@ void Engine::tidy() {
     const auto& [sequence, job] = *next++;
     if (job.mailbox->closed) retire(sequence);
   }
-  for (const std::string& key : std::exchange(evicted_, {})) model_.adapters().remove(key);
+  for (const std::string& key : std::exchange(evicted_, {})) {
+    model_.adapters().remove(key);
+    kept_.forget(key);
+  }
+}
+
+// They get what the running sequences leave of the limit so far. A cache that grows takes room for twice its tokens.
+void Engine::trim_kept_caches() {
+  int64_t tokens = 0;
+  for (const auto& entry : running_) tokens += 2 * entry.second.length;
+  kept_.shrink_to(options_.max_cache_bytes - tokens * token_bytes_);
 }
 
 std::vector<Piece> Engine::step() {
   turn_.emplace();
   const std::unique_ptr<std::optional<Turn>, void (*)(std::optional<Turn>*)> end(&turn_, [](auto* it) { it->reset(); });
-  return generator_.step();
+  std::vector<Piece> pieces = generator_.step();
+  metrics_.read_tokens = generator_.tokens_read();
+  return pieces;
 }
 
 // The oldest sequence does not fit in memory, though the others wait. Before it fails, all else must give way: other
@@ -205,12 +221,20 @@ bool Engine::admit_one(std::unique_lock<std::mutex>& lock) {
   return !loads;
 }
 
-void Engine::start(const Job& job, std::unique_lock<std::mutex>& lock) {
+void Engine::load(const AdapterSource& adapter) {
+  while (true) {
+    try {
+      return blaming_request([&] { models::load_adapter(model_.adapters(), adapter.key, adapter.folder); });
+    } catch (const OutOfMemory&) {
+      if (!CacheStore::free_oldest()) throw;
+    }
+  }
+}
+
+void Engine::start(Job& job, std::unique_lock<std::mutex>& lock) {
   const auto& [key, folder] = job.adapter;
   if (!folder.empty() && held_.get(key) == nullptr) {
-    unlocked(lock, [&] {
-      blaming_request([&] { models::load_adapter(model_.adapters(), job.adapter.key, job.adapter.folder); });
-    });
+    unlocked(lock, [&] { load(job.adapter); });
     held_.put(key, true);
     ++metrics_.adapter_loads;
   }
@@ -220,14 +244,26 @@ void Engine::start(const Job& job, std::unique_lock<std::mutex>& lock) {
   }
   models::GenerateOptions options = job.prompt.options;
   options.adapter = key;
-  running_.emplace(blaming_request([&] { return generator_.add(*job.prompt.tokens, options); }), job);
+  const Prompt& prompt = job.prompt;
+  job.length = std::ssize(*prompt.tokens);
+  if (prompt.partition && options_.keep_caches)
+    job.kept = std::make_shared<KeptCache>(kept_.find(key, *prompt.partition, *prompt.tokens, prompt.is_last_copy));
+  const int64_t sequence =
+      blaming_request([&] { return generator_.add(*prompt.tokens, options, job.kept ? &job.kept->cache : nullptr); });
+  try {
+    running_.emplace(sequence, job);
+  } catch (...) {
+    generator_.cancel(sequence);
+    throw;
+  }
   if (!folder.empty()) held_.pin(key);
 }
 
 void Engine::deliver(Piece piece) {
   const int64_t sequence = piece.sequence;
   if (!running_.contains(sequence)) return;  // make_room() has dropped it
-  const Job& job = running_.at(sequence);
+  Job& job = running_.at(sequence);
+  ++job.length;
   Mailbox& mailbox = *job.mailbox;
   const bool ends = piece.finish != Finish::kNotYet;
   if (piece.finish == Finish::kFailed) {
@@ -250,6 +286,7 @@ void Engine::deliver(Piece piece) {
 void Engine::retire(int64_t sequence) {
   const Job job = std::move(running_.extract(sequence).mapped());
   generator_.cancel(sequence);
+  if (job.kept) kept_.keep(std::move(*job.kept));
   if (!job.adapter.folder.empty()) held_.unpin(job.adapter.key);
   metrics_.infer_time += microseconds_since(job.since);
 }

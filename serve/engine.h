@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "serve/adapter_folder.h"
+#include "serve/cache_store.h"
 #include "serve/metrics.h"
 #include "serve/refusal.h"
 #include "serve/turn.h"
@@ -21,6 +22,8 @@ namespace wick::serve {
 struct Prompt {
   std::shared_ptr<const std::vector<int64_t>> tokens;  // which the copies of a prompt share
   models::GenerateOptions options;
+  std::shared_ptr<const std::string> partition{};  // set if its cache is kept for the next turn
+  bool is_last_copy = true;                        // which may take the cache that the others have shared
 };
 
 class Engine {
@@ -64,12 +67,16 @@ class Engine {
     std::shared_ptr<Mailbox> mailbox;
     int64_t index = 0;
     Clock::time_point since = Clock::now();
+    std::shared_ptr<KeptCache> kept{};  // empty while the generator has what was in it
+    int64_t length = 0;                 // its tokens so far
   };
 
   void work();
   void tidy();
   bool admit_one(std::unique_lock<std::mutex>& lock);
-  void start(const Job& job, std::unique_lock<std::mutex>& lock);
+  void start(Job& job, std::unique_lock<std::mutex>& lock);
+  void load(const AdapterSource& adapter);
+  void trim_kept_caches();
   std::vector<models::Piece> step();
   bool make_room();
   void deliver(models::Piece piece);
@@ -83,6 +90,7 @@ class Engine {
   LanguageOptions options_;
   const AdapterFolder& folder_;
   Metrics& metrics_;
+  CacheStore kept_;
   models::TextGenerator generator_;  // for the engine's thread alone, as is the model
   std::optional<Turn> turn_;         // of the present step
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "models/language/generation_checks.h"
 #include "runtime/process_local.h"
 
 namespace wick::serve {
@@ -23,7 +22,8 @@ const LanguageOptions& checked(const LanguageOptions& options, const models::Lan
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it is a handle, and the model changes through it
 LanguageService::LanguageService(models::LanguageModel model, const LanguageOptions& options)
-    : tokenizer_(model.tokenizer()),
+    : model_(model),
+      tokenizer_(model.tokenizer()),
       config_(model.config()),
       default_adapter_(model.adapters().active()),
       own_adapters_(model.adapters().names()),
@@ -123,10 +123,18 @@ std::vector<int64_t> LanguageService::tokens_of(const PromptText& prompt) const 
   return tokens;
 }
 
+std::vector<int64_t> LanguageService::tokens_of(const data::Conversation& chat) const {
+  std::vector<int64_t> tokens =
+      blaming_request([&] { return model_.chat_template().encode(tokenizer_, chat.messages, chat.options); });
+  if (tokens.empty()) reject("the model's chat template makes an empty prompt of these messages");
+  return tokens;
+}
+
 LanguageService::Running LanguageService::start(const GenerateRequest& request, const AdapterSource& adapter,
                                                 int64_t max_queue) {
-  const models::GenerateOptions& options = request.options;
-  Running running{.sequences = std::ssize(request.prompts) * request.copies};
+  models::GenerateOptions options = request.options;
+  const int64_t count = request.chat ? 1 : std::ssize(request.prompts);
+  Running running{.sequences = count * request.copies};
   if (running.sequences < 1 || running.sequences > max_queue)
     reject("a request must have from 1 to ", max_queue, " sequences, not ", running.sequences);
   if (std::ssize(options.stop) > kMostStops ||
@@ -134,19 +142,24 @@ LanguageService::Running LanguageService::start(const GenerateRequest& request, 
                   [](const std::string& stop) { return stop.size() > kLongestName; })) {
     reject("there may be ", kMostStops, " stop strings of up to ", kLongestName, " bytes");
   }
+  if (request.chat) options.end_tokens = model_.end_of_turn();
+  options.is_new_text = request.chat.has_value();
+  const auto partition = request.chat ? std::make_shared<const std::string>(request.cache_partition) : nullptr;
   std::vector<Prompt> prompts;
-  for (const PromptText& text : request.prompts) {
-    const auto shared = std::make_shared<const std::vector<int64_t>>(tokens_of(text));
+  for (int64_t i = 0; i < count; ++i) {
+    const auto shared = std::make_shared<const std::vector<int64_t>>(request.chat ? tokens_of(*request.chat)
+                                                                                  : tokens_of(request.prompts[i]));
     const std::vector<int64_t>& tokens = *shared;
     blaming_request([&] { models::check_generation(tokens, options, config_); });
     const int64_t room = context() - std::ssize(tokens);
     if (room < (request.exact_length ? options.max_tokens : 1)) {
-      reject("the model's context holds ", context(), " tokens, but the prompt has ", tokens.size(),
-             " and max_tokens is ", options.max_tokens);
+      reject(
+          "the model's context holds ", context(), " tokens, but the prompt has ", tokens.size(),
+          request.exact_length ? concat(" and max_tokens is ", options.max_tokens) : ", which leaves no room for more");
     }
     running.prompt_tokens += std::ssize(tokens);
     for (int64_t copy = 0; copy < request.copies; ++copy) {
-      prompts.push_back({shared, options});
+      prompts.push_back({shared, options, partition, copy + 1 == request.copies});
       prompts.back().options.max_tokens = std::min(options.max_tokens, room);
       prompts.back().options.seed += prompts.size() - 1;
     }

@@ -3,13 +3,13 @@
 
 #include <set>
 
+#include "models/language/generation_checks.h"
 #include "serve/engine.h"
 #include "serve/specs.h"
 
 namespace wick::serve {
 
-// A longer prompt is refused unread, since tokenizing it would take a while.
-inline constexpr int64_t kMostBytesPerToken = 32;
+using models::kMostBytesPerToken;
 inline constexpr int64_t kMostStops = 16;
 
 // Text, or the ids of its tokens.
@@ -20,6 +20,8 @@ struct PromptText {
 
 struct GenerateRequest {
   std::vector<PromptText> prompts;
+  std::optional<data::Conversation> chat{};           // in place of those
+  std::string cache_partition{};                      // chats share cached messages only within one
   models::GenerateOptions options{.max_tokens = 16};  // sequence i draws with seed + i
   bool exact_length = false;                          // whether max_tokens was asked for, and so must fit the context
   int64_t copies = 1;                                 // of each prompt
@@ -58,7 +60,9 @@ class LanguageService final : public Deployable {
 
  private:
   std::vector<int64_t> tokens_of(const PromptText& prompt) const;
+  std::vector<int64_t> tokens_of(const data::Conversation& chat) const;
 
+  models::LanguageModel model_;  // for its chat template alone, since the engine's thread runs it
   data::Tokenizer tokenizer_;
   models::LanguageModelConfig config_;
   std::string default_adapter_;

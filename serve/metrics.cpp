@@ -26,6 +26,8 @@ constexpr Series kSeries[] = {
     {"nv_inference_compute_output_duration_us", "counter", &Metrics::output_time, "Time to write replies"},
     {"wick_running_sequences", "gauge", &Metrics::running, "Sequences in the running batch"},
     {"wick_generated_tokens_total", "counter", &Metrics::generated_tokens, "Tokens that have been generated"},
+    {"wick_read_tokens_total", "counter", &Metrics::read_tokens, "Tokens that the model has read"},
+    {"wick_kept_cache_bytes", "gauge", &Metrics::kept_cache_bytes, "KV caches kept between the turns of chats"},
     {"wick_adapters_held", "gauge", &Metrics::adapters_held, "Adapters in the cache"},
     {"wick_adapter_loads_total", "counter", &Metrics::adapter_loads, "Adapters that have been read from the folder"},
 };

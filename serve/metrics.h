@@ -30,6 +30,8 @@ struct Metrics {
   // Of a language model.
   Count running = 0;
   Count generated_tokens = 0;
+  Count read_tokens = 0;
+  Count kept_cache_bytes = 0;
   Count adapters_held = 0;
   Count adapter_loads = 0;
 };

@@ -1,4 +1,4 @@
-// The routes of OpenAI's completions API, and vLLM's for adapters.
+// The routes of OpenAI's APIs for completions and chat, and vLLM's for adapters.
 #include <ctime>
 #include <random>
 
@@ -61,16 +61,17 @@ std::vector<std::pair<std::string, Json>> list_models(Repository& repository) {
   return all;
 }
 
-// One request for completions, from the queue to its last event.
+// One request for completions or for replies in a chat, from the queue to its last event.
 class Completing {
  public:
-  Completing(Repository& repository, const HttpRequest& http)
-      : request_(read_completion_request(http.body(), fresh_number(),
-                                         [&](const std::string& model) {
-                                           return PromptLimits{
-                                               repository.options.max_queue,
-                                               split_name(repository, model).served.language->context()};
-                                         })),
+  Completing(Repository& repository, const HttpRequest& http, bool is_chat)
+      : is_chat_(is_chat),
+        request_((is_chat ? read_chat_request : read_completion_request)(
+            http.body(), fresh_number(),
+            [&](const std::string& model) {
+              return PromptLimits{repository.options.max_queue,
+                                  split_name(repository, model).served.language->context()};
+            })),
         named_(split_name(repository, request_.model)),
         counted_(named_.served.metrics()),
         is_gone_(http.is_gone) {
@@ -99,10 +100,17 @@ class Completing {
   }
 
   void stream(const SendEvent& send) {
+    for (int64_t i = 0; is_chat_ && i < running_.sequences; ++i)
+      send(reply({choice(i, {}, {{"role", "assistant"}, {"content", ""}})}, nullptr));
     for (; !pieces_.empty(); pieces_ = running_.ticket->next(is_gone_)) {
       for (const models::Piece& piece : pieces_) {
-        const Completion& unsent = take(piece);
+        Completion& unsent = take(piece);
+        // A chat's reason comes in an event of its own, since clients stop reading at it.
+        if (is_chat_) unsent.finish = Finish::kNotYet;
         if (!unsent.text.empty() || unsent.finish != Finish::kNotYet) send(reply({choice(piece.sequence)}, nullptr));
+        if (!is_chat_ || piece.finish == Finish::kNotYet) continue;
+        unsent.finish = piece.finish;
+        send(reply({choice(piece.sequence)}, nullptr));
       }
     }
     if (request_.include_usage) send(reply({}, usage()));
@@ -111,36 +119,49 @@ class Completing {
   }
 
  private:
-  const Completion& take(const models::Piece& piece) {
-    Completion& unsent = unsent_[piece.sequence];
-    unsent.text += piece.text;
-    if (piece.token) unsent.tokens.push_back(*piece.token);
-    unsent.finish = piece.finish;
+  Completion& take(const models::Piece& piece) {
+    unsent_[piece.sequence].add(piece);
     tokens_ += piece.token ? 1 : 0;
-    return unsent;
+    if (piece.sequence == 0) cached_tokens_ = piece.cached_tokens;
+    return unsent_[piece.sequence];
   }
 
   // All that a sequence has not sent yet.
   Json choice(int64_t index) {
     const Completion unsent = std::exchange(unsent_[index], {});
+    Fields message;
+    if (!is_streamed()) message = {{"role", "assistant"}, {"refusal", nullptr}};
+    if (!is_streamed() || !unsent.text.empty()) message.emplace_back("content", unsent.text);
+    return choice(index, unsent, message);
+  }
+
+  Json choice(int64_t index, const Completion& unsent, const Fields& message) const {
     const Json reason = unsent.finish == Finish::kNotYet ? Json(nullptr)
                         : unsent.finish == Finish::kStop ? "stop"
                                                          : "length";
-    Fields fields = {{"index", index}, {"text", unsent.text}, {"logprobs", nullptr}, {"finish_reason", reason}};
+    Fields fields = {{"index", index}, {"logprobs", nullptr}, {"finish_reason", reason}};
+    if (is_chat_) {
+      fields.emplace_back(is_streamed() ? "delta" : "message", Json::object(message));
+    } else {
+      fields.emplace_back("text", unsent.text);
+    }
     if (request_.return_token_ids)
       fields.emplace_back("token_ids", Json::array({unsent.tokens.begin(), unsent.tokens.end()}));
     return Json::object(fields);
   }
 
   Json usage() const {
-    return Json::object({{"prompt_tokens", running_.prompt_tokens},
-                         {"completion_tokens", tokens_},
-                         {"total_tokens", running_.prompt_tokens + tokens_}});
+    Fields fields = {{"prompt_tokens", running_.prompt_tokens},
+                     {"completion_tokens", tokens_},
+                     {"total_tokens", running_.prompt_tokens + tokens_}};
+    if (is_chat_) fields.emplace_back("prompt_tokens_details", Json::object({{"cached_tokens", cached_tokens_}}));
+    return Json::object(fields);
   }
 
   std::string reply(const std::vector<Json>& choices, const Json& counts) const {
+    const char* kind = !is_chat_ ? "text_completion" : is_streamed() ? "chat.completion.chunk" : "chat.completion";
     return Json::object({{"id", id_},
-                         {"object", "text_completion"},
+                         {"object", kind},
                          {"created", created_},
                          {"model", request_.model.empty() ? named_.served.name : request_.model},
                          {"choices", Json::array(choices)},
@@ -148,16 +169,18 @@ class Completing {
         .compact();
   }
 
+  bool is_chat_;
   CompletionRequest request_;
   Named named_;
   CountedRequest counted_;
   IsGone is_gone_;
-  std::string id_ = "cmpl-" + (request_.id.empty() ? concat(fresh_number()) : request_.id);
+  std::string id_ = (is_chat_ ? "chatcmpl-" : "cmpl-") + (request_.id.empty() ? concat(fresh_number()) : request_.id);
   int64_t created_ = std::time(nullptr);
   LanguageService::Running running_;
   std::vector<models::Piece> pieces_;
   std::vector<Completion> unsent_;
   int64_t tokens_ = 0;
+  int64_t cached_tokens_ = 0;
 };
 
 HttpReply change_adapter(Repository& repository, const HttpRequest& http, bool load) {
@@ -176,9 +199,9 @@ HttpReply change_adapter(Repository& repository, const HttpRequest& http, bool l
 
 HttpReply route_openai(Repository& repository, const HttpRequest& request) {
   const std::string& path = request.path;
-  if (path == "/v1/completions") {
+  if (path == "/v1/completions" || path == "/v1/chat/completions") {
     require_method(request, "POST");
-    const auto completing = std::make_shared<Completing>(repository, request);
+    const auto completing = std::make_shared<Completing>(repository, request, path == "/v1/chat/completions");
     if (!completing->is_streamed()) return {completing->whole()};
     return {.events = [completing](const SendEvent& send) { completing->stream(send); }};
   }
@@ -186,8 +209,6 @@ HttpReply route_openai(Repository& repository, const HttpRequest& request) {
     require_method(request, "POST");
     return change_adapter(repository, request, path == "/v1/load_lora_adapter");
   }
-  if (path == "/v1/chat/completions")
-    reject("this server applies no chat template: send the formatted prompt to /v1/completions");
   if (path != "/v1/models" && !path.starts_with("/v1/models/")) refuse(kNotFound, "there is no route ", quote(path));
 
   require_method(request, "GET");

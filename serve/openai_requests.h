@@ -25,6 +25,10 @@ struct PromptLimits {
 CompletionRequest read_completion_request(std::string_view body, uint64_t fresh_seed,
                                           const std::function<PromptLimits(const std::string& model)>& limits_of);
 
+// The same for /v1/chat/completions.
+CompletionRequest read_chat_request(std::string_view body, uint64_t fresh_seed,
+                                    const std::function<PromptLimits(const std::string& model)>& limits_of);
+
 struct AdapterRequest {
   std::string name;
   std::string path;  // empty if it was left out

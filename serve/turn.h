@@ -5,16 +5,20 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "serve/cache_store.h"
+
 namespace wick::serve {
 
 // A batch or a step holds one while it runs.
 class Turn {
  public:
-  // Waits for the other models' turns to end, and keeps new ones from starting. False if it has done so before.
+  // Waits for the other models' turns to end, keeps new ones from starting, and drops the caches that chats have left.
+  // False if it has done so before.
   bool run_alone() {
     if (alone_.mutex() != nullptr) return false;
     shared_ = {};
     alone_ = std::unique_lock(mutex(), patience());
+    while (CacheStore::free_oldest()) continue;
     return true;
   }
 

@@ -1,4 +1,6 @@
 // Makes, loads and saves a LanguageModel.
+#include <filesystem>
+
 #include "formats/folder.h"
 #include "models/language/config.h"
 #include "models/language/state.h"
@@ -126,7 +128,10 @@ void LanguageModel::save(const std::string& folder) const {
     if (has_tokenizer()) tokenizer().save(path_in(staging, kTokenizerFile));
     if (!origin.files.contains(kGenerationFile))
       write_file(path_in(staging, kGenerationFile), generation_json(config()).indented());
-    for (const auto& [name, bytes] : origin.files) write_file(path_in(staging, name), bytes);
+    for (const auto& [name, bytes] : origin.files) {
+      make_folder(std::filesystem::path(path_in(staging, name)).parent_path());
+      write_file(path_in(staging, name), bytes);
+    }
   });
 }
 

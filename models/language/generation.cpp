@@ -39,6 +39,16 @@ Piece failure(int64_t sequence, const char* cause) {
   return failure(sequence, std::make_exception_ptr(Error(concat(kWhere, ": ", cause))));
 }
 
+// A decoder treats the start of a text apart. One plain word takes it past that, whereas it might hold back the
+// prompt's own last token, and give it out with the first new one.
+data::TextStream stream_after(const std::vector<int64_t>& prompt, const data::Tokenizer& tokenizer, bool is_new_text) {
+  data::TextStream stream(tokenizer, true);
+  const std::optional<int64_t> word = tokenizer.find("a");
+  const auto is_special = [&tokenizer](int64_t token) { return tokenizer.is_special(token); };
+  if (word && !is_new_text && !std::ranges::all_of(prompt, is_special)) stream.add(*word);
+  return stream;
+}
+
 }  // namespace
 
 void check_generation(const std::vector<int64_t>& prompt, const GenerateOptions& options,
@@ -65,17 +75,20 @@ struct TextGenerator::Sequence {
   StopFinder stops{options.stop};
   std::optional<data::TextStream> stream{};
   SequenceCache cache{};
+  PromptCache* kept = nullptr;  // where the cache came from and goes back to
+  std::shared_ptr<const PromptCache::Weights> weights{};
+  int64_t cached_tokens = 0;
 
   double draw() { return static_cast<double>(random.next() >> 11U) * 0x1p-53; }
   int64_t unread() const { return std::ssize(tokens) - cache.length(); }
 
-  Piece next(std::optional<int64_t> token, const std::vector<int64_t>& eos) {
+  Piece next(std::optional<int64_t> token) {
     if (!token)
       return failure(number, "the scores are not finite, so the model's weights or its adapter's are damaged");
-    Piece piece{number, token};
+    Piece piece{.sequence = number, .token = token, .cached_tokens = cached_tokens};
     tokens.push_back(*token);
     uniform = draw();
-    const bool is_eos = !options.ignore_eos && std::find(eos.begin(), eos.end(), *piece.token) != eos.end();
+    const bool is_eos = !options.ignore_eos && std::ranges::count(options.end_tokens, *piece.token) > 0;
     const bool is_last = is_eos || --tokens_left == 0;
     if (stream) {
       std::string text = is_eos ? "" : stream->add(*piece.token);
@@ -87,12 +100,17 @@ struct TextGenerator::Sequence {
   }
 };
 
-TextGenerator::TextGenerator(LanguageModel model, std::function<bool()> make_room)
-    : model_(std::move(model)), make_room_(std::move(make_room)), most_prompt_tokens_(kPromptTokens) {}
+TextGenerator::TextGenerator(LanguageModel model, std::function<bool()> make_room, std::function<bool()> free_spare)
+    : model_(std::move(model)),
+      make_room_(std::move(make_room)),
+      free_spare_(std::move(free_spare)),
+      most_prompt_tokens_(kPromptTokens) {}
 
-TextGenerator::~TextGenerator() = default;
+TextGenerator::~TextGenerator() {
+  while (!running_.empty()) cancel(running_.back()->number);
+}
 
-int64_t TextGenerator::add(std::vector<int64_t> prompt, const GenerateOptions& options) {
+int64_t TextGenerator::add(std::vector<int64_t> prompt, const GenerateOptions& options, PromptCache* cache) {
   const LanguageModelConfig& config = model_.config();
   if (prompt.empty() && !config.bos) fail(kWhere, "the prompt is empty, and the model has no BOS token to start from");
   if (prompt.empty()) prompt = {*config.bos};
@@ -104,16 +122,34 @@ int64_t TextGenerator::add(std::vector<int64_t> prompt, const GenerateOptions& o
   const int64_t tokens = std::min(options.max_tokens, config.context - std::ssize(prompt) + 1);
   GenerateOptions own = options;
   std::erase(own.stop, "");
+  own.end_tokens.insert(own.end_tokens.end(), config.eos.begin(), config.eos.end());
+  if (cache != nullptr) cache->prepare(model_, adapter, prompt);
   // NOLINTNEXTLINE(modernize-make-unique): not every compiler can fill an aggregate through it
   std::unique_ptr<Sequence> sequence(
       new Sequence{added_, own, adapter, model_.adapters().identity(adapter), std::move(prompt), tokens});
-  if (model_.has_tokenizer() || !own.stop.empty()) sequence->stream.emplace(model_.tokenizer(), true);
-  running_.push_back(std::move(sequence));
+  if (model_.has_tokenizer() || !own.stop.empty())
+    sequence->stream = stream_after(sequence->tokens, model_.tokenizer(), own.is_new_text);
+  Sequence& added = *running_.emplace_back(std::move(sequence));
+  if (cache != nullptr) {
+    added.kept = cache;
+    added.cache = std::exchange(cache->cache_, {});
+    added.weights = std::exchange(cache->weights_, {});
+    added.cached_tokens = added.cache.length();
+    cache->tokens_.clear();
+  }
   return added_++;
 }
 
 void TextGenerator::cancel(int64_t sequence) {
-  if (std::erase_if(running_, [&](const auto& one) { return one->number == sequence; }) == 0) return;
+  const auto found = std::ranges::find_if(running_, [&](const auto& one) { return one->number == sequence; });
+  if (found == running_.end()) return;
+  if (Sequence& ended = **found; ended.kept != nullptr) {
+    ended.tokens.resize(ended.cache.length());
+    ended.kept->tokens_ = std::move(ended.tokens);
+    ended.kept->cache_ = std::move(ended.cache);
+    ended.kept->weights_ = std::move(ended.weights);
+  }
+  running_.erase(found);
   // Its memory is free, so it is worth trying more again.
   most_running_ = size() <= most_running_ ? INT64_MAX : most_running_ + 1;
   most_prompt_tokens_ = kPromptTokens;
@@ -128,7 +164,7 @@ std::vector<Piece> TextGenerator::step() {
       advance_or_fail(chosen, pieces);
     } catch (const OutOfMemory&) {
       const int64_t oldest = running_.front()->number;
-      if (shrink(chosen) || (make_room_ && make_room_())) continue;
+      if ((free_spare_ && free_spare_()) || shrink(chosen) || (make_room_ && make_room_())) continue;
       pieces.push_back(failure(oldest, std::current_exception()));
     }
     break;
@@ -169,6 +205,7 @@ bool TextGenerator::shrink(const Chosen& chosen) {
   for (int64_t i = std::min(size(), most_running_) - 1; i > 0; --i) {
     Sequence& latest = *running_[i];
     most_running_ = i;
+    latest.cached_tokens = 0;
     const bool took_memory =
         std::exchange(latest.cache, {}).length() > 0 ||
         std::any_of(chosen.begin(), chosen.end(), [&](const auto& one) { return one.first == &latest; });
@@ -223,7 +260,16 @@ void TextGenerator::advance(const Chosen& chosen, std::vector<Piece>& pieces) {
     for (size_t i = 0; i < chosen.size(); ++i) chosen[i].first->cache.truncate(starts[i]);
     throw;
   }
-  for (const auto& [sequence, token] : drawn) pieces.push_back(sequence->next(token, model_.config().eos));
+  for (const auto& one : chosen) tokens_read_ += one.second;
+  for (const auto& [sequence, token] : drawn) pieces.push_back(sequence->next(token));
+}
+
+void Completion::add(const Piece& piece) {
+  if (piece.error) std::rethrow_exception(piece.error);
+  text += piece.text;
+  if (piece.token) tokens.push_back(*piece.token);
+  finish = piece.finish;
+  cached_tokens = piece.cached_tokens;
 }
 
 std::vector<Completion> generate(const LanguageModel& model, const std::vector<std::string>& prompts,
@@ -239,11 +285,7 @@ std::vector<Completion> generate(const LanguageModel& model, const std::vector<s
   for (size_t next = 0; next < prompts.size() || generator.size() > 0;) {
     for (; next < prompts.size() && generator.size() < kLargestBatch; ++own.seed) generator.add(encoded[next++], own);
     for (const Piece& piece : generator.step()) {
-      if (piece.error) std::rethrow_exception(piece.error);
-      Completion& completion = completions[piece.sequence];
-      completion.text += piece.text;
-      if (piece.token) completion.tokens.push_back(*piece.token);
-      completion.finish = piece.finish;
+      completions[piece.sequence].add(piece);
       if (on_piece) on_piece(piece);
     }
   }

@@ -88,7 +88,8 @@ TEST_CASE("openai: completions are the library's, whole or streamed") {
   check_answer(client.post(kComplete, concat(R"({"ignore_eos": true, "n": 2, "best_of": 2, "prompt": ")",
                                              std::string(40, 'a'), "\"}")),
                200, R"("completion_tokens":16)");
-  check_answer(client.post("/v1/chat/completions", "{}"), 400, "no chat template");
+  check_answer(client.post("/v1/chat/completions", R"({"messages": [{"role": "user", "content": "a"}]})"), 400,
+               "no chat template");
   check_answer(
       client.post(
           kInfer,

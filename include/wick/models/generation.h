@@ -24,6 +24,10 @@ struct GenerateOptions {
   std::vector<std::string> stop{};       ///< The text ends before the first of these that is not empty.
   bool ignore_eos = false;               ///< Whether to go on after the model's end-of-text token.
   std::optional<std::string> adapter{};  ///< "" is the bare base. By default the one that is active at the start.
+  std::vector<int64_t> end_tokens{};     ///< Further end-of-text tokens, besides the model's.
+  /// Whether the text is one of its own, as a reply is. A SentencePiece tokenizer then drops the space that it starts
+  /// with, which a continuation needs.
+  bool is_new_text = false;
 };
 
 /// Why a sequence ended.
@@ -42,6 +46,30 @@ struct Piece {
   std::string text{};
   Finish finish = Finish::kNotYet;  ///< Anything but kNotYet marks the sequence's last piece.
   std::exception_ptr error{};       ///< Set with kFailed.
+  int64_t cached_tokens = 0;        ///< How many of the prompt's tokens a PromptCache had, so that they were not read.
+};
+
+/// A KV cache with the tokens that it holds, kept from one sequence for a later one that starts alike, such as the next
+/// turn of a conversation. A copy goes on independently of the original, and shares its memory until either grows.
+class PromptCache {
+ public:
+  /// Those that have been read: the last prompt, and all but the last token of what was added to it.
+  const std::vector<int64_t>& tokens() const { return tokens_; }
+  /// The number of them that a prompt starts with.
+  int64_t common_prefix(const std::vector<int64_t>& prompt) const;
+  /// The memory of its keys and values, with the room for further ones.
+  int64_t bytes() const;
+  /// Forgets all but the first so many tokens.
+  void truncate(int64_t length);
+
+ private:
+  friend class TextGenerator;
+  struct Weights;
+  void prepare(const LanguageModel& model, const std::string& adapter, const std::vector<int64_t>& prompt);
+
+  std::vector<int64_t> tokens_;
+  SequenceCache cache_;
+  std::shared_ptr<const Weights> weights_;  // that filled it
 };
 
 /// A running batch, which sequences join and leave between any two steps, whatever their adapters. Each has a cache of
@@ -49,19 +77,27 @@ struct Piece {
 class TextGenerator {
  public:
   /// Shares the model. If that has no tokenizer, pieces have tokens but no text. Before the oldest sequence fails for
-  /// lack of memory, step() calls `make_room`, and tries again as long as that gives true.
-  explicit TextGenerator(LanguageModel model, std::function<bool()> make_room = {});
+  /// lack of memory, step() calls `make_room`, and tries again as long as that gives true. It calls `free_spare` in the
+  /// same way before any sequence has to wait, for memory that is cheap to give up.
+  explicit TextGenerator(LanguageModel model, std::function<bool()> make_room = {},
+                         std::function<bool()> free_spare = {});
   ~TextGenerator();
   TextGenerator(const TextGenerator&) = delete;
   TextGenerator& operator=(const TextGenerator&) = delete;
 
   /// Checks a prompt and its options, and gives the sequence's number, from 0 on. An empty prompt starts from the
   /// model's BOS token. One that is longer than the context is an error.
-  int64_t add(std::vector<int64_t> prompt, const GenerateOptions& options = {});
+  ///
+  /// The sequence takes what is in `cache`, and does not read the tokens again that its prompt starts with, unless the
+  /// model, the adapter or any of their weights is another by now. However it ends, it leaves its own keys and values
+  /// there, so `cache` must last until then.
+  int64_t add(std::vector<int64_t> prompt, const GenerateOptions& options = {}, PromptCache* cache = nullptr);
   /// Drops a sequence, if it is still running.
   void cancel(int64_t sequence);
   /// The number of running sequences.
   int64_t size() const;
+  /// The number of tokens that the model has read so far, over all sequences.
+  int64_t tokens_read() const { return tokens_read_; }
 
   /// Runs the model once. A sequence that does not wait gets a piece in each step, once all of its prompt has been
   /// read: long ones take several steps. Those that end leave the batch. One that makes the model throw fails alone.
@@ -77,8 +113,10 @@ class TextGenerator {
 
   LanguageModel model_;
   std::function<bool()> make_room_;
+  std::function<bool()> free_spare_;
   std::vector<std::unique_ptr<Sequence>> running_;  // the oldest first
   int64_t added_ = 0;
+  int64_t tokens_read_ = 0;
   int64_t most_running_ = INT64_MAX;  // the others wait for memory
   int64_t most_prompt_tokens_;        // in a step
 };
@@ -89,6 +127,10 @@ struct Completion {
   std::vector<int64_t> tokens;      ///< With an end-of-text token or those of a stop string, which `text` lacks.
   int64_t prompt_tokens = 0;        ///< The length of the encoded prompt.
   Finish finish = Finish::kNotYet;  ///< Why it ended.
+  int64_t cached_tokens = 0;        ///< As in Piece.
+
+  /// Adds the next piece, or throws its error.
+  void add(const Piece& piece);
 };
 
 /// Continues the prompts side by side. Prompt i draws with `options.seed + i`. `on_piece` sees the text as it comes.
