@@ -39,6 +39,17 @@ void answer(models::Chat& chat, const models::LanguageModel& model, Text text, c
     print_note(concat("the reply was cut off at --max-tokens ", options.max_tokens));
 }
 
+// Whether there was a line. It ends at LF, CR or both, and is given as soon as the first has come.
+bool read_line(std::string& line, bool& follows_return) {
+  line.clear();
+  for (char c = 0; std::cin.get(c);) {
+    if (std::exchange(follows_return, c == '\r') && c == '\n') continue;
+    if (c == '\r' || c == '\n') return true;
+    line += c;
+  }
+  return !line.empty();
+}
+
 int run_chat(const Arguments& arguments, const ChatFlags& flags) {
   const models::LanguageModel model = open_language_model(arguments);
   try {
@@ -58,11 +69,11 @@ int run_chat(const Arguments& arguments, const ChatFlags& flags) {
   const bool is_typed = isatty(STDIN_FILENO) != 0;
   if (is_typed) print_status("Each line is a message. Ctrl-D ends the conversation.\n");
   std::string line;
+  bool follows_return = false;
   for (int64_t number = 1;; ++number) {
     if (is_typed) print_status("\n> ");
-    if (!std::getline(std::cin, line)) break;
+    if (!read_line(line, follows_return)) break;
     if (number == 1 && line.starts_with("\uFEFF")) line.erase(0, 3);
-    if (line.ends_with('\r')) line.pop_back();
     if (line.find_first_not_of(" \t") == std::string::npos) continue;
     try {
       if (!is_utf8(line) || line.find('\0') != std::string::npos)

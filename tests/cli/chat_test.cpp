@@ -28,7 +28,7 @@ TEST_CASE("chat answers a prompt, or each line of its input") {
   const Outcome full = run(command, {.input = "café\n" + std::string(70, 'a') + "\n"});
   check_outcome(full, 1, "no room for a reply");
   CHECK(full.output == first.text + "\n");
-  check_outcome(run(command, {.input = "a\n\xFF\n"}), 1, "line 2 is not UTF-8");
+  check_outcome(run(command, {.input = "a\r\nb\r\xFF\n"}), 1, "line 3 is not UTF-8");
   check_outcome(run(command), 2, "no message");
 
   const std::string messages = folder.write("messages.json", R"([{"role": "user", "content": "a"}])");
