@@ -13,6 +13,7 @@ void declare_commands(Command& wick, Arguments& arguments) {
   declare_eval(wick, arguments);
   declare_predict(wick, arguments);
   declare_generate(wick, arguments);
+  declare_chat(wick, arguments);
   declare_tokenize(wick, arguments);
   declare_serve(wick, arguments);
   declare_launch(wick, arguments);

@@ -82,6 +82,7 @@ void declare_train_lora(Command& parent, Arguments& arguments);
 void declare_eval(Command& parent, Arguments& arguments);
 void declare_predict(Command& parent, Arguments& arguments);
 void declare_generate(Command& parent, Arguments& arguments);
+void declare_chat(Command& parent, Arguments& arguments);
 void declare_tokenize(Command& parent, Arguments& arguments);
 void declare_serve(Command& parent, Arguments& arguments);
 void declare_launch(Command& parent, Arguments& arguments);

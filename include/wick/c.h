@@ -232,6 +232,20 @@ enum {
 wick_status wick_generate(wick_model* model, const char* prompt, const wick_generate_options* options, char** text,
                           wick_finish* finish);
 
+/// A conversation with a language model. It keeps its keys and values, so that each turn reads only what is new.
+typedef struct wick_chat wick_chat;
+
+/// Starts an empty one. It fails if the model has no chat template.
+wick_status wick_chat_create(wick_model* model, wick_chat** chat);
+/// Adds a message that gets no reply, such as one with the role "system", or one of an earlier conversation.
+wick_status wick_chat_add(wick_chat* chat, const char* role, const char* content);
+/// Adds the user's message and the model's reply, of which `max_tokens` is 1024 by default. A cancelled reply is added
+/// as far as it came. A failure, such as a full context, adds nothing. `text` and `finish` may be null.
+wick_status wick_chat_reply(wick_chat* chat, const char* message, const wick_generate_options* options, char** text,
+                            wick_finish* finish);
+/// A chat keeps its model's memory until it is freed.
+void wick_chat_free(wick_chat* chat);
+
 // LoRA adapters. A model's first becomes the active one, with which all the calls above run.
 
 /// The options of wick_adapter_add().

@@ -49,6 +49,9 @@ void fuzz(std::string_view bytes) {
   expect_no_fault([&] {
     serve::read_completion_request(json, 0, [](const std::string&) { return serve::PromptLimits{4, 64}; });
   });
+  expect_no_fault([&] {
+    serve::read_chat_request(json, 0, [](const std::string&) { return serve::PromptLimits{4, 64}; });
+  });
   expect_no_fault([&] { serve::read_adapter_request(json, true); });
 }
 

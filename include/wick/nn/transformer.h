@@ -29,6 +29,8 @@ class KeyValueCache {
   int64_t length() const { return length_; }
   /// The memory of the keys and values of one position that extend() added, or 0 while it is empty.
   int64_t bytes_per_position() const;
+  /// The memory that it holds, with the room for further positions.
+  int64_t bytes() const { return length_ == 0 ? 0 : keys_.nbytes() + values_.nbytes(); }
   /// Forgets all but the first so many positions.
   void truncate(int64_t length) {
     length_ = std::clamp<int64_t>(length, 0, length_);

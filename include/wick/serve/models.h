@@ -27,6 +27,7 @@ struct LanguageOptions {
   int64_t max_sequences = 32;  ///< How many run side by side.
   /// For the keys and values of those, at their greatest lengths. A sequence that needs more by itself runs alone.
   int64_t max_cache_bytes = default_cache_bytes();
+  bool keep_caches = true;  ///< Whether chats keep their keys and values between turns, in what is left of that.
 };
 
 /// "text_input" gives "text_output", and a Server adds OpenAI's routes. Nothing else may use the model from now on.
