@@ -30,6 +30,12 @@ models::Perplexity evaluate(models::LanguageModel& model, const Arguments& argum
   return model.evaluate(model.tokenize(documents, arguments.window));
 }
 
+models::Accuracy evaluate(models::TextEncoder& model, const Arguments& arguments) {
+  if (model.config().head != models::HeadKind::kSequence)
+    throw UsageError("of the text encoders, only one that classifies whole texts can be scored");
+  return model.evaluate(read_examples(arguments.data_path, arguments));
+}
+
 void print_score(const models::Perplexity& score, const Arguments& arguments) {
   if (!std::isfinite(score.value()))
     fail(printable(arguments.model), "the perplexity is not finite, so the weights are damaged");
@@ -67,6 +73,8 @@ void declare_eval(Command& parent, Arguments& arguments) {
   add_weights_flag(command, arguments);
   command.add_count("--window", "For text: tokens in each piece that it is cut into; the context, up to 1024",
                     arguments.window);
+  add_column_flags(command, arguments);
+  add_max_length_flag(command, arguments);
   add_running_flags(command, arguments);
 }
 

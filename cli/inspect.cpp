@@ -77,8 +77,7 @@ void print_model(Model model, const Arguments& arguments) {
   Header header;
   for (const auto& [name, x] : network.state_dict(false))
     header.entries.push_back({name, {x.dtype(), x.sizes()}, 0, x.nbytes()});
-  constexpr const char* kKinds[] = {"inflector", "image_classifier", "language_model"};
-  print(as_json(kKinds[model.index()], header));
+  print(as_json(models::kKinds[model.index()].name, header));
 }
 
 int run_inspect(const Arguments& arguments) {

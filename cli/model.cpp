@@ -12,9 +12,18 @@ void refuse_if(bool given, const char* flag, const char* kind) {
   if (given) throw UsageError(concat(flag, " has no meaning for a model that ", kind));
 }
 
-void refuse_language_flags(const Arguments& arguments, const char* kind) {
-  refuse_if(arguments.weights.has_value(), "--weights", kind);
-  refuse_if(arguments.window.has_value(), "--window", kind);
+// Beside other models, as in a server, --weights may be meant for those.
+void refuse_other_flags(const Arguments& arguments, const models::Kind& kind, bool is_alone) {
+  using enum models::Task;
+  const bool has_classes = kind.task == kClassifyImages || kind.task == kEncode;
+  refuse_if(!has_classes && !arguments.labels_path.empty(), "--labels", kind.action);
+  refuse_if(!has_classes && arguments.top, "--top", kind.action);
+  refuse_if(kind.task != kInflect && arguments.decode.beam_size != 1, "--beam", kind.action);
+  refuse_if(kind.task != kGenerate && arguments.window, "--window", kind.action);
+  refuse_if(!kind.takes_weights && is_alone && arguments.weights, "--weights", kind.action);
+  refuse_if(kind.task != kEncode && arguments.max_length, "--max-length", kind.action);
+  refuse_if(kind.task != kEncode && !arguments.columns.text.empty(), "--text-column", kind.action);
+  refuse_if(kind.task != kEncode && !arguments.columns.label.empty(), "--label-column", kind.action);
 }
 
 void add_adapter(nn::Adapters& adapters, const hub::Repository& model, const Arguments& arguments,
@@ -29,29 +38,20 @@ void add_adapter(nn::Adapters& adapters, const hub::Repository& model, const Arg
 }
 
 models::LanguageModel open_language(hub::Repository& repository, const Arguments& arguments, ProgressDisplay& display) {
-  refuse_if(!arguments.labels_path.empty(), "--labels", "continues text");
-  refuse_if(arguments.top.has_value(), "--top", "continues text");
-  refuse_if(arguments.decode.beam_size != 1, "--beam", "continues text");
   models::LanguageModel model =
       models::LanguageModel::load(repository, {arguments.weights, arguments.device, arguments.adapter.empty()});
   if (!arguments.adapter.empty()) add_adapter(model.adapters(), repository, arguments, display);
   return model;
 }
 
-Model open_inflector(hub::Repository& repository, const Arguments& arguments) {
-  refuse_if(!arguments.labels_path.empty(), "--labels", "inflects words");
-  refuse_if(arguments.top.has_value(), "--top", "inflects words");
-  return models::load_any(repository, {.device = arguments.device});
-}
-
-models::ImageClassifier open_classifier(hub::Repository& repository, const Arguments& arguments) {
-  refuse_if(arguments.decode.beam_size != 1, "--beam", "classifies images");
-  models::ImageClassifier model = models::ImageClassifier::load(repository, arguments.device);
-  if (!arguments.labels_path.empty()) {
-    const std::vector<std::string> names = read_names(arguments.labels_path, model.config().num_classes);
-    blaming(arguments.labels_path, [&] { model.rename_classes(names); });
-  }
-  return model;
+models::TextEncoder open_encoder(hub::Repository& repository, const Arguments& arguments) {
+  return models::TextEncoder::load(
+      repository,
+      {.weights = arguments.weights,
+       .device = arguments.device,
+       .adapter = arguments.adapter,
+       .labels = arguments.labels_path.empty() ? std::vector<std::string>() : data::read_labels(arguments.labels_path),
+       .max_length = arguments.max_length});
 }
 
 }  // namespace
@@ -69,12 +69,17 @@ Model open_model(const Arguments& arguments, bool is_alone) {
   check_available(arguments.device);
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
-  const models::Kind kind = models::kind_of(repository);
-  if (kind == models::Kind::kLanguageModel) return open_language(repository, arguments, display);
+  const models::Kind& kind = models::kind_of(repository);
+  refuse_other_flags(arguments, kind, is_alone);
+  if (kind.task == models::Task::kGenerate) return open_language(repository, arguments, display);
+  if (kind.task == models::Task::kEncode) return open_encoder(repository, arguments);
 
-  const bool inflects = kind == models::Kind::kInflector;
-  if (is_alone) refuse_language_flags(arguments, inflects ? "inflects words" : "classifies images");
-  Model model = inflects ? open_inflector(repository, arguments) : Model(open_classifier(repository, arguments));
+  Model model = models::load_any(repository, {kind.takes_weights ? arguments.weights : std::nullopt, arguments.device});
+  if (!arguments.labels_path.empty()) {
+    auto& classifier = std::get<models::ImageClassifier>(model);
+    const std::vector<std::string> names = read_names(arguments.labels_path, classifier.config().num_classes);
+    blaming(arguments.labels_path, [&] { classifier.rename_classes(names); });
+  }
   if (!arguments.adapter.empty()) {
     nn::Adapters adapters(models::network_of(model));
     add_adapter(adapters, repository, arguments, display);
@@ -87,6 +92,12 @@ models::LanguageModel open_language_model(const Arguments& arguments) {
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
   return open_language(repository, arguments, display);
+}
+
+models::TextEncoder open_text_encoder(const Arguments& arguments) {
+  ProgressDisplay display;
+  hub::Repository repository(arguments.model, display.hub_options());
+  return open_encoder(repository, arguments);
 }
 
 }  // namespace wick::cli

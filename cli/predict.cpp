@@ -18,11 +18,14 @@ void declare_predict(Command& parent, Arguments& arguments) {
   add_model_flags(command, arguments);
   add_adapter_flag(command, arguments);
   command.add(
-      "INPUT", "", "Image files; or LEMMA TAGS, or a file of them; - is standard input",
+      "INPUT", "", "Image files; texts; or LEMMA TAGS, or a file of them; - is standard input",
       [&](Text text) { arguments.inputs.push_back(text); }, Occurs::kInARow);
-  command.add_count("--top", "For images: how many classes to print, 5 by default", arguments.top);
+  command.add_count("--top", "How many classes to print, 5 by default", arguments.top);
+  add_max_length_flag(command, arguments);
+  add_weights_flag(command, arguments);
   command.footer(
       "Examples:\n  wick predict timm/resnet18.a1_in1k photo.jpg\n"
+      "  wick predict dslim/bert-base-NER 'Ada Lovelace lived in London.'\n"
       "  wick predict model walk 'V;PST' sing 'V;3;SG;PRS'");
   add_running_flags(command, arguments);
 }

@@ -12,6 +12,7 @@ namespace wick::models {
 namespace {
 
 constexpr int64_t kLargest = 1 << 30;
+constexpr std::string_view kPrefix = "base_model.model.";
 
 // These leave the function of a saved adapter alone. As in PEFT, each layer knows its own fan_in_fan_out.
 constexpr std::string_view kHarmless[] = {"auto_mapping",      "base_model_name_or_path",
@@ -24,32 +25,18 @@ constexpr std::string_view kHarmless[] = {"auto_mapping",      "base_model_name_
                                           "loftq_config",      "lora_ga_config",
                                           "megatron_config",   "monteclora_config",
                                           "velora_config"};
-constexpr std::string_view kRead[] = {"alpha_pattern",
-                                      "bias",
-                                      "ensure_weight_tying",
-                                      "exclude_modules",
-                                      "init_lora_weights",
-                                      "layers_pattern",
-                                      "layers_to_transform",
-                                      "lora_alpha",
-                                      "lora_dropout",
-                                      "peft_type",
-                                      "r",
-                                      "rank_pattern",
-                                      "target_modules",
+constexpr std::string_view kRead[] = {"alpha_pattern",       "bias",
+                                      "ensure_weight_tying", "exclude_modules",
+                                      "init_lora_weights",   "layers_pattern",
+                                      "layers_to_transform", "lora_alpha",
+                                      "lora_dropout",        "modules_to_save",
+                                      "peft_type",           "r",
+                                      "rank_pattern",        "target_modules",
                                       "use_rslora"};
 // These change it.
-constexpr std::string_view kLacking[] = {"alora_invocation_tokens",
-                                         "arrow_config",
-                                         "kasa_config",
-                                         "layer_replication",
-                                         "lora_bias",
-                                         "modules_to_save",
-                                         "target_parameters",
-                                         "trainable_token_indices",
-                                         "use_bdlora",
-                                         "use_dora",
-                                         "use_qalora"};
+constexpr std::string_view kLacking[] = {
+    "alora_invocation_tokens", "arrow_config", "kasa_config", "layer_replication", "lora_bias", "target_parameters",
+    "trainable_token_indices", "use_bdlora",   "use_dora",    "use_qalora"};
 // The other ways to start, such as PiSSA, change the base weights too.
 constexpr std::string_view kPlainStarts[] = {"eva", "gaussian", "mica", "nora", "orthogonal"};
 
@@ -135,7 +122,6 @@ bool is_copy_of(const CompactMatrix& base, const Tensor& copy) {
 
 // PEFT saves the embeddings beside an adapter that covers them. They can be dropped if they are the base's own.
 void drop_copies_of_base(const nn::Adapters& adapters, NamedTensors& weights) {
-  constexpr std::string_view kPrefix = "base_model.model.";
   std::erase_if(weights, [&](const auto& entry) {
     const std::string& name = entry.first;
     if (!name.starts_with(kPrefix) || !name.ends_with(".weight") || name.find(".lora_") != std::string::npos)
@@ -175,20 +161,33 @@ void load_adapter(nn::Adapters& adapters, const std::string& name, const std::st
 }
 
 void load_adapter(nn::Adapters& adapters, const std::string& name, hub::Repository& source) {
+  const Json modules = Json::read(source.file(kAdapterConfigFile))["modules_to_save"];
+  if (modules.is_set()) modules.refuse("only a text encoder takes a head from an adapter, and only as it is loaded");
+  AdapterFiles files = read_adapter(source);
+  blaming(source.folder() + (files.base.name.empty() ? "" : ", an adapter for " + files.base.name), [&] {
+    drop_copies_of_base(adapters, files.matrices);
+    adapters.add(name, files.config, files.matrices);
+  });
+}
+
+AdapterFiles read_adapter(hub::Repository& source) {
   const Json file = Json::read(source.file(kAdapterConfigFile));
   refuse_what_is_lacking(file, source);
-  const nn::LoraConfig config = read_config(file);
-  const std::string path = safetensors_file(source, kAdapterWeightsFile, "adapter_model.bin");
-  NamedTensors weights = safetensors::load(path).tensors;
-  std::erase_if(weights, [](const auto& entry) { return is_for_training(entry.first); });
-  refuse_what_is_lacking(file, weights);
-  const std::string base = file["base_model_name_or_path"].is(JsonKind::kString)
-                               ? concat(", an adapter for ", file["base_model_name_or_path"].text())
-                               : "";
-  blaming(source.folder() + base, [&] {
-    drop_copies_of_base(adapters, weights);
-    adapters.add(name, config, weights);
+  AdapterFiles files{read_adapter_base(source), read_config(file)};
+  files.matrices = safetensors::load(safetensors_file(source, kAdapterWeightsFile, "adapter_model.bin")).tensors;
+  if (file["modules_to_save"].is_set()) files.saved.names = file["modules_to_save"].texts();
+  std::erase_if(files.matrices, [&](const auto& entry) {
+    const std::string& name = entry.first;
+    const auto holds_it = [&](const std::string& module) { return name.find('.' + module + '.') != std::string::npos; };
+    if (!name.starts_with(kPrefix) || std::ranges::none_of(files.saved.names, holds_it)) return is_for_training(name);
+    const std::string path = name.substr(kPrefix.size());
+    files.saved.tensors[path] = entry.second;
+    // PEFT adapts nothing inside such a module.
+    if (files.config.exclude_pattern.empty()) files.config.exclude_modules.push_back(path.substr(0, path.rfind('.')));
+    return true;
   });
+  refuse_what_is_lacking(file, files.matrices);
+  return files;
 }
 
 AdapterBase read_adapter_base(hub::Repository& source) {
@@ -200,7 +199,7 @@ AdapterBase read_adapter_base(hub::Repository& source) {
 }
 
 void save_adapter(const nn::Adapters& adapters, const std::string& name, const std::string& folder,
-                  const AdapterBase& base) {
+                  const AdapterBase& base, const SavedModules& saved) {
   const nn::LoraConfig& config = adapters.config(name);
   if (!config.exclude_modules.empty() && !config.exclude_pattern.empty()) {
     fail("save_adapter", "PEFT's file holds either exclude_modules or exclude_pattern, not both");
@@ -220,13 +219,16 @@ void save_adapter(const nn::Adapters& adapters, const std::string& name, const s
       {"use_rslora", config.use_rslora},
       {"target_modules", names_or_pattern(config.target_modules, config.target_pattern)},
       {"exclude_modules", names_or_pattern(config.exclude_modules, config.exclude_pattern)},
+      {"modules_to_save", names_or_pattern(saved.names, "")},
       {"layers_to_transform", layers.empty() ? Json(nullptr) : Json::array(layers)},
       {"layers_pattern", layers.empty() ? Json(nullptr) : names_or_pattern(config.layers_pattern, "")},
       {"rank_pattern", in_order(config.rank_pattern)},
       {"alpha_pattern", in_order(config.alpha_pattern)},
   });
+  NamedTensors weights = adapters.state_dict(name);
+  for (const auto& [path, values] : saved.tensors) weights[concat(kPrefix, path)] = values.detach();
   write_model_files(folder, [&](const std::string& staging) {
-    safetensors::save(path_in(staging, kAdapterWeightsFile), adapters.state_dict(name), {{"format", "pt"}});
+    safetensors::save(path_in(staging, kAdapterWeightsFile), weights, {{"format", "pt"}});
     write_file(path_in(staging, kAdapterConfigFile), fields.indented());
   });
 }

@@ -2,34 +2,54 @@
 #include "models/any_model.h"
 
 #include "formats/folder.h"
+#include "formats/origin.h"
 #include "models/build.h"
-#include "models/language/config.h"
+#include "runtime/join.h"
 #include "wick/models/peft.h"
 
 namespace wick::models {
+namespace {
 
-Kind kind_of(hub::Repository& repository) {
-  // Only the adapters of language models name their base.
-  if (!repository.optional_file(kConfigFile) && repository.optional_file(kAdapterConfigFile) &&
-      !read_adapter_base(repository).name.empty()) {
-    return Kind::kLanguageModel;
-  }
+Task task_of(hub::Repository& repository) {
   if (repository.is_local()) check_model_folder(repository.folder());
   const Json config = Json::read(repository.file(kConfigFile));
-  if (find_architecture(config, decoder_architectures()) != nullptr || describes_language_model(config))
-    return Kind::kLanguageModel;
-  const bool inflects = config.has("model_type") && config["model_type"].text() == kInflectorType;
-  return inflects ? Kind::kInflector : Kind::kImageClassifier;
+  const Architectures rows = all_architectures();
+  if (const Architecture* row = find_architecture(config, rows)) return row->task;
+  // timm's files have no model_type.
+  if (!config.has("model_type") || config["model_type"].text() == kImageClassifierType) return Task::kClassifyImages;
+  if (config["model_type"].text() == kInflectorType) return Task::kInflect;
+  fail(config.where(), "the architecture ", quote(config["model_type"].text()),
+       " is not among wick's: ", join(rows, ", ", [](const Architecture& row) { return row.model_type; }));
+}
+
+Task task_of_adapter(hub::Repository& adapter) {
+  const AdapterBase base = read_adapter_base(adapter);
+  if (!base.name.empty() && base.task_type == "CAUSAL_LM") return Task::kGenerate;
+  std::optional<hub::Repository> other = open_base(adapter);
+  return task_of(other ? *other : adapter);
+}
+
+}  // namespace
+
+const Kind& kind_of(hub::Repository& repository) {
+  const bool is_adapter = !repository.optional_file(kConfigFile) && repository.optional_file(kAdapterConfigFile);
+  return *std::ranges::find(kKinds, is_adapter ? task_of_adapter(repository) : task_of(repository), &Kind::task);
 }
 
 AnyModel load_any(hub::Repository& repository, const LanguageModelOptions& options) {
-  const Kind kind = kind_of(repository);
-  if (kind == Kind::kLanguageModel) return LanguageModel::load(repository, options);
-  if (options.weights.value_or(kFloat32) != kFloat32)
-    fail(printable(repository.folder()), "only a language model can hold its weights as ", *options.weights);
-  if (kind == Kind::kImageClassifier) return ImageClassifier::load(repository, options.device);
-  if (!repository.is_local()) repository.file(kWeightsFile);
-  return Inflector::load(repository.folder(), options.device);
+  const Kind& kind = kind_of(repository);
+  if (!kind.takes_weights && options.weights.value_or(kFloat32) != kFloat32)
+    fail(printable(repository.folder()), kind.noun, " cannot hold its weights as ", *options.weights);
+  switch (kind.task) {
+    case Task::kGenerate: return LanguageModel::load(repository, options);
+    case Task::kEncode:
+      return TextEncoder::load(
+          repository, {.weights = options.weights, .device = options.device, .own_adapter = options.own_adapter});
+    case Task::kClassifyImages: return ImageClassifier::load(repository, options.device);
+    default:
+      if (!repository.is_local()) repository.file(kWeightsFile);
+      return Inflector::load(repository.folder(), options.device);
+  }
 }
 
 nn::Module& network_of(AnyModel& model) {

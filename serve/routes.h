@@ -1,4 +1,4 @@
-// The models of a server, and the two families of routes that lead to them.
+// The models of a server, and the routes that lead to them.
 #pragma once
 
 #include <list>
@@ -41,8 +41,13 @@ void require_ready(const Repository& repository);
 
 // All that starts with /v2.
 HttpReply route_kserve(Repository& repository, const HttpRequest& request);
-// All that starts with /v1.
+// All that starts with /v1, but for the next two.
 HttpReply route_openai(Repository& repository, const HttpRequest& request);
+HttpReply route_embeddings(Repository& repository, const HttpRequest& request);
+HttpReply route_rerank(Repository& repository, const HttpRequest& request);
 HttpReply route_metrics(Repository& repository);
+
+// The entries of /v1/models for the text encoders, by their names.
+std::vector<std::pair<std::string, Json>> list_encoders(const Repository& repository);
 
 }  // namespace wick::serve

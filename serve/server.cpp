@@ -38,6 +38,8 @@ HttpReply route(Repository& repository, const HttpRequest& request) {
   request.body();  // now, or an error would have to close the connection
   if (is_under(path, "/v1") || is_under(path, "/v2")) {
     if (!request.query.empty()) reject("this server takes no parameters in the URL: ", quote(request.query));
+    if (path == "/v1/embeddings") return route_embeddings(repository, request);
+    if (path == "/v1/rerank" || path == "/v2/rerank") return route_rerank(repository, request);
     return is_under(path, "/v1") ? route_openai(repository, request) : route_kserve(repository, request);
   }
   if (path != "/metrics") refuse(kNotFound, "there is no route ", quote(path));

@@ -8,28 +8,28 @@
 namespace wick::c {
 namespace {
 
-const char* describe(wick_model_kind kind) {
-  return kind == WICK_INFLECTOR        ? "an inflector"
-         : kind == WICK_LANGUAGE_MODEL ? "a language model"
-                                       : "an image classifier";
+const char* describe(wick_model_kind kind) { return models::kKinds[kind - 1].noun; }
+
+// Null unless the model keeps adapters itself.
+nn::Adapters* own_adapters(models::AnyModel& model) {
+  const auto find = [](auto& any) -> nn::Adapters* {
+    if constexpr (requires { any.adapters(); }) return &any.adapters();
+    return nullptr;
+  };
+  return std::visit(find, model);
 }
 
 }  // namespace
 
-Model::Model(models::AnyModel model) : model_(std::move(model)) {
-  device_ = kind() == WICK_LANGUAGE_MODEL ? language().device() : network().parameters().at(0).device();
-  if (kind() != WICK_LANGUAGE_MODEL) adapters_.emplace(network());
+Model::Model(models::AnyModel model) : model_(std::move(model)), device_(network().parameters().at(0).device()) {
+  if (own_adapters(model_) == nullptr) adapters_.emplace(network());
 }
 
-wick_model_kind Model::kind() const {
-  return std::holds_alternative<models::Inflector>(model_)       ? WICK_INFLECTOR
-         : std::holds_alternative<models::LanguageModel>(model_) ? WICK_LANGUAGE_MODEL
-                                                                 : WICK_IMAGE_CLASSIFIER;
-}
+wick_model_kind Model::kind() const { return static_cast<wick_model_kind>(model_.index() + 1); }
 
 nn::Module& Model::network() { return models::network_of(model_); }
 
-nn::Adapters& Model::adapters() { return adapters_ ? *adapters_ : language().adapters(); }
+nn::Adapters& Model::adapters() { return adapters_ ? *adapters_ : *own_adapters(model_); }
 
 void Model::expect(wick_model_kind needed) const {
   if (kind() != needed) misuse("this is for ", describe(needed), ", but the model is ", describe(kind()));
@@ -48,6 +48,11 @@ models::ImageClassifier& Model::classifier() {
 models::LanguageModel& Model::language() {
   expect(WICK_LANGUAGE_MODEL);
   return std::get<models::LanguageModel>(model_);
+}
+
+models::TextEncoder& Model::encoder() {
+  expect(WICK_TEXT_ENCODER);
+  return std::get<models::TextEncoder>(model_);
 }
 
 void Model::save(const std::string& folder) {
@@ -106,6 +111,12 @@ wick_status wick_model_get_info(const wick_model* model, wick_model_info* info) 
     if (facts.kind == WICK_LANGUAGE_MODEL) {
       facts.vocab_size = any.language().config().vocab_size;
       facts.context = any.language().config().context;
+    } else if (facts.kind == WICK_TEXT_ENCODER) {
+      const models::TextEncoderConfig& config = any.encoder().config();
+      facts.vocab_size = config.vocab_size;
+      facts.context = config.context;
+      facts.classes = std::ssize(config.labels);
+      facts.dimensions = config.dimensions;
     } else if (facts.kind == WICK_IMAGE_CLASSIFIER) {
       const models::ImageClassifierConfig& config = any.classifier().config();
       facts.classes = config.num_classes;
@@ -156,6 +167,8 @@ wick_status wick_adapter_save(wick_model* model, const char* name, const char* f
     const auto write = [&](const std::string& staging) {
       if (turn->kind() == WICK_LANGUAGE_MODEL) {
         turn->language().save_adapter(name, staging);
+      } else if (turn->kind() == WICK_TEXT_ENCODER) {
+        turn->encoder().save_adapter(name, staging);
       } else {
         models::save_adapter(turn->adapters(), name, staging);
       }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "bindings/c/call.h"
@@ -29,10 +30,13 @@ class Model {
   models::Inflector& inflector();
   models::ImageClassifier& classifier();
   models::LanguageModel& language();
+  models::TextEncoder& encoder();
 
   void save(const std::string& folder);
   // A copy of a class's label that lasts as long as the model.
   const char* keep_label(const models::ClassProbability& found);
+  // The same for any text.
+  const char* keep_text(const std::string& text) { return texts_.insert(text).first->c_str(); }
 
  private:
   friend class Turn;
@@ -40,9 +44,10 @@ class Model {
 
   models::AnyModel model_;
   Device device_;
-  std::optional<nn::Adapters> adapters_;  // a language model has its own
+  std::optional<nn::Adapters> adapters_;  // unless the model has its own
   std::map<std::string, TrainingState> trainings_;
   std::map<int64_t, std::string> labels_;
+  std::set<std::string> texts_;
   std::mutex mutex_;
   std::atomic<std::thread::id> user_;
 };

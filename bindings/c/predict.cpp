@@ -45,6 +45,8 @@ wick_status wick_predict(wick_model* model, const wick_tensor* input, wick_tenso
     const Turn turn(model);
     const Tensor& values = given(input, "input")->values;
     if (turn->kind() == WICK_INFLECTOR) misuse("an inflector takes no tensor: call wick_inflect");
+    if (turn->kind() == WICK_TEXT_ENCODER)
+      misuse("a text encoder takes no tensor: call wick_embed or wick_classify_text");
     const NoGradGuard no_grad;
     const Tensor scores = turn->kind() == WICK_LANGUAGE_MODEL
                               ? token_logits(turn->language(), values)

@@ -7,6 +7,7 @@
 #include "wick/models/image_classifier.h"
 #include "wick/models/inflector.h"
 #include "wick/models/language_model.h"
+#include "wick/models/text_encoder.h"
 #include "wick/serve/deployable.h"
 
 namespace wick::serve {
@@ -16,6 +17,9 @@ std::shared_ptr<Deployable> deploy(models::Inflector model);
 
 /// "input", a normalized batch [N, C, H, W], gives "logits".
 std::shared_ptr<Deployable> deploy(models::ImageClassifier model);
+
+/// "text" gives "embedding", "scores" or "entities", by the model's head. A Server adds /v1/embeddings or /v1/rerank.
+std::shared_ptr<Deployable> deploy(models::TextEncoder model);
 
 /// 2 GiB, or a quarter of the memory of the machine or container if that is less.
 int64_t default_cache_bytes();

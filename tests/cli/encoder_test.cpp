@@ -1,0 +1,43 @@
+// The commands for text encoders.
+#include "tests/cli/command.h"
+#include "tests/support/encoders.h"
+
+namespace wick::test {
+namespace {
+
+TEST_CASE("embed and rerank print what the library gives") {
+  const Words embed = {"embed", encoder_folder("embedder")};
+  const Outcome all = run(embed + encoder_texts(true) + Words{"--json"});
+  check_outcome(all, 0, "texts were cut");
+  check_close(matrix_of(Json::parse(all.output)["embeddings"]), matrix_of(encoder_results()["embedder"]["embeddings"]),
+              0, 2e-5);
+  const Outcome lines =
+      run(embed + Words{"-", "--dimensions", "3", "--prompt-name", "query"}, {.input = "soup\n\nada\r\n"});
+  CHECK(std::ranges::count(lines.output, '\n') == 2);
+  CHECK(std::ranges::count(lines.output, ' ') == 4);
+  check_outcome(run(embed), 2, "TEXT");
+
+  const Words documents = {"bad", "the soup", "ada"};
+  const int64_t best = tiny_encoder("reranker").rerank("soup?", documents)[0].index;
+  const Outcome ranked = run(Words{"rerank", encoder_folder("reranker"), "soup?"} + documents + Words{"--top", "1"});
+  CHECK(ranked.output.substr(ranked.output.find('\t')) == '\t' + std::to_string(best) + '\t' + documents[best] + '\n');
+}
+
+TEST_CASE("train text makes a classifier for eval, predict and inspect") {
+  const TempDir folder;
+  const std::string data = folder.write("data.csv", opinions_csv());
+  const std::string out = folder.path("model");
+  const Words train = {"train", "text", "--model", encoder_folder("embedder"), "--data", data, "--out", out};
+  check_outcome(run(train + Words{"--max-steps", "40", "--batch-size", "12", "--eval-every", "10", "--lr", "0.01"}), 0,
+                "24 texts of 2 classes");
+  CHECK(run({"eval", out, "--data", data, "--json"}).number("accuracy") == 1);
+  CHECK(run({"predict", out, "very good", "--top", "1"}).output.ends_with("  yes\n"));
+  CHECK(contains(run({"inspect", out, "--json"}).output, R"("kind":"text_encoder")"));
+  check_outcome(run(train + Words{"--max-steps", "1"}), 1, "already holds a run");
+  check_outcome(run({"predict", out, "good", "--beam", "2"}), 2, "--beam has no meaning");
+  check_outcome(run({"predict", encoder_folder("embedder"), "good"}), 2, "wick embed");
+  CHECK(contains(run({"predict", encoder_folder("tagger"), encoder_texts()[0], "--json"}).output, "entity_group"));
+}
+
+}  // namespace
+}  // namespace wick::test
