@@ -37,19 +37,14 @@ def sentences(store: Store, lengths: list[int]) -> Options:
 
 
 def encoder_rows() -> list[Row]:
-    def settings(batches: tuple[int, ...]) -> list[Side]:
-        return [
-            Side("onnx", f"ONNX Runtime, {name}sorted batches of {batch}", {"batch": batch, "onnx": file})
-            for name, file in (("", "{onnx}"), ("fused, ", "{fused}"))
-            for batch in batches
-        ]
-
+    settings = [Side("onnx", f"ONNX Runtime, sorted batches of {n}", {"batch": n}) for n in (32, 16, 8, 4)]
+    settings.append(Side("onnx", "ONNX Runtime, fused, sorted batches of 8", {"batch": 8, "onnx": "{fused}"}))
     many = Row(
         "model/minilm/embed",
         "MiniLM, 256 sentences of mixed length",
         "embedding",
         lambda store: sentences(store, list(WORDS)),
-        settings((32, 8, 4, 2)),
+        settings,
         1.25,
         flops=float(sum(2 * n * LAYER_WEIGHTS + 6 * 4 * n * n * 384 for n in WORDS + 2)),
         amount=(len(WORDS), "sentences"),
