@@ -142,7 +142,10 @@ struct EmbeddingInput {
     const bool has_ids = input.starts_with_number() || input.starts_with_array();
     const auto read_one = [&] {
       if (rows() == most_rows) reject("\"input\" may have at most ", most_rows, " items");
-      if (!has_ids) return texts.push_back(std::string(input.take("input").text()));
+      if (!has_ids) {
+        texts.emplace_back(input.take("input").text());
+        return;
+      }
       std::vector<int64_t>& own = ids.emplace_back();
       input.for_each([&] {
         if (std::ssize(own) == config.context)

@@ -55,6 +55,7 @@ def class_error(model):
         "intfloat/e5-small-v2",
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
         "FacebookAI/xlm-roberta-base",
+        "FacebookAI/roberta-base",
     ],
 )
 def test_embeddings(model):
