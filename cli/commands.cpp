@@ -9,9 +9,12 @@ void declare_commands(Command& wick, Arguments& arguments) {
   Command& train = wick.add_command("train", "Train a model");
   declare_train_inflection(train, arguments);
   declare_train_images(train, arguments);
+  declare_train_text(train, arguments);
   declare_train_lora(train, arguments);
   declare_eval(wick, arguments);
   declare_predict(wick, arguments);
+  declare_embed(wick, arguments);
+  declare_rerank(wick, arguments);
   declare_generate(wick, arguments);
   declare_chat(wick, arguments);
   declare_tokenize(wick, arguments);

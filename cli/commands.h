@@ -49,6 +49,8 @@ struct Arguments {
   models::DecodeOptions decode;
   std::string labels_path;
   std::optional<int64_t> top;
+  std::optional<int64_t> max_length;
+  data::TextColumns columns;
 
   std::string adapter;
   std::optional<DType> weights;
@@ -78,9 +80,12 @@ void declare_info(Command& parent, Arguments& arguments);
 void declare_inspect(Command& parent, Arguments& arguments);
 void declare_train_inflection(Command& parent, Arguments& arguments);
 void declare_train_images(Command& parent, Arguments& arguments);
+void declare_train_text(Command& parent, Arguments& arguments);
 void declare_train_lora(Command& parent, Arguments& arguments);
 void declare_eval(Command& parent, Arguments& arguments);
 void declare_predict(Command& parent, Arguments& arguments);
+void declare_embed(Command& parent, Arguments& arguments);
+void declare_rerank(Command& parent, Arguments& arguments);
 void declare_generate(Command& parent, Arguments& arguments);
 void declare_chat(Command& parent, Arguments& arguments);
 void declare_tokenize(Command& parent, Arguments& arguments);
@@ -90,6 +95,7 @@ void declare_launch(Command& parent, Arguments& arguments);
 // What `wick predict` does with each kind of model.
 void predict(models::Inflector& model, const Arguments& arguments);
 void predict(models::ImageClassifier& model, const Arguments& arguments);
+void predict(models::TextEncoder& model, const Arguments& arguments);
 void predict(models::LanguageModel& model, const Arguments& arguments);
 
 }  // namespace wick::cli

@@ -67,14 +67,13 @@ void add_training_flags(Command& command, train::FitOptions& options) {
 void add_model_flags(Command& command, Arguments& arguments) {
   command.add_path("MODEL", "", "A model's folder, or a Hugging Face id such as timm/resnet18.a1_in1k",
                    arguments.model);
-  command.add_optional_path("--labels", "FILE", "For images: the names of the classes, one on each line",
-                            arguments.labels_path);
+  command.add_optional_path("--labels", "FILE", "The names of the classes, one on each line", arguments.labels_path);
   command.add("--beam", "N", "For inflection: search with a beam of this width; 1, the default, is greedy",
               [&](Text text) { arguments.decode.beam_size = parse_count(text, 1, 256); });
 }
 
 void add_weights_flag(Command& command, Arguments& arguments) {
-  command.add("--weights", "NAME", "Hold a language model's matrices as f32, f16, bf16 or int8, not as in its file",
+  command.add("--weights", "NAME", "Hold a text model's matrices as f32, f16, bf16 or int8, not as in its file",
               [&](Text text) {
                 constexpr DType kTypes[] = {kFloat32, kFloat16, kBFloat16, kInt8};
                 arguments.weights = kTypes[parse_choice(text, {"f32", "f16", "bf16", "int8"})];

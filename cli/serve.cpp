@@ -35,10 +35,12 @@ int run_serve(const Arguments& arguments) {
   serve::Server server(options);
   std::vector<std::string> names;
   bool has_language_model = false;
+  bool takes_weights = false;
   for (const std::string& argument : arguments.inputs) {
     Arguments one = arguments;
     std::tie(names.emplace_back(), one.model) = split_name(argument);
     Model any_model = open_model(one, false);
+    takes_weights |= models::kKinds[any_model.index()].takes_weights;
     const auto deploy = [&]<class Kind>(Kind& model) {
       if constexpr (std::is_same_v<Kind, models::LanguageModel>) {
         has_language_model = true;
@@ -49,8 +51,9 @@ int run_serve(const Arguments& arguments) {
     };
     server.add(names.back(), std::visit(deploy, any_model));
   }
-  if (!has_language_model && (!arguments.language.adapters.empty() || arguments.weights))
-    throw UsageError("--adapters and --weights need a language model");
+  if (!has_language_model && !arguments.language.adapters.empty())
+    throw UsageError("--adapters needs a language model");
+  if (!takes_weights && arguments.weights) throw UsageError("--weights has no meaning for any of these models");
   if (!is_loopback(options.host) && options.api_key.empty())
     print_note(concat("whoever can reach ", options.host, " can use the models; --api-key prevents that"));
 

@@ -1,6 +1,6 @@
 # The server. Debian compiles cpp-httplib into a library, whose header must then see the options that it was compiled
 # with; only pkg-config knows those. Elsewhere it is a header alone.
-wick_layer(serve)
+wick_layer(serve OpenSSL::Crypto)
 
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)

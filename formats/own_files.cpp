@@ -20,7 +20,7 @@ bool is_config(const std::string& path, bool of_adapter, Authors authors) {
              (peers || !(file.has("peft_version") || file.has("init_lora_weights")));
     const std::string_view type = file["model_type"].text();
     if (type == kInflectorType || type == kImageClassifierType) return file.has("format_version");
-    return peers && (type == "gpt2" || type == "llama");
+    return peers && (type == "gpt2" || type == "llama" || type.ends_with("bert") || type.ends_with("roberta"));
   } catch (const Error&) {
     return false;
   }

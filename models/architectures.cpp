@@ -5,10 +5,13 @@ namespace wick::models {
 
 Architectures decoder_architectures() { return {kGpt2, kLlama, kMistral, kQwen2, kQwen3, kGemma3Text, kGemma3}; }
 
+Architectures encoder_architectures() { return {kBert, kDistilBert, kRoberta, kXlmRoberta}; }
+
 Architectures all_architectures() {
   Architectures all;
   for (const Architectures& rows : {
            decoder_architectures(),
+           encoder_architectures(),
        }) {
     all.insert(all.end(), rows.begin(), rows.end());
   }

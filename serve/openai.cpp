@@ -58,6 +58,7 @@ std::vector<std::pair<std::string, Json>> list_models(Repository& repository) {
       add((is_hidden ? served.name + ":" : prefix) + adapter, served.name);
     }
   }
+  for (const auto& encoder : list_encoders(repository)) all.push_back(encoder);
   return all;
 }
 

@@ -100,6 +100,17 @@ std::string fold_name(std::string name) {
   return name;
 }
 
+std::string to_lower_case(std::string_view text) {
+  std::string lower;
+  while (!text.empty()) {
+    const char* start = text.data();
+    const int code = take_code_point(text);
+    code < 0 ? void(lower.append(start, text.data())) : append_character(lower, utf8proc_tolower(code));
+    if (code == 0x130) append_character(lower, 0x307);  // the dot of İ stays, as a mark
+  }
+  return lower;
+}
+
 std::vector<std::string> split_characters(std::string_view text) {
   std::vector<std::string> characters;
   characters.reserve(std::count_if(text.begin(), text.end(), [](char byte) { return !is_continuation(byte); }));

@@ -21,6 +21,9 @@ std::string normalize(std::string_view text);
 // The same for names that differ only in letter case, normal form, spaces, hyphens and underscores. It takes any bytes.
 std::string fold_name(std::string name);
 
+// Each character by itself in lower case. Bytes that are not UTF-8 stay.
+std::string to_lower_case(std::string_view text);
+
 // One string for each code point.
 std::vector<std::string> split_characters(std::string_view text);
 // The normalized words between white space.

@@ -139,7 +139,7 @@ typedef struct wick_model wick_model;
 
 /// What a model does.
 typedef int32_t wick_model_kind;
-enum { WICK_INFLECTOR = 1, WICK_IMAGE_CLASSIFIER = 2, WICK_LANGUAGE_MODEL = 3 };
+enum { WICK_INFLECTOR = 1, WICK_IMAGE_CLASSIFIER = 2, WICK_LANGUAGE_MODEL = 3, WICK_TEXT_ENCODER = 4 };
 
 /// The options of wick_model_load().
 typedef struct wick_model_options {
@@ -159,6 +159,7 @@ typedef struct wick_model_info {
   int64_t channels;      ///< 1 or 3.
   int64_t height;        ///< In pixels, after preprocessing.
   int64_t width;         ///< Likewise.
+  int64_t dimensions;    ///< Of a text encoder's embeddings. It also has a vocab_size, a context and perhaps classes.
 } wick_model_info;
 
 /// Opens a folder, or downloads a Hugging Face id. Its config.json tells the kind.
@@ -187,6 +188,43 @@ typedef struct wick_class {
 
 /// Preprocesses a uint8 image [1 or 3, height, width], and writes the `count` likeliest classes, the likeliest first.
 wick_status wick_classify(wick_model* model, const wick_tensor* image, int64_t count, wick_class* classes);
+
+/// The options of wick_embed().
+typedef struct wick_embed_options {
+  size_t size;              ///< The sizeof this struct.
+  const char* prompt_name;  ///< Which of the model's prompts goes before each text. "" is none.
+  int64_t dimensions;       ///< Keeps only the first so many.
+} wick_embed_options;
+
+/// Gives a text encoder's float32 embeddings [count, dimensions], row-major.
+wick_status wick_embed(wick_model* model, const char* const* texts, int64_t count, const wick_embed_options* options,
+                       wick_tensor** embeddings);
+
+/// How well one document answers a query.
+typedef struct wick_ranked {
+  int64_t index;  ///< Its place among the documents.
+  double score;   ///< Higher is better.
+} wick_ranked;
+
+/// Writes an entry for each of the `count` documents, the best first.
+wick_status wick_rerank(wick_model* model, const char* query, const char* const* documents, int64_t count,
+                        wick_ranked* ranked);
+
+/// Writes the `count` likeliest classes of a text, the likeliest first.
+wick_status wick_classify_text(wick_model* model, const char* text, int64_t count, wick_class* classes);
+
+/// A name or the like that a text encoder has found.
+typedef struct wick_entity {
+  size_t begin;       ///< Its first byte in the text.
+  size_t end;         ///< The byte after its last.
+  double score;       ///< The mean of its tokens' probabilities.
+  const char* label;  ///< It lasts as long as the model.
+} wick_entity;
+
+/// Gives the `count` of a text's entities, and writes the first `capacity` of them. If that is 0, `entities` may be
+/// null.
+wick_status wick_find_entities(wick_model* model, const char* text, int64_t capacity, wick_entity* entities,
+                               int64_t* count);
 
 /// The options of wick_inflect().
 typedef struct wick_inflect_options {

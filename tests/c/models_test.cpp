@@ -204,7 +204,7 @@ TEST_CASE("what cannot be loaded or run is explained") {
   CHECK_FAILS(wick_model_load(folder.path().c_str(), nullptr, &loaded), WICK_FAILED, "it has no config.json");
   tiny_classifier().save(folder.path());
   wick_model_options options{.size = sizeof options, .weights = WICK_INT8};
-  CHECK_FAILS(wick_model_load(folder.path().c_str(), &options, &loaded), WICK_FAILED, "only a language model");
+  CHECK_FAILS(wick_model_load(folder.path().c_str(), &options, &loaded), WICK_FAILED, "cannot hold its weights");
   options = {.size = sizeof options, .device = "cuda:99"};
   CHECK_FAILS(wick_model_load(folder.path().c_str(), &options, &loaded), WICK_FAILED, "cuda:99");
   folder.write("model.safetensors", "damaged");

@@ -2,6 +2,7 @@
 
 import onnxruntime
 
+from bench.peers.compare.onnx_encoder import embedding, first_embedding
 from bench.peers.compare.work import Arrays, Options, Work, seconds, serve
 
 
@@ -16,4 +17,5 @@ def resnet_inference(options: Options, inputs: Arrays) -> Work:
 
 
 if __name__ == "__main__":
-    serve({"resnet_inference": resnet_inference}, lambda: str(onnxruntime.__version__))
+    works = {"resnet_inference": resnet_inference, "embedding": embedding, "first_embedding": first_embedding}
+    serve(works, lambda: str(onnxruntime.__version__))

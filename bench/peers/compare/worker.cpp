@@ -25,6 +25,8 @@ Work prepare(const Json& message) {
                                                                  {"inflection", inflection_work},
                                                                  {"language", language_work},
                                                                  {"lora", lora_work},
+                                                                 {"embedding", embedding_work},
+                                                                 {"first_embedding", first_embedding_work},
                                                                  {"ceiling", ceiling_work}};
   Request request;
   for (const auto& [name, value] : message.at("options").items()) {

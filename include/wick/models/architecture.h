@@ -54,6 +54,16 @@ extern const Architecture kGemma3;
 /// All of those.
 Architectures decoder_architectures();
 
+/// wick's own text encoders.
+/// @{
+extern const Architecture kBert;
+extern const Architecture kDistilBert;
+extern const Architecture kRoberta;
+extern const Architecture kXlmRoberta;
+/// @}
+/// All of those.
+Architectures encoder_architectures();
+
 /// All rows that wick has, for any task.
 Architectures all_architectures();
 
