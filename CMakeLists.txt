@@ -4,7 +4,7 @@ project(wick LANGUAGES CXX)
 set(PROJECT_VERSION 0.1.0) # given to project(), it would also become the version of a parent that has none
 
 option(WICK_MODELS
-  "Build data, formats, models, train and the C API (needs utf8proc, PCRE2, libjpeg, libpng, libwebp, zlib, libcurl and OpenSSL)"
+  "Build data, formats, models, train and the C API (needs utf8proc, PCRE2, libjpeg, libpng, libwebp, zlib, libcurl, OpenSSL, libsndfile and soxr)"
   ${PROJECT_IS_TOP_LEVEL})
 option(WICK_SERVE "With WICK_MODELS: build the server (needs cpp-httplib)" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND WICK_MODELS)
@@ -93,17 +93,21 @@ if(WICK_MODELS)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   # libcurl is opened when the first download starts, so only its header is needed here.
   find_path(WICK_CURL_INCLUDE_DIR curl/curl.h REQUIRED)
+  # The same holds for libsndfile and soxr, and the first recording.
+  find_path(WICK_SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
+  find_path(WICK_SOXR_INCLUDE_DIR soxr.h REQUIRED)
   wick_layer(data JPEG::JPEG PNG::PNG ZLIB::ZLIB)
   set_source_files_properties(data/image/resample.cpp PROPERTIES COMPILE_OPTIONS $<${WICK_RELEASE}:-O3>)
   target_link_libraries(wick PRIVATE ${CMAKE_DL_LIBS})
   target_include_directories(wick_data SYSTEM PRIVATE
-    ${WICK_UTF8PROC_INCLUDE_DIR} ${WICK_PCRE2_INCLUDE_DIR} ${WICK_WEBP_INCLUDE_DIR})
+    ${WICK_UTF8PROC_INCLUDE_DIR} ${WICK_PCRE2_INCLUDE_DIR} ${WICK_WEBP_INCLUDE_DIR}
+    ${WICK_SNDFILE_INCLUDE_DIR} ${WICK_SOXR_INCLUDE_DIR})
   wick_needs(models NAMES utf8proc pcre2-8 jpeg png webpdemux webp z crypto
     LINK ${WICK_UTF8PROC_LIBRARY} ${WICK_PCRE2_LIBRARY} JPEG::JPEG PNG::PNG ${WICK_WEBPDEMUX_LIBRARY}
       ${WICK_WEBP_LIBRARY} ZLIB::ZLIB OpenSSL::Crypto)
   wick_layer(formats OpenSSL::Crypto)
   target_include_directories(wick_formats SYSTEM PRIVATE ${WICK_CURL_INCLUDE_DIR})
-  wick_layer(models)
+  wick_layer(models ZLIB::ZLIB)
   wick_layer(train)
   if(WICK_SERVE)
     include(cmake/Serve.cmake)

@@ -20,14 +20,14 @@ endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-# It depends on what the command and libwick_c.so load. The rest is for downloads, and for libwick.a's optional parts.
+# It depends on what the command and libwick_c.so load. The rest is for downloads, audio, and libwick.a's optional parts.
 if(TARGET wick_c)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 endif()
 set(recommended "")
 if(WICK_MODELS)
-  list(APPEND recommended libcurl4 ca-certificates
+  list(APPEND recommended libcurl4 ca-certificates libsndfile1 libsoxr0
     libutf8proc-dev libpcre2-dev libjpeg-dev libpng-dev libwebp-dev zlib1g-dev libssl-dev)
 endif()
 if(WICK_GLOO)

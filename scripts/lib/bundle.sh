@@ -26,6 +26,7 @@ files_of_packages() {
 }
 
 # Its libraries are the static ones, so the programs need nothing from it when they run. The server and Gloo stay out.
+# Debian has no static libsndfile or soxr, so only their headers come along: reading an audio file needs the host's own.
 make_bundle() {
   require_check_tools
   rm -rf "$bundle"

@@ -62,5 +62,5 @@ create_with_layer() {
 use_peers() {
   use_pytorch
   python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.prefix))')/bin/python3 # one name for one base
-  use_environment layer "$python" onnx onnxruntime gguf llama-cpp-python
+  use_environment layer "$python" onnx onnxruntime gguf llama-cpp-python faster-whisper pywhispercpp
 }

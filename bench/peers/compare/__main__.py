@@ -1,4 +1,4 @@
-"""Times wick beside PyTorch, ONNX Runtime and llama.cpp. A whole run rewrites the table and the chart in docs/."""
+"""Times wick beside PyTorch and other runtimes. A whole run rewrites the table and the chart in docs/."""
 
 import argparse
 import contextlib

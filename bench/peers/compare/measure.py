@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import time
 from pathlib import Path
 
 from safetensors.numpy import load_file
@@ -87,7 +88,14 @@ class Bench:
         burst = 0.02 if is_sweep else 0.15
         shared = row.prepare(self.store)
         sides = [row.ours, *row.peers]
-        workers = [self.start(row, number, side, shared) for number, side in enumerate(sides)]
+        workers, starts = [], []
+        times_start = any(limit.fact == "first" for limit in row.limits)
+        for number, side in enumerate(sides):
+            begun = time.perf_counter()
+            workers.append(self.start(row, number, side, shared))
+            if times_start:
+                workers[-1].ask("time", seconds=0)
+            starts.append({"first": time.perf_counter() - begun} if times_start else {})
         warm_up = [worker.ask("time", seconds=burst)["seconds"] for worker in workers]
         error = self.check(row, sides, workers, shared, "before")
 
@@ -106,9 +114,9 @@ class Bench:
                 best = min(statistics.median(timings[i].seconds) for i in running[1:])
                 running = [0, *(i for i in running[1:] if min(timings[i].seconds) <= HOPELESS * best)]
 
-        for timing, worker in zip(timings, workers, strict=True):
+        for timing, worker, start in zip(timings, workers, starts, strict=True):
             resident = {} if is_sweep else {"resident": worker.peak_resident()}
-            timing.facts = resident | worker.ask("facts")
+            timing.facts = resident | start | worker.ask("facts")
             loss = timing.facts.get("loss", 0)
             if loss is None or not math.isfinite(loss):
                 raise MismatchError(f"the loss of {timing.side.label} is not finite")

@@ -1,4 +1,4 @@
-"""The rows that run ResNet-18 and the language models."""
+"""The rows that run ResNet-18, the language models and Whisper."""
 
 import math
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from bench.peers.compare import model_files as files
 from bench.peers.compare.kernel_rows import CHANNELS_LAST, EAGER
 from bench.peers.compare.row import Limit, Row, Shape, Side, Store, with_both_mallocs
+from bench.peers.compare.speech_rows import speech_rows
 from bench.peers.compare.work import Options
 
 RESNET_FLOPS = 2 * 1.814e9  # for one image, of which the first convolution has the second figure
@@ -134,4 +135,5 @@ def model_rows() -> list[Row]:
         # llama.cpp rounds activations and its cache to 16 bits, and with 8-bit weights the activations to 8 bits.
         *smollm2_rows("f16", "float16", "F16", 2, tolerance=1e-2),
         *smollm2_rows("int8", "int8", "Q8_0", 1 + 4 / 32, tolerance=0.1),
+        *speech_rows(),
     ]

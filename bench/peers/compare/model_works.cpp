@@ -4,6 +4,7 @@
 #include "bench/peers/compare/work.h"
 #include "wick/models/image_classifier.h"
 #include "wick/models/language_model.h"
+#include "wick/models/transcriber.h"
 #include "wick/modes.h"
 #include "wick/ops.h"
 #include "wick/optim.h"
@@ -164,6 +165,18 @@ Work language_work(const Request& request) {
     });
   };
   return {run, [logits] { return NamedTensors{{"logits", *logits}}; }};
+}
+
+Work speech_work(const Request& request) {
+  const std::string& name = request.words.at("dtype");
+  const DType dtype = name == "int8" ? kInt8 : name == "float16" ? kFloat16 : kFloat32;
+  const auto model = models::Transcriber::load(request.words.at("model"), {dtype});
+  const data::Audio audio(request.inputs.at("samples"), 16000);
+  const auto text = std::make_shared<std::string>();
+  return {[=] { return seconds([&] { *text = model.transcribe(audio, {.language = "en"}).text; }); },
+          [=] {
+            return NamedTensors{{"text", tensor(std::vector<uint8_t>(text->begin(), text->end()))}};
+          }};
 }
 
 Work lora_work(const Request& request) {

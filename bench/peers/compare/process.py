@@ -11,10 +11,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-COMMANDS = {name: [sys.executable, "-m", f"bench.peers.compare.{name}_worker"] for name in ("pytorch", "onnx", "llama")}
+PEERS = ("pytorch", "onnx", "llama", "faster_whisper", "whisper_cpp")
+COMMANDS = {name: [sys.executable, "-m", f"bench.peers.compare.{name}_worker"] for name in PEERS}
 
 # Inherited settings could hold a library to fewer threads or to an older CPU's kernels.
-HANDICAPS = ("OPENBLAS_", "MKL_", "OMP_", "GOMP_", "KMP_", "ONEDNN_", "DNNL_", "ATEN_CPU_", "MALLOC_")
+HANDICAPS = ("OPENBLAS_", "MKL_", "OMP_", "GOMP_", "KMP_", "ONEDNN_", "DNNL_", "ATEN_CPU_", "MALLOC_", "CT2_")
 
 # By default malloc gives large blocks back to the system, and PyTorch then faults their pages in again in every step.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}

@@ -12,7 +12,9 @@ BEGIN = "<!-- scripts/compare writes from here -->"
 END = "<!-- to here -->"
 LARGE_SECONDS = 100e-6  # in a longer call of PyTorch's, Python and dispatch are a small part
 PROGRAM_NAMES = {"pytorch": "PyTorch", "onnx": "ONNX Runtime", "llama": "llama.cpp"}
+PROGRAM_NAMES |= {"faster_whisper": "faster-whisper", "whisper_cpp": "whisper.cpp"}
 MEMORY_NAMES = {"resident": "peak resident", "tensors": "peak of tensors", "activations": "activations"}
+MEMORY_NAMES |= {"first": "time to the first result"}
 
 
 def figure(value: float) -> str:
@@ -145,7 +147,7 @@ def markdown(results: Sequence[Result], run: Run) -> str:
         table(f"Work|{columns}", [speed_cells(result) for result in named if result.row.section != "scaling"]),
         sweep_table(results),
         table(f"Scaling|{columns}", [speed_cells(result) for result in named if result.row.section == "scaling"]),
-        table("Memory|Of|Against|wick:|At most:", memory),
+        table("Memory and start|Of|Against|wick:|At most:", memory),
         *run["notes"],
     ]
     return "\n\n".join(part for part in parts if part)

@@ -30,9 +30,11 @@ def with_both_mallocs(label: str) -> list[Side]:
 
 @dataclass(frozen=True)
 class Limit:
-    """The most memory that wick may take: in bytes, or as a multiple of the least that the peer takes."""
+    """The most memory or time that wick may take: in bytes, or as a multiple of the least that the peer takes."""
 
-    fact: str  # "resident", or one that wick's worker reports: "tensors" or "activations"
+    # "resident"; "first", the seconds from the start of the process to its first result; or one that wick's worker
+    # reports: "tensors" or "activations"
+    fact: str
     most: float
     relative: bool = True
 

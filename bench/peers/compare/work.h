@@ -42,6 +42,7 @@ Work layer_norm_work(const Request& request);
 Work dropout_work(const Request& request);
 Work gelu_work(const Request& request);
 
+Work speech_work(const Request& request);
 Work resnet_inference_work(const Request& request);
 Work resnet_training_work(const Request& request);
 Work inflection_work(const Request& request);

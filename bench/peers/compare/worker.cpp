@@ -20,6 +20,7 @@ Work prepare(const Json& message) {
                                                                  {"layer_norm", layer_norm_work},
                                                                  {"dropout", dropout_work},
                                                                  {"gelu", gelu_work},
+                                                                 {"speech", speech_work},
                                                                  {"resnet_inference", resnet_inference_work},
                                                                  {"resnet_training", resnet_training_work},
                                                                  {"inflection", inflection_work},
