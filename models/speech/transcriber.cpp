@@ -20,22 +20,33 @@ namespace {
 // Levels are log10 of a band's power, so 1 is 10 dB.
 constexpr double kRange = 8;           // how far below the recording's peak the features reach
 constexpr double kSilence = -7;        // above the dither of 16-bit samples, and 80 dB or more under loud speech
-constexpr double kRise = 0.6;          // by which speech stands out from a steady sound
 constexpr int64_t kShortestWord = 10;  // frames
 
-// The published rule for a window without speech.
+// The published rule is that a window has no speech if the model says so and is unsure of its words. But it is sure of
+// the word that it makes up for a hiss, and unsure of a strange voice. So the sound must be steady as well.
 constexpr double kNoSpeech = 0.6;
 constexpr double kUnsure = -1;
+constexpr double kSteady = 0.6;
+constexpr double kNearlySteady = 1.5;
 
 // A window may move on by as little as one timestamp. So many for each window of sound may, which bounds the work.
 constexpr int64_t kMostPasses = 8;
 
-// Whether there is only a hiss, a hum or a click. The model is sure of a word or two that it makes up for those.
-bool is_steady(const Tensor& levels) {
-  std::vector<float> loudness = (logsumexp(levels * std::log(10.0), 1) / std::log(10.0)).to_vector<float>();
-  if (std::ssize(loudness) <= kShortestWord) return true;
-  std::sort(loudness.begin(), loudness.end());
-  return loudness[loudness.size() - kShortestWord] < loudness[loudness.size() / 10] + kRise;
+// How far the loudest frames stand above the quietest tenth of those that are not silent. A click does not count.
+double rise_of(const Tensor& levels) {
+  const std::vector<float> peaks = amax(levels, 1).to_vector<float>();
+  const std::vector<float> sums = (logsumexp(levels * std::log(10.0), 1) / std::log(10.0)).to_vector<float>();
+  std::vector<float> audible;
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (peaks[i] >= kSilence) audible.push_back(sums[i]);
+  }
+  if (std::ssize(audible) <= kShortestWord) return 0;
+  std::sort(audible.begin(), audible.end());
+  return audible[audible.size() - kShortestWord] - audible[audible.size() / 10];
+}
+
+bool has_no_speech(const HeardWindow& heard, const Tensor& levels) {
+  return heard.no_speech > kNoSpeech && rise_of(levels) < (heard.log_probability < kUnsure ? kNearlySteady : kSteady);
 }
 
 double compression_ratio(const std::string& text) {
@@ -100,8 +111,7 @@ class Transcription {
     const bool timestamps = options_.timestamps || model_.settings.timestamps || frames_ > network_.frames;
     SpeechPrompt prompt = prompt_;
     HeardWindow heard = hear_window(network_, model_.settings, features.to(model_.device), prompt, timestamps);
-    if (options_.guards && heard.no_speech > kNoSpeech && (heard.log_probability < kUnsure || is_steady(sound)))
-      return count;
+    if (options_.guards && has_no_speech(heard, sound)) return count;
     prompt_ = std::move(prompt);
 
     // People repeat themselves too, so only a window that never ended is in doubt.
@@ -131,7 +141,7 @@ class Transcription {
     if (first > 0 && !is_closed && may_stop_early) return frame_at(first - 1);
 
     int64_t end = count;
-    for (size_t i = first + 1; i < size; ++i) end = frame_at(i) > 0 ? frame_at(i) : end;
+    for (size_t i = first > 0 ? first + 1 : 0; i < size; ++i) end = frame_at(i) > 0 ? frame_at(i) : end;
     add_segment(heard, first, size, first > 0 ? frame_at(first) : 0, end);
     return count;
   }

@@ -144,7 +144,7 @@ TEST_CASE("the options and the checkpoint's settings decide a window's prompt") 
   check_throws([&] { usual.prompt_for({.prompt = "<|translate|>"}); }, "special token");
   check_throws([&] { usual.prompt_for({.prompt = std::string(19, 'a')}); }, "at most 19 tokens");
 
-  CHECK(Stage({{"language", "french"}}).prompt_for({}) == Ids{kStart, kFrench, kTranscribe, kNoTimestamps});
+  CHECK(Stage(Fields{{"language", "french"}}).prompt_for({}) == Ids{kStart, kFrench, kTranscribe, kNoTimestamps});
 
   Stage english(
       {{"is_multilingual", false}, {"lang_to_id", nullptr}, {"forced_decoder_ids", Json::parse("[[1, 265]]")}});
@@ -172,14 +172,18 @@ TEST_CASE("silence gives no words") {
   CHECK(stage.network.windows == 0);
   CHECK(stage.model.transcribe({zeros(100), 16000}, {.guards = false}).text == "hi");
 
-  // A sound counts as speech unless the model doubts that, and either the sound is steady or its words are unsure.
-  const Audio hiss(randn(20000) / 100, 16000);
-  CHECK(stage.model.transcribe(hiss).text == "hi");
+  // A sound is no speech if the model says so and it is steady, or nearly so while the words are unsure.
+  const auto hiss_that_swells = [&](double factor) {
+    return stage.model.transcribe({cat({randn(10000), randn(10000) * factor}) / 1000, 16000}).text;
+  };
+  CHECK(hiss_that_swells(1) == "hi");
   stage.network.hears_nothing = true;
-  CHECK(stage.model.transcribe(hiss).text.empty());
-  CHECK(stage.model.transcribe(chirps(20000)).text == "hi");
+  CHECK(hiss_that_swells(1).empty());
+  CHECK(hiss_that_swells(0).empty());
+  CHECK(hiss_that_swells(3) == "hi");
   stage.network.confidence = 1;
-  CHECK(stage.model.transcribe(chirps(20000)).text.empty());
+  CHECK(hiss_that_swells(3).empty());
+  CHECK(hiss_that_swells(30) == "hi");
   check_throws([&] { stage.model.transcribe({tone(440, 16000, 800) * 1e30, 16000}); }, "far outside the range");
 }
 
@@ -213,7 +217,7 @@ TEST_CASE("the memory of a transcription does not grow with the recording") {
     const int64_t before = memory_stats().allocated;
     reset_peak_memory_stats();
     const Transcript heard = stage.model.transcribe(audio);
-    CHECK(heard.segments.back().end == doctest::Approx(2 * windows - 1));
+    CHECK(heard.segments.back().end == doctest::Approx(static_cast<double>(2 * windows - 1)));
     return memory_stats().peak_allocated - before;
   };
   peak(3);  // the kernels' scratch is there from now on

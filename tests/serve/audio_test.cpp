@@ -1,4 +1,5 @@
 // OpenAI's routes for speech, and the multipart forms that they take.
+#include "runtime/file.h"
 #include "tests/serve/running.h"
 #include "tests/support/speech.h"
 #include "wick/serve/speech.h"

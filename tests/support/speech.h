@@ -2,7 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "wick/json.h"
 #include "wick/wick.h"
 
 namespace wick::test {

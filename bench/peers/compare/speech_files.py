@@ -13,7 +13,7 @@ from bench.peers.compare.row import Store
 
 MODEL = "openai/whisper-base"
 GGML_MAGIC = 0x67676D6C
-GGML_FILE_TYPES = {"F32": 0, "F16": 1, "Q8_0": 2007}  # the thousands are the version of the quantized blocks
+GGML_FILE_TYPES = {"F16": 1, "Q8_0": 2007}  # the thousands are the version of the quantized blocks
 # From the parts of Transformers' names to those of whisper.cpp's, in this order.
 GGML_NAMES = {
     "model.": "",
@@ -63,7 +63,7 @@ def token_bytes() -> list[bytes]:
 
 @functools.cache
 def ggml(store: Store, kind: str) -> str:
-    """The sizes, the mel filters, the tokens and the tensors, one after the other. `kind` is F32, F16 or Q8_0."""
+    """The sizes, the mel filters, the tokens and the tensors, one after the other. `kind` is F16 or Q8_0."""
     import gguf
 
     config = json.loads(Path(whisper(), "config.json").read_text())
@@ -83,10 +83,7 @@ def ggml(store: Store, kind: str) -> str:
         for name, values in load_file(Path(whisper(), "model.safetensors")).items():
             for ours, theirs in GGML_NAMES.items():
                 name = name.replace(ours, theirs)
-            if values.ndim == 1 or "positional" in name:
-                stored = "F32"
-            else:
-                stored = "F16" if values.ndim == 3 and kind != "F32" else kind
+            stored = "F32" if values.ndim == 1 or "positional" in name else "F16" if values.ndim == 3 else kind
             shape = (len(values), 1) if "conv" in name and values.ndim == 1 else values.shape
             file.write(integers(len(shape), len(name), gguf.GGMLQuantizationType[stored], *reversed(shape)))
             file.write(name.encode() + gguf.quantize(values, gguf.GGMLQuantizationType[stored]).tobytes())

@@ -45,8 +45,7 @@ def prepare(dtype: str, kind: str, store: Store) -> Options:
 def whisper_row(short: str, dtype: str, kind: str, compute_type: str) -> Row:
     peers = [
         Side("faster_whisper", f"faster-whisper, {compute_type}", {"compute_type": compute_type}),
-        Side("whisper_cpp", "whisper.cpp"),
-        Side("whisper_cpp", "whisper.cpp, flash attention", {"flash": True}),
+        Side("whisper_cpp", f"whisper.cpp, {kind}"),
     ]
     return Row(
         f"model/whisper/{short}",
@@ -64,7 +63,7 @@ def whisper_row(short: str, dtype: str, kind: str, compute_type: str) -> Row:
 
 def speech_rows() -> list[Row]:
     return [
-        whisper_row("fp32", "float32", "F32", "float32"),
+        whisper_row("fp32", "float32", "F16", "float32"),  # whisper.cpp aborts on a file of float32
         whisper_row("f16", "float16", "F16", "float32"),  # CTranslate2 has no 16-bit floats on a CPU
         whisper_row("int8", "int8", "Q8_0", "int8"),
     ]

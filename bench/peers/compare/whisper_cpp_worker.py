@@ -12,7 +12,7 @@ from bench.peers.compare.work import Arrays, Options, Work, seconds, serve
 def speech(options: Options, inputs: Arrays) -> Work:
     model = Model(
         options["ggml"],
-        context_params={"use_gpu": False, "flash_attn": options.get("flash", False)},
+        context_params={"use_gpu": False, "flash_attn": True},  # without, it takes three times as long
         n_threads=options["threads"],
         language="en",
         no_timestamps=True,
