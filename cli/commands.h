@@ -11,6 +11,7 @@
 #include "wick/models/inflector.h"
 #include "wick/serve/models.h"
 #include "wick/serve/server.h"
+#include "wick/serve/speech.h"
 #include "wick/train/images.h"
 #include "wick/train/inflection.h"
 #include "wick/train/lora.h"
@@ -62,6 +63,7 @@ struct Arguments {
 
   serve::ServerOptions server;
   serve::LanguageOptions language;
+  serve::SpeechOptions speech;
   bool verbose = false;
 
   dist::LaunchOptions launch;
@@ -89,6 +91,7 @@ void declare_rerank(Command& parent, Arguments& arguments);
 void declare_generate(Command& parent, Arguments& arguments);
 void declare_chat(Command& parent, Arguments& arguments);
 void declare_tokenize(Command& parent, Arguments& arguments);
+void declare_transcribe(Command& parent, Arguments& arguments);
 void declare_serve(Command& parent, Arguments& arguments);
 void declare_launch(Command& parent, Arguments& arguments);
 
@@ -96,6 +99,7 @@ void declare_launch(Command& parent, Arguments& arguments);
 void predict(models::Inflector& model, const Arguments& arguments);
 void predict(models::ImageClassifier& model, const Arguments& arguments);
 void predict(models::TextEncoder& model, const Arguments& arguments);
+void predict(models::Transcriber& model, const Arguments& arguments);
 void predict(models::LanguageModel& model, const Arguments& arguments);
 
 }  // namespace wick::cli

@@ -36,6 +36,10 @@ models::Accuracy evaluate(models::TextEncoder& model, const Arguments& arguments
   return model.evaluate(read_examples(arguments.data_path, arguments));
 }
 
+models::Accuracy evaluate(models::Transcriber& /*model*/, const Arguments& /*arguments*/) {
+  throw UsageError("a speech model cannot be scored: run it with `wick transcribe MODEL AUDIO`");
+}
+
 void print_score(const models::Perplexity& score, const Arguments& arguments) {
   if (!std::isfinite(score.value()))
     fail(printable(arguments.model), "the perplexity is not finite, so the weights are damaged");

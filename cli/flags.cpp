@@ -73,8 +73,8 @@ void add_model_flags(Command& command, Arguments& arguments) {
 }
 
 void add_weights_flag(Command& command, Arguments& arguments) {
-  command.add("--weights", "NAME", "Hold a text model's matrices as f32, f16, bf16 or int8, not as in its file",
-              [&](Text text) {
+  command.add("--weights", "NAME",
+              "Hold a text or speech model's matrices as f32, f16, bf16 or int8, not as in its file", [&](Text text) {
                 constexpr DType kTypes[] = {kFloat32, kFloat16, kBFloat16, kInt8};
                 arguments.weights = kTypes[parse_choice(text, {"f32", "f16", "bf16", "int8"})];
               });

@@ -45,6 +45,8 @@ int run_serve(const Arguments& arguments) {
       if constexpr (std::is_same_v<Kind, models::LanguageModel>) {
         has_language_model = true;
         return serve::deploy(model, arguments.language);
+      } else if constexpr (std::is_same_v<Kind, models::Transcriber>) {
+        return serve::deploy(model, arguments.speech);
       } else {
         return serve::deploy(std::move(model));
       }
@@ -108,6 +110,8 @@ void declare_serve(Command& parent, Arguments& arguments) {
   add_limit("--max-elements", "Elements in the tensors of a request", options.max_elements);
   command.add("--max-body", "SIZE", "The largest request: 64M, or a sixteenth of the memory",
               [&](Text text) { options.max_body_bytes = parse_bytes(text); });
+  command.add("--max-seconds", "N", "The longest recording: 3600",
+              [&](Text text) { arguments.speech.max_seconds = parse_positive(text); });
   command.add("--timeout", "SECONDS", "How long a client may take to send or to read: 30",
               [&](Text text) { options.timeout_seconds = parse_number(text, 0.001, 1e6); });
   command.add_switch("--verbose", "Log every request, and not only those that fail", arguments.verbose);

@@ -46,6 +46,9 @@ endif()
 if(NOT WICK_MODELS)
   list(FILTER sources EXCLUDE REGEX "/(char_model|chat|own_task|search_notes|transcribe)\\.cpp$")
 endif()
+if(NOT WICK_MODELS)
+  list(FILTER sources EXCLUDE REGEX "/transcribe\\.cpp$")
+endif()
 if(NOT WICK_GLOO)
   list(FILTER sources EXCLUDE REGEX "/data_parallel\\.cpp$")
 endif()
@@ -55,6 +58,7 @@ set(serve_arguments 0) # any free port
 # With no download: even a random model finds a note by its own words.
 set(search_notes_arguments "Renew the passport before the trip to Lisbon."
   ${PROJECT_SOURCE_DIR}/tests/fixtures/encoders/embedder)
+set(transcribe_arguments ${PROJECT_SOURCE_DIR}/tests/fixtures/speech ${PROJECT_SOURCE_DIR}/tests/fixtures/speech/chirps.flac)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   wick_example(${name} ${source} ARGUMENTS ${${name}_arguments})

@@ -45,6 +45,7 @@ AnyModel load_any(hub::Repository& repository, const LanguageModelOptions& optio
     case Task::kEncode:
       return TextEncoder::load(
           repository, {.weights = options.weights, .device = options.device, .own_adapter = options.own_adapter});
+    case Task::kTranscribe: return Transcriber::load(repository, {options.weights, options.device});
     case Task::kClassifyImages: return ImageClassifier::load(repository, options.device);
     default:
       if (!repository.is_local()) repository.file(kWeightsFile);

@@ -7,11 +7,12 @@
 #include "wick/models/inflector.h"
 #include "wick/models/language_model.h"
 #include "wick/models/text_encoder.h"
+#include "wick/models/transcriber.h"
 
 namespace wick::models {
 
 // A new kind needs its handle here, its row below, and its case in load_any(). The order is that of wick_model_kind.
-using AnyModel = std::variant<Inflector, ImageClassifier, LanguageModel, TextEncoder>;
+using AnyModel = std::variant<Inflector, ImageClassifier, LanguageModel, TextEncoder, Transcriber>;
 
 struct Kind {
   Task task;
@@ -26,6 +27,7 @@ inline constexpr Kind kKinds[] = {
     {Task::kClassifyImages, "image_classifier", "an image classifier", "classifies images", false},
     {Task::kGenerate, "language_model", "a language model", "continues text", true},
     {Task::kEncode, "text_encoder", "a text encoder", "encodes text", true},
+    {Task::kTranscribe, "transcriber", "a speech model", "transcribes speech", true},
 };
 static_assert(std::size(kKinds) == std::variant_size_v<AnyModel>);
 

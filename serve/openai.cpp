@@ -2,6 +2,7 @@
 #include <ctime>
 #include <random>
 
+#include "serve/audio.h"
 #include "serve/openai_requests.h"
 #include "serve/routes.h"
 #include "wick/json.h"
@@ -59,6 +60,7 @@ std::vector<std::pair<std::string, Json>> list_models(Repository& repository) {
     }
   }
   for (const auto& encoder : list_encoders(repository)) all.push_back(encoder);
+  for (const auto& transcriber : list_transcribers(repository)) all.push_back(transcriber);
   return all;
 }
 

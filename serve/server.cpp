@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "serve/access.h"
+#include "serve/audio.h"
 #include "serve/routes.h"
 #include "wick/cuda.h"
 #include "wick/json.h"
@@ -35,6 +36,7 @@ HttpReply route(Repository& repository, const HttpRequest& request) {
     return {};
   }
   if (!repository.options.api_key.empty()) require_key(request, repository.options.api_key);
+  if (is_under(path, "/v1/audio")) return route_audio(repository, request);
   request.body();  // now, or an error would have to close the connection
   if (is_under(path, "/v1") || is_under(path, "/v2")) {
     if (!request.query.empty()) reject("this server takes no parameters in the URL: ", quote(request.query));

@@ -55,6 +55,11 @@ models::TextEncoder& Model::encoder() {
   return std::get<models::TextEncoder>(model_);
 }
 
+models::Transcriber& Model::transcriber() {
+  expect(WICK_TRANSCRIBER);
+  return std::get<models::Transcriber>(model_);
+}
+
 void Model::save(const std::string& folder) {
   if (!adapters().names().empty()) {
     if (adapters().active().empty())

@@ -31,6 +31,7 @@ class Model {
   models::ImageClassifier& classifier();
   models::LanguageModel& language();
   models::TextEncoder& encoder();
+  models::Transcriber& transcriber();
 
   void save(const std::string& folder);
   // A copy of a class's label that lasts as long as the model.

@@ -139,7 +139,13 @@ typedef struct wick_model wick_model;
 
 /// What a model does.
 typedef int32_t wick_model_kind;
-enum { WICK_INFLECTOR = 1, WICK_IMAGE_CLASSIFIER = 2, WICK_LANGUAGE_MODEL = 3, WICK_TEXT_ENCODER = 4 };
+enum {
+  WICK_INFLECTOR = 1,
+  WICK_IMAGE_CLASSIFIER = 2,
+  WICK_LANGUAGE_MODEL = 3,
+  WICK_TEXT_ENCODER = 4,
+  WICK_TRANSCRIBER = 5
+};
 
 /// The options of wick_model_load().
 typedef struct wick_model_options {
@@ -283,6 +289,32 @@ wick_status wick_chat_reply(wick_chat* chat, const char* message, const wick_gen
                             wick_finish* finish);
 /// A chat keeps its model's memory until it is freed.
 void wick_chat_free(wick_chat* chat);
+
+/// A recording. Set exactly one of `path`, `bytes` and `samples`.
+typedef struct wick_audio {
+  size_t size;                 ///< The sizeof this struct.
+  const char* path;            ///< Of a WAV, FLAC or Ogg file.
+  const void* bytes;           ///< Those of such a file.
+  size_t count;                ///< How many there are.
+  const wick_tensor* samples;  ///< Floats from -1 to 1: [frames] or [frames, channels].
+  int64_t rate;                ///< Their frames a second.
+} wick_audio;
+
+/// The options of wick_transcribe().
+typedef struct wick_transcribe_options {
+  size_t size;           ///< The sizeof this struct.
+  const char* language;  ///< Such as "de" or "German". By default it is detected.
+  int64_t translate;     ///< Other than 0, the text is English whatever is spoken.
+  const char* prompt;    ///< Text that the speech seems to follow, to suggest spellings.
+  double max_seconds;    ///< A longer recording is refused: 14400.
+  /// Asks for timestamps, and at the end sees each segment with its seconds. It must not use the model.
+  void (*on_segment)(void* user, double start, double end, const char* text);
+  void* user;  ///< Passed to `on_segment` as it is.
+} wick_transcribe_options;
+
+/// Gives what a speech model hears, and the code of its language. Silence gives "". `language` may be null.
+wick_status wick_transcribe(wick_model* model, const wick_audio* audio, const wick_transcribe_options* options,
+                            char** text, char** language);
 
 // LoRA adapters. A model's first becomes the active one, with which all the calls above run.
 
