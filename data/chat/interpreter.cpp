@@ -152,12 +152,15 @@ class Interpreter {
     const ScopePtr scope = scope_within(outer);
     scope->loop = &loop;
     scope->set("loop", Closure::make(Kind::kLoop, node, scope));
+    bool has_ended_a_turn = false;  // without that, Jinja runs the else block
     for (; has_item(node, *scope, loop.index); ++loop.index) {
       const ScopePtr turn = scope_within(scope);
       assign(node.children[0], Value(loop.items[loop.index]), turn);
-      if (execute(node.children[3], turn, out) == Flow::kBreak) break;
+      const Flow flow = execute(node.children[3], turn, out);
+      if (flow == Flow::kBreak) break;
+      has_ended_a_turn = has_ended_a_turn || flow == Flow::kNext;
     }
-    return loop.items.empty() ? execute(node.children[4], outer, out) : Flow::kNext;
+    return has_ended_a_turn ? Flow::kNext : execute(node.children[4], outer, out);
   }
 
   bool has_item(const Node& node, const Scope& scope, size_t index) {

@@ -33,7 +33,7 @@ enum class Syntax : uint8_t {
   kBlock,       // statements, with no scope of their own
   kScope,       // statements
   kIf,          // condition, block, condition, block, ..., perhaps a last block
-  kFor,         // target, items, filter, block, block if there are no items. Its name is "recursive" or empty
+  kFor,         // target, items, filter, block, else block. Its name is "recursive" or empty
   kSet,         // target, value
   kGeneration,  // scope
   kBreak,

@@ -10,7 +10,7 @@ file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/safetensors*.cpp ${PROJECT_SOURC
   ${PROJECT_SOURCE_DIR}/runtime/json.cpp)
 set_property(SOURCE ${readers} TARGET_DIRECTORY wick_runtime APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
-foreach(reader dataset image request safetensors)
+foreach(reader dataset image request safetensors template)
   wick_program(fuzz-${reader} ${reader}_fuzzer.cpp)
   target_compile_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
@@ -18,3 +18,5 @@ endforeach()
 
 wick_program(write-fuzz-seeds write_seeds.cpp ${PROJECT_SOURCE_DIR}/tests/data/encode.cpp)
 target_link_libraries(write-fuzz-seeds PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+target_compile_definitions(write-fuzz-seeds PRIVATE
+  WICK_CHAT_REFERENCES="${PROJECT_SOURCE_DIR}/tests/fixtures/chat_references.json")

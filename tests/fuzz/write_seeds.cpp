@@ -7,6 +7,7 @@
 #include "runtime/file.h"
 #include "tests/data/encode.h"
 #include "wick/factories.h"
+#include "wick/json.h"
 #include "wick/safetensors.h"
 
 namespace wick::test {
@@ -79,6 +80,12 @@ void write_safetensors(const std::string& folder) {
   write_file(folder + "/seed-unaligned", static_cast<char>(json.size()) + std::string(7, '\0') + json + "ab");
 }
 
+void write_templates(const std::string& folder) {
+  int count = 0;
+  for (const Json& recorded : Json::read(WICK_CHAT_REFERENCES)["cases"].items())
+    write_file(concat(folder, "/seed-", count++), recorded.items()[0].text());
+}
+
 }  // namespace
 }  // namespace wick::test
 
@@ -88,10 +95,11 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::string folder = argv[1];
-  for (const char* reader : {"/dataset", "/image", "/request", "/safetensors"})
+  for (const char* reader : {"/dataset", "/image", "/request", "/safetensors", "/template"})
     std::filesystem::create_directories(folder + reader);
   wick::test::write_datasets(folder + "/dataset");
   wick::test::write_images(folder + "/image");
   wick::test::write_requests(folder + "/request");
   wick::test::write_safetensors(folder + "/safetensors");
+  wick::test::write_templates(folder + "/template");
 }
