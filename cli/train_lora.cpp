@@ -29,7 +29,8 @@ void declare_train_lora(Command& parent, Arguments& arguments) {
   train::LoraOptions& options = arguments.lora;
   command.add_path("--model", "MODEL", "The base: a folder, or a Hugging Face id such as openai-community/gpt2",
                    options.model);
-  command.add_path("--data", "FILE", "Plain text, or JSON Lines with \"text\" or with \"prompt\" and \"completion\"",
+  command.add_path("--data", "FILE",
+                   R"(Plain text, or JSON Lines with "text", "messages", or "prompt" and "completion")",
                    arguments.data_path);
   command.add_optional_path("--dev", "FILE", "Held-out data, which chooses the best adapter; by default part of --data",
                             arguments.dev_path);

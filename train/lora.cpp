@@ -30,6 +30,7 @@ std::string fingerprint(const Sequences& sequences) {
   Fingerprint hash;
   for (const data::TokenSequence& sequence : sequences) {
     hash.add(concat(sequence.given, " given"));
+    for (const auto& [begin, end] : sequence.also_given) hash.add(concat(begin, " to ", end, " given"));
     for (const int64_t token : sequence.tokens) hash.add(concat(token));
   }
   return concat(sequences.size(), " examples with fingerprint ", hash.hex());
@@ -140,10 +141,10 @@ class LoraTask final : public Task {
 
   void prepare_data(int64_t window, const Settings& resumed) {
     train_ = model_->tokenize(documents_, window);
-    const auto is_pair = [](const data::Document& document) { return document.prompt.has_value(); };
-    if (options_.window && std::ranges::all_of(documents_.items, is_pair) &&
-        (!dev_documents_ || std::ranges::all_of(dev_documents_->items, is_pair)))
-      note("the window has no effect, as a prompt and its completion are never cut");
+    const auto is_whole = [](const data::Document& document) { return document.prompt || document.is_conversation; };
+    if (options_.window && std::ranges::all_of(documents_.items, is_whole) &&
+        (!dev_documents_ || std::ranges::all_of(dev_documents_->items, is_whole)))
+      note("the window has no effect, as a prompt and its completion are never cut, nor is a conversation");
     if (dev_documents_) {
       dev_ = model_->tokenize(*dev_documents_, window);
       note(concat("training on ", train_.size(), " examples, and scoring on the ", dev_.size(), " of the dev data"));

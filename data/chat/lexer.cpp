@@ -187,9 +187,10 @@ class Lexer {
 
   void read_escape(Text& text) {
     constexpr std::string_view kLetters = "\\'\"abfnrtv";
+    constexpr std::string_view kMeanings = "\\'\"\a\b\f\n\r\t\v";
     if (take("\n")) return;
     for (size_t i = 0; i < kLetters.size(); ++i) {
-      if (take(kLetters.substr(i, 1))) return text.push_back(Char("\\'\"\a\b\f\n\r\t\v"[i]));
+      if (take(kLetters.substr(i, 1))) return append(text, kMeanings.substr(i, 1));
     }
     if (take("N"))
       refuse("the escape \\N is not supported; wick has \\x, \\u, \\U, octal ones and those of one letter");

@@ -87,6 +87,7 @@ void read_records(std::string_view text, Documents& documents) {
 std::string Document::to_bytes() const {
   std::string bytes;
   put(bytes, line);
+  put(bytes, int64_t{is_conversation});
   put(bytes, int64_t{prompt.has_value()});
   if (prompt) put(bytes, *prompt);
   bytes += text;
@@ -94,7 +95,7 @@ std::string Document::to_bytes() const {
 }
 
 Document Document::from_bytes(std::string_view bytes) {
-  Document document{.line = take_number(bytes)};
+  Document document{.line = take_number(bytes), .is_conversation = take_number(bytes) == 1};
   if (take_number(bytes) == 1) document.prompt = take_string(bytes);
   document.text = bytes;
   return document;

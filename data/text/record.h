@@ -11,7 +11,8 @@
 namespace wick::data {
 
 inline constexpr const char* kExpectedRecords =
-    R"(expected JSON Lines, with {"text": "..."} or {"prompt": "...", "completion": "..."} on each line)";
+    R"(expected JSON Lines, with {"text": "..."}, {"prompt": "...", "completion": "..."} or {"messages": [...]} )"
+    "on each line";
 
 // The text may be empty. The names of fields that play no part are added to `skipped`, up to a few dozen.
 Document read_record(const Line& line, const std::string& path, std::set<std::string>& skipped);

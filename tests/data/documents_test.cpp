@@ -98,7 +98,9 @@ TEST_CASE("documents: a record never loses a part of its text") {
   check_refused("f.jsonl", R"({"text": "2 + 2?", "completion": "2"})", ":1: the field \"completion\" would be");
   check_refused("f.jsonl", R"({"text": "2 + 2?", "answer": 4})", ":1: the field \"answer\" would be");
   check_refused("f.jsonl", R"({"prompt": "p", "input": "i", "completion": "c"})", ":1: the field \"input\" would be");
-  check_refused("f.jsonl", R"({"text": "t", "messages": [{}]})", ":1: the field \"messages\" would be");
+  const std::string chat = R"("messages": [{"role": "user", "content": "Add"}]})";
+  check_refused("f.jsonl", R"({"system": "Be brief", )" + chat, ":1: the field \"system\" would be");
+  CHECK(spelled("f.jsonl", R"({"prompt": "Add", )" + chat) == R"(1:{"prompt": "Add", )" + chat + '|');
   check_refused("f.jsonl", R"({"text": "a", "text": "b"})", ":1: the field \"text\" comes twice");
   // The text is made of the other fields here.
   CHECK(spelled("f.jsonl", R"({"instruction": "Add", "input": "", "output": "4", "text": "Add: 4"})") == "1:Add: 4|");
@@ -121,7 +123,8 @@ TEST_CASE("documents: JSON of another shape is told what is expected") {
     check_refused(name, pretty + pretty, ":1: the record is spread over several lines; expected JSON Lines");
     const std::string numbered = "{\n  \"id\": 1,\n  \"text\": \"one\"\n}\n";
     check_refused(name, numbered + numbered, ":1: the record is spread over several lines");
-    check_refused(name, R"({"messages": [{"role": "user"}]})", ":1: chat messages are not supported; expected JSON");
+    check_refused(name, R"({"messages": [{"role": "user"}]})", ":1: message 1 has no \"content\"");
+    check_refused(name, R"({"conversations": [{"from": "human"}]})", ":1: \"conversations\" is not supported; give");
   }
 }
 

@@ -16,6 +16,7 @@ struct Document {
   std::optional<std::string> prompt;  ///< What is given and not predicted, if the record has such a part.
   std::string text;                   ///< Never empty. With a prompt, it is the completion.
   int64_t line = 0;                   ///< Where it stands in its file, from 1; or 0 for plain text.
+  bool is_conversation = false;       ///< Whether the text is a JSON object with "messages".
 
   /// to_bytes() and from_bytes() are how a CompactList stores it.
   std::string to_bytes() const;
@@ -30,9 +31,9 @@ struct Documents {
   std::vector<std::string> notes{};  ///< What the user should be told: which fields play no part.
 };
 
-/// Reads plain text, or JSON Lines with {"text": ...} or {"prompt": ..., "completion": ...} on each line. Broken JSON,
-/// JSON of another shape, a record with text in a field that would be left out, and a file with no text are errors that
-/// give the file, the line and the cause.
+/// Reads plain text, or JSON Lines with {"text": ...}, {"prompt": ..., "completion": ...} or {"messages": [...]} on
+/// each line. Broken JSON, JSON of another shape, a record with text in a field that would be left out, and a file with
+/// no text are errors that give the file, the line and the cause.
 Documents read_documents(const std::string& path);
 
 /// A whole file or pipe as UTF-8, without a byte-order mark and with LF for every line end. It may be empty.
