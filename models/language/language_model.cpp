@@ -183,14 +183,17 @@ Tensor LanguageModel::loss(const std::vector<data::TokenSequence>& sequences, Re
   std::vector<int64_t> counts;
   int64_t row = 0;
   for (size_t i = 0; i < sequences.size(); ++i) {
-    const auto& [tokens, given] = sequences[i];
-    if (given < 1) fail(kWhere, "the first token of a sequence must be given");
-    if (sequences[i].predicted() <= 0) continue;
+    const std::vector<int64_t>& tokens = sequences[i].tokens;
+    if (sequences[i].given < 1) fail(kWhere, "the first token of a sequence must be given");
+    const std::vector<int64_t> predicted = sequences[i].predicted_indices();
+    if (predicted.empty()) continue;
     batch.sequences.emplace_back(tokens.begin(), tokens.end() - 1);
     batch.adapters.push_back(names[i]);
-    counts.push_back(sequences[i].predicted());
-    targets.insert(targets.end(), tokens.begin() + given, tokens.end());
-    for (int64_t j = given; j < std::ssize(tokens); ++j) scored.push_back(row + j - 1);
+    counts.push_back(std::ssize(predicted));
+    for (const int64_t j : predicted) {
+      targets.push_back(tokens[j]);
+      scored.push_back(row + j - 1);
+    }
     row += std::ssize(tokens) - 1;
   }
   if (targets.empty()) return zeros({}, device());
@@ -233,6 +236,10 @@ Perplexity LanguageModel::evaluate(const data::TokenSequences& sequences,
 data::TokenSequences LanguageModel::tokenize(const data::Documents& documents, std::optional<int64_t> window) const {
   data::SequenceOptions options{window.value_or(std::min(config().context, kLongestWindow)), config().context};
   if (!config().eos.empty()) options.eos = config().eos[0];
+  if (std::ranges::any_of(documents.items, [](const data::Document& document) { return document.is_conversation; })) {
+    options.chat_template = &chat_template();
+    options.stops = end_of_turn();
+  }
   return data::tokenize_documents(documents, tokenizer(), options);
 }
 

@@ -107,8 +107,8 @@ TEST_CASE("language model: documents become sequences that predict each token on
   const LanguageModel model = tiny_model("gpt2");
   const auto cut = [&](const data::Documents& documents) {
     std::string text;
-    for (const auto& [tokens, given] : model.tokenize(documents, 3))
-      text += model.tokenizer().decode(tokens) + std::to_string(given) + " ";
+    for (const data::TokenSequence& sequence : model.tokenize(documents, 3))
+      text += model.tokenizer().decode(sequence.tokens) + std::to_string(sequence.given) + " ";
     return text;
   };
   CHECK(cut({.plain = true, .items = {{.text = "abcdefgh"}}}) == "abcd1 defg1 gh1 ");
