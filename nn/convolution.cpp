@@ -2,16 +2,14 @@
 #include "wick/nn/convolution.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <utility>
 #include <vector>
 
-#include "nn/convolve.h"
+#include "nn/steps.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/factories.h"
-#include "wick/nn/init.h"
 #include "wick/ops.h"
 
 namespace wick::nn {
@@ -30,16 +28,9 @@ Shape for_each_dim(const char* layer, const char* name, Shape values, size_t dim
   return values;
 }
 
-// PyTorch draws both the weight and the bias within one over the root of this weight's fan-in.
-Tensor drawn_for(const Shape& weight, const Shape& shape) {
-  const int64_t fan_in = weight.slice(1).numel();
-  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  return init::uniform_(empty(shape), -bound, bound);
-}
-
 const char* layer_name(int64_t dims) { return dims == 1 ? "Conv1d" : "Conv2d"; }
 
-Tensor new_weight(const Shape& shape) { return drawn_for(shape, shape); }
+Tensor new_weight(const Shape& shape) { return draw_by_fan_in(empty(shape), shape); }
 
 }  // namespace
 
@@ -92,7 +83,7 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const Tensor& bias, c
 Conv::Conv(int dims, int64_t in_channels, int64_t out_channels, const Shape& kernel_size, ConvOptions options)
     : weight(register_parameter("weight", new_weight(conv_weight_shape(layer_name(dims), out_channels, in_channels,
                                                                        kernel_size, dims, options.groups)))),
-      bias(register_parameter("bias", options.bias ? drawn_for(weight.sizes(), out_channels) : Tensor())),
+      bias(register_parameter("bias", draw_by_fan_in(options.bias ? empty(out_channels) : Tensor(), weight.sizes()))),
       options_(checked_conv_options(std::move(options), dims)) {}
 
 Tensor Conv::forward(const Tensor& input) { return convolve(input, weight, bias, options_); }
@@ -101,7 +92,7 @@ ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, cons
                                  const ConvTransposeOptions& options)
     : weight(register_parameter("weight", new_weight(conv_weight_shape("ConvTranspose2d", in_channels, out_channels,
                                                                        kernel_size, 2, options.groups)))),
-      bias(register_parameter("bias", options.bias ? drawn_for(weight.sizes(), out_channels) : Tensor())),
+      bias(register_parameter("bias", draw_by_fan_in(options.bias ? empty(out_channels) : Tensor(), weight.sizes()))),
       options_(options) {
   for_each_dim("ConvTranspose2d", "stride", options.stride, 2, 1);
   for_each_dim("ConvTranspose2d", "padding", options.padding, 2, 0);

@@ -4,16 +4,12 @@
 #include <cmath>
 #include <typeinfo>
 
+#include "nn/steps.h"
 #include "runtime/fail.h"
 #include "wick/nn/init.h"
 
 namespace wick::nn {
 namespace {
-
-Tensor uniform_by_fan_in(const Shape& shape, int64_t fan_in) {
-  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  return init::uniform_(empty(shape), -bound, bound);
-}
 
 const Tensor& checked_matrix(const char* where, const Tensor& weight) {
   if (!weight.defined() || weight.dim() != 2) fail(where, "the weight must be a matrix");
@@ -22,9 +18,23 @@ const Tensor& checked_matrix(const char* where, const Tensor& weight) {
 
 }  // namespace
 
+Tensor draw_by_fan_in(const Tensor& tensor, const Shape& weight) {
+  const int64_t fan_in = weight.slice(1).numel();
+  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
+  return tensor.defined() ? init::uniform_(tensor, -bound, bound) : tensor;
+}
+
+int64_t padding_row(std::optional<int64_t> index, int64_t rows) {
+  if (!index) return -1;
+  if (*index < -rows || *index >= rows)
+    fail("Embedding", "padding_idx ", *index, " is out of range for ", rows, " rows");
+  return *index < 0 ? *index + rows : *index;
+}
+
 Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
-    : weight(register_parameter("weight", uniform_by_fan_in({out_features, in_features}, in_features))),
-      bias(register_parameter("bias", options.bias ? uniform_by_fan_in(out_features, in_features) : Tensor())) {}
+    : Linear(empty({out_features, in_features}), options.bias ? empty(out_features) : Tensor()) {
+  for (const Tensor& tensor : {weight, bias}) draw_by_fan_in(tensor, weight.sizes());
+}
 
 Linear::Linear(const Tensor& shared_weight, const Tensor& shared_bias)
     : weight(register_parameter("weight", checked_matrix("Linear", shared_weight))),
@@ -43,13 +53,8 @@ Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const Embedd
 }
 
 Embedding::Embedding(const Tensor& shared_weight, const EmbeddingOptions& options)
-    : weight(register_parameter("weight", checked_matrix("Embedding", shared_weight))) {
-  if (!options.padding_idx) return;
-  const int64_t rows = weight.size(0);
-  const int64_t index = *options.padding_idx;
-  if (index < -rows || index >= rows) fail("Embedding", "padding_idx ", index, " is out of range for ", rows, " rows");
-  padding_idx_ = index < 0 ? index + rows : index;
-}
+    : weight(register_parameter("weight", checked_matrix("Embedding", shared_weight))),
+      padding_idx_(padding_row(options.padding_idx, weight.size(0))) {}
 
 Tensor Embedding::forward(const Tensor& input) { return embedding(weight, input, padding_idx_); }
 

@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <iterator>
 #include <mutex>
 #include <set>
 
@@ -35,9 +37,13 @@ void note_dead(Module* module) {
   addresses().erase(module);
 }
 
-std::vector<Module*> modules_between(const void* begin, const void* end) {
+std::vector<Module*> modules_within(const std::vector<detail::Extent>& extents) {
+  std::vector<Module*> members;
   const std::lock_guard lock(mutex);
-  return {addresses().lower_bound(begin), addresses().lower_bound(end)};
+  for (const auto& [module, begin, end] : extents) {
+    std::remove_copy(addresses().lower_bound(begin), addresses().lower_bound(end), std::back_inserter(members), module);
+  }
+  return members;
 }
 
 }  // namespace wick::nn

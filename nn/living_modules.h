@@ -11,6 +11,16 @@ class Module;
 void note_alive(Module* module);
 void note_dead(Module* module);
 
-std::vector<Module*> modules_between(const void* begin, const void* end);
+namespace detail {
+// The memory of the whole object that a module is.
+struct Extent {
+  const Module* module;
+  const void* begin;
+  const void* end;
+};
+}  // namespace detail
+
+// The other modules that lie within any of these.
+std::vector<Module*> modules_within(const std::vector<detail::Extent>& extents);
 
 }  // namespace wick::nn

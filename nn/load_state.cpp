@@ -34,6 +34,7 @@ Tensor values_for(const std::string& name, const Tensor& target, const NamedTens
 }  // namespace
 
 IncompatibleKeys Module::load_state_dict(const NamedTensors& state, bool strict) {
+  check_plain_members();
   std::vector<Assignment> assignments;
   std::set<std::string> known;
   for (const auto& [name, target] : all_state()) {

@@ -2,21 +2,28 @@
 #include "wick/nn/module.h"
 
 #include <algorithm>
+#include <typeinfo>
 #include <unordered_set>
 
 #include "nn/inference.h"
 #include "nn/living_modules.h"
-#include "nn/move_state.h"
 #include "nn/state_guard.h"
 #include "runtime/fail.h"
+#include "wick/modes.h"
 
 namespace wick::nn {
 namespace {
 
-using Entries = std::vector<std::pair<std::string, Tensor>>;
+using detail::Entries;
+using detail::Registered;
 
 std::string joined(const std::string& prefix, const std::string& name) {
   return prefix.empty() ? name : prefix + "." + name;
+}
+
+// Every program links these messages, so they share one instance of fail().
+[[noreturn]] void refuse(const char* before, const std::string& name, const char* after) {
+  fail("Module", before, name, after);
 }
 
 Entries without_repeats(Entries entries) {
@@ -25,9 +32,40 @@ Entries without_repeats(Entries entries) {
   return entries;
 }
 
-bool contains(Module& tree, const Module* module) {
-  const auto modules = tree.named_modules();
-  return std::any_of(modules.begin(), modules.end(), [&](const auto& entry) { return entry.second == module; });
+// Calls `visit` on a module and on all below it.
+template <class Visit>
+void walk(const Module& module, const Visit& visit) {
+  visit(module);
+  for (const auto& child : module.registered().children) walk(*child->module, visit);
+}
+
+bool contains(const Module& tree, const Module* module) {
+  bool found = false;
+  walk(tree, [&](const Module& one) { found |= &one == module; });
+  return found;
+}
+
+bool is_same(const Entries::value_type& a, const Entries::value_type& b) { return a.second.is_same(b.second); }
+
+// The gradient moves with it, and handles stay valid. A dtype applies only if the tensor is of floating point.
+void move_tensor(const Tensor& tensor, const TensorOptions& options) {
+  if (!is_floating_point(options.dtype())) fail("Module::to", "expected a floating-point dtype, got ", options.dtype());
+  const NoGradGuard no_grad;
+  const TensorOptions wanted = tensor.is_floating_point() ? options : options.dtype(tensor.dtype());
+  const Tensor grad = tensor.grad().defined() ? tensor.grad().to(wanted) : Tensor();
+  tensor.set_data(tensor.to(wanted));
+  tensor.mutable_grad() = grad;
+}
+
+void move_tensors(const Registered& own, const TensorOptions& options, const std::function<bool(Module&)>& moves) {
+  for (const auto& child : own.children) {
+    if (!moves || !moves(*child->module)) move_tensors(child->module->registered(), options, moves);
+  }
+  for (const Entries* kind : {&own.parameters, &own.buffers}) {
+    for (const auto& [name, tensor] : *kind) {
+      if (tensor.defined()) move_tensor(tensor, options);
+    }
+  }
 }
 
 }  // namespace
@@ -35,102 +73,96 @@ bool contains(Module& tree, const Module* module) {
 Module::Module() { note_alive(this); }
 
 Module::Module(Module&& other) noexcept(false) : Module() {
-  parameters_ = std::move(other.parameters_);
-  buffers_ = std::move(other.buffers_);
-  children_ = std::move(other.children_);
+  registered_ = std::move(other.registered_);
   training_ = other.training_;
 }
 
 Module::~Module() { note_dead(this); }
 
-std::vector<Module*> Module::plain_members() const {
-  std::vector<Module*> members = modules_between(dynamic_cast<const void*>(this), static_cast<const End*>(this));
-  std::erase(members, this);
-  return members;
-}
+detail::Extent Module::extent() const { return {this, dynamic_cast<const void*>(this), static_cast<const End*>(this)}; }
 
 // A plain member's tensors are in order if the tree holds them under some name.
-void Module::check_plain_members(const Module& root) const {
-  const auto state_of = [](const Module& module) {
-    Entries entries;
-    module.collect(&Module::parameters_, "", entries);
-    module.collect(&Module::buffers_, "", entries);
-    return entries;
-  };
-  for (const Module* member : plain_members()) {
-    const Entries listed = state_of(root);
-    for (const auto& entry : state_of(*member)) {
-      const auto is_same = [&](const auto& other) { return other.second.is_same(entry.second); };
-      if (std::any_of(listed.begin(), listed.end(), is_same)) continue;
+void Module::check_plain_members() const {
+  std::vector<detail::Extent> extents;
+  walk(*this, [&](const Module& module) { extents.push_back(module.extent()); });
+  const std::vector<Module*> members = modules_within(extents);
+  const Entries listed = members.empty() ? Entries() : all_state();
+  for (const Module* member : members) {
+    for (const auto& entry : member->all_state()) {
+      if (std::any_of(listed.begin(), listed.end(), [&](const auto& other) { return is_same(entry, other); })) continue;
       fail("Module", "a module that is a plain member of another would have its '", entry.first, "' ",
            entry.second.sizes(), " neither trained nor saved; register it with add(), as in ",
            "nn::Slot<nn::Linear> fc = add(\"fc\", nn::Linear(4, 2))");
     }
   }
-  for (const auto& child : children_) child->module->check_plain_members(root);
 }
 
 void Module::check_new_name(const std::string& name) const {
-  if (name.empty() || name.find('.') != std::string::npos) fail("Module", "'", name, "' is empty or holds a dot");
+  if (name.empty() || name.find('.') != std::string::npos) refuse("'", name, "' is empty or holds a dot");
   const auto has_name = [&](const auto& entry) { return entry.first == name; };
-  if (std::any_of(parameters_.begin(), parameters_.end(), has_name) ||
-      std::any_of(buffers_.begin(), buffers_.end(), has_name) ||
-      std::any_of(children_.begin(), children_.end(), [&](const auto& child) { return child->name == name; })) {
-    fail("Module", "the name '", name, "' is already in use");
+  const auto& [parameters, buffers, children] = registered_;
+  if (std::ranges::any_of(parameters, has_name) || std::ranges::any_of(buffers, has_name) ||
+      std::ranges::any_of(children, [&](const auto& child) { return child->name == name; })) {
+    refuse("the name '", name, "' is already in use");
   }
+}
+
+void Module::check_child(const std::string& name, const Module* module) const {
+  if (module == nullptr) refuse("the child '", name, "' is null");
+  if (contains(*module, this)) refuse("the child '", name, "' would contain itself");
 }
 
 std::shared_ptr<detail::Child> Module::add_child(const std::string& name, std::shared_ptr<Module> module) {
   check_new_name(name);
-  if (!module) fail("Module", "the child '", name, "' is null");
-  if (contains(*module, this)) fail("Module", "the child '", name, "' would contain itself");
-  return children_.emplace_back(std::make_shared<detail::Child>(detail::Child{name, std::move(module)}));
+  check_child(name, module.get());
+  return registered_.children.emplace_back(std::make_shared<detail::Child>(detail::Child{name, std::move(module)}));
 }
 
 void Module::remove(const std::string& name) {
-  if (std::erase_if(children_, [&](const auto& child) { return child->name == name; }) == 0) {
-    fail("Module", "there is no child '", name, "'");
+  if (std::erase_if(registered_.children, [&](const auto& child) { return child->name == name; }) == 0) {
+    refuse("there is no child '", name, "'");
   }
 }
 
 Tensor Module::register_parameter(const std::string& name, const Tensor& tensor, bool requires_grad) {
   check_new_name(name);
   if (!tensor.defined()) return tensor;
-  if (!tensor.is_leaf()) fail("Module", "the parameter '", name, "' is the result of an op; detach() it");
-  parameters_.emplace_back(name, tensor.requires_grad_(requires_grad));
+  if (!tensor.is_leaf()) refuse("the parameter '", name, "' is the result of an op; detach() it");
+  registered_.parameters.emplace_back(name, tensor.requires_grad_(requires_grad));
   return tensor;
 }
 
 Tensor Module::register_buffer(const std::string& name, const Tensor& tensor) {
   check_new_name(name);
-  if (tensor.defined()) buffers_.emplace_back(name, tensor);
+  if (tensor.defined()) registered_.buffers.emplace_back(name, tensor);
   return tensor;
 }
 
-void Module::collect(Entries Module::*kind, const std::string& prefix, Entries& entries) const {
-  for (const auto& [name, tensor] : this->*kind) entries.emplace_back(joined(prefix, name), tensor);
-  for (const auto& child : children_) child->module->collect(kind, joined(prefix, child->name), entries);
+void Module::collect(Entries Registered::*kind, const std::string& prefix, Entries& entries) const {
+  for (const auto& [name, tensor] : registered_.*kind) {
+    if (tensor.defined()) entries.emplace_back(joined(prefix, name), tensor);
+  }
+  for (const auto& child : registered_.children) child->module->collect(kind, joined(prefix, child->name), entries);
 }
 
 Entries Module::all_state() const {
-  check_plain_members(*this);
   Entries entries;
-  collect(&Module::parameters_, "", entries);
-  collect(&Module::buffers_, "", entries);
+  collect(&Registered::parameters, "", entries);
+  collect(&Registered::buffers, "", entries);
   return entries;
 }
 
 Entries Module::named_parameters() const {
-  check_plain_members(*this);
+  check_plain_members();
   Entries entries;
-  collect(&Module::parameters_, "", entries);
+  collect(&Registered::parameters, "", entries);
   return without_repeats(std::move(entries));
 }
 
 Entries Module::named_buffers() const {
-  check_plain_members(*this);
+  check_plain_members();
   Entries entries;
-  collect(&Module::buffers_, "", entries);
+  collect(&Registered::buffers, "", entries);
   return without_repeats(std::move(entries));
 }
 
@@ -143,7 +175,7 @@ std::vector<Tensor> Module::parameters() const {
 std::vector<std::pair<std::string, Module*>> Module::named_modules() {
   std::vector<std::pair<std::string, Module*>> modules{{"", this}};
   std::unordered_set<const Module*> seen;
-  for (const auto& child : children_) {
+  for (const auto& child : registered_.children) {
     for (const auto& [name, module] : child->module->named_modules()) {
       if (seen.insert(module).second)
         modules.emplace_back(name.empty() ? child->name : joined(child->name, name), module);
@@ -153,15 +185,16 @@ std::vector<std::pair<std::string, Module*>> Module::named_modules() {
 }
 
 // The parent of the module at `path`, and its place there.
-std::pair<const Module*, detail::Child*> Module::find_child(const char* where, const std::string& path) const {
+std::pair<const Module*, std::shared_ptr<detail::Child>> Module::find_child(const char* where,
+                                                                            const std::string& path) const {
   const Module* parent = this;
   for (size_t start = 0;;) {
     const size_t dot = path.find('.', start);
     const std::string name = path.substr(start, dot - start);
-    const auto& children = parent->children_;
+    const auto& children = parent->registered_.children;
     const auto found = std::find_if(children.begin(), children.end(), [&](const auto& c) { return c->name == name; });
     if (found == children.end()) fail(where, "there is no module '", path.substr(0, dot), "'");
-    if (dot == std::string::npos) return {parent, found->get()};
+    if (dot == std::string::npos) return {parent, *found};
     parent = (*found)->module.get();
     start = dot + 1;
   }
@@ -179,26 +212,39 @@ std::shared_ptr<Module> Module::replace_submodule(const std::string& path, std::
          "' calls; a Slot<Layer> would take any layer");
   }
   if (contains(*module, parent)) fail("replace_submodule", "the new module for '", path, "' would contain itself");
+  if (const auto& direct = child->direct; direct && module != direct) {
+    const std::shared_ptr<const Module> native = direct->native_layer();
+    const Module& successor = *module;
+    if (!native || !direct->defer_to(child, successor)) {
+      fail("replace_submodule", "the parent of '", path, "' calls it directly, and would not call the new module");
+    }
+    // A binding's layer takes its place back from a mere likeness, such as the one that an adapter had wrapped.
+    const Module& likeness = *native;
+    if (typeid(likeness) == typeid(successor) &&
+        std::ranges::equal(likeness.all_state(), successor.all_state(), is_same))
+      module = direct;
+  }
   module->train(parent->training_);
   return std::exchange(child->module, std::move(module));
 }
 
 void Module::adopt(Module& other) {
   if (contains(other, this)) fail("adopt", "the module would contain itself");
-  for (const auto& child : other.children_) check_new_name(child->name);
-  for (const Entries* entries : {&other.parameters_, &other.buffers_}) {
+  for (const auto& child : other.registered_.children) check_new_name(child->name);
+  for (const Entries* entries : {&other.registered_.parameters, &other.registered_.buffers}) {
     for (const auto& entry : *entries) check_new_name(entry.first);
   }
   const auto take = [](auto& own, auto& others) {
     own.insert(own.end(), others.begin(), others.end());
     others.clear();
   };
-  take(parameters_, other.parameters_);
-  take(buffers_, other.buffers_);
-  take(children_, other.children_);
+  take(registered_.parameters, other.registered_.parameters);
+  take(registered_.buffers, other.registered_.buffers);
+  take(registered_.children, other.registered_.children);
 }
 
 NamedTensors Module::state_dict(bool repeat_tied) const {
+  check_plain_members();
   NamedTensors state;
   for (const auto& [name, tensor] : repeat_tied ? all_state() : without_repeats(all_state())) {
     state.emplace(name, tensor.detach());
@@ -208,14 +254,18 @@ NamedTensors Module::state_dict(bool repeat_tied) const {
 
 void Module::train(bool on) {
   training_ = on;
-  for (const auto& child : children_) child->module->train(on);
-  for (Module* member : plain_members()) member->train(on);
+  for (const auto& child : registered_.children) child->module->train(on);
+  for (Module* member : modules_within({extent()})) member->train(on);
 }
 
 bool Module::is_training() const { return training_ && !Inference::is_on(); }
 
-void Module::zero_grad() {
-  for (const Tensor& parameter : parameters()) parameter.mutable_grad() = {};
+void Module::zero_grad(bool set_to_none) {
+  for (const auto& child : registered_.children) child->module->zero_grad(set_to_none);
+  for (const auto& [name, parameter] : registered_.parameters) {
+    if (!parameter.defined() || !parameter.grad().defined()) continue;
+    parameter.mutable_grad() = set_to_none ? Tensor() : parameter.grad().detach().zero_();
+  }
 }
 
 void Module::requires_grad_(bool requires_grad) {
@@ -225,11 +275,14 @@ void Module::requires_grad_(bool requires_grad) {
 }
 
 void Module::to(const TensorOptions& options) {
+  check_plain_members();
+  move_tree(options, nullptr);
+}
+
+void Module::move_tree(const TensorOptions& options, const std::function<bool(Module&)>& moves) {
   StateGuard guard;
-  for (const auto& [name, tensor] : without_repeats(all_state())) {
-    guard.keep(tensor);
-    move_state(tensor, options);
-  }
+  for (const auto& [name, tensor] : all_state()) guard.keep(tensor);
+  move_tensors(registered_, options, moves);
   guard.tie_again();
   guard.commit();
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <typeinfo>
 
+#include "nn/steps.h"
 #include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "runtime/tensor_impl.h"
@@ -53,26 +54,28 @@ Tensor BatchNorm::forward_with(const Tensor& input, const Epilogue& epilogue) {
   if (fuses && typeid(*this) != typeid(BatchNorm1d) && typeid(*this) != typeid(BatchNorm2d)) {
     return Layer::forward_with(input, epilogue);
   }
-  const bool fits = !input.defined() || (dims_ == 1 ? input.dim() == 2 || input.dim() == 3 : input.dim() == 4);
-  if (!fits) {
-    fail(concat("BatchNorm", dims_, "d"), "expected an input ", dims_ == 1 ? "[N, C] or [N, C, L]" : "[N, C, H, W]",
-         ", got ", input.sizes());
+  return normalize_batch(dims_, input, {weight, bias, running_mean, running_var, num_batches_tracked}, options_,
+                         is_training(), epilogue, count_);
+}
+
+Tensor normalize_batch(int dims, const Tensor& input, const NormTensors& tensors, const BatchNormOptions& options,
+                       bool training, const Epilogue& epilogue, detail::BatchCount& count) {
+  if (input.defined() && input.dim() != dims + 2 && (dims != 1 || input.dim() != 2)) {
+    constexpr const char* kShapes[] = {"[N, C] or [N, C, L]", "[N, C, H, W]", "[N, C, D, H, W]"};
+    fail(concat("BatchNorm", dims, "d"), "expected an input ", kShapes[dims - 1], ", got ", input.sizes());
   }
-  const bool tracks = is_training() && options_.track_running_stats && !is_recomputing();
-  double momentum = options_.momentum.value_or(0);
-  const bool averages = tracks && (!options_.momentum || options_.average_first);
+  const Tensor& batches = tensors.num_batches_tracked;
+  const bool tracks = training && options.track_running_stats && !is_recomputing();
+  double momentum = options.momentum.value_or(0);
+  const bool averages = tracks && (!options.momentum || options.average_first);
   if (averages) {
-    if (version_of_batches_ != num_batches_tracked.impl().storage->version)
-      batches_ = num_batches_tracked.item<int64_t>();
-    momentum = std::max(momentum, 1 / static_cast<double>(batches_ + 1));
+    if (count.version != batches.impl().storage->version) count.batches = batches.item<int64_t>();
+    momentum = std::max(momentum, 1 / static_cast<double>(count.batches + 1));
   }
-  const Tensor y = batch_norm(input, weight, bias, running_mean, running_var,
-                              is_training() || !options_.track_running_stats, momentum, options_.eps, epilogue);
-  if (tracks) num_batches_tracked.add_(1);
-  if (averages) {
-    ++batches_;
-    version_of_batches_ = num_batches_tracked.impl().storage->version;
-  }
+  const Tensor y = batch_norm(input, tensors.weight, tensors.bias, tensors.running_mean, tensors.running_var,
+                              training || !options.track_running_stats, momentum, options.eps, epilogue);
+  if (tracks) batches.add_(1);
+  if (averages) count = {count.batches + 1, batches.impl().storage->version};
   return y;
 }
 

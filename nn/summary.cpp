@@ -1,25 +1,19 @@
 // Lists the module tree as a table.
 #include "wick/nn/summary.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <map>
-#include <typeinfo>
 
 #include "runtime/fail.h"
 #include "runtime/format.h"
+#include "runtime/type_name.h"
 
 namespace wick::nn {
 namespace {
 
 // "ModuleList" for wick::nn::ModuleList<wick::nn::Layer>.
 std::string type_of(const Module& module) {
-  const char* mangled = typeid(module).name();
-  const std::unique_ptr<char, void (*)(void*)> readable(abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr),
-                                                        std::free);
-  std::string name = readable ? readable.get() : mangled;
+  std::string name = type_name(typeid(module));
   name = name.substr(0, name.find('<'));
   return name.substr(name.rfind(':') + 1);
 }

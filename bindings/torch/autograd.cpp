@@ -1,22 +1,11 @@
 // Records a torch::autograd::Function as one of wick's custom ops.
 #include "torch/autograd.h"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <memory>
-
 #include "runtime/fail.h"
+#include "runtime/type_name.h"
 
 namespace torch::autograd::detail {
 namespace {
-
-std::string name_of(const std::type_info& type) {
-  int status = 0;
-  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, &status),
-                                                    std::free);
-  return name ? name.get() : type.name();
-}
 
 // Of a gradient for each argument, those of the tensors. As in LibTorch, undefined ones may follow the last.
 variable_list of_tensors(const std::string& name, const variable_list& gradients, const std::vector<bool>& is_tensor) {
@@ -40,7 +29,7 @@ variable_list of_tensors(const std::string& name, const variable_list& gradients
 
 variable_list Call::run(const std::type_info& function, const std::function<variable_list(AutogradContext*)>& forward,
                         variable_list (*backward)(AutogradContext*, variable_list&)) const {
-  const std::string name = name_of(function);
+  const std::string name = wick::type_name(function);
   const auto data = std::make_shared<std::map<std::string, IValue>>();
   return wick::autograd::custom_op(
       name, tensors_,

@@ -9,6 +9,7 @@
 #include "wick/nn/lora.h"
 #include "wick/nn/module.h"
 #include "wick/nn/normalization.h"
+#include "wick/nn/recurrent.h"
 #include "wick/nn/spatial.h"
 #include "wick/nn/summary.h"
 #include "wick/nn/transformer.h"

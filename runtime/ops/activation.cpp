@@ -18,6 +18,14 @@ Tensor leak(const Op& op, const Tensor& y, const Tensor& x, double slope) {
                    [op, x = Saved(x), slope](const Tensor& dy) { return Grads{leak(op, dy, *x, slope)}; });
 }
 
+// Here and in softplus(), the branch that where() drops sees a harmless value. An infinity there would turn its zero
+// gradient into NaN. clamp() would not do, as it has no gradient at its bound.
+Tensor exponential_unit(const Tensor& x, double alpha, double width) {
+  const Tensor positive = x > 0;
+  const Tensor negative_part = where(positive, 0, x);
+  return where(positive, x, alpha * expm1(width == 1 ? negative_part : negative_part / width));
+}
+
 // Above this, log(1 + e^x) equals x even in float64.
 constexpr double kExactThreshold = 40;
 
@@ -29,9 +37,40 @@ Tensor leaky_relu(const Tensor& input, double negative_slope) {
   return leak(op, input, input, negative_slope);
 }
 
-// Here and below, the branch that where() drops is clamped. An infinity there would turn its zero gradient into NaN.
+Tensor prelu(const Tensor& input, const Tensor& weight) {
+  const Op op("prelu", input);
+  const Tensor x = op.widen(input);
+  Shape shape;
+  if (weight.numel() != 1 || weight.dim() > 1) {
+    if (x.dim() < 2 || weight.sizes() != Shape(x.size(1))) {
+      op.fail("the weight ", weight.sizes(), " does not match the channels of ", x.sizes());
+    }
+    shape = weight.sizes();
+    while (std::ssize(shape) < x.dim() - 1) shape.push_back(1);
+  }
+  return where(x > 0, x, x * op.widen(weight).reshape(shape)).to(input.dtype());
+}
+
+Tensor threshold(const Tensor& input, double limit, double value) {
+  return where(input <= limit, full({}, value, input.dtype()), input);
+}
+
 Tensor elu(const Tensor& input, double alpha) {
-  return composed("elu", input, [=](const Tensor& x) { return where(x > 0, x, alpha * expm1(clamp(x, {}, 0))); });
+  return composed("elu", input, [=](const Tensor& x) { return exponential_unit(x, alpha, 1); });
+}
+
+Tensor celu(const Tensor& input, double alpha) {
+  if (alpha == 0) fail("celu", "alpha cannot be 0");
+  return composed("celu", input, [=](const Tensor& x) { return exponential_unit(x, alpha, alpha); });
+}
+
+Tensor softsign(const Tensor& input) {
+  return composed("softsign", input.to(floating_dtype(input.dtype())),
+                  [](const Tensor& x) { return x / (abs(x) + 1); });
+}
+
+Tensor tanhshrink(const Tensor& input) {
+  return composed("tanhshrink", input.to(floating_dtype(input.dtype())), [](const Tensor& x) { return x - tanh(x); });
 }
 
 Tensor selu(const Tensor& input) {
@@ -41,7 +80,8 @@ Tensor selu(const Tensor& input) {
 Tensor softplus(const Tensor& input, double beta, double threshold) {
   const auto formula = [=](const Tensor& x) {
     const Tensor z = x * beta;
-    return where(z > threshold, x, log1p(exp(clamp(z, {}, threshold))) / beta);
+    const Tensor is_linear = z > threshold;
+    return where(is_linear, x, log1p(exp(where(is_linear, 0, z))) / beta);
   };
   return composed("softplus", input, formula, Precision::kFull);
 }

@@ -101,4 +101,25 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
   });
 }
 
+// The batch norm of one sample that has the channels of all.
+Tensor instance_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
+                     const Tensor& running_var, strict::Bool use_input_stats, strict::Double momentum,
+                     strict::Double eps) {
+  const Op op("instance_norm", input);
+  if (input.dim() < 3) op.fail("expected an input [N, C, ...], got ", input.sizes());
+  const int64_t batch = input.size(0);
+  const auto for_all = [&](const char* what, const Tensor& values) {
+    return values.defined() ? checked_parameter(op, what, values, input, input.size(1)).repeat(batch) : values;
+  };
+  const Tensor means = for_all("running mean", running_mean);
+  const Tensor variances = for_all("running variance", running_var);
+  const Tensor y = batch_norm(input.contiguous().flatten(0, 1).unsqueeze(0), for_all("weight", weight),
+                              for_all("bias", bias), means, variances, use_input_stats, momentum, eps);
+  if (means.defined() && use_input_stats && batch > 0 && !is_recomputing()) {
+    running_mean.copy_(mean(means.view({batch, input.size(1)}), 0));
+    running_var.copy_(mean(variances.view({batch, input.size(1)}), 0));
+  }
+  return as_new_tensor(y.reshape(input.sizes()));
+}
+
 }  // namespace wick

@@ -179,13 +179,17 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
 
 bool equal(const Tensor& a, const Tensor& b) { return a.sizes() == b.sizes() && sum(a != b).item<int64_t>() == 0; }
 
-bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
-  if (!(rtol >= 0 && atol >= 0)) fail("allclose", "a tolerance cannot be negative: ", rtol, " and ", atol);
+Tensor isclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
+  if (!(rtol >= 0 && atol >= 0)) fail("isclose", "a tolerance cannot be negative: ", rtol, " and ", atol);
   const AnomaliesUnseen unseen;  // equal infinities differ by NaN
   const Tensor x = a.detach().to(kFloat64);
   const Tensor y = b.detach().to(kFloat64);
   const Tensor distance = abs(x - y);
-  const Tensor close = (x == y) + (distance <= atol + rtol * abs(y)) * (distance < HUGE_VAL);  // "or" and "and"
+  return (x == y) + (distance <= atol + rtol * abs(y)) * (distance < HUGE_VAL);  // "or" and "and"
+}
+
+bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
+  const Tensor close = isclose(a, b, rtol, atol);
   return sum(close).item<int64_t>() == close.numel();
 }
 

@@ -198,4 +198,10 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
                      {2, true, stride, padding, dilation, output_padding, groups});
 }
 
+Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const Tensor& bias, const Shape& stride,
+                        const Shape& padding, const Shape& output_padding, int64_t groups, const Shape& dilation) {
+  return convolution("conv_transpose1d", input, weight, bias,
+                     {1, true, stride, padding, dilation, output_padding, groups});
+}
+
 }  // namespace wick

@@ -33,19 +33,23 @@ struct Scored {
   Tensor targets;
 };
 
-Scored prepare(const Op& op, const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
+void check_arguments(const Op& op, const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
   op.check_floating(logits);
   op.check(targets);
   check_probability(op.name(), "label_smoothing", options.label_smoothing);
   if (logits.dim() == 0) op.fail("the logits need a dimension of classes");
+  if (options.weight.defined() && options.weight.sizes() != Shape(logits.size(logits.dim() > 1 ? 1 : 0))) {
+    op.fail("the weight ", options.weight.sizes(), " does not match the logits ", logits.sizes());
+  }
+}
+
+Scored prepare(const Op& op, const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
+  check_arguments(op, logits, targets, options);
   Tensor x = logits;
   for (int64_t d = 1; d + 1 < logits.dim(); ++d) x = x.transpose(d, d + 1);
   if (x.sizes().slice(0, x.dim() - 1) != targets.sizes()) {
     op.fail("the targets ", targets.sizes(), " do not match the logits ", logits.sizes(),
             logits.dim() > 2 ? ", whose classes must be dimension 1" : "");
-  }
-  if (options.weight.defined() && options.weight.sizes() != Shape(x.size(-1))) {
-    op.fail("the weight ", options.weight.sizes(), " does not match the logits ", logits.sizes());
   }
   return {x, checked_indices(op, targets, x.size(-1), options.ignore_index)};
 }
@@ -66,10 +70,26 @@ Tensor composed_loss(const Op& op, const Tensor& log_p, const Tensor& targets, c
   return combine(where(counted, -terms, 0), factors, options.reduction);
 }
 
+Tensor against_probabilities(const Op& op, const Tensor& logits, const Tensor& targets,
+                             const CrossEntropyOptions& options) {
+  check_arguments(op, logits, targets, options);
+  if (options.ignore_index >= 0) op.fail("targets that are probabilities take no ignore_index");
+  const int64_t dim = logits.dim() > 1 ? 1 : 0;
+  const double e = options.label_smoothing;
+  const Tensor smoothed = op.widen(targets) * (1 - e) + e / static_cast<double>(logits.size(dim));
+  Tensor terms = log_softmax(op.widen(logits), dim) * smoothed;
+  if (options.weight.defined()) terms = (terms.transpose(dim, -1) * op.widen(options.weight)).transpose(dim, -1);
+  terms = -sum(terms, dim);
+  return combine(terms, ones_like(terms), options.reduction).to(promote_types(op.dtype(logits), op.dtype(targets)));
+}
+
 }  // namespace
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
   const Op op("cross_entropy", logits, Precision::kFull);
+  if (targets.defined() && targets.is_floating_point() && targets.sizes() == logits.sizes()) {
+    return against_probabilities(op, logits, targets, options);
+  }
   const auto [x, classes] = prepare(op, logits, targets, options);
   const Tensor loss = options.weight.defined() ? composed_loss(op, log_softmax(op.widen(x), -1), classes, options)
                                                : combine(losses_of(op, x.contiguous(), classes, options),

@@ -59,6 +59,20 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_id
   return pick_slices(op, weight, {0, indices.sizes(), {checked_indices(op, indices, weight.size(0))}}, padding_idx);
 }
 
+Tensor embedding_renorm_(const Tensor& weight, const Tensor& indices, double max_norm, double norm_type) {
+  const Op op("embedding_renorm_", weight);
+  const NoGradGuard no_grad;
+  const Tensor listed = zeros(weight.size(0), weight.options().dtype(kBool));
+  const Tensor ids =
+      nonzero(scatter(listed, 0, checked_indices(op, indices, weight.size(0)).flatten(), true)).flatten();  // each once
+  const Tensor rows = op.widen(embedding(weight, ids));
+  const Tensor norms = norm(rows, norm_type, 1, true);
+  const Tensor too_long = (norms > max_norm).squeeze(1);
+  if (!any(too_long).item<bool>()) return weight;
+  return weight.index_copy_(0, ids.index({too_long}),
+                            (rows * max_norm / (norms + 1e-7)).index({too_long}).to(weight.dtype()));
+}
+
 Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
   const Op op("index_add", input);
   return write_to_copy(op, add_slices, input, places_for(op, input, dim, index, source), source);

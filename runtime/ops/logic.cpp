@@ -41,8 +41,9 @@ Tensor clamp(const Tensor& input, std::optional<Scalar> min, std::optional<Scala
   const Op op("clamp", input);
   const Bounds bounds(op, input, min, max);
   return op.record(map(op, kernels::map::clamp, bounds.dtype, {input, bounds.low, bounds.high}), {input},
-                   [x = Saved(input), low = bounds.low, high = bounds.high](const Tensor& dy) {
-                     return Grads{where(logical_and(*x >= low, *x <= high), dy, 0)};
+                   [x = Saved(input), min, max](const Tensor& dy) {
+                     const Tensor above = min ? where(*x > *min, dy, 0) : dy;
+                     return Grads{max ? where(*x < *max, above, 0) : above};
                    });
 }
 

@@ -1,8 +1,12 @@
-// The losses that compare two tensors element by element. All compute in float32 or better.
+// The losses that compare tensors element by element or vector by vector. All compute in float32 or better.
 #include "runtime/ops/map.h"
 
 namespace wick {
 namespace {
+
+Tensor reduced(const Tensor& terms, Reduction reduction) {
+  return reduction == Reduction::kNone ? terms : reduction == Reduction::kSum ? sum(terms) : mean(terms);
+}
 
 // The reduction of term(op, input, target).
 template <class Term>
@@ -13,9 +17,7 @@ Tensor loss(const char* name, const Tensor& input, const Tensor& target, Reducti
   if (input.sizes() != target.sizes())
     op.fail("the input ", input.sizes(), " and the target ", target.sizes(), " differ in shape");
   const Tensor x = op.widen(input);
-  const Tensor terms = term(op, x, op.widen(target));
-  const Tensor result = reduction == Reduction::kNone ? terms : reduction == Reduction::kSum ? sum(terms) : mean(terms);
-  return result.to(promote_types(op.dtype(input), op.dtype(target)));
+  return reduced(term(op, x, op.widen(target)), reduction).to(promote_types(op.dtype(input), op.dtype(target)));
 }
 
 Tensor weighted(const Op& op, const Tensor& terms, const Tensor& weight) {
@@ -92,6 +94,39 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
     return weighted(op, (t - 1) * log_sigmoid(-x) - weighted(op, t * log_sigmoid(x), pos_weight), weight);
   };
   return loss("binary_cross_entropy_with_logits", input, target, reduction, term);
+}
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {
+  const Op op("cosine_similarity", a, Precision::kFull);
+  if (!(eps >= 0)) op.fail("eps cannot be negative: ", eps);
+  const Shape shape = broadcast_shapes(op, a.sizes(), b.sizes());
+  const auto unit = [&](const Tensor& vectors) {
+    const Tensor x = op.widen(vectors).expand(shape);
+    const Tensor length = norm(x, 2, dim, true);
+    return x / (length + relu(eps - length.detach()));  // as in PyTorch, a length below eps keeps its gradient
+  };
+  return sum(unit(a) * unit(b), dim).to(promote_types(op.dtype(a), op.dtype(b)));
+}
+
+Tensor pairwise_distance(const Tensor& a, const Tensor& b, strict::Double p, strict::Double eps, strict::Bool keepdim) {
+  const Op op("pairwise_distance", a, Precision::kFull);
+  const Tensor distance = norm(op.widen(a) - op.widen(b) + static_cast<double>(eps), p, -1, keepdim);
+  return distance.to(promote_types(op.dtype(a), op.dtype(b)));
+}
+
+Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                           const TripletMarginOptions& options) {
+  const Op op("triplet_margin_loss", anchor, Precision::kFull);
+  if (positive.dim() != anchor.dim() || negative.dim() != anchor.dim()) {
+    op.fail("the ranks differ: ", anchor.sizes(), ", ", positive.sizes(), " and ", negative.sizes());
+  }
+  const auto distance = [&](const Tensor& a, const Tensor& b) {
+    return pairwise_distance(op.widen(a), op.widen(b), options.p, options.eps);
+  };
+  Tensor far = distance(anchor, negative);
+  if (options.swap) far = minimum(far, distance(positive, negative));
+  return reduced(clamp(distance(anchor, positive) - far + options.margin, 0), options.reduction)
+      .to(promote_types(op.dtype(anchor), promote_types(op.dtype(positive), op.dtype(negative))));
 }
 
 }  // namespace wick

@@ -1,4 +1,4 @@
-// Layer, RMS and group normalization.
+// Layer, RMS and group normalization, and vectors of norm 1.
 #include "runtime/ops/norm.h"
 
 #include <limits>
@@ -85,6 +85,12 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight,
   if (w.defined()) y = y * w.unsqueeze(1);
   if (b.defined()) y = y + b.unsqueeze(1);
   return as_new_tensor(y.view(x.sizes()).to(op.dtype(input)).contiguous(input.suggest_memory_format()));
+}
+
+Tensor normalize(const Tensor& input, const NormalizeOptions& options) {
+  const Op op("normalize", input, Precision::kFull);
+  const Tensor x = op.widen(input);
+  return (x / clamp(norm(x, options.p, options.dim, true), options.eps)).to(op.dtype(input));
 }
 
 }  // namespace wick

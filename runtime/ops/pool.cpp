@@ -135,6 +135,11 @@ Tensor adaptive_avg_pool2d(const Tensor& input, const Shape& output_size) {
   return average_pool(op, input, 2, adaptive(op, input, 2, output_size));
 }
 
+Tensor adaptive_max_pool1d(const Tensor& input, const Shape& output_size) {
+  const Op op("adaptive_max_pool1d", input);
+  return max_pool(op, input, 1, adaptive(op, input, 1, output_size));
+}
+
 Tensor adaptive_max_pool2d(const Tensor& input, const Shape& output_size) {
   const Op op("adaptive_max_pool2d", input);
   return max_pool(op, input, 2, adaptive(op, input, 2, output_size));

@@ -1,6 +1,7 @@
-// Flips, repeats and padding, composed of copies and picked slices.
+// Flips, repeats, padding and the pixel shuffle, composed of copies and picked slices.
 #include <algorithm>
 
+#include "runtime/autograd/views.h"
 #include "runtime/ops/map.h"
 
 namespace wick {
@@ -44,6 +45,7 @@ Tensor pad_from_inside(const Op& op, const Tensor& x, int64_t dim, int64_t befor
   const int64_t most = mode == "reflect" ? size - 1 : mode == "circular" || size == 0 ? size : INT64_MAX;
   if (std::max(before, after) > most)
     op.fail("dimension ", dim, " of ", x.sizes(), " is too short to ", mode, " ", std::max(before, after));
+  if (mode != "circular" && size + before + after == 0) op.fail("nothing is left of dimension ", dim, " to ", mode);
   const Tensor i = arange(-before, size + after, op.device());
   if (mode == "replicate") return index_select(x, dim, clamp(i, 0, size - 1));
   if (mode == "reflect") return index_select(x, dim, size - 1 - abs(size - 1 - abs(i)));
@@ -100,6 +102,17 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& counts, std::string_
     if (mode != "constant") x = pad_from_inside(op, x, dim, before, after, mode);
   }
   return mode == "constant" ? pad_with_value(op, input, counts, value) : x.clone(input.suggest_memory_format());
+}
+
+Tensor pixel_shuffle(const Tensor& input, int64_t upscale_factor) {
+  const Op op("pixel_shuffle", input);
+  const int64_t r = upscale_factor;
+  if (input.dim() < 3 || r < 1 || input.size(-3) % r != 0 || input.size(-3) / r % r != 0) {
+    op.fail("expected [..., C r r, H, W] for r = ", r, ", got ", input.sizes());
+  }
+  const Tensor blocks = input.unflatten(-3, {input.size(-3) / r / r, r, r});  // [..., C, r, r, H, W]
+  const Tensor pixels = blocks.transpose(-4, -2).transpose(-3, -2).transpose(-2, -1).clone(MemoryFormat::Contiguous);
+  return as_new_tensor(pixels.flatten(-4, -3).flatten(-2, -1).contiguous(input.suggest_memory_format()));
 }
 
 }  // namespace wick

@@ -59,7 +59,7 @@ def run(case, function, arguments, draw, side):
 
     result = function(*positional, **options)
     yield "result", result, case.accuracy
-    yield "inputs", inputs, case.accuracy if case.in_place or case.name == "batch_norm" else EXACT
+    yield "inputs", inputs, case.accuracy if case.in_place or case.name in ("batch_norm", "instance_norm") else EXACT
     outputs = [y for y in gather(result, side.Tensor) if side.get(y).numel() > 0]
     yield "shared memory", [[side.share_memory(y, x) for x in inputs] for y in outputs]
     outputs = side.get(outputs)

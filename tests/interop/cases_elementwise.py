@@ -123,7 +123,15 @@ CASES = [
         lambda r: [*nearly_equal(r), *r.some(r.pick(0.0, 0.1), r.pick(0.0, 0.3))],
         extremes=True,
     ),
+    Case(
+        "isclose",
+        torch.isclose,
+        lambda r: [*nearly_equal(r), *r.some(r.pick(0.0, 0.1), r.pick(0.0, 0.3))],
+        extremes=True,
+    ),
     # Activations.
+    # PyTorch adds the 1 in an integer's own dtype, where it may wrap around.
+    pointwise("softsign", lambda x: F.softsign(x if x.is_floating_point() else x.float())),
     pointwise("silu", F.silu, fused=True),
     pointwise(
         "gelu",

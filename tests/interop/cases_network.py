@@ -128,6 +128,47 @@ def torch_batch_norm(x, weight, bias, mean, var, training, momentum=0.1, eps=1e-
     )
 
 
+def instance_norm(r):
+    x = r.tensor([r.size(3), channels := r.size(9), *(r.randint(2, 7) for _ in range(r.randint(1, 3)))])
+    running = [r.constant([channels], between) for between in [(-1, 1), (0.5, 4)]] if r.flip() else [None, None]
+    affine = [r.maybe(r.tensor([channels])) for _ in range(2)]
+    return [x, *r.some(*affine)] if r.flip(0.2) else [x, *affine, *running, *r.some(r.flip(0.7), r.random(), 0.1)]
+
+
+def torch_instance_norm(x, weight=None, bias=None, mean=None, var=None, *rest):
+    y = F.instance_norm(x, mean, var, weight, bias, *rest)
+    if y.requires_grad:
+        y.register_hook(lambda dy: dy.clone(memory_format=torch.contiguous_format))  # see safe_for_batch_norm()
+    return y
+
+
+def prelu(r):
+    return [channels_second(r, channels := r.size(9)), r.tensor([r.pick(1, channels)])]
+
+
+def normalize(r):
+    """A vector of one element would have a gradient of zero, which leaves only rounding errors to compare."""
+    x = r.tensor([size + 1 for size in r.shape(2, 4, empty=0)])
+    return [x, r.options(p=r.pick(1.0, 3.0), eps=0.3) | {"dim": r.dim(x.dim())}]
+
+
+def triplets(r):
+    shape = r.shape(1, 3, empty=0)
+    options = r.options(margin=r.pick(0.3, 3.0), p=r.pick(1.0, 3.0), eps=0.01, swap=r.flip(), reduction=reduction(r))
+    return [*(r.tensor(shape) for _ in range(3)), options]
+
+
+def einsum(r):
+    equation = r.pick("ij,jk->ik", "bij,bkj->bik", "ij,j", "i,j->ji", "ijk->ki", "bi,ij,bj->b", "ij,ij->")
+    sizes = {letter: r.size(9) for letter in "bijk"}
+    return [equation, [r.tensor([sizes[letter] for letter in term]) for term in equation.split("->")[0].split(",")]]
+
+
+def renorm(r):
+    rows = r.size()
+    return [r.constant([rows, r.size(9)]), r.indices(r.shape(1, 2), rows), r.pick(0.7, 3.1), r.pick(1.0, 2.0)]
+
+
 def reduction(r):
     return r.pick("none", "mean", "sum")
 
@@ -139,6 +180,17 @@ def classes(r, **more):
     weight = r.constant([count], (0.1, 2))
     options = r.options(ignore_index=r.randrange(-1, count), reduction=reduction(r), weight=weight, **more)
     return [x, targets.masked_fill(r.mask(targets.shape, 0.2), options.get("ignore_index", -100)), options]
+
+
+def classes_or_probabilities(r):
+    x, targets, options = classes(r, label_smoothing=r.pick(0.1, 0.5, 1.0))
+    if r.flip(0.75):
+        return [x, targets, options]
+    return [
+        x,
+        r.tensor(x.shape, between=(0, 1)),
+        {name: value for name, value in options.items() if name != "ignore_index"},
+    ]
 
 
 def pair(r, *rest):
@@ -193,7 +245,13 @@ CASES = [
     Case("rms_norm", F.rms_norm, lambda r: normalized(r, 1), fused=True),
     Case("group_norm", torch_group_norm, group_norm, keeps_format=True, fused=True),
     Case("batch_norm", torch_batch_norm, batch_norm, keeps_format=True, fused=True),
-    Case("cross_entropy", F.cross_entropy, lambda r: classes(r, label_smoothing=r.pick(0.1, 0.5, 1.0)), fused=True),
+    Case("instance_norm", torch_instance_norm, instance_norm, fused=True),
+    Case("normalize", F.normalize, normalize),
+    Case("prelu", F.prelu, prelu),
+    Case("einsum", torch.einsum, einsum),
+    Case("embedding_renorm_", torch.embedding_renorm_, renorm),
+    Case("triplet_margin_loss", F.triplet_margin_loss, triplets),
+    Case("cross_entropy", F.cross_entropy, classes_or_probabilities, fused=True),
     Case("nll_loss", lambda x, *rest, **options: F.nll_loss(x.contiguous(), *rest, **options), classes, extremes=True),
     Case("mse_loss", named(F.mse_loss, "reduction"), pair, extremes=True),
     Case("l1_loss", named(F.l1_loss, "reduction"), pair, extremes=True),

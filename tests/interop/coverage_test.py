@@ -14,9 +14,12 @@ from tests.interop.remote import wick
 
 # Bases, whose subclasses are compared, and the types of arguments.
 NOT_CALLED = {"Module", "Layer", "Conv", "BatchNorm", "Optimizer", "Context", "Slot", "NestedList"}
+NOT_CALLED |= {"RecurrentModule", "Recurrent", "RecurrentCell"}
 # PyTorch has none of these, or none like them. language_test.py compares them with Transformers and PEFT, but for the
 # checkpoint, which must only leave the gradients as they are.
 NOT_CALLED |= {"rotary_embedding", "autograd::checkpoint", "nn::parse_adapter_name", "Adapters", "AdapterRows"}
+# It only leaves weights undrawn.
+NOT_CALLED |= {"SkipGuard"}
 # These give text of wick's own.
 NOT_CALLED |= {"autograd::to_dot", "nn::summary"}
 

@@ -11,6 +11,9 @@ ATTENTION = "(scaled_dot_product_)?attention"
 ONLY_WICK = [
     (f"matmul|linear|conv.*|hardtanh|relu6|(log_)?softmax|{LOSSES}", "expected a floating-point tensor"),
     (".*_pool[12]d|(un)?fold|interpolate", "expected a floating-point tensor"),
+    ("einsum|embedding_renorm_|cosine_similarity|pairwise_distance", "expected a floating-point tensor"),
+    ("einsum", "the dtypes differ|the sizes of .* differ"),
+    ("embedding_renorm_", "index -.* is out of range"),
     ("adaptive_avg_pool2d", "expected an input"),
     ("rms_norm", "the dtypes differ: float64"),
     (ATTENTION, "the mask must be bool or floating point"),
@@ -20,13 +23,15 @@ ONLY_WICK = [
     ("gather|scatter|scatter_add", r"the index \[\] does not fit|does not fit the (input|source) \[\]"),
     ("embedding", "padding_idx"),
     ("linear", r"the bias .* does not match|a weight \[out, in\]"),
-    ("conv_transpose2d|ConvTranspose2d", "leaves nothing of the result"),
+    ("conv_transpose[12]d|ConvTranspose2d", "leaves nothing of the result"),
     (ATTENTION, "cannot share"),
     # Mistakes that PyTorch does not check for.
+    ("group_norm", "expected a floating-point tensor"),  # in an empty batch
     ("index_add", "out of range for size 0"),
     ("pad", "too short to circular"),
     ("batch_norm", r"evaluation needs the running|expected a weight of shape"),
-    ("nll_loss", "the weight .* does not match"),
+    ("instance_norm", "eps must not be negative"),
+    ("nll_loss|cross_entropy", "the weight .* does not match"),
     (".*", "must be from 0 to 1"),
 ]
 
@@ -34,11 +39,14 @@ ONLY_PYTORCH = [
     (".*", "not implemented for '|does not support bool"),
     (".*", "derivative for .* is not implemented"),
     (f"index_.*|gather|scatter.*|embedding|one_hot|{LOSSES}", "Expected dtype int32|Long|a long tensor"),
-    (f"allclose|{LOSSES}", r"did not match \w+$|expected scalar type|Found dtype"),
+    (f"allclose|isclose|{LOSSES}", r"did not match \w+$|expected scalar type|Found dtype"),
     ("index_put_|group_norm", "destination dtypes match|mixed dtype"),
-    ("scatter|scatter_add", "returned an invalid gradient"),
+    ("scatter|scatter_add|pixel_shuffle", "returned an invalid gradient"),
     (ATTENTION, "Expected attn_mask dtype"),
-    ("pad", "Padding size .* is not supported|is too small"),
+    ("prelu", "Type promoting not supported"),
+    ("tanhshrink", "with a bool tensor"),
+    ("triplet_margin_loss", "margin must be greater than 0"),
+    ("pad", "Padding size .* is not supported"),
 ]
 
 

@@ -31,7 +31,19 @@ def declared():
     return names
 
 
+def listed_ops():
+    """The parameters of each op in WICK_OPS, as (type, name, whether it has a default)."""
+    text = "".join(path.read_text() for path in sorted(HEADERS.glob("ops/*.h")))
+    ops = {}
+    for name in re.findall(r"\b(?:X|OWN)\((\w+)", text):
+        parameters = re.search(rf"^\S.* {name}\(([^;]*)\);", text, re.MULTILINE)[1]
+        found = re.findall(r"(?:const )?([\w:<>]+)&? (\w+)( = [^,]+)?(?:,|$)", parameters)
+        ops[name] = [(kind, parameter, bool(default)) for kind, parameter, default in found]
+    return ops
+
+
 DECLARED = declared()
+OPS = listed_ops()
 COVERED = set()
 
 

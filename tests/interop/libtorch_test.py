@@ -48,8 +48,10 @@ def test_one_build_has_both_libraries(tmp_path):
     places = [Path(sys.prefix, "share/cmake/Torch"), libtorch_folder() / "share/cmake/Torch"]
     package = next(place for place in places if place.is_dir())
     options = [f"-DCMAKE_PREFIX_PATH={tmp_path};{sys.prefix}", f"-DTorch_DIR={package}"]
-    # conda's LibTorch needs conda's libstdc++.
-    options.append(f"-DCMAKE_EXE_LINKER_FLAGS=-L{sys.prefix}/lib -Wl,-rpath,{sys.prefix}/lib")
+    # conda's LibTorch needs conda's libstdc++. A wheel's needs its own NCCL, which may be newer than the system's.
+    folders = [Path(sys.prefix, "lib"), *libtorch_folder().parent.glob("nvidia/*/lib")]
+    rpath = ":".join(map(str, folders))
+    options.append(f"-DCMAKE_EXE_LINKER_FLAGS=-L{sys.prefix}/lib -Wl,-rpath,{rpath}")
     output_of("cmake", "-S", Path(__file__).parent / "both_torches", "-B", build, "-G", "Ninja", *options)
     output_of("cmake", "--build", build)
     assert output_of(build / "on-wick") == "wick cpu\n"

@@ -101,7 +101,10 @@ def masks(r, leading, queries, keys):
 def multihead_attention(r):
     heads, options = r.size(4), r.options(bias=r.flip(), batch_first=r.flip())
     (query, key), (_, context) = sequences(r, 2, width := heads * r.size(9), options.get("batch_first"))
-    return [width, heads, options], [query, key, r.tensor(key.shape), context]
+    options |= r.options(add_bias_kv=r.flip(0.3), add_zero_attn=r.flip(0.3))
+    options |= r.options(kdim=r.size(9), vdim=r.size(9)) if r.flip(0.3) else {}
+    key, value = (r.tensor([*key.shape[:-1], options.get(name, width)], between=(-1, 1)) for name in ["kdim", "vdim"])
+    return [width, heads, options], [query, key, value, context]
 
 
 def transformer(r, inputs, stack=False):
@@ -253,6 +256,44 @@ def test_module(name):
     assert sum(finished) >= len(finished) / 3
 
 
+def recurrent(r, name):
+    """The arguments of the constructor, an input, and a state or none."""
+    inputs, hidden, batch, options = r.size(9), r.randint(3, 9), r.size(4), r.options(bias=r.flip())
+    options |= r.options(nonlinearity="relu") if name.startswith("RNN") else {}
+    leading = shape = [batch]
+    if not name.endswith("Cell"):
+        options |= r.options(num_layers=r.randint(1, 3), batch_first=r.flip(), bidirectional=r.flip())
+        options |= r.options(proj_size=2) if name == "LSTM" else {}
+        shape = [batch, r.size(5)][:: 1 if options.get("batch_first") else -1]
+        leading = [options.get("num_layers", 1) * (1 + options.get("bidirectional", False)), batch]
+    sizes = {"h": options.get("proj_size", hidden)} | ({"c": hidden} if name.startswith("LSTM") else {})
+    state = {key: r.tensor([*leading, size]) for key, size in sizes.items()} if r.flip() else {}
+    return [inputs, hidden, options], [r.tensor([*shape, inputs]), state]
+
+
+RECURRENT = [kind + cell for kind in ["RNN", "LSTM", "GRU"] for cell in ["", "Cell"]]
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=covers(name)) for name in RECURRENT])
+def test_recurrent(name):
+    def trial(r):
+        arguments, inputs = r.shown = recurrent(r, name)
+
+        def program(side):
+            module = make(side, name, *arguments)
+
+            def forward(x, state):
+                if not side.is_wick:
+                    state = tuple(state.values()) if "c" in state else state.get("h")
+                return gather(module(x, state), side.Tensor)
+
+            yield from run_module(side, module, inputs, r, forward)
+
+        assert "state after evaluation" in compare(program, name)
+
+    trials(name, 20, trial, dtypes=FLOATS[:2])
+
+
 @pytest.mark.parametrize("name", ["Linear", "BatchNorm2d", "Tanh"])
 def test_a_layer_with_an_epilogue(name):
     def trial(r):
@@ -313,6 +354,8 @@ def test_container(name):
         ("BatchNorm1d", [5]),
         ("BatchNorm2d", [5]),
         ("MultiheadAttention", [64, 4]),
+        ("MultiheadAttention", [64, 4, {"kdim": 30, "add_bias_kv": True}]),
+        ("LSTM", [30, 40, {"proj_size": 20}]),
         ("TransformerEncoderLayer", [64, 4]),
         ("TransformerDecoderLayer", [64, 4]),
         ("TransformerEncoder", [64, 4, {"num_layers": 2, "layer": {"dim_feedforward": 100}, "final_norm": True}]),

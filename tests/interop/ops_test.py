@@ -8,13 +8,15 @@ import torch
 
 from tests.interop import cases_elementwise, cases_indexing, cases_network, cases_reduction, cases_spatial, cases_tensor
 from tests.interop.case import run, spoil
+from tests.interop.cases_declared import declared_case
 from tests.interop.compare import compare, gather
 from tests.interop.draw import trials
-from tests.interop.headers import DECLARED, covers
+from tests.interop.headers import DECLARED, OPS, covers
 from tests.interop.remote import wick
 
 TABLES = [cases_elementwise, cases_reduction, cases_indexing, cases_tensor, cases_network, cases_spatial]
 CASES = {case.name: case for table in TABLES for case in table.CASES}
+CASES |= {name: declared_case(name) for name in OPS if name not in CASES}
 # A method that has no row of its own shares that of the function.
 for name, case in list(CASES.items()):
     if f"Tensor.{name}" in DECLARED:

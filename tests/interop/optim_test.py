@@ -28,7 +28,22 @@ def adam_options(r):
     )
 
 
-OPTIONS = {"SGD": sgd_options, "Adam": adam_options, "AdamW": adam_options}
+def rmsprop_options(r):
+    options = r.options(lr=r.uniform(0, 0.5), alpha=r.uniform(0.5, 0.99), eps=0.1, weight_decay=r.uniform(0, 0.3))
+    return options | r.options(momentum=r.uniform(0, 0.9), centered=r.flip())
+
+
+def adagrad_options(r):
+    return r.options(lr=r.uniform(0, 0.5), lr_decay=r.random(), weight_decay=r.uniform(0, 0.3), eps=0.1)
+
+
+OPTIONS = {
+    "SGD": sgd_options,
+    "Adam": adam_options,
+    "AdamW": adam_options,
+    "RMSprop": rmsprop_options,
+    "Adagrad": adagrad_options,
+}
 
 
 def make_optimizer(side, name, groups, options):
@@ -59,7 +74,9 @@ def gradients_of(side, parameters):
 def buffers_of(side, optimizer):
     state = optimizer.state_dict()
     if not side.is_wick:
-        state = {f"state.{i}.{name}": x for i, buffers in state["state"].items() for name, x in buffers.items()}
+        # Its Adagrad has a state before the first step.
+        stepped = {i: buffers for i, buffers in state["state"].items() if buffers.get("step", 1) > 0}
+        state = {f"state.{i}.{name}": x for i, buffers in stepped.items() for name, x in buffers.items()}
     return {name: x for name, x in state.items() if name.startswith("state.") and not name.endswith(".step")}
 
 
@@ -135,6 +152,51 @@ def test_schedule(name):
         assert f"step {total}" in compare(program, name)
 
     trials(name, 10, trial, dtypes=FLOATS[:1])
+
+
+def rates_of(side, optimizer):
+    if not side.is_wick:
+        return [float(group["lr"]) for group in optimizer.param_groups]
+    return [side.get(x).item() for name, x in optimizer.state_dict().items() if name.endswith(".lr")]
+
+
+@covers("optim::step_schedule")
+def test_step_schedule():
+    def program(side):
+        optimizer = make_optimizer(side, "SGD", [side.put([torch.ones(1, requires_grad=True)])], [{"lr": 0.7}])
+        if side.is_wick:
+            scheduler = wick.LambdaLR(optimizer, wick.call("optim::step_schedule", 3, 0.6))
+        else:
+            scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 3, 0.6)
+        for step in range(11):
+            optimizer.step()
+            scheduler.step()
+            yield f"step {step}", rates_of(side, optimizer)
+
+    assert "step 10" in compare(program)
+
+
+@covers("ReduceLROnPlateau")
+def test_plateau():
+    def trial(r):
+        options = r.options(mode=r.pick("min", "max"), factor=0.5, threshold=0.1, threshold_mode=r.pick("rel", "abs"))
+        options |= r.options(cooldown=r.randint(0, 2), min_lr=[0.01, 0.2], eps=0.01) | {"patience": r.randint(0, 3)}
+        groups, metrics = [draw_parameters(r, 1) for _ in range(2)], [r.random() for _ in range(30)]
+        r.shown = [options, metrics]
+
+        def program(side):
+            optimizer = make_optimizer(side, "SGD", side.put(groups), [{"lr": 1.0}, {"lr": 0.5}])
+            cls = (wick if side.is_wick else torch.optim.lr_scheduler).ReduceLROnPlateau
+            scheduler = cls(optimizer, **options)
+            for step, metric in enumerate(metrics):
+                scheduler.step(metric)
+                yield f"step {step}", rates_of(side, optimizer)
+                state, scheduler = scheduler.state_dict(), cls(optimizer, **options)
+                scheduler.load_state_dict(state)
+
+        assert "step 29" in compare(program)
+
+    trials("ReduceLROnPlateau", 30, trial, dtypes=FLOATS[:1])
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,20 @@ TEST_CASE("every declared op has a row, or one for each of its overloads") {
   for (const auto& entry : declared) CHECK_MESSAGE(tested[entry.first] >= entry.second, entry.first, " needs a row");
 }
 
+TEST_CASE("the list of ops has each one that is declared, once for each overload") {
+  Counts declared;
+  for (const auto& file : std::filesystem::directory_iterator("include/wick/ops")) {
+    count_declarations(declared, file.path(), "", "namespace wick {", "}  // namespace wick");
+  }
+  Counts listed;
+#define COUNT(name, ...) ++listed[#name];
+  WICK_OPS(COUNT, COUNT)
+  for (const auto& entry : declared) {
+    if (entry.first.starts_with("operator")) continue;
+    CHECK_MESSAGE(listed[entry.first] == entry.second, entry.first, " belongs in the list at the end of its header");
+  }
+}
+
 TEST_CASE("every further spelling that gives a tensor has a call") {
   std::set<std::string> called;
   for (const Row& row : every_call()) called.insert(row.name.substr(0, row.name.find(' ')));

@@ -32,6 +32,10 @@ Array gated(const Array& x, int64_t dim) {
                   [&](const Shape& i) { return x[i] * logistic(x[with(i, dim, i[d] + half)]); });
 }
 
+Array sloped(Ref x) {
+  return generate(x[0].shape, [&](const Shape& i) { return x[0][i] * (x[0][i] > 0 ? 1 : x[1][i[1]]); });
+}
+
 Array without_channels(Ref x) {
   return generate(x[0].shape,
                   [&](const Shape& i) { return x[0][i] * dropout_factor(0.5, i[0] * x[0].shape[1] + i[1]); });
@@ -49,6 +53,13 @@ Rows activation_rows() {
       fused("gelu tanh", CALL(gelu(x[0], "tanh")), FORMULA(tanh_gelu(x[0]))),
       {"leaky_relu", CALL(leaky_relu(x[0], 0.2)), FORMULA(x[0] > 0 ? x[0] : 0.2 * x[0]), singles()},
       {"elu", CALL(elu(x[0], 0.7)), FORMULA(exponential_unit(x[0], 0.7)), singles()},
+      {"celu", CALL(celu(x[0], 0.7)), FORMULA(0.7 * exponential_unit(x[0] / 0.7, 1)), singles()},
+      {"prelu", CALL(prelu(x[0], x[1])), sloped, {{any({2, 3, 5}), any({3})}, {any({3, 7}), any({1})}}},
+      {"threshold", CALL(threshold(x[0], 0, 1)), FORMULA(x[0] <= 0 ? 1 : x[0]), singles(), Takes::kAll},
+      {"softsign", CALL(softsign(x[0])), FORMULA(x[0] / (1 + std::abs(x[0]))), singles(), Takes::kAll,
+       kFloat32ForIntegers},
+      {"tanhshrink", CALL(tanhshrink(x[0])), FORMULA(x[0] - std::tanh(x[0])), {{any({0, 3})}, {any({3, 37})}},
+       Takes::kAll, kFloat32ForIntegers},
       {"selu", CALL(selu(x[0])), FORMULA(1.0507009873554805 * exponential_unit(x[0], 1.6732632423543772)), singles()},
       {.name = "softplus", .call = CALL(softplus(x[0], 2, 3)),
        .reference = FORMULA(2 * x[0] > 3 ? x[0] : soft_maximum(2 * x[0]) / 2), .samples = singles(),

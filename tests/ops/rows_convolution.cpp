@@ -60,7 +60,7 @@ Tensor bias(In x) { return x.size() > 2 ? x[2] : Tensor(); }
 Row row(const std::string& name, const Call& call, const Geometry& g, const std::vector<Sample>& samples) {
   return {.name = name,
           .call = call,
-          .reference = [=](Ref x) { return convolved(x, g, name.starts_with("conv_transpose2d")); },
+          .reference = [=](Ref x) { return convolved(x, g, name.starts_with("conv_transpose")); },
           .samples = samples,
           .autocast = Autocast::kLowered};
 }
@@ -77,6 +77,9 @@ Rows convolution_rows() {
            {any({0, 2, 4}), any({3, 2, 2})}}),
       row("conv1d with stride, padding, dilation and groups", CALL(conv1d(x[0], x[1], bias(x), 2, 3, 3, 2)),
           {{1, 2}, {0, 3}, {1, 3}, 2}, {{any({2, 4, 8}), any({6, 2, 3}), any({6})}}),
+      row("conv_transpose1d", CALL(conv_transpose1d(x[0], x[1], bias(x), 2, 1, 1, 2, 3)),
+          {{1, 2}, {0, 1}, {1, 3}, 2, {0, 1}},
+          {{any({2, 4, 5}), any({4, 3, 3}), any({6})}, {any({2, 5}), any({2, 1, 2})}}),
       row("conv2d", CALL(conv2d(x[0], x[1], bias(x))), {},
           {{any({2, 3, 4, 5}), any({9, 3, 2, 3}), any({9})},
            {any({2, 3, 3}), any({3, 2, 1, 1})},

@@ -97,6 +97,11 @@ Rows elementwise_rows() {
   const std::vector<Sample> masked = {{any({}), mask({})}, {any({0, 3}), mask({3})}, {any({2, 3, 9}), mask({3, 1})},
                                       {any(large()), mask(large())}, {extreme({3, kExtremes}), mask({3, kExtremes})}};
   return {
+      {.name = "isclose", .call = CALL(isclose(x[0], x[1], 0.5, 0.25)),
+       .reference = FORMULA(x[0] == x[1] || (std::isfinite(x[0] - x[1]) &&
+                                             std::abs(x[0] - x[1]) <= 0.25 + 0.5 * std::abs(x[1]))),
+       .samples = {{any({3, 19}), any({19})}, {extreme(kExtremes), extreme({kExtremes, 1})}}, .takes = Takes::kAll,
+       .gives = Gives::kAlwaysBool, .derivatives = Derivatives::kNone},
       {.name = "neg", .call = CALL(neg(x[0])), .reference = FORMULA(-x[0]), .samples = singles(),
        .takes = Takes::kNumbers, .spellings = {{"operator-", CALL(-x[0])}, {"Tensor::neg", CALL(x[0].neg())}}},
       {.name = "abs", .call = CALL(abs(x[0])), .reference = FORMULA(std::abs(x[0])), .samples = singles(),

@@ -24,6 +24,14 @@ Array placed(const Array& target, const Array& source, const Shape& shape, bool 
   return result;
 }
 
+Array renormed(Ref x) {
+  const Array norms = reduce(pointwise({x[0]}, [](const Values& v) { return std::abs(v[0]); }), 1, true, total);
+  return generate(x[0].shape, [&](const Shape& i) {
+    const bool shrinks = std::ranges::count(x[1].values, static_cast<double>(i[0])) > 0 && norms[i] > 3;
+    return shrinks ? x[0][i] * 3 / (norms[i] + 1e-7) : x[0][i];
+  });
+}
+
 Reference slices_placed(int64_t dim, bool adds) {
   return [=](Ref x) {
     return placed(x[0], x[2], x[2].shape, adds,
@@ -117,6 +125,8 @@ Rows indexing_rows() {
   const std::vector<Sample> matrices = {{any({4, 4})}, {any({2, 3, 9})}, {any({0, 2})}};
   const std::vector<Sample> cubes = {{any({2, 3, 9})}, {any({0, 3, 1})}};
   return {
+      {.name = "embedding_renorm_", .call = CALL(embedding_renorm_(x[0].detach().clone(), x[1], 3, 1)),
+       .reference = renormed, .samples = {{any({7, 3}), indices({2, 3}, 7)}}, .derivatives = Derivatives::kNone},
       {"index_add", CALL(index_add(x[0], 1, x[1], x[2])), slices_placed(1, true), slices, kAll},
       {"index_copy", CALL(index_copy(x[0], 1, x[1], x[2])), slices_placed(1, false), slices, kAll},
       {.name = "gather", .call = CALL(gather(x[0], -1, x[1])), .reference = gathered(-1),

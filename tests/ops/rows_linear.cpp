@@ -69,6 +69,11 @@ Rows linear_rows() {
   };
   const std::vector<Sample> singles = {{any({})}, {any({0, 3})}, {any({3, 37})}, {any(large())}};
   return {
+      {.name = "einsum",
+       .call = CALL(einsum("bij,bkj->bik", {x[0], x[1]})),
+       .reference = [](Ref x) { return product(x[0], swapped(x[1], 1, 2)); },
+       .samples = {{any({2, 3, 9}), any({2, 5, 9})}, {any({0, 3, 4}), any({0, 2, 4})}},
+       .autocast = Autocast::kLowered},
       {.name = "matmul",
        .call = CALL(matmul(x[0], x[1])),
        .reference = [](Ref x) { return general_product(x[0], x[1]); },

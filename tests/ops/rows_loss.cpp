@@ -1,4 +1,4 @@
-// The rows of the losses that are composed of other ops.
+// The rows of the losses and distances that are composed of other ops.
 #include <cmath>
 
 #include "tests/ops/table.h"
@@ -81,6 +81,55 @@ void add_class_rows(Rows& rows, const std::string& how, const CrossEntropyOption
                   .autocast = Autocast::kRaised});
 }
 
+// The sum of formula({a, b}) along the last dimension.
+Array summed(const Array& a, const Array& b, const std::function<double(const Values&)>& formula) {
+  return reduce(pointwise({a, b}, formula), -1, false, total);
+}
+
+Array distances(const Array& a, const Array& b) {
+  const Array cubes = summed(a, b, [](const Values& x) { return std::pow(std::abs(x[0] - x[1] + 0.01), 3); });
+  return pointwise({cubes}, [](const Values& x) { return std::cbrt(x[0]); });
+}
+
+Array cosines(Ref x) {
+  const auto dot = [&](int i, int j) { return summed(x[i], x[j], [](const Values& v) { return v[0] * v[1]; }); };
+  return pointwise({dot(0, 1), dot(0, 0), dot(1, 1)}, [](const Values& v) { return v[0] / std::sqrt(v[1] * v[2]); });
+}
+
+Array triplets(Ref x) {
+  const Array terms =
+      pointwise({distances(x[0], x[1]), distances(x[0], x[2]), distances(x[1], x[2])}, [](const Values& d) {
+        return largest({d[0] - (d[2] < d[1] ? d[2] : d[1]) + 9, 0});
+      });
+  return combined(terms, Reduction::kSum, 1);
+}
+
+Array against_probabilities(Ref x) {
+  const Array terms = pointwise({log_probabilities(x[0], 1), x[1], x[2]}, [&](const Values& v) {
+    return -v[0] * (0.8 * v[1] / 4 + 0.2 / static_cast<double>(x[0].shape[1])) * v[2];
+  });
+  return combined(terms, Reduction::kMean, static_cast<double>(x[0].shape[0]));
+}
+
+void add_vector_rows(Rows& rows) {
+  const auto add = [&](const char* name, const Call& call, const Reference& reference,
+                       const std::vector<Sample>& samples) {
+    rows.push_back(
+        {.name = name, .call = call, .reference = reference, .samples = samples, .autocast = Autocast::kRaised});
+  };
+  const std::vector<Sample> pairs = {
+      {any({3, 11}), any({3, 11})}, {any({2, 3, 5}), any({5})}, {any({0, 4}), any({0, 4})}};
+  add("cosine_similarity", CALL(cosine_similarity(x[0], x[1], -1)), cosines, pairs);
+  add(
+      "pairwise_distance", CALL(pairwise_distance(x[0], x[1], 3, 0.01)), [](Ref x) { return distances(x[0], x[1]); },
+      pairs);
+  add("triplet_margin_loss", CALL(triplet_margin_loss(x[0], x[1], x[2], {9, 3, 0.01, true, Reduction::kSum})), triplets,
+      {{any({3, 7}), any({3, 7}), any({3, 7})}});
+  add("cross_entropy against probabilities",
+      CALL(cross_entropy(x[0], x[1] / 4, {.label_smoothing = 0.2, .weight = x[2]})), against_probabilities,
+      {{any({9, 5}), positive({9, 5}), positive({5})}});
+}
+
 }  // namespace
 
 #define LOSS(...) [](In x, Reduction r) { return __VA_ARGS__; }
@@ -102,6 +151,7 @@ Rows loss_rows() {
            FORMULA(x[2] * binary(1 / (1 + std::exp(-x[0])), x[1] / 4, x[3])), {any, positive, positive, positive});
   add_class_rows(rows, "", {.ignore_index = 1});
   add_class_rows(rows, " smoothed and unreduced", {.reduction = Reduction::kNone, .label_smoothing = 0.2});
+  add_vector_rows(rows);
   return rows;
 }
 

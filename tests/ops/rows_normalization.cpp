@@ -102,6 +102,30 @@ Row group_norm_row() {
           .autocast = Autocast::kRaised};
 }
 
+Row instance_norm_row() {
+  const auto reference = [](Ref x) {
+    const Array planes = {{x[0].shape[0], x[0].shape[1], x[0].shape.slice(2).numel()}, x[0].values};
+    return scaled_by_channel({x[0].shape, standardized(planes, 2, 0.25).values}, x);
+  };
+  return {.name = "instance_norm",
+          .call = CALL(instance_norm(x[0], x[1], x[2], {}, {}, true, 0.1, 0.25)),
+          .reference = reference,
+          .samples = with_parameters({{2, 3, 4, 5}, {3, 2, 7}}),
+          .derivatives = Derivatives::kFirst};
+}
+
+Row normalize_row() {
+  const auto reference = [](Ref x) {
+    const Array squares = reduce(pointwise(x, [](const Values& v) { return v[0] * v[0]; }), 1, true, total);
+    return pointwise({x[0], squares}, [](const Values& v) { return v[0] / std::sqrt(v[1]); });
+  };
+  return {.name = "normalize",
+          .call = CALL(normalize(x[0], {})),
+          .reference = reference,
+          .samples = {{any({3, 11})}, {any({2, 5, 3})}, {any({0, 3})}},
+          .autocast = Autocast::kRaised};
+}
+
 // Evaluation uses fixed running statistics. A fourth argument is the residual.
 Row batch_norm_row(const std::string& name, bool training, Activation activation, MemoryFormat format,
                    const std::vector<Sample>& samples) {
@@ -180,6 +204,8 @@ Rows normalization_rows() {
       rms_norm_row("", -1, 1e-5, {{any({2, 3, 37}), any({37})}, {any({0, 3}), any({3})}, {any(large()), any({257})}}),
       rms_norm_row(" of two dimensions, without a weight", {-2, -1}, 0.5, {{any({2, 3, 5})}}),
       group_norm_row(),
+      instance_norm_row(),
+      normalize_row(),
       batch_norm_row("", true, Activation::kNone, MemoryFormat::Contiguous,
                      with_parameters({{5, 11}, {2, 3, 5}, {2, 3, 3, 7}, {0, 3}, {3, 5, 2301}})),
       batch_norm_row(" with ReLU, channels last", true, Activation::kRelu, MemoryFormat::ChannelsLast,

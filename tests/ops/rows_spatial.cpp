@@ -104,6 +104,7 @@ Rows pool_rows() {
                image),
       pool_row("adaptive_avg_pool2d to one pixel", CALL(adaptive_avg_pool2d(x[0], 1)), adaptive(1), adaptive(1),
                inner_mean, images),
+      pool_row("adaptive_max_pool1d", CALL(adaptive_max_pool1d(x[0], 3)), each, adaptive(3), maximum, lines),
       pool_row("adaptive_max_pool2d", CALL(adaptive_max_pool2d(x[0], {7, 4})), adaptive(7), adaptive(4), maximum,
                image),
   };
@@ -241,7 +242,17 @@ Rows interpolate_rows() {
 }  // namespace
 
 Rows spatial_rows() {
-  Rows rows;
+  const auto shuffled = [](Ref x) {
+    const Shape& from = x[0].shape;
+    return generate({from[0], from[1] / 4, from[2] * 2, from[3] * 2}, [&](const Shape& i) {
+      return x[0][{i[0], i[1] * 4 + i[2] % 2 * 2 + i[3] % 2, i[2] / 2, i[3] / 2}];
+    });
+  };
+  Rows rows = {{"pixel_shuffle",
+                CALL(pixel_shuffle(x[0], 2)),
+                shuffled,
+                {{any({2, 8, 3, 5})}, {any({0, 4, 1, 2})}},
+                Takes::kAll}};
   for (const Rows& group : {pool_rows(), window_rows(), interpolate_rows()}) {
     rows.insert(rows.end(), group.begin(), group.end());
   }

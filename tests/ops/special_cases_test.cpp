@@ -13,6 +13,24 @@ Tensor gradient_of(Tensor (*function)(const Tensor&), const Tensor& at) {
   return x.grad();
 }
 
+TEST_CASE("clamp has no gradient at a bound, and the activations that bend there keep theirs") {
+  const auto slopes = [](const std::function<Tensor(const Tensor&)>& function) {
+    const Tensor x = tensor({0.0, 1.0, 2.0}).requires_grad_();
+    sum(function(x)).backward();
+    return x.grad();
+  };
+  check_close(slopes([](const Tensor& x) { return clamp(x, 0, 2); }), tensor({0.0, 1.0, 0.0}));
+  check_close(slopes([](const Tensor& x) { return x.clamp_min(0); }), tensor({0.0, 1.0, 1.0}));
+  check_close(slopes([](const Tensor& x) { return x.clone().clamp_max_(2); }), tensor({1.0, 1.0, 0.0}));
+  check_close(slopes([](const Tensor& x) { return elu(x, 0.5); }), tensor({0.5, 1.0, 1.0}));
+  check_close(slopes([](const Tensor& x) { return softplus(x, 1, 0); }), tensor({0.5, 1.0, 1.0}));
+}
+
+TEST_CASE("padding from the inside must leave something") {
+  check_throws([] { pad(ones({2, 1}), {-1, 0}, "reflect"); }, "nothing is left of dimension 1");
+  check_throws([] { pad(ones({2, 4}), {-2, -2}, "replicate"); }, "nothing is left of dimension 1");
+}
+
 TEST_CASE("at a kink or a tie the gradient is PyTorch's") {
   const Tensor x = tensor({-1.0, 0.0, 2.0, 2.0, 2.0});
   check_close(gradient_of(relu, x), tensor({0, 0, 1, 1, 1}));

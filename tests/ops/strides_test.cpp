@@ -12,14 +12,14 @@ namespace {
 // row-major, or channels-last from channels-last.
 bool is_row_major(const Row& row) {
   static const std::set<std::string> ops = {
-      "addmm",       "batch_norm",  "bernoulli",        "cat",       "contiguous",
-      "conv1d",      "conv2d",      "conv_transpose2d", "cumsum",    "group_norm",
-      "index_add",   "index_copy",  "layer_norm",       "linear",    "log_sigmoid",
-      "log_softmax", "masked_fill", "matmul",           "mm",        "multinomial",
-      "new_empty",   "new_full",    "new_ones",         "new_zeros", "repeat_interleave",
-      "rms_norm",    "roll",        "rotary_embedding", "scatter",   "scatter_add",
-      "softmax",     "to_dense",    "to_sparse",        "topk",      "tril",
-      "triu"};
+      "addmm",       "batch_norm",    "bernoulli",        "cat",       "contiguous",
+      "conv1d",      "conv2d",        "conv_transpose2d", "cumsum",    "group_norm",
+      "index_add",   "index_copy",    "layer_norm",       "linear",    "log_sigmoid",
+      "log_softmax", "masked_fill",   "matmul",           "mm",        "multinomial",
+      "new_empty",   "new_full",      "new_ones",         "new_zeros", "repeat_interleave",
+      "rms_norm",    "roll",          "rotary_embedding", "scatter",   "scatter_add",
+      "softmax",     "to_dense",      "to_sparse",        "topk",      "tril",
+      "triu",        "instance_norm", "conv_transpose1d"};
   const std::string name = row.name.substr(0, row.name.find(' '));
   return ops.contains(name.starts_with("Tensor::") ? name.substr(8) : name);
 }

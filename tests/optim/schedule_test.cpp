@@ -14,6 +14,24 @@ Tensor first_eight(const optim::Schedule& schedule) {
   return tensor(factors);
 }
 
+TEST_CASE("a step schedule falls after each so many steps") {
+  const optim::Schedule halving = optim::step_schedule(2, 0.5);
+  CHECK(std::vector{halving(0), halving(1), halving(2), halving(5)} == std::vector{1.0, 1.0, 0.5, 0.25});
+}
+
+TEST_CASE("a plateau lowers the rate to its floor, and goes on from a saved state") {
+  optim::RMSprop optimizer({ones(1)}, {.lr = 8});
+  const optim::PlateauOptions options{.factor = 0.5, .patience = 1, .min_lr = {3}};
+  NamedTensors state = optim::ReduceLROnPlateau(optimizer, options).state_dict();
+  for (const auto& [metric, rate] : {std::pair{5, 8}, {5, 8}, {6, 4}, {4, 4}, {4, 4}, {4, 3}}) {
+    optim::ReduceLROnPlateau plateau(optimizer, options);
+    plateau.load_state_dict(state);
+    plateau.step(metric);
+    CHECK(optimizer.option("lr") == rate);
+    state = plateau.state_dict();
+  }
+}
+
 TEST_CASE("schedules warm up from zero, and then follow their curve") {
   check_close(first_eight(optim::constant_schedule(2)), tensor({0, 0.5, 1, 1, 1, 1, 1, 1}));
   check_close(first_eight(optim::constant_schedule()), ones(8));

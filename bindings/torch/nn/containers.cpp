@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "runtime/fail.h"
+#include "runtime/type_name.h"
 #include "torch/nn/modules/container/functional.h"
 #include "torch/nn/modules/container/moduledict.h"
 #include "torch/nn/modules/container/modulelist.h"
@@ -12,35 +13,34 @@ namespace torch::nn {
 
 using wick::fail;
 
-std::shared_ptr<Module> AnyModule::ptr() const {
+const std::shared_ptr<wick::nn::Module>& AnyModule::held() const {
   if (is_empty()) fail("AnyModule", "it holds no module");
   return module_;
 }
 
 const std::type_info& AnyModule::type_info() const {
-  const Module& module = *ptr();
+  const wick::nn::Module& module = *held();
   return typeid(module);
 }
 
 AnyModule AnyModule::clone(std::optional<Device> device) const {
   AnyModule copy = *this;
-  if (!is_empty()) copy.module_ = module_->clone(device);
+  if (!is_empty()) copy.module_ = ptr()->clone(device);
   return copy;
 }
 
 AnyValue AnyModule::call(std::vector<AnyValue> args) const {
-  Module& module = *ptr();
   const size_t given = args.size();
-  if (given < arguments_) {
-    for (auto& [position, value] : module.forward_defaults()) {
+  if (const auto* module = dynamic_cast<const Module*>(held().get()); module != nullptr && given < arguments_) {
+    for (auto& [position, value] : module->forward_defaults()) {
       if (position == args.size()) args.push_back(std::move(value));
     }
   }
   if (args.size() != arguments_) {
-    fail(module.name(), "forward() takes ", arguments_, " arguments, got ", given,
+    fail(wick::type_name(type_info()), "forward() takes ", arguments_, " arguments, got ", given,
          given < arguments_ ? "; list its defaults with FORWARD_HAS_DEFAULT_ARGS" : "");
   }
-  return call_(module, args);
+  return slot_ && given == 1 ? AnyValue(slot_(args[0].get<Tensor>())) : call_(*module_, args);
 }
 
 SequentialImpl::SequentialImpl() = default;
@@ -56,20 +56,21 @@ SequentialImpl::SequentialImpl(std::initializer_list<NamedAnyModule> modules) {
   for (const NamedAnyModule& item : modules) append(item.name(), item.module());
 }
 
-void SequentialImpl::reset() {}
-
 std::shared_ptr<Module> SequentialImpl::clone(const std::optional<Device>& device) const {
   auto copy = std::make_shared<SequentialImpl>();
-  for (size_t i = 0; i < size(); ++i) copy->append(names_[i], modules_[i].clone(device));
+  for (size_t i = 0; i < size(); ++i) copy->append(registered_.children.at(i)->name, modules_[i].clone(device));
   return copy;
 }
 
 void SequentialImpl::pretty_print(std::ostream& stream) const { stream << "torch::nn::Sequential"; }
 
 void SequentialImpl::append(const std::string& name, AnyModule module) {
-  register_module(name, module.ptr());
+  if (const auto layer = std::dynamic_pointer_cast<wick::nn::Layer>(module.held())) {
+    module.slot_ = add(name, layer);
+  } else {
+    register_module(name, module.held());
+  }
   modules_.push_back(std::move(module));
-  names_.push_back(name);
 }
 
 const AnyModule& SequentialImpl::entry(size_t index) const {
@@ -84,8 +85,6 @@ AnyValue SequentialImpl::run(std::vector<AnyValue> args) {
 }
 
 ModuleListImpl::ModuleListImpl() = default;
-
-void ModuleListImpl::reset() {}
 
 std::shared_ptr<Module> ModuleListImpl::clone(const std::optional<Device>& device) const {
   auto copy = std::make_shared<ModuleListImpl>();
@@ -109,8 +108,6 @@ void ModuleListImpl::put(size_t index, const std::shared_ptr<Module>& module) {
 
 ModuleDictImpl::ModuleDictImpl(const Pairs& modules) { update(modules); }
 
-void ModuleDictImpl::reset() {}
-
 std::shared_ptr<Module> ModuleDictImpl::clone(const std::optional<Device>& device) const {
   Pairs copies = items();
   for (auto& entry : copies) entry.second = entry.second->clone(device);
@@ -120,22 +117,22 @@ std::shared_ptr<Module> ModuleDictImpl::clone(const std::optional<Device>& devic
 void ModuleDictImpl::pretty_print(std::ostream& stream) const { stream << "torch::nn::ModuleDict"; }
 
 void ModuleDictImpl::update(const Pairs& modules) {
-  for (const auto& [key, module] : modules) contains(key) ? replace_child(key, module) : add_child(key, module);
+  for (const auto& [key, module] : modules) {
+    contains(key) ? modules_[key] = replace_module(key, module) : modules_.insert(key, register_module(key, module));
+  }
 }
 
 std::shared_ptr<Module> ModuleDictImpl::pop(const std::string& key) {
-  std::shared_ptr<Module> module = children_[key];
+  std::shared_ptr<Module> module = modules_[key];
   unregister_module(key);
+  modules_.erase(std::string(key));
   return module;
 }
 
-void ParameterListImpl::reset() {}
-
 std::shared_ptr<Module> ParameterListImpl::clone(const std::optional<Device>& device) const {
   auto copy = std::make_shared<ParameterListImpl>();
-  for (const auto& item : parameters_) {
-    copy->append(item->detach().to(device.value_or(item->device())).clone().requires_grad_(item->requires_grad()));
-  }
+  for (const Tensor& x : parameters())
+    copy->append(x.detach().to(device.value_or(x.device())).clone().requires_grad_(x.requires_grad()));
   return copy;
 }
 
@@ -144,14 +141,17 @@ void ParameterListImpl::pretty_print(std::ostream& stream) const {
 }
 
 void ParameterListImpl::append(const Tensor& tensor) {
-  register_parameter(std::to_string(size()), tensor, tensor.requires_grad());
+  items_.insert(std::to_string(size()), register_parameter(std::to_string(size()), tensor, tensor.requires_grad()));
+}
+
+Tensor& ParameterListImpl::at(size_t index) {
+  if (index >= size()) fail("ParameterList", "there is no parameter ", index, " among ", size());
+  return registered_.parameters[index].second;
 }
 
 FunctionalImpl::FunctionalImpl(Function function) : function_(std::move(function)) {
   if (!function_) fail("Functional", "the function is empty");
 }
-
-void FunctionalImpl::reset() {}
 
 void FunctionalImpl::pretty_print(std::ostream& stream) const { stream << "torch::nn::Functional()"; }
 

@@ -2,7 +2,7 @@
 #include "torch/nn/modules/conv.h"
 
 #include "bindings/torch/nn/layer.h"
-#include "nn/convolve.h"
+#include "nn/steps.h"
 
 namespace torch::nn {
 namespace {
@@ -19,24 +19,17 @@ wick::nn::ConvOptions native(const Options& options, const detail::ConvPaddingMo
                                         D);
 }
 
-// One dimension is a single row of two.
-template <size_t D>
-Tensor transposed(const Tensor& input, const Tensor& weight, const functional::ConvTransposeFuncOptions<D>& options) {
-  if constexpr (D == 2) {
-    return wick::conv_transpose2d(input, weight, options.bias(), options.stride(), options.padding(),
-                                  options.output_padding(), options.groups(), options.dilation());
-  } else {
-    if (input.dim() < 2 || input.dim() > 3 || weight.dim() != 3) {
-      fail("conv_transpose1d", "expected an input of 2 or 3 dimensions and a weight of 3, got ", input.sizes(), " and ",
-           weight.sizes());
-    }
-    return wick::conv_transpose2d(input.unsqueeze(-2), weight.unsqueeze(-2), options.bias(),
-                                  {1, options.stride()->front()}, {0, options.padding()->front()},
-                                  {0, options.output_padding()->front()}, options.groups(),
-                                  {1, options.dilation()->front()})
-        .squeeze(-2);
-  }
+template <size_t D, class Options>
+Tensor transposed(const Tensor& input, const Tensor& weight, const Tensor& bias, const Options& options,
+                  ExpandingArray<D> extra) {
+  return (D == 1 ? wick::conv_transpose1d : wick::conv_transpose2d)(
+      input, weight, bias, options.stride(), options.padding(), extra, options.groups(), options.dilation());
 }
+
+template <class Options>
+constexpr bool kIsTransposed = requires(Options options) {
+  options.output_padding();
+};
 
 // The output_padding that leads to the size that is wanted.
 template <size_t D>
@@ -64,22 +57,6 @@ void print_unless(std::ostream& stream, int64_t usual, const char* name, const E
   if (*values != *ExpandingArray<D>(usual)) print(stream, ", ", name, "=", values);
 }
 
-template <size_t D, class Options>
-void print_start(std::ostream& stream, const char* name, const Options& options) {
-  print(stream, "torch::nn::", name, D, "d(", options.in_channels(), ", ", options.out_channels(),
-        ", kernel_size=", options.kernel_size(), ", stride=", options.stride());
-}
-
-template <class Options>
-void print_end(std::ostream& stream, const Options& options) {
-  if (options.groups() != 1) print(stream, ", groups=", options.groups());
-  if (!options.bias()) print(stream, ", bias=false");
-  if (options.padding_mode().index() != 0) {
-    print(stream, ", padding_mode=", enumtype::get_enum_name(options.padding_mode()));
-  }
-  print(stream, ")");
-}
-
 }  // namespace
 
 namespace functional {
@@ -93,102 +70,72 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Conv2dFuncOptions
 }
 
 Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const ConvTranspose1dFuncOptions& options) {
-  return transposed(input, weight, options);
+  return transposed(input, weight, options.bias(), options, options.output_padding());
 }
 
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const ConvTranspose2dFuncOptions& options) {
-  return transposed(input, weight, options);
+  return transposed(input, weight, options.bias(), options, options.output_padding());
 }
 
 }  // namespace functional
 
-template <size_t D, class Derived>
-ConvNdImpl<D, Derived>::ConvNdImpl(int64_t in_channels, int64_t out_channels, ExpandingArray<D> kernel_size)
-    : ConvNdImpl(ConvOptions<D>(in_channels, out_channels, kernel_size)) {}
-
-template <size_t D, class Derived>
-ConvNdImpl<D, Derived>::ConvNdImpl(const ConvOptions<D>& given) : options(given) {
-  ConvNdImpl::reset();
-}
-
-template <size_t D, class Derived>
-void ConvNdImpl<D, Derived>::reset() {
-  native<D>(options, options.padding_mode());  // throws now what forward() would throw later
-  weight = this->register_parameter("weight", wick::empty(wick::nn::conv_weight_shape(
-                                                  D == 1 ? "Conv1d" : "Conv2d", options.out_channels(),
-                                                  options.in_channels(), options.kernel_size(), D, options.groups())));
+template <size_t D, class Derived, class Options>
+void ConvImplBase<D, Derived, Options>::reset() {
+  int64_t first = options.in_channels();
+  int64_t second = options.out_channels();
+  if constexpr (!kIsTransposed<Options>) {
+    native<D>(options, options.padding_mode());  // throws now what forward() would throw later
+    std::swap(first, second);
+  }
+  const std::string layer = wick::concat(kIsTransposed<Options> ? "ConvTranspose" : "Conv", D, "d");
+  const wick::Shape shape =
+      wick::nn::conv_weight_shape(layer.c_str(), first, second, options.kernel_size(), D, options.groups());
+  weight = this->register_parameter("weight", wick::empty(shape));
   bias = this->register_parameter("bias", options.bias() ? wick::empty(options.out_channels()) : Tensor());
   reset_parameters();
 }
 
-template <size_t D, class Derived>
-void ConvNdImpl<D, Derived>::reset_parameters() {
-  draw_by_fan_in(weight, bias);
+template <size_t D, class Derived, class Options>
+void ConvImplBase<D, Derived, Options>::reset_parameters() {
+  for (const Tensor& tensor : {weight, bias}) wick::nn::draw_by_fan_in(tensor, weight.sizes());
 }
 
-template <size_t D, class Derived>
-Tensor ConvNdImpl<D, Derived>::forward(const Tensor& input) {
-  return wick::nn::convolve(input, weight, bias, native<D>(options, options.padding_mode()));
-}
-
-template <size_t D, class Derived>
-void ConvNdImpl<D, Derived>::pretty_print(std::ostream& stream) const {
-  print_start<D>(stream, "Conv", options);
-  if (const auto* padding = std::get_if<ExpandingArray<D>>(&options.padding())) {
+template <size_t D, class Derived, class Options>
+void ConvImplBase<D, Derived, Options>::pretty_print(std::ostream& stream) const {
+  print(stream, kIsTransposed<Options> ? "torch::nn::ConvTranspose" : "torch::nn::Conv", D, "d(", options.in_channels(),
+        ", ", options.out_channels(), ", kernel_size=", options.kernel_size(), ", stride=", options.stride());
+  if constexpr (kIsTransposed<Options>) {
+    print_unless(stream, 0, "padding", options.padding());
+  } else if (const auto* padding = std::get_if<ExpandingArray<D>>(&options.padding())) {
     print_unless(stream, 0, "padding", *padding);
   } else {
     print(stream, ", padding=", std::holds_alternative<enumtype::kSame>(options.padding()) ? "'same'" : "'valid'");
   }
   print_unless(stream, 1, "dilation", options.dilation());
-  print_end(stream, options);
+  if constexpr (kIsTransposed<Options>) print_unless(stream, 0, "output_padding", options.output_padding());
+  if (options.groups() != 1) print(stream, ", groups=", options.groups());
+  if (!options.bias()) print(stream, ", bias=false");
+  if (options.padding_mode().index() != 0)
+    print(stream, ", padding_mode=", enumtype::get_enum_name(options.padding_mode()));
+  print(stream, ")");
 }
 
 template <size_t D, class Derived>
-ConvTransposeNdImpl<D, Derived>::ConvTransposeNdImpl(int64_t in_channels, int64_t out_channels,
-                                                     ExpandingArray<D> kernel_size)
-    : ConvTransposeNdImpl(ConvTransposeOptions<D>(in_channels, out_channels, kernel_size)) {}
-
-template <size_t D, class Derived>
-ConvTransposeNdImpl<D, Derived>::ConvTransposeNdImpl(const ConvTransposeOptions<D>& given) : options(given) {
-  ConvTransposeNdImpl::reset();
-}
-
-template <size_t D, class Derived>
-void ConvTransposeNdImpl<D, Derived>::reset() {
-  weight = this->register_parameter("weight", wick::empty(wick::nn::conv_weight_shape(
-                                                  D == 1 ? "ConvTranspose1d" : "ConvTranspose2d", options.in_channels(),
-                                                  options.out_channels(), options.kernel_size(), D, options.groups())));
-  bias = this->register_parameter("bias", options.bias() ? wick::empty(options.out_channels()) : Tensor());
-  reset_parameters();
-}
-
-template <size_t D, class Derived>
-void ConvTransposeNdImpl<D, Derived>::reset_parameters() {
-  draw_by_fan_in(weight, bias);
+Tensor ConvNdImpl<D, Derived>::forward(const Tensor& input) {
+  return wick::nn::convolve(input, this->weight, this->bias, native<D>(this->options, this->options.padding_mode()));
 }
 
 template <size_t D, class Derived>
 Tensor ConvTransposeNdImpl<D, Derived>::forward(const Tensor& input, const std::optional<IntArrayRef>& output_size) {
-  return transposed(
-      input, weight,
-      functional::ConvTransposeFuncOptions<D>()
-          .bias(bias)
-          .stride(options.stride())
-          .padding(options.padding())
-          .output_padding(output_size ? padding_for(*output_size, input, options) : options.output_padding())
-          .groups(options.groups())
-          .dilation(options.dilation()));
+  const ConvTransposeOptions<D>& given = this->options;
+  return transposed(input, this->weight, this->bias, given,
+                    output_size ? padding_for(*output_size, input, given) : given.output_padding());
 }
 
-template <size_t D, class Derived>
-void ConvTransposeNdImpl<D, Derived>::pretty_print(std::ostream& stream) const {
-  print_start<D>(stream, "ConvTranspose", options);
-  print_unless(stream, 0, "padding", options.padding());
-  print_unless(stream, 1, "dilation", options.dilation());
-  print_unless(stream, 0, "output_padding", options.output_padding());
-  print_end(stream, options);
-}
-
+template class ConvImplBase<1, Conv1dImpl, Conv1dOptions>;
+template class ConvImplBase<2, Conv2dImpl, Conv2dOptions>;
+template class ConvImplBase<1, ConvTranspose1dImpl, ConvTranspose1dOptions>;
+template class ConvImplBase<2, ConvTranspose2dImpl, ConvTranspose2dOptions>;
 template class ConvNdImpl<1, Conv1dImpl>;
 template class ConvNdImpl<2, Conv2dImpl>;
 template class ConvTransposeNdImpl<1, ConvTranspose1dImpl>;

@@ -2,40 +2,17 @@
 #include "torch/nn/modules/embedding.h"
 
 #include "bindings/torch/nn/layer.h"
-#include "wick/modes.h"
+#include "nn/steps.h"
 #include "wick/nn/init.h"
 
 namespace torch::nn {
-namespace {
 
-// Counted from the front, or -1 for none.
-int64_t padding_row(std::optional<int64_t> index, int64_t rows) {
-  if (!index) return -1;
-  if (*index < -rows || *index >= rows)
-    fail("Embedding", "padding_idx ", *index, " is out of range for ", rows, " rows");
-  return *index < 0 ? *index + rows : *index;
-}
-
-void shrink_rows(const Tensor& weight, const Tensor& ids, double max_norm, double norm_type) {
-  const wick::NoGradGuard no_grad;
-  const Tensor rows = wick::embedding(weight, ids);
-  const Tensor norms = wick::norm(rows, norm_type, 1, true);
-  const Tensor too_long = (norms > max_norm).squeeze(1);
-  if (!wick::any(too_long).item<bool>()) return;
-  weight.index_copy_(0, ids.index({too_long}), (rows * max_norm / (norms + 1e-7)).index({too_long}));
-}
-
-}  // namespace
+using wick::nn::padding_row;
 
 Tensor functional::embedding(const Tensor& input, const Tensor& weight, const EmbeddingFuncOptions& options) {
-  if (options.max_norm()) shrink_rows(weight, input.flatten(), *options.max_norm(), options.norm_type());
+  if (options.max_norm()) wick::embedding_renorm_(weight, input, *options.max_norm(), options.norm_type());
   return wick::embedding(weight, input, padding_row(options.padding_idx(), weight.size(0)));
 }
-
-EmbeddingImpl::EmbeddingImpl(int64_t num_embeddings, int64_t embedding_dim)
-    : EmbeddingImpl(EmbeddingOptions(num_embeddings, embedding_dim)) {}
-
-EmbeddingImpl::EmbeddingImpl(EmbeddingOptions given) : options(std::move(given)) { EmbeddingImpl::reset(); }
 
 void EmbeddingImpl::reset() {
   if (options.padding_idx()) options.padding_idx(padding_row(options.padding_idx(), options.num_embeddings()));
@@ -54,11 +31,17 @@ void EmbeddingImpl::reset_parameters() {
 }
 
 Tensor EmbeddingImpl::forward(const Tensor& input) {
+  if (auto* other = static_cast<wick::nn::Layer*>(stand_in())) return other->forward(input);
   return functional::embedding(input, weight,
                                functional::EmbeddingFuncOptions()
                                    .padding_idx(options.padding_idx())
                                    .max_norm(options.max_norm())
                                    .norm_type(options.norm_type()));
+}
+
+std::shared_ptr<wick::nn::Module> EmbeddingImpl::native_layer() const {
+  if (typeid(*this) != typeid(EmbeddingImpl) || options.max_norm()) return nullptr;
+  return make_native<wick::nn::Embedding>(weight, {}, wick::nn::EmbeddingOptions{options.padding_idx()});
 }
 
 void EmbeddingImpl::pretty_print(std::ostream& stream) const {

@@ -1,12 +1,11 @@
-// What the sources of the layers share: printing, in-place results and first values.
+// What the sources of the layers share: printing, and their likeness among wick's layers.
 #pragma once
 
 #include <ostream>
 #include <type_traits>
 
 #include "runtime/fail.h"
-#include "torch/types.h"
-#include "wick/ops.h"
+#include "torch/nn/module.h"
 
 namespace torch::nn {
 
@@ -25,16 +24,16 @@ void print(std::ostream& stream, const Parts&... parts) {
   (one(parts), ...);
 }
 
-// function(input), which with `inplace` is also written to the input.
-template <class Function>
-Tensor maybe_in_place(bool inplace, const Tensor& input, const Function& function) {
-  if (!inplace) return function(input);
-  // The gradient may need the old values.
-  return input.copy_(function(input.requires_grad() ? input.clone() : input));
+// One of wick's layers over a module's tensors, whose constructor would make the frozen ones trainable.
+template <class Layer, class... Arguments>
+std::shared_ptr<wick::nn::Module> make_native(const Tensor& weight, const Tensor& bias, const Arguments&... arguments) {
+  const bool trains_weight = weight.requires_grad();
+  const bool trains_bias = bias.defined() && bias.requires_grad();
+  std::shared_ptr<wick::nn::Module> layer(new Layer(weight, arguments...));
+  weight.requires_grad_(trains_weight);
+  if (bias.defined()) bias.requires_grad_(trains_bias);
+  return layer;
 }
-
-// Draws both within one over the root of the weight's fan-in. The bias may be undefined.
-void draw_by_fan_in(const Tensor& weight, const Tensor& bias);
 
 }  // namespace torch::nn
 

@@ -1,27 +1,10 @@
 // The linear layer, and the layers that only change a shape.
 #include "torch/nn/modules/linear.h"
 
-#include <cmath>
-
 #include "bindings/torch/nn/layer.h"
-#include "wick/modes.h"
+#include "nn/steps.h"
 
 namespace torch::nn {
-
-void draw_by_fan_in(const Tensor& weight, const Tensor& bias) {
-  const wick::NoGradGuard no_grad;
-  const int64_t fan_in = weight.sizes().slice(1).numel();
-  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  weight.uniform_(-bound, bound);
-  if (bias.defined()) bias.uniform_(-bound, bound);
-}
-
-Tensor functional::linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
-  return wick::linear(input, weight, bias);
-}
-
-LinearImpl::LinearImpl(int64_t in_features, int64_t out_features)
-    : LinearImpl(LinearOptions(in_features, out_features)) {}
 
 LinearImpl::LinearImpl(const LinearOptions& given) : options(given) { LinearImpl::reset(); }
 
@@ -31,7 +14,19 @@ void LinearImpl::reset() {
   reset_parameters();
 }
 
-void LinearImpl::reset_parameters() { draw_by_fan_in(weight, bias); }
+void LinearImpl::reset_parameters() {
+  for (const Tensor& tensor : {weight, bias}) wick::nn::draw_by_fan_in(tensor, weight.sizes());
+}
+
+Tensor LinearImpl::forward(const Tensor& input) {
+  auto* other = static_cast<wick::nn::Layer*>(stand_in());
+  return other != nullptr ? other->forward(input) : wick::linear(input, weight, bias);
+}
+
+// A subclass may have a forward() of its own.
+std::shared_ptr<wick::nn::Module> LinearImpl::native_layer() const {
+  return typeid(*this) == typeid(LinearImpl) ? make_native<wick::nn::Linear>(weight, bias, bias) : nullptr;
+}
 
 WICK_TORCH_PRINTS(Linear, "in_features=", options.in_features(), ", out_features=", options.out_features(),
                   ", bias=", options.bias())

@@ -87,6 +87,23 @@ class Loading {
   std::vector<std::string> unread_;
 };
 
+void read_tree(const wick::nn::detail::Registered& own, InputArchive& archive) {
+  for (const auto* kind : {&own.parameters, &own.buffers}) {
+    for (const auto& [name, tensor] : *kind) {
+      if (tensor.defined()) Loading::current->read(archive, name, tensor, kind == &own.parameters);
+    }
+  }
+  for (const auto& child : own.children) {
+    auto* module = dynamic_cast<Module*>(child->module.get());  // null for one of wick's own
+    if (module != nullptr && !module->is_serializable()) continue;
+    InputArchive nested;
+    archive.read(child->name, nested);
+    nested.expect_one_value();
+    module != nullptr ? module->load(nested) : read_tree(child->module->registered(), nested);
+    Loading::current->note_unread(nested);
+  }
+}
+
 }  // namespace
 
 void Module::load(InputArchive& archive) {
@@ -95,21 +112,7 @@ void Module::load(InputArchive& archive) {
 }
 
 void Module::load_tree(Module& module, InputArchive& archive) {
-  Loading::run(module, archive, [](Module& self, InputArchive& own) {
-    for (const auto* kind : {&self.parameters_, &self.buffers_}) {
-      for (const auto& item : *kind) {
-        if (item->defined()) Loading::current->read(own, item.key(), *item, kind == &self.parameters_);
-      }
-    }
-    for (const auto& child : self.children_) {
-      if (!child.value()->is_serializable()) continue;
-      InputArchive nested;
-      own.read(child.key(), nested);
-      nested.expect_one_value();
-      child.value()->load(nested);
-      Loading::current->note_unread(nested);
-    }
-  });
+  Loading::run(module, archive, [](Module& self, InputArchive& own) { read_tree(self.registered(), own); });
 }
 
 InputArchive& operator>>(InputArchive& archive, const std::shared_ptr<Module>& module) {

@@ -8,7 +8,6 @@
 
 #include "runtime/fail.h"
 #include "wick/modes.h"
-#include "wick/optim/optimizer.h"
 
 namespace torch {
 

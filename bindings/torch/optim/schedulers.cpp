@@ -1,26 +1,31 @@
 // The schedules, which change the learning rates in an optimizer's groups.
-#include <algorithm>
-#include <cmath>
-
 #include "runtime/fail.h"
 #include "torch/optim.h"
 
 namespace torch::optim {
+namespace {
 
 using wick::fail;
 
-std::vector<double> LRScheduler::get_current_lrs() const {
+std::vector<double> rates_of(const Optimizer& optimizer) {
   std::vector<double> rates;
-  for (const OptimizerParamGroup& group : optimizer_->param_groups()) rates.push_back(group.options().get_lr());
+  for (const OptimizerParamGroup& group : optimizer.param_groups()) rates.push_back(group.options().get_lr());
   return rates;
 }
 
-void LRScheduler::step() {
-  const std::vector<double> rates = get_lrs();
-  std::vector<OptimizerParamGroup>& groups = optimizer_->param_groups();
+void set_rates(Optimizer& optimizer, const std::vector<double>& rates) {
+  std::vector<OptimizerParamGroup>& groups = optimizer.param_groups();
   if (rates.size() != groups.size())
     fail("LRScheduler", "there are ", rates.size(), " rates for ", groups.size(), " groups");
   for (size_t i = 0; i < groups.size(); ++i) groups[i].options().set_lr(rates[i]);
+}
+
+}  // namespace
+
+std::vector<double> LRScheduler::get_current_lrs() const { return rates_of(*optimizer_); }
+
+void LRScheduler::step() {
+  set_rates(*optimizer_, get_lrs());
   ++step_count_;
 }
 
@@ -38,41 +43,19 @@ std::vector<double> StepLR::get_lrs() {
 ReduceLROnPlateauScheduler::ReduceLROnPlateauScheduler(Optimizer& optimizer, SchedulerMode mode, strict::Double factor,
                                                        strict::Int patience, strict::Double threshold,
                                                        ThresholdMode threshold_mode, strict::Int cooldown,
-                                                       std::vector<float> min_lr, strict::Double eps,
+                                                       const std::vector<float>& min_lr, strict::Double eps,
                                                        strict::Bool /*verbose*/)
-    : optimizer_(&optimizer),
-      sign_(mode == min ? 1 : -1),
-      factor_(static_cast<float>(factor)),
-      patience_(patience),
-      threshold_(threshold),
-      threshold_mode_(threshold_mode),
-      cooldown_(cooldown),
-      min_lr_(std::move(min_lr)),
-      eps_(eps),
-      best_(sign_ * HUGE_VAL) {
-  if (!(factor_ < 1)) fail("ReduceLROnPlateauScheduler", "the factor must be below 1, but is ", factor_);
-  const size_t groups = optimizer.param_groups().size();
-  if (!min_lr_.empty() && min_lr_.size() != groups) {
-    fail("ReduceLROnPlateauScheduler", "min_lr has ", min_lr_.size(), " rates for ", groups, " groups");
-  }
-}
+    : ReduceLROnPlateau(nullptr, optimizer.param_groups().size(),
+                        {mode == min ? "min" : "max",
+                         static_cast<float>(factor),
+                         patience,
+                         threshold,
+                         threshold_mode == rel ? "rel" : "abs",
+                         cooldown,
+                         {min_lr.begin(), min_lr.end()},
+                         eps}),
+      groups_(&optimizer) {}
 
-void ReduceLROnPlateauScheduler::step(float metric) {
-  const double needed = threshold_mode_ == rel ? best_ * (1 - sign_ * threshold_) : best_ - sign_ * threshold_;
-  const bool better = sign_ * metric < sign_ * needed;
-  if (better) best_ = metric;
-  bad_steps_ = better || cooling_ > 0 ? 0 : bad_steps_ + 1;
-  if (cooling_ > 0) --cooling_;
-  if (bad_steps_ <= patience_) return;
-
-  std::vector<OptimizerParamGroup>& groups = optimizer_->param_groups();
-  for (size_t i = 0; i < groups.size(); ++i) {
-    const double rate = groups[i].options().get_lr();
-    const double lower = std::max<double>(rate * factor_, i < min_lr_.size() ? min_lr_[i] : 0);
-    if (rate - lower > eps_) groups[i].options().set_lr(lower);
-  }
-  bad_steps_ = 0;
-  cooling_ = cooldown_;
-}
+void ReduceLROnPlateauScheduler::step(float metric) { set_rates(*groups_, next_rates(metric, rates_of(*groups_))); }
 
 }  // namespace torch::optim

@@ -1,6 +1,7 @@
 // The module tree: parameters, buffers and children under PyTorch's dotted names.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -20,6 +21,15 @@ struct Child {
   std::string name;
   std::shared_ptr<Module> module;
   bool (*fits)(const Module&) = nullptr;  ///< Whether a module has the type that the slot calls.
+  std::shared_ptr<Module> direct{};       ///< What the parent calls if it has no Slot, as in a binding's modules.
+};
+
+using Entries = std::vector<std::pair<std::string, Tensor>>;
+
+/// What one module holds itself, in the order of registration.
+struct Registered {
+  Entries parameters, buffers;
+  std::vector<std::shared_ptr<Child>> children;
 };
 
 /// What Module::add() returns: a new child that is about to become a Slot.
@@ -32,6 +42,7 @@ struct Added {
 struct End {
   char byte = 0;  ///< An empty base would have no place of its own.
 };
+struct Extent;
 }  // namespace detail
 
 /// A parent's typed handle to a child. Calls through it follow replace_submodule(), which accepts any `Type`.
@@ -107,18 +118,23 @@ class Module : private virtual detail::End {
   IncompatibleKeys load_state_dict(const NamedTensors& state, bool strict = true);
 
   /// Switches dropout and the like, here and below.
-  void train(bool on = true);
+  virtual void train(bool on = true);
   /// train(false). Gradients are still recorded: NoGradGuard stops that.
   void eval() { train(false); }
   /// True for a new module. False on a thread that is inside a model's generate(), predict() or evaluate().
   bool is_training() const;
 
-  /// Drops the gradients of all parameters.
-  void zero_grad();
+  /// Drops the gradients of all parameters, or fills them with zeros.
+  virtual void zero_grad(bool set_to_none = true);
   /// Freezes or unfreezes all parameters.
   void requires_grad_(bool requires_grad = true);
   /// Moves all state to a device, or converts the floating-point state to a dtype. Ties and handles stay valid.
   void to(const TensorOptions& options);
+
+  /// For bindings: what this module holds, without what lies below it.
+  const detail::Registered& registered() const { return registered_; }
+  /// For a binding's layer: one of wick's own that computes the same from the same tensors. Otherwise null.
+  virtual std::shared_ptr<Module> native_layer() const { return nullptr; }
 
  protected:
   /// Registers a child. Keep the result in a Slot and call the child through it.
@@ -137,21 +153,24 @@ class Module : private virtual detail::End {
   /// Registers a tensor to save but not to train, and returns it.
   Tensor register_buffer(const std::string& name, const Tensor& tensor);
 
- private:
-  using Entries = std::vector<std::pair<std::string, Tensor>>;
-
-  std::shared_ptr<detail::Child> add_child(const std::string& name, std::shared_ptr<Module> module);
+  /// For bindings. collect() lists a tensor under each of its names. move_tree() is to(), but leaves out the children
+  /// that `moves` has seen to. defer_to() says whether this module will pass its calls on to what takes its place.
+  /// @{
   void check_new_name(const std::string& name) const;
-  std::pair<const Module*, detail::Child*> find_child(const char* where, const std::string& path) const;
-  void collect(Entries Module::*kind, const std::string& prefix, Entries& entries) const;
-  Entries all_state() const;
-  std::vector<Module*> plain_members() const;
-  void check_plain_members(const Module& root) const;
-
-  Entries parameters_;
-  Entries buffers_;
-  std::vector<std::shared_ptr<detail::Child>> children_;
+  void check_child(const std::string& name, const Module* module) const;
+  void collect(detail::Entries detail::Registered::*kind, const std::string& prefix, detail::Entries& entries) const;
+  void move_tree(const TensorOptions& options, const std::function<bool(Module& child)>& moves);
+  virtual bool defer_to(const std::shared_ptr<detail::Child>& /*place*/, const Module& /*successor*/) { return false; }
+  detail::Registered registered_;
   bool training_ = true;
+  /// @}
+
+ private:
+  std::shared_ptr<detail::Child> add_child(const std::string& name, std::shared_ptr<Module> module);
+  std::pair<const Module*, std::shared_ptr<detail::Child>> find_child(const char* where, const std::string& path) const;
+  detail::Entries all_state() const;
+  detail::Extent extent() const;
+  void check_plain_members() const;
 };
 
 /// Children of one type, named "0", "1", ...

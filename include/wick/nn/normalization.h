@@ -84,6 +84,14 @@ struct BatchNormOptions {
   bool average_first = false;
 };
 
+namespace detail {
+/// Reading num_batches_tracked waits for a GPU, so it is read again only after someone else has changed it.
+struct BatchCount {
+  int64_t batches = 0;
+  std::optional<uint64_t> version;
+};
+}  // namespace detail
+
 /// What BatchNorm1d and BatchNorm2d share.
 class BatchNorm : public Layer {
  public:
@@ -104,9 +112,7 @@ class BatchNorm : public Layer {
  private:
   int dims_;
   BatchNormOptions options_;
-  // Reading num_batches_tracked waits for a GPU, so it is read again only after someone else has changed it.
-  int64_t batches_ = 0;
-  std::optional<uint64_t> version_of_batches_;
+  detail::BatchCount count_;
 };
 
 /// batch_norm() of [N, C] or [N, C, L].

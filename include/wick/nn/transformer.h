@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,6 +16,10 @@
 #include "wick/nn/normalization.h"
 
 namespace wick::nn {
+
+namespace detail {
+struct AttentionCall;
+}  // namespace detail
 
 /// The keys and values that one attention layer keeps between the steps of decoding. Use it with gradients off.
 /// A copy goes on independently of the original. After a call that threw, a cache may hold part of that step.
@@ -40,7 +46,7 @@ class KeyValueCache {
   void select(const Tensor& indices);
 
  private:
-  friend class MultiheadAttention;
+  friend struct detail::AttentionCall;
   void append(const Tensor& keys, const Tensor& values, int64_t token_dim);
 
   Mode mode_;
@@ -65,22 +71,39 @@ struct AttentionContext {
 
 /// The options of MultiheadAttention.
 struct MultiheadAttentionOptions {
-  double dropout = 0;        ///< Of the attention weights.
-  bool bias = true;          ///< Whether the projections have biases.
-  bool batch_first = false;  ///< Whether a batch is [batch, tokens, width].
+  double dropout = 0;             ///< Of the attention weights.
+  bool bias = true;               ///< Whether the projections have biases.
+  bool batch_first = false;       ///< Whether a batch is [batch, tokens, width].
+  std::optional<int64_t> kdim{};  ///< The width of the keys, if it is not that of the queries.
+  std::optional<int64_t> vdim{};  ///< The same for the values.
+  bool add_bias_kv = false;       ///< Whether a learned key and value follow the given ones.
+  bool add_zero_attn = false;     ///< Whether a key and a value of zeros do.
 };
 
-/// Attention with learned projections before and after. Its weights exist only if AttentionContext asks for them.
+/// The parameters of attention before its output projection.
+struct AttentionWeights {
+  /// One packed weight, or three if the inputs differ in width. Those that the options do not call for are undefined.
+  Tensor in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, bias_k, bias_v;
+};
+
+/// Attention with learned projections before and after. Its weights exist only if they are asked for.
 class MultiheadAttention : public Module {
  public:
   /// `num_heads` must divide the width `embed_dim`.
   MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options = {});
+  /// Uses these very tensors and this output projection. Nothing is frozen or unfrozen.
+  MultiheadAttention(const AttentionWeights& shared, std::shared_ptr<Layer> projection, int64_t num_heads,
+                     const MultiheadAttentionOptions& options);
 
   /// Inputs that are the same tensor are projected by one product. The epilogue follows the output projection.
   virtual Tensor forward(const Tensor& query, const Tensor& key, const Tensor& value,
                          const AttentionContext& context = {}, const Epilogue& epilogue = {});
+  /// The result and the attention weights [batch, heads, queries, keys], after dropout and with a gradient. It is
+  /// slower.
+  std::pair<Tensor, Tensor> forward_with_weights(const Tensor& query, const Tensor& key, const Tensor& value,
+                                                 const AttentionContext& context = {});
 
-  const Tensor in_proj_weight;  ///< [3 * embed_dim, embed_dim]: for queries, keys and values
+  const Tensor in_proj_weight;  ///< [3 * embed_dim, embed_dim] for queries, keys and values, unless their widths differ
   const Tensor in_proj_bias;    ///< [3 * embed_dim], or undefined
   const Slot<Layer> out_proj;   ///< The Linear that mixes the heads' results.
 
@@ -91,9 +114,9 @@ class MultiheadAttention : public Module {
   virtual std::vector<Tensor> project(const std::vector<Tensor>& inputs);
 
  private:
-  Tensor split_heads(const Tensor& x, bool packed) const;
-  Tensor join_heads(const Tensor& x, const Tensor& query, bool packed) const;
+  detail::AttentionCall call(bool need_weights);
 
+  AttentionWeights weights_;
   int64_t heads_;
   MultiheadAttentionOptions options_;
 };

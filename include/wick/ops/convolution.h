@@ -19,5 +19,13 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {}
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {}, const Shape& stride = 1,
                         const Shape& padding = 0, const Shape& output_padding = 0, int64_t groups = 1,
                         const Shape& dilation = 1);
+/// The same for conv1d().
+Tensor conv_transpose1d(const Tensor& input, const Tensor& weight, const Tensor& bias = {}, const Shape& stride = 1,
+                        const Shape& padding = 0, const Shape& output_padding = 0, int64_t groups = 1,
+                        const Shape& dilation = 1);
 
 }  // namespace wick
+
+// clang-format off
+#define WICK_CONVOLUTION_OPS(X, OWN) X(conv1d) X(conv2d) X(conv_transpose2d) X(conv_transpose1d)
+// clang-format on

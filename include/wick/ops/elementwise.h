@@ -37,7 +37,7 @@ Tensor erf(const Tensor& input);
 Tensor pow(const Tensor& input, Scalar exponent);
 /// pow(input, 2).
 Tensor square(const Tensor& input);
-/// The values moved into [min, max]. At least one bound must be given.
+/// The values moved into [min, max]. At least one bound must be given. There is no gradient at a bound.
 Tensor clamp(const Tensor& input, std::optional<Scalar> min, std::optional<Scalar> max = {});
 
 /// Tests and logic, which give bool tensors. Anything but zero counts as true.
@@ -79,7 +79,9 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value);
 
 /// Whether the shapes and all values are the same.
 bool equal(const Tensor& a, const Tensor& b);
-/// Whether |a - b| <= atol + rtol * |b| everywhere. NaN is close to nothing.
+/// Where |a - b| <= atol + rtol * |b|. NaN is close to nothing.
+Tensor isclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
+/// Whether that holds everywhere.
 bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
 
 /// Operators for the functions above. Those that compare give tensors too: equal() gives a bool.
@@ -98,3 +100,10 @@ inline Tensor operator>=(const Operand& a, const Operand& b) { return ge(a, b); 
 /// @}
 
 }  // namespace wick
+
+// clang-format off
+#define WICK_ELEMENTWISE_OPS(X, OWN) X(neg) X(abs) X(sign) X(floor) X(ceil) X(round) X(exp) X(expm1) X(log) X(log1p) \
+  X(sqrt) X(rsqrt) X(reciprocal) X(sin) X(cos) X(tanh) X(sigmoid) X(erf) X(pow) X(square) X(clamp) X(isnan) X(isinf) \
+  X(isfinite) X(logical_not) X(logical_and) X(logical_or) X(add) X(sub) X(mul) X(div) X(maximum) X(minimum) X(eq) \
+  X(ne) X(lt) X(le) X(gt) X(ge) X(where) X(masked_fill) X(equal) X(isclose) X(allclose)
+// clang-format on

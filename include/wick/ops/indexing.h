@@ -1,4 +1,4 @@
-// Ops that pick, place and rearrange elements. All give new tensors.
+// Ops that pick, place and rearrange elements. All but embedding_renorm_() give new tensors.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +17,8 @@ Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index);
 /// The rows of `weight` that `indices` lists. Row `padding_idx` gets no gradient; -1 means none.
 Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx = -1);
+/// Shrinks those of the listed rows whose norm is above `max_norm` to that norm, in place and outside the graph.
+Tensor embedding_renorm_(const Tensor& weight, const Tensor& indices, double max_norm, double norm_type);
 /// `input` with slice i of `source` added to slice index[i].
 Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source);
 /// The same, but put in its place. Of several in one place, the last stays.
@@ -49,3 +51,10 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& counts, std::string_
            Scalar value = 0);
 
 }  // namespace wick
+
+// clang-format off
+#define WICK_INDEXING_OPS(X, OWN) X(cat) X(stack) X(index_select) X(embedding) X(embedding_renorm_) X(index_add) \
+  X(index_copy) X(gather) X(scatter, const Tensor&, int64_t, const Tensor&, const Tensor&) \
+  X(scatter, const Tensor&, int64_t, const Tensor&, Scalar) X(scatter_add) X(nonzero) X(masked_select) X(one_hot) \
+  X(tril) X(triu) X(flip) X(pad)
+// clang-format on

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "wick/tensor.h"
 
@@ -9,6 +11,8 @@ namespace wick {
 
 /// The matrix product. Vectors and leading batch dimensions work as in PyTorch.
 Tensor matmul(const Tensor& a, const Tensor& b);
+/// An Einstein sum such as "bij,bjk->bik". Letters alone: no ellipsis, and none twice in one operand.
+Tensor einsum(std::string equation, const std::vector<Tensor>& operands);
 
 /// The activations that an Epilogue can apply.
 enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu };
@@ -26,3 +30,7 @@ Tensor apply_epilogue(const Tensor& input, const Epilogue& epilogue);
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {}, const Epilogue& epilogue = {});
 
 }  // namespace wick
+
+// clang-format off
+#define WICK_LINEAR_OPS(X, OWN) X(matmul) X(einsum) OWN(apply_epilogue) X(linear)
+// clang-format on

@@ -1,4 +1,4 @@
-// Loss functions. Under autocast they give float32.
+// Losses and distances. Under autocast they give float32.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +19,10 @@ struct CrossEntropyOptions {
 };
 
 /// The loss of `logits` [C], [N, C] or [N, C, ...] against integer class `targets` [], [N] or [N, ...].
-/// The mean over no counted target is NaN, as in PyTorch, and its gradients are zero.
+/// The mean over no counted target is NaN, as in PyTorch, and its gradients are zero. Floating-point targets in the
+/// shape of the logits are the probabilities of the classes.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options = {});
-/// The same from log-probabilities.
+/// The same from log-probabilities, for integer targets.
 Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const CrossEntropyOptions& options = {});
 
 /// (input - target)^2. In this and the following, the two must have the same shape.
@@ -44,4 +45,29 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Ten
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight = {},
                                         const Tensor& pos_weight = {}, Reduction reduction = Reduction::kMean);
 
+/// The cosine of the angle between the vectors along `dim`. The two are broadcast, and a length counts as at least eps.
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim = 1, double eps = 1e-8);
+/// The p-norm of a - b + eps along the last dimension.
+Tensor pairwise_distance(const Tensor& a, const Tensor& b, strict::Double p = 2, strict::Double eps = 1e-6,
+                         strict::Bool keepdim = false);
+
+/// The options of triplet_margin_loss().
+struct TripletMarginOptions {
+  double margin = 1;                       ///< By how much the negative should be further away than the positive.
+  double p = 2;                            ///< As in pairwise_distance().
+  double eps = 1e-6;                       ///< Likewise.
+  bool swap = false;                       ///< Whether the negative's distance from the positive counts, if it is less.
+  Reduction reduction = Reduction::kMean;  ///< kNone gives a loss for each triplet.
+};
+
+/// max(distance(anchor, positive) - distance(anchor, negative) + margin, 0).
+Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                           const TripletMarginOptions& options = {});
+
 }  // namespace wick
+
+// clang-format off
+#define WICK_LOSS_OPS(X, OWN) OWN(cross_entropy) X(nll_loss) X(mse_loss) X(l1_loss) X(huber_loss) X(smooth_l1_loss) \
+  X(kl_div) X(binary_cross_entropy) X(binary_cross_entropy_with_logits) X(cosine_similarity) X(pairwise_distance) \
+  OWN(triplet_margin_loss)
+// clang-format on

@@ -24,5 +24,24 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight 
 Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
                   const Tensor& running_var, strict::Bool training, strict::Double momentum = 0.1,
                   strict::Double eps = 1e-5, const Epilogue& epilogue = {});
+/// The same within each sample. With `use_input_stats`, the running statistics move towards the samples' average.
+Tensor instance_norm(const Tensor& input, const Tensor& weight = {}, const Tensor& bias = {},
+                     const Tensor& running_mean = {}, const Tensor& running_var = {},
+                     strict::Bool use_input_stats = true, strict::Double momentum = 0.1, strict::Double eps = 1e-5);
+
+/// The options of normalize().
+struct NormalizeOptions {
+  double p = 2;        ///< The order of the norm.
+  int64_t dim = 1;     ///< The dimension that holds the vectors.
+  double eps = 1e-12;  ///< The least divisor.
+};
+
+/// Divides vectors by their norm. The options have no default, so that a program's own normalize(x) stays its own.
+Tensor normalize(const Tensor& input, const NormalizeOptions& options);
 
 }  // namespace wick
+
+// clang-format off
+#define WICK_NORMALIZATION_OPS(X, OWN) X(layer_norm) X(rms_norm) X(group_norm) OWN(batch_norm) OWN(instance_norm) \
+  OWN(normalize)
+// clang-format on

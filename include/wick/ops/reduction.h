@@ -48,3 +48,8 @@ std::tuple<Tensor, Tensor> sort(const Tensor& input, strict::Int dim = -1, stric
 std::tuple<Tensor, Tensor> topk(const Tensor& input, strict::Int k, strict::Int dim = -1, strict::Bool largest = true);
 
 }  // namespace wick
+
+// clang-format off
+#define WICK_REDUCTION_OPS(X, OWN) X(sum) X(mean) X(amax) X(argmax) X(amin) X(argmin) X(max) X(min) X(prod) X(all) \
+  X(any) X(var) X(std) X(norm) X(logsumexp) X(cumsum) X(argsort) X(sort) X(topk)
+// clang-format on

@@ -29,6 +29,7 @@ Tensor avg_pool2d(const Tensor& input, const Shape& kernel_size, const Shape& st
 /// @{
 Tensor adaptive_avg_pool1d(const Tensor& input, const Shape& output_size);
 Tensor adaptive_avg_pool2d(const Tensor& input, const Shape& output_size);
+Tensor adaptive_max_pool1d(const Tensor& input, const Shape& output_size);
 Tensor adaptive_max_pool2d(const Tensor& input, const Shape& output_size);
 /// @}
 
@@ -55,5 +56,13 @@ struct InterpolateOptions {
 
 /// Resizes the spatial dimensions of [N, C, ...].
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
+/// Trades channels for pixels: [..., C r r, H, W] as [..., C, H r, W r], for the factor r.
+Tensor pixel_shuffle(const Tensor& input, int64_t upscale_factor);
 
 }  // namespace wick
+
+// clang-format off
+#define WICK_SPATIAL_OPS(X, OWN) X(max_pool1d) X(max_pool2d) X(avg_pool1d) X(avg_pool2d) X(adaptive_avg_pool1d) \
+  X(adaptive_avg_pool2d) OWN(adaptive_max_pool1d) OWN(adaptive_max_pool2d) OWN(unfold) OWN(fold) OWN(interpolate) \
+  X(pixel_shuffle)
+// clang-format on

@@ -1,4 +1,4 @@
-// SGD, Adam and AdamW, with PyTorch's names, defaults and update rules.
+// SGD, Adam, AdamW, RMSprop and Adagrad, with PyTorch's names, defaults and update rules.
 #pragma once
 
 #include <cstddef>
@@ -143,6 +143,55 @@ class AdamW : public Optimizer {
  private:
   std::vector<std::string> buffer_names(const Options& options) const override;
   void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override;
+};
+
+/// The options of RMSprop.
+struct RMSpropOptions {
+  double lr = 1e-2;         ///< The learning rate.
+  double alpha = 0.99;      ///< The decay of the mean of the gradient's squares.
+  double eps = 1e-8;        ///< Added to its root.
+  double weight_decay = 0;  ///< Added to the gradient, as an L2 penalty.
+  double momentum = 0;      ///< The share of the velocity that a step keeps.
+  bool centered = false;    ///< Whether to divide by the gradient's standard deviation instead.
+};
+
+/// Divides the gradient by the root of a running mean of its squares.
+class RMSprop : public Optimizer {
+ public:
+  /// The parameters become group 0. Throws if there are none, or if an option is out of range.
+  explicit RMSprop(const std::vector<Tensor>& parameters, const RMSpropOptions& options = {});
+  /// Adds further parameters with options of their own.
+  void add_param_group(const std::vector<Tensor>& parameters, const RMSpropOptions& options);
+
+ private:
+  std::vector<std::string> buffer_names(const Options& options) const override;
+  int scratch_count() const override { return 2; }
+  void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override;
+};
+
+/// The options of Adagrad.
+struct AdagradOptions {
+  double lr = 1e-2;                      ///< The learning rate.
+  double lr_decay = 0;                   ///< After n steps, the rate is lr / (1 + n lr_decay).
+  double weight_decay = 0;               ///< Added to the gradient, as an L2 penalty.
+  double initial_accumulator_value = 0;  ///< What the sums of squares start from.
+  double eps = 1e-10;                    ///< Added to their roots.
+};
+
+/// Divides the gradient by the root of the sum of its squares so far (Duchi et al., 2011).
+class Adagrad : public Optimizer {
+ public:
+  /// The parameters become group 0. Throws if there are none, or if an option is out of range.
+  explicit Adagrad(const std::vector<Tensor>& parameters, const AdagradOptions& options = {});
+  /// Adds further parameters with options of their own.
+  void add_param_group(const std::vector<Tensor>& parameters, const AdagradOptions& options);
+
+ private:
+  std::vector<std::string> buffer_names(const Options& options) const override;
+  int scratch_count() const override { return 2; }
+  void update(const Tensor& parameter, const Tensor& gradient, const State& state, const Options& options) override;
+
+  std::string first_sum_ = "initial_accumulator_value";  // too long to become a string without allocating
 };
 
 }  // namespace wick::optim

@@ -16,6 +16,10 @@ Parameters<Class, Types...> parameters_of(Result (Class::*)(Types...));
 template <class Result, class Class, class... Types>
 Parameters<Class, Types...> parameters_of(Result (Class::*)(Types...) const);
 
+// The same for the one overload whose parameters start with these.
+template <class... Types, class Result>
+Parameters<Types...> parameters_of_overload(Result (*)(Types...));
+
 template <class Call, class... Done>
 Value finish(Done&... done) {
   if constexpr (!requires { Call()(done...); }) {
@@ -64,6 +68,8 @@ void bind(const char* name, Call call) {
 #define CALL_METHOD(name) [](auto& self, auto&... a) RETURNS(self.name(a...))
 
 #define FUNCTION(name) bind<decltype(parameters_of(&wick::name))>(#name, CALL_FUNCTION(name))
+// For an entry of WICK_OPS.
+#define LISTED(name, ...) bind<decltype(parameters_of_overload<__VA_ARGS__>(&wick::name))>(#name, CALL_FUNCTION(name));
 #define METHOD(Class, name) bind<decltype(parameters_of(&Class::name))>(#Class "." #name, CALL_METHOD(name))
 // An overload is chosen by the types of its parameters.
 #define FUNCTION_OF(name, ...) bind<Parameters<__VA_ARGS__>>(#name, CALL_FUNCTION(name))

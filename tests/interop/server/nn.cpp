@@ -21,7 +21,9 @@ READ_OPTIONS(BatchNormOptions, eps, momentum, affine, track_running_stats, avera
 READ_OPTIONS(MaxPoolOptions, stride, padding, dilation, ceil_mode)
 READ_OPTIONS(AvgPoolOptions, stride, padding, ceil_mode, count_include_pad)
 READ_OPTIONS(AttentionContext, attn_mask, key_padding_mask, is_causal, queries, keys, cache, weights)
-READ_OPTIONS(MultiheadAttentionOptions, dropout, bias, batch_first)
+READ_OPTIONS(MultiheadAttentionOptions, dropout, bias, batch_first, kdim, vdim, add_bias_kv, add_zero_attn)
+READ_OPTIONS(RecurrentOptions, num_layers, nonlinearity, bias, batch_first, dropout, bidirectional, proj_size)
+READ_OPTIONS(RecurrentState, h, c)
 READ_OPTIONS(TransformerLayerOptions, dim_feedforward, dropout, activation, layer_norm_eps, batch_first, norm_first,
              bias)
 READ_OPTIONS(TransformerOptions, num_layers, layer, final_norm)
@@ -89,6 +91,19 @@ void define_transformers() {
   EACH(PLAIN, EncoderCache, DecoderCache);
 }
 
+// Their results come as a list: the output if there is one, h, and c or None.
+#define RECURRENT(Class)                                                                            \
+  CLASS(Class, int64_t, int64_t, RecurrentOptions);                                                 \
+  CLASS(Class##Cell, int64_t, int64_t, RecurrentOptions);                                           \
+  bind(#Class ".forward", [](Class& self, const Tensor& x, const RecurrentState& state) {           \
+    const auto [y, last] = self.forward(x, state);                                                  \
+    return std::vector{y, last.h, last.c};                                                          \
+  });                                                                                               \
+  bind(#Class "Cell.forward", [](Class##Cell& self, const Tensor& x, const RecurrentState& state) { \
+    const RecurrentState next = self.forward(x, state);                                             \
+    return std::vector{next.h, next.c};                                                             \
+  })
+
 }  // namespace
 
 void define_nn() {
@@ -109,6 +124,7 @@ void define_nn() {
   define_layers();
   define_image_layers();
   define_transformers();
+  EACH(RECURRENT, RNN, LSTM, GRU);
   EACH(FUNCTION, nn::init::calculate_gain, nn::init::constant_, nn::init::zeros_, nn::init::ones_, nn::init::eye_,
        nn::init::dirac_, nn::init::uniform_, nn::init::normal_, nn::init::trunc_normal_, nn::init::xavier_uniform_,
        nn::init::xavier_normal_, nn::init::kaiming_uniform_, nn::init::kaiming_normal_, nn::init::orthogonal_,

@@ -7,7 +7,9 @@ namespace wick::interop {
 READ_ENUM(Reduction, "none, mean, sum")
 READ_ENUM(Causal, "none, top_left, bottom_right")
 READ_OPTIONS(CrossEntropyOptions, ignore_index, reduction, label_smoothing, weight)
-READ_OPTIONS(AttentionOptions, mask, dropout, causal, scale)
+READ_OPTIONS(TripletMarginOptions, margin, p, eps, swap, reduction)
+READ_OPTIONS(NormalizeOptions, p, dim, eps)
+READ_OPTIONS(AttentionOptions, mask, dropout, causal, scale, window)
 
 namespace {
 
@@ -68,26 +70,11 @@ void define_autograd() {
 #define OPERATOR(symbol) bind("operator" #symbol, [](const Operand& a, const Operand& b) { return a symbol b; })
 
 void define_ops() {
-  EACH(FUNCTION, neg, abs, sign, floor, ceil, round, exp, expm1, log, log1p, sqrt, rsqrt, reciprocal, sin, cos, tanh,
-       sigmoid, erf, pow, square, clamp, isnan, isinf, isfinite, logical_not, logical_and, logical_or);
-  EACH(FUNCTION, add, sub, mul, div, maximum, minimum, eq, ne, lt, le, gt, ge, where, masked_fill, equal, allclose);
+  WICK_OPS(LISTED, LISTED)
   EACH(OPERATOR, +, -, *, /, ==, !=, <, <=, >, >=);
   bind("operator-", [](const Tensor& x) { return -x; });
-  EACH(FUNCTION, relu, silu, gelu, leaky_relu, elu, selu, softplus, log_sigmoid, mish, hardtanh, relu6, hardsigmoid,
-       hardswish, glu, softmax, log_softmax, dropout, dropout2d);
-  EACH(FUNCTION, sum, mean, amax, argmax, amin, argmin, max, min, prod, all, any, var, std, norm, logsumexp, cumsum,
-       argsort, sort, topk);
-  EACH(FUNCTION, cat, stack, index_select, embedding, index_add, index_copy, gather, scatter_add, nonzero,
-       masked_select, one_hot, tril, triu, flip, pad);
-  FUNCTION_OF(scatter, Tensor, int64_t, Tensor, Tensor);
-  FUNCTION_OF(scatter, Tensor, int64_t, Tensor, Scalar);
-  EACH(FUNCTION, cross_entropy, nll_loss, mse_loss, l1_loss, huber_loss, smooth_l1_loss, kl_div, binary_cross_entropy,
-       binary_cross_entropy_with_logits);
-  EACH(FUNCTION, matmul, apply_epilogue, linear, attention, packed_attention, scaled_dot_product_attention);
+  EACH(FUNCTION, attention, packed_attention, scaled_dot_product_attention);
   CLASS(Packing, std::vector<int64_t>);
-  EACH(FUNCTION, layer_norm, rms_norm, group_norm, batch_norm, conv1d, conv2d, conv_transpose2d);
-  EACH(FUNCTION, max_pool1d, max_pool2d, avg_pool1d, avg_pool2d, adaptive_avg_pool1d, adaptive_avg_pool2d,
-       adaptive_max_pool2d, unfold, fold, interpolate);
   define_factories();
   define_autograd();
 }

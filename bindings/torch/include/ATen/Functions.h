@@ -14,6 +14,14 @@
 
 namespace at {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a name cannot stand in parentheses
+#define WICK_TORCH_USE(name, ...) using wick::name;
+#define WICK_TORCH_OMIT(...)
+/// The ops of wick's list that LibTorch has too.
+WICK_OPS(WICK_TORCH_USE, WICK_TORCH_OMIT)
+#undef WICK_TORCH_USE
+#undef WICK_TORCH_OMIT
+
 /// Factories.
 using wick::arange, wick::empty, wick::empty_like, wick::eye, wick::from_blob, wick::full, wick::full_like,
     wick::linspace, wick::ones, wick::ones_like, wick::rand, wick::rand_like, wick::randint, wick::randn,
@@ -36,9 +44,6 @@ inline Tensor scalar_tensor(Scalar value, const TensorOptions& options = {}) {
 }
 
 /// Views and copies.
-using wick::cat, wick::embedding, wick::flip, wick::gather, wick::index_add, wick::index_copy, wick::index_select,
-    wick::masked_fill, wick::masked_select, wick::nonzero, wick::one_hot, wick::pad, wick::scatter, wick::scatter_add,
-    wick::stack, wick::tril, wick::triu;
 inline int64_t numel(const Tensor& input) { return input.numel(); }
 inline Tensor clone(const Tensor& input) { return input.clone(); }
 inline Tensor detach(const Tensor& input) { return input.detach(); }
@@ -92,11 +97,6 @@ inline Tensor constant_pad_nd(const Tensor& input, const std::vector<int64_t>& c
 }
 
 /// Element by element.
-using wick::abs, wick::add, wick::allclose, wick::ceil, wick::clamp, wick::cos, wick::div, wick::eq, wick::equal,
-    wick::erf, wick::exp, wick::expm1, wick::floor, wick::ge, wick::gt, wick::isfinite, wick::isinf, wick::isnan,
-    wick::le, wick::log, wick::log1p, wick::logical_and, wick::logical_not, wick::logical_or, wick::lt, wick::maximum,
-    wick::minimum, wick::mul, wick::ne, wick::neg, wick::pow, wick::reciprocal, wick::round, wick::rsqrt, wick::sigmoid,
-    wick::sign, wick::sin, wick::sqrt, wick::square, wick::sub, wick::tanh, wick::where;
 inline Tensor trunc(const Tensor& input) { return input.trunc(); }
 inline Tensor tan(const Tensor& input) { return input.tan(); }
 inline Tensor log2(const Tensor& input) { return input.log2(); }
@@ -121,14 +121,10 @@ inline Tensor addcdiv(const Tensor& input, const Tensor& a, const Tensor& b, Sca
   return input.addcdiv(a, b, value);
 }
 Tensor pow(Scalar base, const Tensor& exponent);
-Tensor isclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
 template <std::same_as<bool> B>
 Tensor isclose(const Tensor& a, const Tensor& b, B equal_nan) = delete;
 
 /// Reductions.
-using wick::all, wick::amax, wick::amin, wick::any, wick::argmax, wick::argmin, wick::argsort, wick::cumsum,
-    wick::logsumexp, wick::max, wick::mean, wick::min, wick::norm, wick::prod, wick::sort, wick::std, wick::sum,
-    wick::topk, wick::var;
 inline Tensor max(const Tensor& input) { return input.max(); }
 inline Tensor min(const Tensor& input) { return input.min(); }
 inline Tensor trace(const Tensor& input) { return input.trace(); }
@@ -168,7 +164,6 @@ Tensor std(const Tensor& input, B unbiased) {
 inline Tensor count_nonzero(const Tensor& input, const wick::Shape& dims = {}) { return sum(input != 0, dims); }
 
 /// Products.
-using wick::linear, wick::matmul;
 inline Tensor mm(const Tensor& input, const Tensor& other) { return input.mm(other); }
 inline Tensor bmm(const Tensor& input, const Tensor& other) { return input.bmm(other); }
 inline Tensor mv(const Tensor& input, const Tensor& other) { return input.mv(other); }
@@ -177,15 +172,9 @@ inline Tensor outer(const Tensor& input, const Tensor& other) { return input.out
 inline Tensor addmm(const Tensor& input, const Tensor& a, const Tensor& b, Scalar beta = 1, Scalar alpha = 1) {
   return input.addmm(a, b, beta, alpha);
 }
-/// Letters alone: no ellipsis, and none twice in one operand.
-Tensor einsum(std::string equation, const std::vector<Tensor>& operands);
 
 /// The steps of networks.
-using wick::adaptive_avg_pool1d, wick::adaptive_avg_pool2d, wick::avg_pool1d, wick::avg_pool2d, wick::conv1d,
-    wick::conv2d, wick::conv_transpose2d, wick::dropout, wick::elu, wick::gelu, wick::glu, wick::group_norm,
-    wick::hardsigmoid, wick::hardswish, wick::hardtanh, wick::layer_norm, wick::leaky_relu, wick::log_sigmoid,
-    wick::log_softmax, wick::max_pool1d, wick::max_pool2d, wick::mish, wick::relu, wick::relu6, wick::rms_norm,
-    wick::scaled_dot_product_attention, wick::selu, wick::silu, wick::softmax, wick::softplus;
+using wick::scaled_dot_product_attention;
 inline const Tensor& relu_(const Tensor& input) { return input.relu_(); }
 inline Tensor softmax(const Tensor& input, int64_t dim, ScalarType dtype) { return input.softmax(dim, dtype); }
 inline Tensor log_softmax(const Tensor& input, int64_t dim, ScalarType dtype) { return input.log_softmax(dim, dtype); }
@@ -195,21 +184,46 @@ inline Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor
   return wick::batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps);
 }
 
+namespace detail {
+wick::Reduction reduction_of(const char* where, int64_t number);
+}  // namespace detail
+
 /// Losses. `reduction` is one of Reduction's.
-using wick::binary_cross_entropy, wick::binary_cross_entropy_with_logits, wick::huber_loss, wick::kl_div, wick::l1_loss,
-    wick::mse_loss, wick::nll_loss, wick::smooth_l1_loss;
-Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction);
-Tensor l1_loss(const Tensor& input, const Tensor& target, int64_t reduction);
-Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, double delta = 1);
-Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reduction, double beta = 1);
-Tensor kl_div(const Tensor& input, const Tensor& target, int64_t reduction, bool log_target = false);
-Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, int64_t reduction);
-Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight,
-                                        const Tensor& pos_weight, int64_t reduction);
-Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight, int64_t reduction = Reduction::Mean,
-                int64_t ignore_index = -100);
-Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const Tensor& weight = {},
-                          int64_t reduction = Reduction::Mean, int64_t ignore_index = -100, double label_smoothing = 0);
+inline Tensor mse_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  return mse_loss(input, target, detail::reduction_of("mse_loss", reduction));
+}
+inline Tensor l1_loss(const Tensor& input, const Tensor& target, int64_t reduction) {
+  return l1_loss(input, target, detail::reduction_of("l1_loss", reduction));
+}
+inline Tensor huber_loss(const Tensor& input, const Tensor& target, int64_t reduction, double delta = 1) {
+  return huber_loss(input, target, detail::reduction_of("huber_loss", reduction), delta);
+}
+inline Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, int64_t reduction, double beta = 1) {
+  return smooth_l1_loss(input, target, detail::reduction_of("smooth_l1_loss", reduction), beta);
+}
+inline Tensor kl_div(const Tensor& input, const Tensor& target, int64_t reduction, bool log_target = false) {
+  return kl_div(input, target, detail::reduction_of("kl_div", reduction), log_target);
+}
+inline Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, int64_t reduction) {
+  return binary_cross_entropy(input, target, weight, detail::reduction_of("binary_cross_entropy", reduction));
+}
+inline Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight,
+                                               const Tensor& pos_weight, int64_t reduction) {
+  return binary_cross_entropy_with_logits(input, target, weight, pos_weight,
+                                          detail::reduction_of("binary_cross_entropy_with_logits", reduction));
+}
+inline Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight,
+                       int64_t reduction = Reduction::Mean, int64_t ignore_index = -100) {
+  return wick::nll_loss(
+      input, target,
+      {.ignore_index = ignore_index, .reduction = detail::reduction_of("nll_loss", reduction), .weight = weight});
+}
+inline Tensor cross_entropy_loss(const Tensor& input, const Tensor& target, const Tensor& weight = {},
+                                 int64_t reduction = Reduction::Mean, int64_t ignore_index = -100,
+                                 double label_smoothing = 0) {
+  return wick::cross_entropy(
+      input, target, {ignore_index, detail::reduction_of("cross_entropy_loss", reduction), label_smoothing, weight});
+}
 
 /// A flag or a fraction is meant for a later parameter, and must not become the reduction.
 template <class T>

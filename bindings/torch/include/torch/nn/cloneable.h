@@ -22,7 +22,7 @@ class Cloneable : public Module {
     std::shared_ptr<Module> copy(static_cast<Module*>(&base));
     base.forget_registered();
     base.reset();
-    base.copy_state(*this, device);
+    copy_state(base, *this, device);
     return copy;
   }
 

@@ -1,4 +1,4 @@
-// The module tree in LibTorch's form: shared, copyable, with virtual train() and to(), and open to registration.
+// wick's module tree in LibTorch's spelling: shared, copyable, with a virtual to(), and open to registration.
 #pragma once
 
 #include <functional>
@@ -14,11 +14,13 @@
 #include "torch/ordered_dict.h"
 #include "torch/serialize/archive.h"
 #include "torch/types.h"
+#include "wick/nn/module.h"
 
 namespace torch::nn {
 
-/// The base of all modules. Unlike wick::nn::Module, it lists a tensor once for each name that it has.
-class Module : public std::enable_shared_from_this<Module> {
+/// The base of all modules. Its own listings have a tensor once for each of its names. A child may be one of wick's
+/// modules, whose tensors they then have too; but children(), modules() and apply() pass over such a child.
+class Module : public wick::nn::Module, public std::enable_shared_from_this<Module> {
  public:
   using ModuleApplyFunction = std::function<void(Module&)>;
   using ConstModuleApplyFunction = std::function<void(const Module&)>;
@@ -30,10 +32,8 @@ class Module : public std::enable_shared_from_this<Module> {
   Module();
   explicit Module(std::string name);
   Module(const Module& other);
-  Module(Module&& other) noexcept;
   Module& operator=(const Module& other);
-  Module& operator=(Module&& other) noexcept;
-  virtual ~Module();
+  ~Module() override;
 
   /// The name given to the constructor, or else that of the class.
   const std::string& name() const;
@@ -45,17 +45,25 @@ class Module : public std::enable_shared_from_this<Module> {
   OrderedDict<std::string, Tensor> named_parameters(bool recurse = true) const;
   std::vector<Tensor> buffers(bool recurse = true) const;
   OrderedDict<std::string, Tensor> named_buffers(bool recurse = true) const;
-  std::vector<std::shared_ptr<Module>> children() const;
+  std::vector<std::shared_ptr<Module>> children() const { return named_children().values(); }
   OrderedDict<std::string, std::shared_ptr<Module>> named_children() const;
   /// To list itself, the module must be in a holder or a shared_ptr.
-  std::vector<std::shared_ptr<Module>> modules(bool include_self = true) const;
+  std::vector<std::shared_ptr<Module>> modules(bool include_self = true) const {
+    return named_modules("", include_self).values();
+  }
   OrderedDict<std::string, std::shared_ptr<Module>> named_modules(const std::string& name_prefix = "",
                                                                   bool include_self = true) const;
 
   // Each calls `function` on this module and then on all below it.
-  void apply(const ModuleApplyFunction& function);
-  void apply(const ConstModuleApplyFunction& function) const;
-  void apply(const ModulePointerApplyFunction& function) const;
+  void apply(const ModuleApplyFunction& function) {
+    apply([&](const std::string& /*name*/, Module& module) { function(module); });
+  }
+  void apply(const ConstModuleApplyFunction& function) const {
+    apply([&](const std::string& /*name*/, const Module& module) { function(module); });
+  }
+  void apply(const ModulePointerApplyFunction& function) const {
+    for (const auto& module : modules()) function(module);
+  }
   void apply(const NamedModuleApplyFunction& function, const std::string& name_prefix = "");
   void apply(const ConstNamedModuleApplyFunction& function, const std::string& name_prefix = "") const;
   void apply(const NamedModulePointerApplyFunction& function, const std::string& name_prefix = "") const;
@@ -74,15 +82,12 @@ class Module : public std::enable_shared_from_this<Module> {
     return const_cast<Module*>(this)->as<Type>();
   }
 
-  virtual void train(bool on = true);
-  void eval() { train(false); }
-  virtual bool is_training() const noexcept { return training_; }
+  virtual bool is_training() const noexcept { return wick::nn::Module::is_training(); }
 
   /// Handles and ties stay valid. A dtype applies to tensors of floating point. After an error nothing has changed.
   virtual void to(Device device, Dtype dtype, bool non_blocking = false);
   virtual void to(Dtype dtype, bool non_blocking = false);
   virtual void to(Device device, bool non_blocking = false);
-  virtual void zero_grad(bool set_to_none = true);
 
   /// Parameters and buffers go under the names of PyTorch's state dict. Loading copies into each, which keeps its
   /// device, its dtype and its ties. It refuses a parameter of another shape, and a weight that the model has no place
@@ -95,11 +100,11 @@ class Module : public std::enable_shared_from_this<Module> {
   virtual void pretty_print(std::ostream& stream) const;
 
   // Each returns what it was given. A name must be new, not empty and without a dot.
-  Tensor& register_parameter(std::string name, Tensor tensor, bool requires_grad = true);
-  Tensor& register_buffer(std::string name, Tensor tensor);
+  Tensor& register_parameter(const std::string& name, const Tensor& tensor, bool requires_grad = true);
+  Tensor& register_buffer(const std::string& name, const Tensor& tensor);
   template <class Type>
   std::shared_ptr<Type> register_module(const std::string& name, std::shared_ptr<Type> module) {
-    add_child(name, module);
+    put_child(name, module, false);
     return module;
   }
   template <class Type>
@@ -109,47 +114,53 @@ class Module : public std::enable_shared_from_this<Module> {
   /// Changes the listing. The forward pass follows once the result is assigned to the member that it calls.
   template <class Type>
   std::shared_ptr<Type> replace_module(const std::string& name, std::shared_ptr<Type> module) {
-    replace_child(name, module);
+    put_child(name, module, true);
     return module;
   }
   template <class Type>
   std::shared_ptr<Type> replace_module(const std::string& name, const ModuleHolder<Type>& module) {
     return replace_module(name, module.ptr());
   }
-  void unregister_module(const std::string& name);
+  void unregister_module(const std::string& name) { remove(name); }
 
  protected:
   /// What FORWARD_HAS_DEFAULT_ARGS lists.
   using ForwardDefaults = std::vector<std::pair<unsigned, AnyValue>>;
   virtual ForwardDefaults forward_defaults() const;
 
-  OrderedDict<std::string, Tensor> parameters_;
+  // The add() that makes a Slot must not hide the op from a program's forward().
+  using wick::nn::Module::add;
+  static Tensor add(const wick::Operand& a, const wick::Operand& b, Scalar alpha = 1) { return wick::add(a, b, alpha); }
+
+  // For a layer whose place in the tree one of wick's may take, such as a LoRA wrapper. It then passes its calls on.
+  template <class Type>
+  bool defer_if(const std::shared_ptr<wick::nn::detail::Child>& place, const wick::nn::Module& successor) {
+    if (dynamic_cast<const Type*>(&successor) == nullptr) return false;
+    place_ = place;
+    return true;
+  }
+  wick::nn::Module* stand_in() const;
 
  private:
   template <class>
   friend class Cloneable;
   friend class AnyModule;
   friend class serialize::InputArchive;
-  friend class ModuleDictImpl;
-  friend std::ostream& operator<<(std::ostream& stream, const Module& module);
+  using wick::nn::Module::remove;
 
-  void add_child(const std::string& name, std::shared_ptr<Module> module);
-  void replace_child(const std::string& name, std::shared_ptr<Module> module);
-  void move_tree(const TensorOptions& options, const std::function<void(Module&)>& move_child);
+  void put_child(const std::string& name, const std::shared_ptr<wick::nn::Module>& module, bool replaces);
   static void load_tree(Module& module, serialize::InputArchive& archive);
-  void print_tree(std::ostream& stream, const std::string& indent) const;
-  OrderedDict<std::string, Tensor> collect(OrderedDict<std::string, Tensor> Module::*kind, bool recurse) const;
+  wick::nn::detail::Entries list_tensors(wick::nn::detail::Entries wick::nn::detail::Registered::*kind,
+                                         bool recurse) const;
 
   // The steps of Cloneable::clone(), before and after its reset().
   void forget_registered();
-  void copy_state(const Module& original, const std::optional<Device>& device);
+  static void copy_state(wick::nn::Module& copy, const wick::nn::Module& original, const std::optional<Device>& device);
   // Makes this module a clone of `original` in place, since its parent's members point at it.
   virtual void become_clone(const Module& original, const std::optional<Device>& device);
 
-  OrderedDict<std::string, Tensor> buffers_;
-  OrderedDict<std::string, std::shared_ptr<Module>> children_;
   mutable std::optional<std::string> name_;
-  bool training_ = true;
+  std::weak_ptr<wick::nn::detail::Child> place_;
 };
 
 /// Saves and loads a module's parameters and buffers, and those of its children.

@@ -6,11 +6,15 @@
 namespace torch::optim {
 
 /// The settings of one group of parameters. `lr_decay` lowers the rate from step to step.
-struct AdagradOptions : detail::NamedOptions {
+struct AdagradOptions : OptimizerCloneableOptions<AdagradOptions, detail::NamedOptions> {
   AdagradOptions(double lr = 1e-2) : lr_(lr) {}
-  std::unique_ptr<OptimizerOptions> clone() const override;
-  std::vector<Field> fields() override;
-
+  std::vector<Field> fields() override {
+    return {{"lr", lr_},
+            {"lr_decay", lr_decay_},
+            {"weight_decay", weight_decay_},
+            {"initial_accumulator_value", initial_accumulator_value_},
+            {"eps", eps_}};
+  }
   TORCH_ARG(double, lr);
   TORCH_ARG(double, lr_decay) = 0;
   TORCH_ARG(double, weight_decay) = 0;
@@ -19,11 +23,8 @@ struct AdagradOptions : detail::NamedOptions {
 };
 
 /// It keeps one sum of squares for each weight.
-class Adagrad : public detail::NativeOptimizer {
- public:
-  explicit Adagrad(const std::vector<OptimizerParamGroup>& param_groups, const AdagradOptions& defaults = {});
-  explicit Adagrad(std::vector<Tensor> params, const AdagradOptions& defaults = {})
-      : Adagrad(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+struct Adagrad : detail::OptimizerOn<wick::optim::Adagrad, AdagradOptions> {
+  using OptimizerOn::OptimizerOn;
 };
 
 }  // namespace torch::optim

@@ -8,13 +8,14 @@
 namespace torch::optim {
 
 /// The settings of one group of parameters. `weight_decay` is added to the gradient, as an L2 penalty.
-struct AdamOptions : detail::NamedOptions {
+struct AdamOptions : OptimizerCloneableOptions<AdamOptions, detail::NamedOptions> {
   using betas_t = std::tuple<double, double>;
 
   AdamOptions(double lr = 1e-3) : lr_(lr) {}
-  std::unique_ptr<OptimizerOptions> clone() const override;
-  std::vector<Field> fields() override;
-
+  std::vector<Field> fields() override {
+    return {{"lr", lr_},   {"beta1", std::get<0>(betas_)},  {"beta2", std::get<1>(betas_)},
+            {"eps", eps_}, {"weight_decay", weight_decay_}, {"amsgrad", amsgrad_}};
+  }
   TORCH_ARG(double, lr);
   TORCH_ARG(betas_t, betas) = {0.9, 0.999};
   TORCH_ARG(double, eps) = 1e-8;
@@ -23,11 +24,8 @@ struct AdamOptions : detail::NamedOptions {
 };
 
 /// Steps along the gradient's running mean, divided by the root of its square's.
-class Adam : public detail::NativeOptimizer {
- public:
-  explicit Adam(const std::vector<OptimizerParamGroup>& param_groups, const AdamOptions& defaults = {});
-  explicit Adam(std::vector<Tensor> params, const AdamOptions& defaults = {})
-      : Adam(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+struct Adam : detail::OptimizerOn<wick::optim::Adam, AdamOptions> {
+  using OptimizerOn::OptimizerOn;
 };
 
 }  // namespace torch::optim

@@ -8,13 +8,14 @@
 namespace torch::optim {
 
 /// The settings of one group of parameters. Each step shrinks the weights by `lr` times `weight_decay`.
-struct AdamWOptions : detail::NamedOptions {
+struct AdamWOptions : OptimizerCloneableOptions<AdamWOptions, detail::NamedOptions> {
   using betas_t = std::tuple<double, double>;
 
   AdamWOptions(double lr = 1e-3) : lr_(lr) {}
-  std::unique_ptr<OptimizerOptions> clone() const override;
-  std::vector<Field> fields() override;
-
+  std::vector<Field> fields() override {
+    return {{"lr", lr_},   {"beta1", std::get<0>(betas_)},  {"beta2", std::get<1>(betas_)},
+            {"eps", eps_}, {"weight_decay", weight_decay_}, {"amsgrad", amsgrad_}};
+  }
   TORCH_ARG(double, lr);
   TORCH_ARG(betas_t, betas) = {0.9, 0.999};
   TORCH_ARG(double, eps) = 1e-8;
@@ -23,11 +24,8 @@ struct AdamWOptions : detail::NamedOptions {
 };
 
 /// Adam with weight decay that bypasses the moments.
-class AdamW : public detail::NativeOptimizer {
- public:
-  explicit AdamW(const std::vector<OptimizerParamGroup>& param_groups, const AdamWOptions& defaults = {});
-  explicit AdamW(std::vector<Tensor> params, const AdamWOptions& defaults = {})
-      : AdamW(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+struct AdamW : detail::OptimizerOn<wick::optim::AdamW, AdamWOptions> {
+  using OptimizerOn::OptimizerOn;
 };
 
 }  // namespace torch::optim

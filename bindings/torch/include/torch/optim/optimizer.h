@@ -1,6 +1,7 @@
 // What LibTorch's optimizers share: groups of parameters whose options may change at any time.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <string>
@@ -10,10 +11,7 @@
 #include "torch/arg.h"
 #include "torch/serialize/archive.h"
 #include "torch/types.h"
-
-namespace wick::optim {
-class Optimizer;
-}  // namespace wick::optim
+#include "wick/optim/optimizer.h"
 
 namespace torch::optim {
 
@@ -32,8 +30,8 @@ class OptimizerOptions {
 };
 
 /// The base of an optimizer's own options, which are `Derived`.
-template <class Derived>
-class OptimizerCloneableOptions : public OptimizerOptions {
+template <class Derived, class Base = OptimizerOptions>
+class OptimizerCloneableOptions : public Base {
  public:
   std::unique_ptr<OptimizerOptions> clone() const override {
     return std::make_unique<Derived>(static_cast<const Derived&>(*this));
@@ -148,6 +146,27 @@ class NativeOptimizer : public optim::Optimizer {
  private:
   class Bridge;
   std::unique_ptr<Bridge> bridge_;
+};
+
+// The spelling of one of wick's optimizers.
+template <class Native, class Options>
+class OptimizerOn : public NativeOptimizer {
+ public:
+  explicit OptimizerOn(const std::vector<optim::OptimizerParamGroup>& param_groups, const Options& defaults = {})
+      : NativeOptimizer(param_groups, defaults, usual(), add_group) {}
+  explicit OptimizerOn(std::vector<Tensor> params, const Options& defaults = {})
+      : OptimizerOn(std::vector{optim::OptimizerParamGroup(std::move(params))}, defaults) {}
+
+ private:
+  // SGD has no usual learning rate, and NaN equals none.
+  static Options usual() {
+    if constexpr (std::is_default_constructible_v<Options>) return {};
+    return Options(NAN);
+  }
+  static void add_group(std::unique_ptr<wick::optim::Optimizer>& native, const std::vector<Tensor>& parameters) {
+    if (native) return static_cast<Native&>(*native).add_param_group(parameters, {});
+    native = std::make_unique<Native>(parameters);
+  }
 };
 
 }  // namespace torch::detail

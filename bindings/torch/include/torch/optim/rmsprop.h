@@ -6,11 +6,16 @@
 namespace torch::optim {
 
 /// The settings of one group of parameters. `alpha` is the decay of the running mean.
-struct RMSpropOptions : detail::NamedOptions {
+struct RMSpropOptions : OptimizerCloneableOptions<RMSpropOptions, detail::NamedOptions> {
   RMSpropOptions(double lr = 1e-2) : lr_(lr) {}
-  std::unique_ptr<OptimizerOptions> clone() const override;
-  std::vector<Field> fields() override;
-
+  std::vector<Field> fields() override {
+    return {{"lr", lr_},
+            {"alpha", alpha_},
+            {"eps", eps_},
+            {"weight_decay", weight_decay_},
+            {"momentum", momentum_},
+            {"centered", centered_}};
+  }
   TORCH_ARG(double, lr);
   TORCH_ARG(double, alpha) = 0.99;
   TORCH_ARG(double, eps) = 1e-8;
@@ -20,11 +25,8 @@ struct RMSpropOptions : detail::NamedOptions {
 };
 
 /// With `centered` it divides by the gradient's standard deviation instead.
-class RMSprop : public detail::NativeOptimizer {
- public:
-  explicit RMSprop(const std::vector<OptimizerParamGroup>& param_groups, const RMSpropOptions& defaults = {});
-  explicit RMSprop(std::vector<Tensor> params, const RMSpropOptions& defaults = {})
-      : RMSprop(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+struct RMSprop : detail::OptimizerOn<wick::optim::RMSprop, RMSpropOptions> {
+  using OptimizerOn::OptimizerOn;
 };
 
 }  // namespace torch::optim

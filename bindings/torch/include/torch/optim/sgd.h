@@ -6,11 +6,15 @@
 namespace torch::optim {
 
 /// The settings of one group of parameters. `lr` has no default.
-struct SGDOptions : detail::NamedOptions {
+struct SGDOptions : OptimizerCloneableOptions<SGDOptions, detail::NamedOptions> {
   SGDOptions(double lr) : lr_(lr) {}
-  std::unique_ptr<OptimizerOptions> clone() const override;
-  std::vector<Field> fields() override;
-
+  std::vector<Field> fields() override {
+    return {{"lr", lr_},
+            {"momentum", momentum_},
+            {"dampening", dampening_},
+            {"weight_decay", weight_decay_},
+            {"nesterov", nesterov_}};
+  }
   TORCH_ARG(double, lr);
   TORCH_ARG(double, momentum) = 0;
   TORCH_ARG(double, dampening) = 0;
@@ -19,11 +23,8 @@ struct SGDOptions : detail::NamedOptions {
 };
 
 /// Steps along the gradient, or along its running sum with `momentum`.
-class SGD : public detail::NativeOptimizer {
- public:
-  explicit SGD(const std::vector<OptimizerParamGroup>& param_groups, const SGDOptions& defaults);
-  explicit SGD(std::vector<Tensor> params, const SGDOptions& defaults)
-      : SGD(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+struct SGD : detail::OptimizerOn<wick::optim::SGD, SGDOptions> {
+  using OptimizerOn::OptimizerOn;
 };
 
 }  // namespace torch::optim

@@ -4,8 +4,6 @@
 #include <string>
 
 #include "torch/detail/layer.h"
-#include "wick/ops/activation.h"
-#include "wick/ops/elementwise.h"
 
 namespace torch::nn {
 
@@ -80,64 +78,30 @@ struct PReLUOptions {
 };
 
 namespace functional {
-
-using ReLUFuncOptions = ReLUOptions;
-using ReLU6FuncOptions = ReLU6Options;
-using SELUFuncOptions = SELUOptions;
-using LeakyReLUFuncOptions = LeakyReLUOptions;
-using ELUFuncOptions = ELUOptions;
-using CELUFuncOptions = CELUOptions;
-using GELUFuncOptions = GELUOptions;
-using GLUFuncOptions = GLUOptions;
-using HardtanhFuncOptions = HardtanhOptions;
-using SoftplusFuncOptions = SoftplusOptions;
-using ThresholdFuncOptions = ThresholdOptions;
-using SoftmaxFuncOptions = SoftmaxOptions;
-using SoftminFuncOptions = SoftminOptions;
-using LogSoftmaxFuncOptions = LogSoftmaxOptions;
-
-using wick::mish;
-using wick::sigmoid;
-using wick::silu;
-using wick::tanh;
-/// The activations as functions, with their options in LibTorch's structs.
-Tensor relu(const Tensor& input, const ReLUFuncOptions& options = {});
-Tensor relu6(const Tensor& input, const ReLU6FuncOptions& options = {});
-Tensor selu(const Tensor& input, const SELUFuncOptions& options = {});
-Tensor leaky_relu(const Tensor& input, const LeakyReLUFuncOptions& options = {});
-Tensor elu(const Tensor& input, const ELUFuncOptions& options = {});
-Tensor celu(const Tensor& input, const CELUFuncOptions& options = {});
-Tensor gelu(const Tensor& input, const GELUFuncOptions& options = {});
-Tensor glu(const Tensor& input, const GLUFuncOptions& options = {});
-Tensor hardtanh(const Tensor& input, const HardtanhFuncOptions& options = {});
-Tensor softplus(const Tensor& input, const SoftplusFuncOptions& options = {});
-Tensor threshold(const Tensor& input, const ThresholdFuncOptions& options);
-Tensor softmax(const Tensor& input, const SoftmaxFuncOptions& options);
-Tensor softmin(const Tensor& input, const SoftminFuncOptions& options);
-Tensor log_softmax(const Tensor& input, const LogSoftmaxFuncOptions& options);
-Tensor logsigmoid(const Tensor& input);
-Tensor softsign(const Tensor& input);
-Tensor tanhshrink(const Tensor& input);
-/// `weight` holds one slope, or one for each channel of [N, C, ...].
-Tensor prelu(const Tensor& input, const Tensor& weight);
-
+using wick::mish, wick::prelu, wick::sigmoid, wick::silu, wick::softsign, wick::tanh, wick::tanhshrink;
+/// LibTorch's name for log_sigmoid().
+inline Tensor logsigmoid(const Tensor& input) { return wick::log_sigmoid(input); }
 }  // namespace functional
 
-/// The activations that have no weights, as modules.
-WICK_TORCH_LAYER(ReLU, functional::relu);
-WICK_TORCH_LAYER(ReLU6, functional::relu6);
-WICK_TORCH_LAYER(SELU, functional::selu);
-WICK_TORCH_LAYER(LeakyReLU, functional::leaky_relu);
-WICK_TORCH_LAYER(ELU, functional::elu);
-WICK_TORCH_LAYER(CELU, functional::celu);
-WICK_TORCH_LAYER(GELU, functional::gelu);
-WICK_TORCH_LAYER(GLU, functional::glu);
-WICK_TORCH_LAYER(Hardtanh, functional::hardtanh);
-WICK_TORCH_LAYER(Softplus, functional::softplus);
-WICK_TORCH_LAYER(Threshold, functional::threshold);
-WICK_TORCH_LAYER(Softmax, functional::softmax);
-WICK_TORCH_LAYER(Softmin, functional::softmin);
-WICK_TORCH_LAYER(LogSoftmax, functional::log_softmax);
+#define WICK_TORCH_IN_PLACE(...) \
+  detail::maybe_in_place(options.inplace(), input, [&](const Tensor& x) { return __VA_ARGS__; })
+#define WICK_TORCH_CONVERTED(x) (x).to(options.dtype().value_or(input.dtype()))
+/// The activations that have no weights, as functions and as modules.
+WICK_TORCH_LAYER(ReLU, relu, options.inplace() ? input.relu_() : wick::relu(input));
+WICK_TORCH_LAYER(ReLU6, relu6, WICK_TORCH_IN_PLACE(wick::relu6(x)));
+WICK_TORCH_LAYER(SELU, selu, WICK_TORCH_IN_PLACE(wick::selu(x)));
+WICK_TORCH_LAYER(LeakyReLU, leaky_relu, WICK_TORCH_IN_PLACE(wick::leaky_relu(x, options.negative_slope())));
+WICK_TORCH_LAYER(ELU, elu, WICK_TORCH_IN_PLACE(wick::elu(x, options.alpha())));
+WICK_TORCH_LAYER(CELU, celu, WICK_TORCH_IN_PLACE(wick::celu(x, options.alpha())));
+WICK_TORCH_LAYER(GELU, gelu, wick::gelu(input, options.approximate()));
+WICK_TORCH_LAYER(GLU, glu, wick::glu(input, options.dim()));
+WICK_TORCH_LAYER(Hardtanh, hardtanh, WICK_TORCH_IN_PLACE(wick::hardtanh(x, options.min_val(), options.max_val())));
+WICK_TORCH_LAYER(Softplus, softplus, wick::softplus(input, options.beta(), options.threshold()));
+WICK_TORCH_SIZED_LAYER(Threshold, threshold,
+                       WICK_TORCH_IN_PLACE(wick::threshold(x, options.threshold(), options.value())));
+WICK_TORCH_SIZED_LAYER(Softmax, softmax, wick::softmax(WICK_TORCH_CONVERTED(input), options.dim()));
+WICK_TORCH_SIZED_LAYER(Softmin, softmin, wick::softmax(WICK_TORCH_CONVERTED(-input), options.dim()));
+WICK_TORCH_SIZED_LAYER(LogSoftmax, log_softmax, wick::log_softmax(WICK_TORCH_CONVERTED(input), options.dim()));
 WICK_TORCH_PLAIN_LAYER(Sigmoid, functional::sigmoid);
 WICK_TORCH_PLAIN_LAYER(Tanh, functional::tanh);
 WICK_TORCH_PLAIN_LAYER(SiLU, functional::silu);
@@ -145,13 +109,15 @@ WICK_TORCH_PLAIN_LAYER(Mish, functional::mish);
 WICK_TORCH_PLAIN_LAYER(LogSigmoid, functional::logsigmoid);
 WICK_TORCH_PLAIN_LAYER(Softsign, functional::softsign);
 WICK_TORCH_PLAIN_LAYER(Tanhshrink, functional::tanhshrink);
+#undef WICK_TORCH_IN_PLACE
+#undef WICK_TORCH_CONVERTED
 
 /// A leaky ReLU that learns its slopes.
 class PReLUImpl : public Cloneable<PReLUImpl> {
  public:
-  explicit PReLUImpl(const PReLUOptions& given = {});
+  explicit PReLUImpl(const PReLUOptions& given = {}) : options(given) { PReLUImpl::reset(); }
 
-  void reset() override;
+  void reset() override { weight = register_parameter("weight", wick::full(options.num_parameters(), options.init())); }
   void pretty_print(std::ostream& stream) const override;
   Tensor forward(const Tensor& input) { return functional::prelu(input, weight); }
 

@@ -53,9 +53,15 @@ struct InstanceNormFuncOptions {
 };
 
 /// Normalize each channel of [N, C, ...]: over the whole batch, or within each sample.
-Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
-                  const BatchNormFuncOptions& options = {});
-Tensor instance_norm(const Tensor& input, const InstanceNormFuncOptions& options = {});
+inline Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
+                         const BatchNormFuncOptions& options = {}) {
+  return wick::batch_norm(input, options.weight(), options.bias(), running_mean, running_var, options.training(),
+                          options.momentum(), options.eps());
+}
+inline Tensor instance_norm(const Tensor& input, const InstanceNormFuncOptions& options = {}) {
+  return wick::instance_norm(input, options.weight(), options.bias(), options.running_mean(), options.running_var(),
+                             options.use_input_stats(), options.momentum(), options.eps());
+}
 
 }  // namespace functional
 
@@ -63,7 +69,7 @@ Tensor instance_norm(const Tensor& input, const InstanceNormFuncOptions& options
 template <class Derived, class Options>
 class NormImplBase : public Cloneable<Derived> {
  public:
-  explicit NormImplBase(const Options& given);
+  explicit NormImplBase(const Options& given) : options(given) { NormImplBase::reset(); }
 
   void reset() override;
   void reset_running_stats();
@@ -77,7 +83,7 @@ class NormImplBase : public Cloneable<Derived> {
 template <size_t D, class Derived>
 class BatchNormImplBase : public NormImplBase<Derived, BatchNormOptions> {
  public:
-  explicit BatchNormImplBase(const BatchNormOptions& given);
+  using NormImplBase<Derived, BatchNormOptions>::NormImplBase;
   void pretty_print(std::ostream& stream) const override;
   Tensor forward(const Tensor& input);
 };
@@ -86,7 +92,7 @@ class BatchNormImplBase : public NormImplBase<Derived, BatchNormOptions> {
 template <size_t D, class Derived>
 class InstanceNormImpl : public NormImplBase<Derived, InstanceNormOptions> {
  public:
-  explicit InstanceNormImpl(const InstanceNormOptions& given);
+  using NormImplBase<Derived, InstanceNormOptions>::NormImplBase;
   void pretty_print(std::ostream& stream) const override;
   Tensor forward(const Tensor& input);
 };

@@ -95,39 +95,38 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const ConvTra
 
 }  // namespace functional
 
-/// What Conv1d and Conv2d share.
-template <size_t D, class Derived>
-class ConvNdImpl : public Cloneable<Derived> {
+/// What all four layers share.
+template <size_t D, class Derived, class Options>
+class ConvImplBase : public Cloneable<Derived> {
  public:
-  ConvNdImpl(int64_t in_channels, int64_t out_channels, ExpandingArray<D> kernel_size);
-  explicit ConvNdImpl(const ConvOptions<D>& given);
+  ConvImplBase(int64_t in_channels, int64_t out_channels, ExpandingArray<D> kernel_size)
+      : ConvImplBase(Options(in_channels, out_channels, kernel_size)) {}
+  explicit ConvImplBase(const Options& given) : options(given) { ConvImplBase::reset(); }
 
   void reset() override;
   void reset_parameters();
   void pretty_print(std::ostream& stream) const override;
-  Tensor forward(const Tensor& input);
 
-  ConvOptions<D> options;
-  Tensor weight;  ///< [out_channels, in_channels / groups, kernel sizes...]
+  Options options;
+  Tensor weight;  ///< [out_channels, in_channels / groups, kernel sizes...], with the channels swapped if transposed
   Tensor bias;
 };
 
-/// What ConvTranspose1d and ConvTranspose2d share.
+/// Conv1d and Conv2d.
 template <size_t D, class Derived>
-class ConvTransposeNdImpl : public Cloneable<Derived> {
+class ConvNdImpl : public ConvImplBase<D, Derived, ConvOptions<D>> {
  public:
-  ConvTransposeNdImpl(int64_t in_channels, int64_t out_channels, ExpandingArray<D> kernel_size);
-  explicit ConvTransposeNdImpl(const ConvTransposeOptions<D>& given);
+  using ConvImplBase<D, Derived, ConvOptions<D>>::ConvImplBase;
+  Tensor forward(const Tensor& input);
+};
 
-  void reset() override;
-  void reset_parameters();
-  void pretty_print(std::ostream& stream) const override;
+/// ConvTranspose1d and ConvTranspose2d.
+template <size_t D, class Derived>
+class ConvTransposeNdImpl : public ConvImplBase<D, Derived, ConvTransposeOptions<D>> {
+ public:
+  using ConvImplBase<D, Derived, ConvTransposeOptions<D>>::ConvImplBase;
   /// `output_size` takes the place of the output_padding.
   Tensor forward(const Tensor& input, const std::optional<IntArrayRef>& output_size = {});
-
-  ConvTransposeOptions<D> options;
-  Tensor weight;  ///< [in_channels, out_channels / groups, kernel sizes...]
-  Tensor bias;
 
  protected:
   FORWARD_HAS_DEFAULT_ARGS({1, AnyValue(std::optional<IntArrayRef>())})

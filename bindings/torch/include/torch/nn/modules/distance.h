@@ -18,20 +18,10 @@ struct PairwiseDistanceOptions {
   TORCH_ARG(bool, keepdim) = false;
 };
 
-namespace functional {
-
-using CosineSimilarityFuncOptions = CosineSimilarityOptions;
-using PairwiseDistanceFuncOptions = PairwiseDistanceOptions;
-
-/// The cosine of the angle between corresponding vectors.
-Tensor cosine_similarity(const Tensor& a, const Tensor& b, const CosineSimilarityFuncOptions& options = {});
-/// The p-norm of a - b + eps along the last dimension.
-Tensor pairwise_distance(const Tensor& a, const Tensor& b, const PairwiseDistanceFuncOptions& options = {});
-
-}  // namespace functional
-
-/// The same two as modules.
-WICK_TORCH_LOSS(CosineSimilarity, functional::cosine_similarity);
-WICK_TORCH_LOSS(PairwiseDistance, functional::pairwise_distance);
+/// The two as functions and as modules.
+WICK_TORCH_LOSS(CosineSimilarity, cosine_similarity,
+                wick::cosine_similarity(input, target, options.dim(), options.eps()));
+WICK_TORCH_LOSS(PairwiseDistance, pairwise_distance,
+                wick::pairwise_distance(input, target, options.p(), options.eps(), options.keepdim()));
 
 }  // namespace torch::nn

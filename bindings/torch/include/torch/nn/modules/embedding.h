@@ -2,7 +2,6 @@
 #pragma once
 
 #include "torch/detail/layer.h"
-#include "wick/ops/indexing.h"
 
 namespace torch::nn {
 
@@ -44,13 +43,15 @@ using wick::one_hot;
 /// A learned table with a row for each id.
 class EmbeddingImpl : public Cloneable<EmbeddingImpl> {
  public:
-  EmbeddingImpl(int64_t num_embeddings, int64_t embedding_dim);
-  explicit EmbeddingImpl(EmbeddingOptions given);
+  EmbeddingImpl(int64_t num_embeddings, int64_t embedding_dim)
+      : EmbeddingImpl(EmbeddingOptions(num_embeddings, embedding_dim)) {}
+  explicit EmbeddingImpl(EmbeddingOptions given) : options(std::move(given)) { EmbeddingImpl::reset(); }
 
   void reset() override;
   void reset_parameters();
   void pretty_print(std::ostream& stream) const override;
   Tensor forward(const Tensor& input);
+  WICK_TORCH_REPLACEABLE_BY(wick::nn::Layer)
 
   EmbeddingOptions options;
   Tensor weight;  ///< [num_embeddings, embedding_dim]

@@ -25,19 +25,12 @@ struct FoldOptions {
   TORCH_ARG(ExpandingArray<2>, stride) = 1;
 };
 
-namespace functional {
-
-using UnfoldFuncOptions = UnfoldOptions;
-using FoldFuncOptions = FoldOptions;
-
-/// From [N, C, H, W] to a column for each window, and back by adding them up.
-Tensor unfold(const Tensor& input, const UnfoldFuncOptions& options);
-Tensor fold(const Tensor& input, const FoldFuncOptions& options);
-
-}  // namespace functional
-
-/// The same two as modules.
-WICK_TORCH_LAYER(Unfold, functional::unfold);
-WICK_TORCH_LAYER(Fold, functional::fold);
+/// From [N, C, H, W] to a column for each window, and back by adding them up, as functions and as modules.
+WICK_TORCH_SIZED_LAYER(Unfold, unfold,
+                       wick::unfold(input, options.kernel_size(),
+                                    {options.dilation(), options.padding(), options.stride()}));
+WICK_TORCH_SIZED_LAYER(Fold, fold,
+                       wick::fold(input, options.output_size(), options.kernel_size(),
+                                  {options.dilation(), options.padding(), options.stride()}));
 
 }  // namespace torch::nn

@@ -28,19 +28,22 @@ struct UnflattenOptions {
 
 namespace functional {
 /// input * weight^T + bias, where the bias may be undefined.
-Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
+inline Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {}) {
+  return wick::linear(input, weight, bias);
+}
 }  // namespace functional
 
 /// input * weight^T + bias.
 class LinearImpl : public Cloneable<LinearImpl> {
  public:
-  LinearImpl(int64_t in_features, int64_t out_features);
+  LinearImpl(int64_t in_features, int64_t out_features) : LinearImpl(LinearOptions(in_features, out_features)) {}
   explicit LinearImpl(const LinearOptions& given);
 
   void reset() override;
   void reset_parameters();
   void pretty_print(std::ostream& stream) const override;
-  Tensor forward(const Tensor& input) { return functional::linear(input, weight, bias); }
+  Tensor forward(const Tensor& input);
+  WICK_TORCH_REPLACEABLE_BY(wick::nn::Layer)
 
   LinearOptions options;
   Tensor weight;  ///< [out_features, in_features]

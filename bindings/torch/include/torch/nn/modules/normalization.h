@@ -50,23 +50,31 @@ struct NormalizeFuncOptions {
 };
 
 /// The first two scale to mean 0 and variance 1, and normalize() scales vectors to norm 1.
-Tensor layer_norm(const Tensor& input, const LayerNormFuncOptions& options);
-Tensor group_norm(const Tensor& input, const GroupNormFuncOptions& options);
-/// Divides by the p-norm along `dim`, or by `eps` if that is larger.
-Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options = {});
+inline Tensor layer_norm(const Tensor& input, const LayerNormFuncOptions& options) {
+  return wick::layer_norm(input, options.normalized_shape(), options.weight(), options.bias(), options.eps());
+}
+inline Tensor group_norm(const Tensor& input, const GroupNormFuncOptions& options) {
+  return wick::group_norm(input, options.num_groups(), options.weight(), options.bias(), options.eps());
+}
+inline Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options = {}) {
+  return wick::normalize(input, {options.p(), options.dim(), options.eps()});
+}
 
 }  // namespace functional
 
 /// functional::layer_norm() with a learned weight and bias.
 class LayerNormImpl : public Cloneable<LayerNormImpl> {
  public:
-  explicit LayerNormImpl(std::vector<int64_t> normalized_shape);
-  explicit LayerNormImpl(LayerNormOptions given);
+  explicit LayerNormImpl(std::vector<int64_t> normalized_shape)
+      : LayerNormImpl(LayerNormOptions(std::move(normalized_shape))) {}
+  explicit LayerNormImpl(LayerNormOptions given) : options(std::move(given)) { LayerNormImpl::reset(); }
 
   void reset() override;
   void reset_parameters();
   void pretty_print(std::ostream& stream) const override;
-  Tensor forward(const Tensor& input);
+  Tensor forward(const Tensor& input) {
+    return wick::layer_norm(input, options.normalized_shape(), weight, bias, options.eps());
+  }
 
   LayerNormOptions options;
   Tensor weight, bias;
@@ -76,13 +84,15 @@ TORCH_MODULE(LayerNorm);
 /// functional::group_norm() with a learned weight and bias.
 class GroupNormImpl : public Cloneable<GroupNormImpl> {
  public:
-  GroupNormImpl(int64_t num_groups, int64_t num_channels);
-  explicit GroupNormImpl(const GroupNormOptions& given);
+  GroupNormImpl(int64_t num_groups, int64_t num_channels) : GroupNormImpl(GroupNormOptions(num_groups, num_channels)) {}
+  explicit GroupNormImpl(const GroupNormOptions& given) : options(given) { GroupNormImpl::reset(); }
 
   void reset() override;
   void reset_parameters();
   void pretty_print(std::ostream& stream) const override;
-  Tensor forward(const Tensor& input);
+  Tensor forward(const Tensor& input) {
+    return wick::group_norm(input, options.num_groups(), weight, bias, options.eps());
+  }
 
   GroupNormOptions options;
   Tensor weight, bias;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "torch/detail/layer.h"
-#include "wick/ops/indexing.h"
 
 namespace torch::nn {
 

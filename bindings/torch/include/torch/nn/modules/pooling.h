@@ -43,37 +43,22 @@ using AdaptiveAvgPool2dOptions = AdaptivePoolOptions<2>;
 using AdaptiveMaxPool1dOptions = AdaptivePoolOptions<1>;
 using AdaptiveMaxPool2dOptions = AdaptivePoolOptions<2>;
 
-namespace functional {
-
-using MaxPool1dFuncOptions = MaxPool1dOptions;
-using MaxPool2dFuncOptions = MaxPool2dOptions;
-using AvgPool1dFuncOptions = AvgPool1dOptions;
-using AvgPool2dFuncOptions = AvgPool2dOptions;
-using AdaptiveAvgPool1dFuncOptions = AdaptiveAvgPool1dOptions;
-using AdaptiveAvgPool2dFuncOptions = AdaptiveAvgPool2dOptions;
-using AdaptiveMaxPool1dFuncOptions = AdaptiveMaxPool1dOptions;
-using AdaptiveMaxPool2dFuncOptions = AdaptiveMaxPool2dOptions;
-
-/// Pooling as functions, with the modules' options.
-Tensor max_pool1d(const Tensor& input, const MaxPool1dFuncOptions& options);
-Tensor max_pool2d(const Tensor& input, const MaxPool2dFuncOptions& options);
-Tensor avg_pool1d(const Tensor& input, const AvgPool1dFuncOptions& options);
-Tensor avg_pool2d(const Tensor& input, const AvgPool2dFuncOptions& options);
-Tensor adaptive_avg_pool1d(const Tensor& input, const AdaptiveAvgPool1dFuncOptions& options);
-Tensor adaptive_avg_pool2d(const Tensor& input, const AdaptiveAvgPool2dFuncOptions& options);
-Tensor adaptive_max_pool1d(const Tensor& input, const AdaptiveMaxPool1dFuncOptions& options);
-Tensor adaptive_max_pool2d(const Tensor& input, const AdaptiveMaxPool2dFuncOptions& options);
-
-}  // namespace functional
-
-/// The same as modules.
-WICK_TORCH_LAYER(MaxPool1d, functional::max_pool1d);
-WICK_TORCH_LAYER(MaxPool2d, functional::max_pool2d);
-WICK_TORCH_LAYER(AvgPool1d, functional::avg_pool1d);
-WICK_TORCH_LAYER(AvgPool2d, functional::avg_pool2d);
-WICK_TORCH_LAYER(AdaptiveAvgPool1d, functional::adaptive_avg_pool1d);
-WICK_TORCH_LAYER(AdaptiveAvgPool2d, functional::adaptive_avg_pool2d);
-WICK_TORCH_LAYER(AdaptiveMaxPool1d, functional::adaptive_max_pool1d);
-WICK_TORCH_LAYER(AdaptiveMaxPool2d, functional::adaptive_max_pool2d);
+/// Pooling as functions and as modules.
+WICK_TORCH_SIZED_LAYER(MaxPool1d, max_pool1d,
+                       wick::max_pool1d(input, options.kernel_size(), options.stride(), options.padding(),
+                                        options.dilation(), options.ceil_mode()));
+WICK_TORCH_SIZED_LAYER(MaxPool2d, max_pool2d,
+                       wick::max_pool2d(input, options.kernel_size(), options.stride(), options.padding(),
+                                        options.dilation(), options.ceil_mode()));
+WICK_TORCH_SIZED_LAYER(AvgPool1d, avg_pool1d,
+                       wick::avg_pool1d(input, options.kernel_size(), options.stride(), options.padding(),
+                                        options.ceil_mode(), options.count_include_pad()));
+WICK_TORCH_SIZED_LAYER(AvgPool2d, avg_pool2d,
+                       wick::avg_pool2d(input, options.kernel_size(), options.stride(), options.padding(),
+                                        options.ceil_mode(), options.count_include_pad(), options.divisor_override()));
+WICK_TORCH_SIZED_LAYER(AdaptiveAvgPool1d, adaptive_avg_pool1d, wick::adaptive_avg_pool1d(input, options.output_size()));
+WICK_TORCH_SIZED_LAYER(AdaptiveAvgPool2d, adaptive_avg_pool2d, wick::adaptive_avg_pool2d(input, options.output_size()));
+WICK_TORCH_SIZED_LAYER(AdaptiveMaxPool1d, adaptive_max_pool1d, wick::adaptive_max_pool1d(input, options.output_size()));
+WICK_TORCH_SIZED_LAYER(AdaptiveMaxPool2d, adaptive_max_pool2d, wick::adaptive_max_pool2d(input, options.output_size()));
 
 }  // namespace torch::nn

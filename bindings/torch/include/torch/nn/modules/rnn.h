@@ -1,22 +1,30 @@
-// Recurrent layers and their single steps, composed of ordinary ops.
+// Recurrent layers and their single steps, on those of wick/nn/recurrent.h.
 //
 // Sequences are [tokens, batch, features], or batch first if the options say so. The states of a layer are
 // [layers * directions, batch, size], those of a cell are [batch, size], and they start as zeros unless they are given.
 #pragma once
 
 #include "torch/detail/layer.h"
+#include "wick/nn/recurrent.h"
 
 namespace torch::detail {
 
-enum class Recurrence : uint8_t { kRnn, kLstm, kGru };
+using wick::nn::Recurrence;
+using wick::nn::detail::CellWeights;
 using Nonlinearity = std::variant<enumtype::kTanh, enumtype::kReLU>;
 using StatePair = std::tuple<Tensor, Tensor>;
 
-// The three kinds share their options, and each refuses those that it does not have.
+// The three kinds and their cells share their options, and each refuses those that it does not have.
 struct RecurrentOptions {
   using nonlinearity_t = Nonlinearity;
 
   RecurrentOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
+  wick::nn::detail::RecurrentPlan plan(Recurrence kind) const {
+    return {kind,
+            input_size_,
+            hidden_size_,
+            {num_layers_, text_of(nonlinearity_), bias_, batch_first_, dropout_, bidirectional_, proj_size_}};
+  }
   TORCH_ARG(int64_t, input_size);
   TORCH_ARG(int64_t, hidden_size);
   TORCH_ARG(int64_t, num_layers) = 1;
@@ -26,21 +34,6 @@ struct RecurrentOptions {
   TORCH_ARG(double, dropout) = 0;  // between the layers
   TORCH_ARG(bool, bidirectional) = false;
   TORCH_ARG(int64_t, proj_size) = 0;  // of an LSTM
-};
-
-struct CellOptions {
-  using nonlinearity_t = Nonlinearity;
-
-  CellOptions(int64_t input_size, int64_t hidden_size) : input_size_(input_size), hidden_size_(hidden_size) {}
-  TORCH_ARG(int64_t, input_size);
-  TORCH_ARG(int64_t, hidden_size);
-  TORCH_ARG(bool, bias) = true;
-  TORCH_ARG(nonlinearity_t, nonlinearity) = kTanh;  // of an RNNCell
-};
-
-// The weights of one direction of one layer.
-struct CellWeights {
-  Tensor weight_ih, weight_hh, bias_ih, bias_hh, weight_hr;
 };
 
 // An LSTM's state is a pair of hidden and cell state, and that of the others one tensor.
@@ -56,19 +49,19 @@ namespace torch::nn {
 using RNNOptions = detail::RecurrentOptions;
 using LSTMOptions = detail::RecurrentOptions;
 using GRUOptions = detail::RecurrentOptions;
-using RNNCellOptions = detail::CellOptions;
-using LSTMCellOptions = detail::CellOptions;
-using GRUCellOptions = detail::CellOptions;
+using RNNCellOptions = detail::RecurrentOptions;
+using LSTMCellOptions = detail::RecurrentOptions;
+using GRUCellOptions = detail::RecurrentOptions;
 
 /// What RNN, LSTM and GRU share.
 template <detail::Recurrence Kind, class Derived>
 class RNNImplBase : public Cloneable<Derived> {
  public:
-  RNNImplBase(int64_t input_size, int64_t hidden_size);
-  explicit RNNImplBase(const detail::RecurrentOptions& given);
+  RNNImplBase(int64_t input_size, int64_t hidden_size) : RNNImplBase(RNNOptions(input_size, hidden_size)) {}
+  explicit RNNImplBase(const RNNOptions& given) : options(given) { RNNImplBase::reset(); }
 
   void reset() override;
-  void reset_parameters();
+  void reset_parameters() { options.plan(Kind).draw(this->parameters()); }
   void pretty_print(std::ostream& stream) const override;
   /// The last layer's hidden state at each token, and the final states of all layers.
   std::tuple<Tensor, detail::StateOf<Kind>> forward(const Tensor& input, const detail::GivenState<Kind>& state = {});
@@ -76,7 +69,7 @@ class RNNImplBase : public Cloneable<Derived> {
   /// In LibTorch it packs the weights for cuDNN. Here they are used where they lie.
   void flatten_parameters() {}
 
-  detail::RecurrentOptions options;
+  RNNOptions options;
 
  protected:
   FORWARD_HAS_DEFAULT_ARGS({1, AnyValue(detail::GivenState<Kind>())})
@@ -89,16 +82,16 @@ class RNNImplBase : public Cloneable<Derived> {
 template <detail::Recurrence Kind, class Derived>
 class RNNCellImplBase : public Cloneable<Derived>, public detail::CellWeights {
  public:
-  RNNCellImplBase(int64_t input_size, int64_t hidden_size);
-  explicit RNNCellImplBase(const detail::CellOptions& given);
+  RNNCellImplBase(int64_t input_size, int64_t hidden_size) : RNNCellImplBase(RNNOptions(input_size, hidden_size)) {}
+  explicit RNNCellImplBase(const RNNOptions& given) : options(given) { RNNCellImplBase::reset(); }
 
   void reset() override;
-  void reset_parameters();
+  void reset_parameters() { options.plan(Kind).draw(this->parameters()); }
   void pretty_print(std::ostream& stream) const override;
   /// The next state.
   detail::StateOf<Kind> forward(const Tensor& input, const detail::GivenState<Kind>& state = {});
 
-  detail::CellOptions options;
+  RNNOptions options;
 
  protected:
   FORWARD_HAS_DEFAULT_ARGS({1, AnyValue(detail::GivenState<Kind>())})

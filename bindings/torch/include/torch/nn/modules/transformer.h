@@ -10,7 +10,8 @@ namespace torch::nn {
 struct TransformerEncoderOptions {
   TransformerEncoderOptions(TransformerEncoderLayer encoder_layer, int64_t num_layers)
       : encoder_layer_(std::move(encoder_layer)), num_layers_(num_layers) {}
-  TransformerEncoderOptions(const TransformerEncoderLayerOptions& layer_options, int64_t num_layers);
+  TransformerEncoderOptions(const TransformerEncoderLayerOptions& layer_options, int64_t num_layers)
+      : TransformerEncoderOptions(TransformerEncoderLayer(layer_options), num_layers) {}
   TORCH_ARG(TransformerEncoderLayer, encoder_layer);
   TORCH_ARG(int64_t, num_layers);
   TORCH_ARG(AnyModule, norm);
@@ -20,7 +21,8 @@ struct TransformerEncoderOptions {
 struct TransformerDecoderOptions {
   TransformerDecoderOptions(TransformerDecoderLayer decoder_layer, int64_t num_layers)
       : decoder_layer_(std::move(decoder_layer)), num_layers_(num_layers) {}
-  TransformerDecoderOptions(const TransformerDecoderLayerOptions& layer_options, int64_t num_layers);
+  TransformerDecoderOptions(const TransformerDecoderLayerOptions& layer_options, int64_t num_layers)
+      : TransformerDecoderOptions(TransformerDecoderLayer(layer_options), num_layers) {}
   TORCH_ARG(TransformerDecoderLayer, decoder_layer);
   TORCH_ARG(int64_t, num_layers);
   TORCH_ARG(AnyModule, norm);
@@ -46,18 +48,26 @@ struct TransformerOptions {
 };
 
 /// Clones of one layer, and then a clone of the norm if there is one.
-class TransformerEncoderImpl : public Cloneable<TransformerEncoderImpl> {
+template <class Derived, class Options, class Layer>
+class TransformerStackBase : public Cloneable<Derived> {
  public:
-  TransformerEncoderImpl(TransformerEncoderLayer encoder_layer, int64_t num_layers);
-  explicit TransformerEncoderImpl(TransformerEncoderOptions given);
+  TransformerStackBase(Layer layer, int64_t num_layers) : TransformerStackBase(Options(std::move(layer), num_layers)) {}
+  explicit TransformerStackBase(Options given) : options(std::move(given)) { TransformerStackBase::reset(); }
 
   void reset() override;
   void reset_parameters();
-  Tensor forward(const Tensor& src, const Tensor& src_mask = {}, const Tensor& src_key_padding_mask = {});
 
-  TransformerEncoderOptions options;
+  Options options;
   ModuleList layers = nullptr;
   AnyModule norm;
+};
+
+/// Such a stack of encoder layers.
+class TransformerEncoderImpl
+    : public TransformerStackBase<TransformerEncoderImpl, TransformerEncoderOptions, TransformerEncoderLayer> {
+ public:
+  using TransformerStackBase::TransformerStackBase;
+  Tensor forward(const Tensor& src, const Tensor& src_mask = {}, const Tensor& src_key_padding_mask = {});
 
  protected:
   FORWARD_HAS_DEFAULT_ARGS({1, AnyValue(Tensor())}, {2, AnyValue(Tensor())})
@@ -65,19 +75,12 @@ class TransformerEncoderImpl : public Cloneable<TransformerEncoderImpl> {
 TORCH_MODULE(TransformerEncoder);
 
 /// The same for decoder layers.
-class TransformerDecoderImpl : public Cloneable<TransformerDecoderImpl> {
+class TransformerDecoderImpl
+    : public TransformerStackBase<TransformerDecoderImpl, TransformerDecoderOptions, TransformerDecoderLayer> {
  public:
-  TransformerDecoderImpl(TransformerDecoderLayer decoder_layer, int64_t num_layers);
-  explicit TransformerDecoderImpl(TransformerDecoderOptions given);
-
-  void reset() override;
-  void reset_parameters();
+  using TransformerStackBase::TransformerStackBase;
   Tensor forward(const Tensor& tgt, const Tensor& memory, const Tensor& tgt_mask = {}, const Tensor& memory_mask = {},
                  const Tensor& tgt_key_padding_mask = {}, const Tensor& memory_key_padding_mask = {});
-
-  TransformerDecoderOptions options;
-  ModuleList layers = nullptr;
-  AnyModule norm;
 
  protected:
   FORWARD_HAS_DEFAULT_ARGS({2, AnyValue(Tensor())}, {3, AnyValue(Tensor())}, {4, AnyValue(Tensor())},
@@ -88,7 +91,7 @@ TORCH_MODULE(TransformerDecoder);
 /// An encoder and a decoder, each ending in a LayerNorm.
 class TransformerImpl : public Cloneable<TransformerImpl> {
  public:
-  explicit TransformerImpl(TransformerOptions given);
+  explicit TransformerImpl(TransformerOptions given) : options(std::move(given)) { TransformerImpl::reset(); }
 
   void reset() override;
   /// Draws all matrices by Xavier's rule.

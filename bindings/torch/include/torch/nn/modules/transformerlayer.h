@@ -9,6 +9,7 @@
 #include "torch/nn/modules/dropout.h"
 #include "torch/nn/modules/linear.h"
 #include "torch/nn/modules/normalization.h"
+#include "wick/nn/transformer.h"
 
 namespace torch::nn {
 
@@ -27,9 +28,10 @@ struct MultiheadAttentionOptions {
 };
 
 /// Attention with learned projections before and after.
-class MultiheadAttentionImpl : public Cloneable<MultiheadAttentionImpl> {
+class MultiheadAttentionImpl : public Cloneable<MultiheadAttentionImpl>, public wick::nn::AttentionWeights {
  public:
-  MultiheadAttentionImpl(int64_t embed_dim, int64_t num_heads);
+  MultiheadAttentionImpl(int64_t embed_dim, int64_t num_heads)
+      : MultiheadAttentionImpl(MultiheadAttentionOptions(embed_dim, num_heads)) {}
   explicit MultiheadAttentionImpl(const MultiheadAttentionOptions& given);
 
   void reset() override;
@@ -39,18 +41,14 @@ class MultiheadAttentionImpl : public Cloneable<MultiheadAttentionImpl> {
   std::tuple<Tensor, Tensor> forward(const Tensor& query, const Tensor& key, const Tensor& value,
                                      const Tensor& key_padding_mask = {}, bool need_weights = true,
                                      const Tensor& attn_mask = {}, bool average_attn_weights = true);
+  WICK_TORCH_REPLACEABLE_BY(wick::nn::MultiheadAttention)
 
   MultiheadAttentionOptions options;
-  Tensor in_proj_weight, in_proj_bias, bias_k, bias_v;
-  Tensor q_proj_weight, k_proj_weight, v_proj_weight;  ///< In place of in_proj_weight, if kdim or vdim is set.
   Linear out_proj = nullptr;
   int64_t head_dim = 0;
 
  protected:
   FORWARD_HAS_DEFAULT_ARGS({3, AnyValue(Tensor())}, {4, AnyValue(true)}, {5, AnyValue(Tensor())}, {6, AnyValue(true)})
-
- private:
-  std::vector<Tensor> project(const Tensor& query, const Tensor& key, const Tensor& value) const;
 };
 TORCH_MODULE(MultiheadAttention);
 
@@ -65,32 +63,33 @@ struct TransformerEncoderLayerOptions {
   TORCH_ARG(double, dropout) = 0.1;
   TORCH_ARG(activation_t, activation) = kReLU;
 };
+using TransformerDecoderLayerOptions = TransformerEncoderLayerOptions;
 
-/// The same for a decoder layer.
-struct TransformerDecoderLayerOptions {
-  TransformerDecoderLayerOptions(int64_t d_model, int64_t nhead) : d_model_(d_model), nhead_(nhead) {}
-  TORCH_ARG(int64_t, d_model);
-  TORCH_ARG(int64_t, nhead);
-  TORCH_ARG(int64_t, dim_feedforward) = 2048;
-  TORCH_ARG(double, dropout) = 0.1;
-  TORCH_ARG(activation_t, activation) = kReLU;
-};
-
-/// Self-attention and a feed-forward block, each with a residual connection and then a norm.
-class TransformerEncoderLayerImpl : public Cloneable<TransformerEncoderLayerImpl> {
+/// The children of both kinds of layer. Those of the block in the middle are empty in an encoder's.
+template <class Derived>
+class TransformerLayerBase : public Cloneable<Derived> {
  public:
-  TransformerEncoderLayerImpl(int64_t d_model, int64_t nhead);
-  explicit TransformerEncoderLayerImpl(TransformerEncoderLayerOptions given);
+  TransformerLayerBase(int64_t d_model, int64_t nhead)
+      : TransformerLayerBase(TransformerEncoderLayerOptions(d_model, nhead)) {}
+  explicit TransformerLayerBase(TransformerEncoderLayerOptions given) : options(std::move(given)) {
+    TransformerLayerBase::reset();
+  }
 
   void reset() override;
   void reset_parameters();
-  Tensor forward(const Tensor& src, const Tensor& src_mask = {}, const Tensor& src_key_padding_mask = {});
 
   TransformerEncoderLayerOptions options;
-  MultiheadAttention self_attn = nullptr;
+  MultiheadAttention self_attn = nullptr, multihead_attn = nullptr;
   Linear linear1 = nullptr, linear2 = nullptr;
-  LayerNorm norm1 = nullptr, norm2 = nullptr;
-  Dropout dropout = nullptr, dropout1 = nullptr, dropout2 = nullptr;
+  LayerNorm norm1 = nullptr, norm2 = nullptr, norm3 = nullptr;
+  Dropout dropout = nullptr, dropout1 = nullptr, dropout2 = nullptr, dropout3 = nullptr;
+};
+
+/// Self-attention and a feed-forward block, each with a residual connection and then a norm.
+class TransformerEncoderLayerImpl : public TransformerLayerBase<TransformerEncoderLayerImpl> {
+ public:
+  using TransformerLayerBase::TransformerLayerBase;
+  Tensor forward(const Tensor& src, const Tensor& src_mask = {}, const Tensor& src_key_padding_mask = {});
 
  protected:
   FORWARD_HAS_DEFAULT_ARGS({1, AnyValue(Tensor())}, {2, AnyValue(Tensor())})
@@ -98,21 +97,11 @@ class TransformerEncoderLayerImpl : public Cloneable<TransformerEncoderLayerImpl
 TORCH_MODULE(TransformerEncoderLayer);
 
 /// The same with attention over an encoder's output, `memory`, between the two.
-class TransformerDecoderLayerImpl : public Cloneable<TransformerDecoderLayerImpl> {
+class TransformerDecoderLayerImpl : public TransformerLayerBase<TransformerDecoderLayerImpl> {
  public:
-  TransformerDecoderLayerImpl(int64_t d_model, int64_t nhead);
-  explicit TransformerDecoderLayerImpl(TransformerDecoderLayerOptions given);
-
-  void reset() override;
-  void reset_parameters();
+  using TransformerLayerBase::TransformerLayerBase;
   Tensor forward(const Tensor& tgt, const Tensor& memory, const Tensor& tgt_mask = {}, const Tensor& memory_mask = {},
                  const Tensor& tgt_key_padding_mask = {}, const Tensor& memory_key_padding_mask = {});
-
-  TransformerDecoderLayerOptions options;
-  MultiheadAttention self_attn = nullptr, multihead_attn = nullptr;
-  Linear linear1 = nullptr, linear2 = nullptr;
-  LayerNorm norm1 = nullptr, norm2 = nullptr, norm3 = nullptr;
-  Dropout dropout = nullptr, dropout1 = nullptr, dropout2 = nullptr, dropout3 = nullptr;
 
  protected:
   FORWARD_HAS_DEFAULT_ARGS({2, AnyValue(Tensor())}, {3, AnyValue(Tensor())}, {4, AnyValue(Tensor())},

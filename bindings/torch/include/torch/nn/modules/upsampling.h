@@ -25,19 +25,13 @@ struct PixelShuffleOptions {
 };
 
 namespace functional {
-
 using InterpolateFuncOptions = UpsampleOptions;
-using PixelShuffleFuncOptions = PixelShuffleOptions;
-
-/// Resize the spatial dimensions of [N, C, ...], by interpolating or by moving channels into them.
+/// Resizes the spatial dimensions of [N, C, ...].
 Tensor interpolate(const Tensor& input, const InterpolateFuncOptions& options = {});
-/// [..., C r r, H, W] as [..., C, H r, W r].
-Tensor pixel_shuffle(const Tensor& input, const PixelShuffleFuncOptions& options);
-
 }  // namespace functional
 
-/// The same two as modules.
-WICK_TORCH_LAYER(Upsample, functional::interpolate);
-WICK_TORCH_LAYER(PixelShuffle, functional::pixel_shuffle);
+/// The same as a module, and the pixel shuffle as a function and as a module.
+WICK_TORCH_STATELESS(Upsample, UpsampleOptions, (const Tensor& input), functional::interpolate(input, options));
+WICK_TORCH_SIZED_LAYER(PixelShuffle, pixel_shuffle, wick::pixel_shuffle(input, options.upscale_factor()));
 
 }  // namespace torch::nn

@@ -14,7 +14,7 @@ namespace torch::detail {
 
 // A module that is given by value, in a holder or in a shared_ptr.
 template <class T>
-concept ModuleValue = std::is_base_of_v<nn::Module, std::remove_cvref_t<T>>;
+concept ModuleValue = std::is_base_of_v<wick::nn::Module, std::remove_cvref_t<T>>;
 
 template <class Type>
 std::shared_ptr<Type> share(std::shared_ptr<Type> module) {
@@ -34,6 +34,14 @@ concept Shareable = requires(T&& module) {
   share(std::forward<T>(module));
 };
 
+template <class Type>
+std::shared_ptr<Type> checked_cast(const std::shared_ptr<wick::nn::Module>& module) {
+  const wick::nn::Module& held = *module;
+  auto result = std::dynamic_pointer_cast<Type>(module);
+  if (!result) fail_on_type(typeid(Type), typeid(held));
+  return result;
+}
+
 template <class... Args>
 std::vector<nn::AnyValue> any_values(Args&&... args) {
   std::vector<nn::AnyValue> values;
@@ -51,7 +59,7 @@ struct Forward<Result (Owner::*)(Args...)> {
   static constexpr size_t kArguments = sizeof...(Args);
 
   template <class Type>
-  static nn::AnyValue call(nn::Module& module, std::vector<nn::AnyValue>& args) {
+  static nn::AnyValue call(wick::nn::Module& module, std::vector<nn::AnyValue>& args) {
     return [&]<size_t... I>(std::index_sequence<I...>) {
       return nn::AnyValue(dynamic_cast<Type&>(module).forward(args[I].template get<std::decay_t<Args>>()...));
     }
@@ -69,7 +77,7 @@ namespace torch::nn {
 class AnyModule {
  public:
   AnyModule() = default;
-  /// From a module with one forward(), given by value, in a holder or in a shared_ptr.
+  /// From a module with one forward(), which may be one of wick's, given by value, in a holder or in a shared_ptr.
   template <detail::Shareable Given>
   explicit AnyModule(Given&& module) {  // NOLINT(bugprone-forwarding-reference-overload): the concept rules out copies
     auto shared = detail::share(std::forward<Given>(module));
@@ -97,14 +105,12 @@ class AnyModule {
     return any_forward(std::forward<Args>(args)...).template get<Result>();
   }
 
-  // The module itself. These throw if there is none, or if it is of another type.
-  std::shared_ptr<Module> ptr() const;
+  // The module itself. These throw if there is none, or if it is of another type. Name the type of one of wick's.
+  std::shared_ptr<Module> ptr() const { return ptr<Module>(); }
   const std::type_info& type_info() const;
   template <class Type>
   std::shared_ptr<Type> ptr() const {
-    auto module = std::dynamic_pointer_cast<Type>(ptr());
-    if (!module) detail::fail_on_type(typeid(Type), type_info());
-    return module;
+    return detail::checked_cast<Type>(held());
   }
   template <class Type>
   decltype(auto) get() const {
@@ -117,10 +123,12 @@ class AnyModule {
 
  private:
   friend class SequentialImpl;
+  const std::shared_ptr<wick::nn::Module>& held() const;
   AnyValue call(std::vector<AnyValue> args) const;
 
-  std::shared_ptr<Module> module_;
-  AnyValue (*call_)(Module&, std::vector<AnyValue>&) = nullptr;
+  std::shared_ptr<wick::nn::Module> module_;
+  wick::nn::Slot<wick::nn::Layer> slot_;  // for one of wick's layers in a Sequential, which may be replaced
+  AnyValue (*call_)(wick::nn::Module&, std::vector<AnyValue>&) = nullptr;
   size_t arguments_ = 0;
 };
 

@@ -18,7 +18,7 @@ class FunctionalImpl : public Cloneable<FunctionalImpl> {
   FunctionalImpl(Callable function, First first, Rest... rest)
       : FunctionalImpl([=](const Tensor& input) mutable { return function(input, first, rest...); }) {}
 
-  void reset() override;
+  void reset() override {}
   void pretty_print(std::ostream& stream) const override;
   bool is_serializable() const override { return false; }
 

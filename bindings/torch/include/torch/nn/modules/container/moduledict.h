@@ -19,7 +19,7 @@ class ModuleDictImpl : public Cloneable<ModuleDictImpl> {
   explicit ModuleDictImpl(const Pairs& modules = {});
   explicit ModuleDictImpl(const Dict& modules) : ModuleDictImpl(modules.pairs()) {}
 
-  void reset() override;
+  void reset() override {}
   std::shared_ptr<Module> clone(const std::optional<Device>& device = {}) const override;
   void pretty_print(std::ostream& stream) const override;
 
@@ -30,23 +30,28 @@ class ModuleDictImpl : public Cloneable<ModuleDictImpl> {
     for (const auto& item : modules) update(Pairs{{item.key(), item.value()}});
   }
   std::shared_ptr<Module> pop(const std::string& key);
-  void clear() { children_.clear(); }
+  void clear() {
+    while (!empty()) pop(modules_.back().key());
+  }
 
-  size_t size() const noexcept { return children_.size(); }
-  bool empty() const noexcept { return children_.is_empty(); }
-  bool contains(const std::string& key) const { return children_.contains(key); }
-  Pairs items() const { return children_.pairs(); }
-  std::vector<std::string> keys() const { return children_.keys(); }
-  std::vector<std::shared_ptr<Module>> values() const { return children(); }
-  Dict::ConstIterator begin() const { return children_.begin(); }
-  Dict::ConstIterator end() const { return children_.end(); }
+  size_t size() const noexcept { return modules_.size(); }
+  bool empty() const noexcept { return modules_.is_empty(); }
+  bool contains(const std::string& key) const { return modules_.contains(key); }
+  Pairs items() const { return modules_.pairs(); }
+  std::vector<std::string> keys() const { return modules_.keys(); }
+  std::vector<std::shared_ptr<Module>> values() const { return modules_.values(); }
+  Dict::ConstIterator begin() const { return modules_.begin(); }
+  Dict::ConstIterator end() const { return modules_.end(); }
 
   // One module. A wrong key or type is an error.
-  std::shared_ptr<Module> operator[](const std::string& key) const { return children_[key]; }
+  std::shared_ptr<Module> operator[](const std::string& key) const { return modules_[key]; }
   template <class Type>
   Type& at(const std::string& key) const {
-    return *detail::checked_cast<Type>(children_[key]);
+    return *detail::checked_cast<Type>(modules_[key]);
   }
+
+ private:
+  Dict modules_ = Dict(std::string("Submodule"));
 };
 TORCH_MODULE(ModuleDict);
 

@@ -8,16 +8,6 @@
 #include "torch/nn/cloneable.h"
 #include "torch/nn/modules/container/any.h"
 
-namespace torch::detail {
-template <class Type>
-std::shared_ptr<Type> checked_cast(const std::shared_ptr<nn::Module>& module) {
-  const nn::Module& held = *module;
-  auto result = std::dynamic_pointer_cast<Type>(module);
-  if (!result) fail_on_type(typeid(Type), typeid(held));
-  return result;
-}
-}  // namespace torch::detail
-
 namespace torch::nn {
 
 /// The modules are named "0", "1", ... Each may be given by value, in a holder or in a shared_ptr.
@@ -34,7 +24,7 @@ class ModuleListImpl : public Cloneable<ModuleListImpl> {
     (push_back(std::forward<Modules>(modules)), ...);
   }
 
-  void reset() override;
+  void reset() override {}
   std::shared_ptr<Module> clone(const std::optional<Device>& device = {}) const override;
   void pretty_print(std::ostream& stream) const override;
 

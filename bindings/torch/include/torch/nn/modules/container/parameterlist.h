@@ -15,21 +15,28 @@ class ParameterListImpl : public Cloneable<ParameterListImpl> {
     (append(tensors), ...);
   }
 
-  void reset() override;
+  void reset() override {}
   std::shared_ptr<Module> clone(const std::optional<Device>& device = {}) const override;
   void pretty_print(std::ostream& stream) const override;
 
   void append(const Tensor& tensor);
-  size_t size() const noexcept { return parameters_.size(); }
-  bool is_empty() const noexcept { return parameters_.is_empty(); }
-  auto begin() { return parameters_.begin(); }
-  auto end() { return parameters_.end(); }
-  auto begin() const { return parameters_.begin(); }
-  auto end() const { return parameters_.end(); }
-  Tensor& at(size_t index) { return *parameters_[index]; }
-  const Tensor& at(size_t index) const { return *parameters_[index]; }
+  size_t size() const noexcept { return items_.size(); }
+  bool is_empty() const noexcept { return items_.is_empty(); }
+  auto begin() {
+    for (size_t i = 0; i < size(); ++i) *items_[i] = at(i);
+    return items_.begin();
+  }
+  auto end() { return items_.end(); }
+  auto begin() const { return items_.begin(); }
+  auto end() const { return items_.end(); }
+  /// The entry of the module's listing, to which another tensor may be assigned.
+  Tensor& at(size_t index);
+  const Tensor& at(size_t index) const { return const_cast<ParameterListImpl*>(this)->at(index); }
   Tensor& operator[](size_t index) { return at(index); }
   const Tensor& operator[](size_t index) const { return at(index); }
+
+ private:
+  OrderedDict<std::string, Tensor> items_;
 };
 TORCH_MODULE(ParameterList);
 

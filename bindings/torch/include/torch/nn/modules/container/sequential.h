@@ -27,7 +27,7 @@ class SequentialImpl : public Cloneable<SequentialImpl> {
   explicit SequentialImpl(const OrderedDict<std::string, AnyModule>& modules);
   explicit SequentialImpl(std::initializer_list<NamedAnyModule> modules);
 
-  void reset() override;
+  void reset() override {}
   std::shared_ptr<Module> clone(const std::optional<Device>& device = {}) const override;
   void pretty_print(std::ostream& stream) const override;
 
@@ -76,7 +76,6 @@ class SequentialImpl : public Cloneable<SequentialImpl> {
   AnyValue run(std::vector<AnyValue> args);
 
   std::vector<AnyModule> modules_;
-  std::vector<std::string> names_;
 };
 
 /// The shared handle to a SequentialImpl.

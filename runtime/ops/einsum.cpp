@@ -4,15 +4,12 @@
 #include <cmath>
 #include <string>
 
-#include "ATen/Functions.h"
 #include "runtime/autograd/views.h"
 #include "runtime/fail.h"
+#include "wick/ops.h"
 
-namespace at {
+namespace wick {
 namespace {
-
-using wick::fail;
-using wick::Shape;
 
 // A tensor with a letter for each dimension.
 struct Term {
@@ -130,7 +127,7 @@ Tensor einsum(std::string equation, const std::vector<Tensor>& operands) {
 
   if (terms.size() == 1) return terms[0].arranged(output);  // which may be a view, as in LibTorch
   while (terms.size() > 1) contract_smallest(terms, output);
-  return wick::as_new_tensor(terms[0].arranged(output));
+  return as_new_tensor(terms[0].arranged(output));
 }
 
-}  // namespace at
+}  // namespace wick

@@ -1,20 +1,11 @@
-// Pooling, padding, windows and resizing.
-#include <cmath>
-
+// What the layers without weights have beside their row in a header: how they print, and the options of resizing.
 #include "bindings/torch/nn/layer.h"
-#include "runtime/autograd/views.h"
-#include "torch/nn/modules/fold.h"
-#include "torch/nn/modules/padding.h"
-#include "torch/nn/modules/pooling.h"
-#include "torch/nn/modules/upsampling.h"
+#include "torch/nn/modules.h"
 
 namespace torch::nn {
 namespace {
 
-template <class Options>
-wick::WindowOptions windows(const Options& options) {
-  return {.dilation = options.dilation(), .padding = options.padding(), .stride = options.stride()};
-}
+const char* inplace_text(bool inplace, bool first) { return !inplace ? "" : first ? "inplace=true" : ", inplace=true"; }
 
 template <class Options>
 std::string window_text(const Options& options) {
@@ -30,56 +21,9 @@ std::string pool_text(const Options& options) {
 
 }  // namespace
 
-namespace functional {
+DropoutOptions::DropoutOptions(double p) : p_(p) { wick::check_probability("Dropout", "the probability", p); }
 
-Tensor max_pool1d(const Tensor& input, const MaxPool1dFuncOptions& options) {
-  return wick::max_pool1d(input, options.kernel_size(), options.stride(), options.padding(), options.dilation(),
-                          options.ceil_mode());
-}
-
-Tensor max_pool2d(const Tensor& input, const MaxPool2dFuncOptions& options) {
-  return wick::max_pool2d(input, options.kernel_size(), options.stride(), options.padding(), options.dilation(),
-                          options.ceil_mode());
-}
-
-Tensor avg_pool1d(const Tensor& input, const AvgPool1dFuncOptions& options) {
-  return wick::avg_pool1d(input, options.kernel_size(), options.stride(), options.padding(), options.ceil_mode(),
-                          options.count_include_pad());
-}
-
-Tensor avg_pool2d(const Tensor& input, const AvgPool2dFuncOptions& options) {
-  return wick::avg_pool2d(input, options.kernel_size(), options.stride(), options.padding(), options.ceil_mode(),
-                          options.count_include_pad(), options.divisor_override());
-}
-
-Tensor adaptive_avg_pool1d(const Tensor& input, const AdaptiveAvgPool1dFuncOptions& options) {
-  return wick::adaptive_avg_pool1d(input, options.output_size());
-}
-
-Tensor adaptive_avg_pool2d(const Tensor& input, const AdaptiveAvgPool2dFuncOptions& options) {
-  return wick::adaptive_avg_pool2d(input, options.output_size());
-}
-
-Tensor adaptive_max_pool1d(const Tensor& input, const AdaptiveMaxPool1dFuncOptions& options) {
-  if (input.dim() < 2 || input.dim() > 3)
-    fail("adaptive_max_pool1d", "expected [N, C, L] or [C, L], got ", input.sizes());
-  const Tensor rows = wick::adaptive_max_pool2d(input.unsqueeze(-2), {1, options.output_size()->front()});
-  return wick::as_new_tensor(rows.squeeze(-2).contiguous());
-}
-
-Tensor adaptive_max_pool2d(const Tensor& input, const AdaptiveMaxPool2dFuncOptions& options) {
-  return wick::adaptive_max_pool2d(input, options.output_size());
-}
-
-Tensor unfold(const Tensor& input, const UnfoldFuncOptions& options) {
-  return wick::unfold(input, options.kernel_size(), windows(options));
-}
-
-Tensor fold(const Tensor& input, const FoldFuncOptions& options) {
-  return wick::fold(input, options.output_size(), options.kernel_size(), windows(options));
-}
-
-Tensor interpolate(const Tensor& input, const InterpolateFuncOptions& options) {
+Tensor functional::interpolate(const Tensor& input, const InterpolateFuncOptions& options) {
   wick::InterpolateOptions native{.size = options.size().value_or(std::vector<int64_t>()),
                                   .scale_factor = options.scale_factor().value_or(std::vector<double>()),
                                   .mode = detail::text_of(options.mode()),
@@ -96,18 +40,6 @@ Tensor interpolate(const Tensor& input, const InterpolateFuncOptions& options) {
   }
   return wick::interpolate(input, native);
 }
-
-Tensor pixel_shuffle(const Tensor& input, const PixelShuffleFuncOptions& options) {
-  const int64_t r = options.upscale_factor();
-  if (input.dim() < 3 || r < 1 || input.size(-3) % r != 0 || input.size(-3) / r % r != 0) {
-    fail("pixel_shuffle", "expected [..., C r r, H, W] for r = ", r, ", got ", input.sizes());
-  }
-  const Tensor blocks = input.unflatten(-3, {input.size(-3) / r / r, r, r});  // [..., C, r, r, H, W]
-  const Tensor pixels = blocks.transpose(-4, -2).transpose(-3, -2).transpose(-2, -1).clone(MemoryFormat::Contiguous);
-  return wick::as_new_tensor(pixels.flatten(-4, -3).flatten(-2, -1).contiguous(input.suggest_memory_format()));
-}
-
-}  // namespace functional
 
 void UpsampleImpl::pretty_print(std::ostream& stream) const {
   print(stream, "torch::nn::Upsample(");
@@ -135,5 +67,44 @@ WICK_TORCH_PRINTS(ReplicationPad1d, "padding=", options.padding())
 WICK_TORCH_PRINTS(ReplicationPad2d, "padding=", options.padding())
 WICK_TORCH_PRINTS(ConstantPad1d, "padding=", options.padding(), ", value=", options.value())
 WICK_TORCH_PRINTS(ConstantPad2d, "padding=", options.padding(), ", value=", options.value())
+WICK_TORCH_PRINTS(ReLU, inplace_text(options.inplace(), true))
+WICK_TORCH_PRINTS(ReLU6, inplace_text(options.inplace(), true))
+WICK_TORCH_PRINTS(SELU, inplace_text(options.inplace(), true))
+WICK_TORCH_PRINTS(LeakyReLU, "negative_slope=", options.negative_slope(), inplace_text(options.inplace(), false))
+WICK_TORCH_PRINTS(ELU, "alpha=", options.alpha(), inplace_text(options.inplace(), false))
+WICK_TORCH_PRINTS(CELU, "alpha=", options.alpha(), inplace_text(options.inplace(), false))
+WICK_TORCH_PRINTS(GELU, "")
+WICK_TORCH_PRINTS(GLU, "dim=", options.dim())
+WICK_TORCH_PRINTS(Hardtanh, "min_val=", options.min_val(), ", max_val=", options.max_val(),
+                  inplace_text(options.inplace(), false))
+WICK_TORCH_PRINTS(Softplus, "beta=", options.beta(), ", threshold=", options.threshold())
+WICK_TORCH_PRINTS(Threshold, "threshold=", options.threshold(), ", value=", options.value(),
+                  inplace_text(options.inplace(), false))
+WICK_TORCH_PRINTS(Softmax, "dim=", options.dim())
+WICK_TORCH_PRINTS(Softmin, "dim=", options.dim())
+WICK_TORCH_PRINTS(LogSoftmax, "dim=", options.dim())
+WICK_TORCH_PRINTS(Sigmoid, "")
+WICK_TORCH_PRINTS(Tanh, "")
+WICK_TORCH_PRINTS(SiLU, "")
+WICK_TORCH_PRINTS(Mish, "")
+WICK_TORCH_PRINTS(LogSigmoid, "")
+WICK_TORCH_PRINTS(Softsign, "")
+WICK_TORCH_PRINTS(Tanhshrink, "")
+WICK_TORCH_PRINTS(PReLU, "num_parameters=", options.num_parameters())
+WICK_TORCH_PRINTS(Dropout, "p=", options.p(), ", inplace=", options.inplace())
+WICK_TORCH_PRINTS(Dropout2d, "p=", options.p(), ", inplace=", options.inplace())
+WICK_TORCH_PRINTS(L1Loss, "")
+WICK_TORCH_PRINTS(MSELoss, "")
+WICK_TORCH_PRINTS(SmoothL1Loss, "")
+WICK_TORCH_PRINTS(HuberLoss, "")
+WICK_TORCH_PRINTS(KLDivLoss, "")
+WICK_TORCH_PRINTS(BCELoss, "")
+WICK_TORCH_PRINTS(BCEWithLogitsLoss, "")
+WICK_TORCH_PRINTS(NLLLoss, "")
+WICK_TORCH_PRINTS(CrossEntropyLoss, "")
+WICK_TORCH_PRINTS(TripletMarginLoss, "margin=", options.margin(), ", p=", options.p(), ", eps=", options.eps(),
+                  ", swap=", options.swap())
+WICK_TORCH_PRINTS(CosineSimilarity, "dim=", options.dim(), ", eps=", options.eps())
+WICK_TORCH_PRINTS(PairwiseDistance, "p=", options.p(), ", eps=", options.eps(), ", keepdim=", options.keepdim())
 
 }  // namespace torch::nn
