@@ -121,11 +121,14 @@ Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const T
     op.fail("the ranks differ: ", anchor.sizes(), ", ", positive.sizes(), " and ", negative.sizes());
   }
   const auto distance = [&](const Tensor& a, const Tensor& b) {
-    return pairwise_distance(op.widen(a), op.widen(b), options.p, options.eps);
+    return pairwise_distance(a, b, options.p, options.eps);
   };
-  Tensor far = distance(anchor, negative);
-  if (options.swap) far = minimum(far, distance(positive, negative));
-  return reduced(clamp(distance(anchor, positive) - far + options.margin, 0), options.reduction)
+  // Each is widened once, so that its gradients cancel before they are rounded.
+  const Tensor x = op.widen(anchor);
+  const Tensor same = op.widen(positive);
+  const Tensor other = op.widen(negative);
+  const Tensor apart = options.swap ? minimum(distance(x, other), distance(same, other)) : distance(x, other);
+  return reduced(clamp(distance(x, same) - apart + options.margin, 0), options.reduction)
       .to(promote_types(op.dtype(anchor), promote_types(op.dtype(positive), op.dtype(negative))));
 }
 
