@@ -221,6 +221,7 @@ Target describe(const Module& module) {
     return Target{kind, weight.size(inputs), weight.size(1 - inputs),
                   weight.options().dtype(promote_types(weight.dtype(), kFloat32))};
   };
+  if (const auto native = module.native_layer()) return describe(*native);
   if (const auto* it = as<LoraLayer>(module)) return describe(*it->base);
   if (const auto* it = as<Linear>(module)) return target(Target::kLinear, it->weight);
   if (const auto* it = as<CompactLinear>(module)) return target(Target::kLinear, it->weight.values);
@@ -228,12 +229,14 @@ Target describe(const Module& module) {
   if (const auto* it = as<CompactEmbedding>(module)) return target(Target::kEmbedding, it->weight.values);
   // A user's subclass may have a forward() of its own, which a wrapper would lose.
   if (typeid(module) == typeid(MultiheadAttention) || as<SharedAttention>(module) != nullptr) {
-    return target(Target::kAttention, as<MultiheadAttention>(module)->in_proj_weight);
+    const Tensor& packed = as<MultiheadAttention>(module)->in_proj_weight;
+    if (packed.defined()) return target(Target::kAttention, packed);
   }
   return {};
 }
 
 CompactMatrix weight_of(const Module& module) {
+  if (const auto native = module.native_layer()) return weight_of(*native);
   if (const auto* it = as<LoraLayer>(module)) return weight_of(*it->base);
   if (const auto* it = as<Linear>(module)) return {it->weight.detach()};
   if (const auto* it = as<Embedding>(module)) return {it->weight.detach()};
@@ -248,6 +251,7 @@ const Update* Wrapper::find(const std::string& adapter) const {
 }
 
 std::shared_ptr<Module> wrap(const std::shared_ptr<Module>& base, std::shared_ptr<const Choice> choice) {
+  if (const auto native = base->native_layer()) return wrap(native, std::move(choice));
   if (const auto attention = std::dynamic_pointer_cast<MultiheadAttention>(base)) {
     return std::make_shared<LoraAttention>(attention, std::move(choice));
   }
