@@ -38,6 +38,15 @@ DType dtype_for(std::optional<DType> wanted, DType stored, int64_t columns) {
 struct Tie {
   std::string names[2];  // in the checkpoint
   CompactMatrix matrix{};
+
+  // The name to read it under.
+  const std::string& stored_name(formats::WeightSource& source, const Shape& shape) const {
+    const auto& [first, second] = names;
+    if (!source.has(second)) return first;
+    if (!source.has(first)) return second;
+    check_same(source, source.take(first, shape), source.take(second, shape));
+    return first;
+  }
 };
 
 }  // namespace
@@ -50,6 +59,11 @@ struct Scope::Tree {
     const auto made = std::make_shared<detail::Group>();
     if (!path.empty()) group(parent_of(path)).add(path.substr(path.rfind('.') + 1), made);
     return *(found = made);
+  }
+
+  Tie* tie_at(const std::string& path) const {
+    const auto found = ties.find(path);
+    return found == ties.end() ? nullptr : found->second.get();
   }
 
   std::shared_ptr<formats::WeightSource> source;
@@ -72,6 +86,10 @@ Scope Scope::operator/(const std::string& name) const {
   Scope below = *this;
   below.path_ = joined(path_, name);
   below.stored_ = joined(stored_, name);
+  if (is_fresh_ && tree_->source) {
+    tree_->source->ignore(below.stored_);
+    tree_->source->ignore(below.stored_ + ".*");
+  }
   return below;
 }
 
@@ -81,8 +99,9 @@ Scope Scope::body(const std::string& name) const {
   return below;
 }
 
+// At the top, to set aside all that is there would hide every weight that the network has left over.
 Scope Scope::fresh() const {
-  ignore("*");
+  if (!stored_.empty()) ignore("*");
   Scope same = *this;
   same.is_fresh_ = true;
   return same;
@@ -114,8 +133,7 @@ void Scope::attach(nn::Module& module) const {
 }
 
 CompactMatrix Scope::matrix(int64_t rows, int64_t columns, bool transposed) const {
-  const auto tied = tree_->ties.find(path_);
-  Tie* tie = tied == tree_->ties.end() ? nullptr : tied->second.get();
+  Tie* tie = tree_->tie_at(path_);
   if (tie != nullptr && tie->matrix.values.defined()) {
     if (tie->matrix.values.sizes() != Shape{rows, columns})
       fail(path_, "it is ", Shape{rows, columns}, ", but is tied to a weight that is ", tie->matrix.values.sizes());
@@ -130,13 +148,7 @@ CompactMatrix Scope::matrix(int64_t rows, int64_t columns, bool transposed) cons
   } else {
     formats::WeightSource& source = *tree_->source;
     const Shape shape = transposed ? Shape{columns, rows} : Shape{rows, columns};
-    std::string name = joined(stored_, "weight");
-    if (tie != nullptr) {
-      const auto& [first, second] = tie->names;
-      name = source.has(first) || !source.has(second) ? first : second;
-      if (name == first && source.has(second))
-        check_same(source, source.take(first, shape), source.take(second, shape));
-    }
+    const std::string name = tie != nullptr ? tie->stored_name(source, shape) : joined(stored_, "weight");
     const StoredEntry& entry = source.take(name, shape);
     made = read_matrix(source, entry, transposed, dtype_for(tree_->options.weights, entry.dtype, columns));
   }
@@ -154,20 +166,32 @@ Tensor Scope::floats(const std::string& name, const Shape& shape, double deviati
 }
 
 void Scope::fill(nn::Module& module) const {
+  Tie* tie = tree_->tie_at(path_);
+  if (tie != nullptr && tie->matrix.values.defined())
+    fail(path_, "it is tied to a weight that has been made, so it must come from linear() or embedding()");
   if (!is_fresh_) {
+    formats::WeightSource& source = *tree_->source;
     const NamedTensors distinct = module.state_dict(false);
     for (const auto& [name, place] : module.state_dict()) {
+      if (tie != nullptr && name == "weight") {
+        read_into(source, source.take(tie->stored_name(source, place.sizes()), place.sizes()), place);
+        continue;
+      }
       std::string stored = name;
       for (const auto& [present, older] : kOlderNames) {
         if (name == present && !has(name) && has(older)) stored = older;
       }
       // A tied weight needs only its first name, and older checkpoints do not count a batch norm's batches.
       if (!has(stored) && (!distinct.contains(name) || name.ends_with("num_batches_tracked"))) continue;
-      const StoredEntry& entry = tree_->source->take(joined(stored_, stored), place.sizes(), place.is_floating_point());
-      read_into(*tree_->source, entry, place);
+      read_into(source, source.take(joined(stored_, stored), place.sizes(), place.is_floating_point()), place);
     }
   }
   if (device() != Device()) module.to(device());
+  if (tie == nullptr) return;
+  for (const auto& [name, parameter] : module.named_parameters()) {
+    if (name == "weight") tie->matrix = {parameter};
+  }
+  if (!tie->matrix.values.defined()) fail(path_, "it is tied, but has no \"weight\"");
 }
 
 nn::Slot<nn::Layer> Scope::linear(const std::string& name, int64_t inputs, int64_t outputs,

@@ -53,7 +53,7 @@ class Scope {
   Scope operator/(int64_t index) const { return *this / std::to_string(index); }
   /// The same for the body under a head, such as "transformer". A checkpoint of the body alone lacks that name.
   Scope body(const std::string& name) const;
-  /// This place with new float32 weights, as for a new head. What the checkpoint has here is set aside.
+  /// This place with new weights, as for a head: float32 beside a checkpoint's. Those that they replace are set aside.
   Scope fresh() const;
 
   /// Whether its weights are drawn rather than read.
@@ -65,7 +65,7 @@ class Scope {
   /// Lets the checkpoint have tensors here that the network has no use for. One * stands for any text.
   void ignore(const std::string& pattern) const;
   /// Has the embedding or linear layer that will stand here share its weight with the one that will stand at `other`.
-  /// A checkpoint may hold it under either name, or under both if they agree.
+  /// A checkpoint may hold it under either name, or under both if they agree. The first made may come from add().
   void tie(const Scope& other) const;
 
   /// nn::Linear or, where the weights are not float32, nn::CompactLinear. A new one is normal, with deviation 0.02.
