@@ -35,14 +35,8 @@ struct Decoded {
 };
 
 Decoded decode(const data::ImageDataset& dataset, int64_t index, int64_t short_side) {
-  Tensor image = dataset.get(index).image;
-  const int64_t height = image.size(1);
-  const int64_t width = image.size(2);
-  if (const int64_t shortest = std::min(height, width); shortest > short_side) {
-    const auto scaled = [&](int64_t side) { return (side * short_side + shortest / 2) / shortest; };
-    image = data::resize_image(image, scaled(height), scaled(width), data::Interpolation::kBicubic);
-  }
-  return {data::Bitmap::from_tensor(image, "fit_images").clone(), height, width};
+  const data::Thumbnail small = dataset.thumbnail(index, short_side);
+  return {data::Bitmap::from_tensor(small.image, "fit_images").clone(), small.height, small.width};
 }
 
 // A dataset for the loader, whose workers so decode several images at once.

@@ -25,6 +25,7 @@ struct Picture {
   // file says, which one file cannot tell. Then `doubt` has the message for an error.
   bool fills_16_bits = false;
   std::string doubt{};
+  int64_t reduction = 1;  // the file's sides over those of the pixels
 };
 
 // "JPEG", "PNG", "WebP", the name of an image format that wick cannot decode, or nothing.
@@ -42,10 +43,13 @@ Bitmap apply_exif(const Bitmap& image, std::string_view exif);
 Bitmap remove_alpha(const Bitmap& image, const std::string& name);
 Picture narrow_to_8_bits(const Bitmap& deep);
 
-// Each gives 1 or 3 channels, upright.
-Picture decode_jpeg(std::string_view bytes, const std::string& name, int64_t max_pixels);
+// The image itself if its shorter side is no longer than this, and otherwise a copy of that size.
+Bitmap shrink(const Bitmap& image, int64_t short_side);
+
+// Each gives 1 or 3 channels, upright. With a `short_side` to shrink() to, a JPEG may come reduced.
+Picture decode_jpeg(std::string_view bytes, const std::string& name, int64_t max_pixels, int64_t short_side);
 Picture decode_png(std::string_view bytes, const std::string& name, int64_t max_pixels);
 Picture decode_webp(std::string_view bytes, const std::string& name, int64_t max_pixels);
-Picture read_picture(const std::string& path, int64_t max_pixels = kMaxPixels);
+Picture read_picture(const std::string& path, int64_t max_pixels = kMaxPixels, int64_t short_side = 0);
 
 }  // namespace wick::data

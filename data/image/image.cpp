@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "data/image/decoders.h"
+#include "data/image/resample.h"
 #include "runtime/allocator.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
@@ -41,7 +42,7 @@ constexpr Signature kSignatures[] = {
     {"<svg", "SVG"},
 };
 
-Picture decode(std::string_view bytes, const std::string& name, int64_t max_pixels) {
+Picture decode(std::string_view bytes, const std::string& name, int64_t max_pixels, int64_t short_side = 0) {
   const std::string_view format = image_format(bytes);
   if (bytes.empty()) fail(printable(name), "the file is empty");
   if (format.empty())
@@ -49,7 +50,8 @@ Picture decode(std::string_view bytes, const std::string& name, int64_t max_pixe
   if (!is_decodable(format))
     fail(printable(name), "the image is in the ", format, " format; convert it to JPEG or PNG");
   try {
-    return (format == "JPEG" ? decode_jpeg : format == "PNG" ? decode_png : decode_webp)(bytes, name, max_pixels);
+    if (format == "JPEG") return decode_jpeg(bytes, name, max_pixels, short_side);
+    return (format == "PNG" ? decode_png : decode_webp)(bytes, name, max_pixels);
   } catch (const Shortage& error) {
     throw Shortage(concat(printable(name), ": ", error.what()), error.needed);
   } catch (const OutOfMemory& error) {
@@ -81,10 +83,27 @@ void check_image_size(int64_t height, int64_t width, const std::string& name, in
   if (std::max(height, width) > kLongestSide) refuse("which is too large: the limit for a side is ", kLongestSide);
 }
 
-Picture read_picture(const std::string& path, int64_t max_pixels) { return decode(read_file(path), path, max_pixels); }
+Bitmap shrink(const Bitmap& image, int64_t short_side) {
+  if (short_side < 1) fail("thumbnail", "the shorter side must be at least 1 pixel, not ", short_side);
+  const int64_t shortest = std::min(image.height, image.width);
+  if (shortest <= short_side) return image;
+  const auto scaled = [&](int64_t side) { return (side * short_side + shortest / 2) / shortest; };
+  const Box all{0, 0, scaled(image.height), scaled(image.width)};
+  return resample(image, all.height, all.width, all, Interpolation::kBicubic);
+}
+
+Picture read_picture(const std::string& path, int64_t max_pixels, int64_t short_side) {
+  return decode(read_file(path), path, max_pixels, short_side);
+}
 
 Tensor read_image(const std::string& path, int64_t max_pixels) {
   return to_tensor(read_picture(path, max_pixels), path);
+}
+
+Tensor read_thumbnail(const std::string& path, int64_t short_side) {
+  Picture picture = read_picture(path, kMaxPixels, short_side);
+  picture.pixels = shrink(picture.pixels, short_side);
+  return to_tensor(picture, path);
 }
 
 Tensor decode_image(std::string_view bytes, const std::string& name, int64_t max_pixels) {

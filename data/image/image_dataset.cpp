@@ -83,6 +83,13 @@ LabeledImage ImageDataset::get(int64_t index) const {
   return {(state_->source->is_folder() ? image : image.clone()).tensor(), state_->labels[index]};
 }
 
+Thumbnail ImageDataset::thumbnail(int64_t index, int64_t short_side) const {
+  const Picture picture = state_->source->reduced(number_of(*state_, index), short_side);
+  const Bitmap small = shrink(picture.pixels, short_side);
+  return {(state_->source->is_folder() ? small : small.clone()).tensor(), picture.pixels.height * picture.reduction,
+          picture.pixels.width * picture.reduction};
+}
+
 ImageBatch ImageDataset::batch(const std::vector<int64_t>& indices, const ImageTransform& transform,
                                const Augmentation& augmentation, uint64_t key) const {
   const Preprocessor preprocessor(transform, augmentation);

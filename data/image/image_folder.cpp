@@ -25,10 +25,11 @@ class FileSource final : public ImageSource {
  public:
   explicit FileSource(std::vector<ImageFile> files) : files_(std::move(files)) {}
 
-  Bitmap image(int64_t number) const override {
-    const Picture picture = read_picture(files_[number].path);
+  Bitmap image(int64_t number) const override { return reduced(number, 0).pixels; }
+  Picture reduced(int64_t number, int64_t short_side) const override {
+    Picture picture = read_picture(files_[number].path, kMaxPixels, short_side);
     if (!picture.doubt.empty() && !has_16_bit_data()) fail(printable(files_[number].path), picture.doubt);
-    return picture.pixels;
+    return picture;
   }
   uint32_t checksum(int64_t number) const override { return files_[number].checksum; }
   bool is_folder() const override { return true; }

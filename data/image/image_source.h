@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/image/bitmap.h"
+#include "data/image/decoders.h"
 #include "wick/data/image_dataset.h"
 
 namespace wick::data {
@@ -17,6 +17,8 @@ class ImageSource {
   virtual ~ImageSource() = default;
   // The pixels may be the source's own, so they are not to be changed.
   virtual Bitmap image(int64_t number) const = 0;
+  // The same for an image that is to be shrunk, and so may come reduced.
+  virtual Picture reduced(int64_t number, int64_t /*short_side*/) const { return {image(number)}; }
   // Cheap, and the same wherever the data lies.
   virtual uint32_t checksum(int64_t number) const = 0;
   // Whether image() is slow, and the classes have names of their own.

@@ -35,6 +35,14 @@ void cmyk_to_rgb(const uint8_t* inks, uint8_t* rgb, int64_t pixels) {
   }
 }
 
+// The inverse DCT can give a half, a quarter or an eighth of each side. It aliases a little, so it leaves the last
+// factor of two to the resampler.
+int64_t reduction_for(int64_t side, int64_t wanted) {
+  int64_t reduction = 1;
+  while (wanted > 0 && reduction < DCTSIZE && side / (4 * reduction) >= wanted) reduction *= 2;
+  return reduction;
+}
+
 class JpegDecoder {
  public:
   explicit JpegDecoder(const std::string& name) : name_(name) {
@@ -47,7 +55,7 @@ class JpegDecoder {
   JpegDecoder(const JpegDecoder&) = delete;
   JpegDecoder& operator=(const JpegDecoder&) = delete;
 
-  Bitmap decode(std::string_view bytes, int64_t max_pixels) {
+  Picture decode(std::string_view bytes, int64_t max_pixels, int64_t short_side) {
     guard([&] {
       jpeg_create_decompress(&jpeg_);
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
@@ -60,7 +68,11 @@ class JpegDecoder {
       fail(printable(name_), "a JPEG with ", jpeg_.num_components, " components is not grey, colour or CMYK");
     }
     const std::string exif = find_exif();
-    const Bitmap image = Bitmap::make(jpeg_.image_height, jpeg_.image_width, jpeg_.num_components == 1 ? 1 : 3);
+    const int64_t reduction = reduction_for(std::min(jpeg_.image_height, jpeg_.image_width), short_side);
+    jpeg_.scale_num = 1;
+    jpeg_.scale_denom = static_cast<unsigned>(reduction);
+    guard([&] { jpeg_calc_output_dimensions(&jpeg_); });
+    const Bitmap image = Bitmap::make(jpeg_.output_height, jpeg_.output_width, jpeg_.num_components == 1 ? 1 : 3);
     std::vector<uint8_t> inks(jpeg_.out_color_space == JCS_CMYK ? image.width * 4 : 0);
     // Nothing after the last pixel is read, so it does not matter whether an end marker or a trailer is there.
     guard([&] {
@@ -75,7 +87,7 @@ class JpegDecoder {
     });
     // Arithmetic coding takes any marker for the end of its data, so there a cut gives no warning.
     if (ran_out_ && jpeg_.arith_code != FALSE) throw_error();
-    return apply_exif(image, exif);
+    return {.pixels = apply_exif(image, exif), .reduction = reduction};
   }
 
  private:
@@ -142,8 +154,8 @@ class JpegDecoder {
 
 }  // namespace
 
-Picture decode_jpeg(std::string_view bytes, const std::string& name, int64_t max_pixels) {
-  return {JpegDecoder(name).decode(without_padding(bytes), max_pixels)};
+Picture decode_jpeg(std::string_view bytes, const std::string& name, int64_t max_pixels, int64_t short_side) {
+  return JpegDecoder(name).decode(without_padding(bytes), max_pixels, short_side);
 }
 
 }  // namespace wick::data

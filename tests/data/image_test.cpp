@@ -9,6 +9,7 @@
 #include "wick/data/image_dataset.h"
 #include "wick/factories.h"
 #include "wick/random.h"
+#include "wick/system.h"
 
 namespace wick::test {
 namespace {
@@ -252,6 +253,26 @@ TEST_CASE("The format comes from the content, and another one is named") {
   check_refused("<!DOCTYPE html>", "not a JPEG, PNG or WebP image: it starts with \"<!DOCTYPE html>\"");
   check_refused("GIF89a\1\1", "the image is in the GIF format");
   check_refused("\0\0\0\x18"s + "ftypheic", "the image is in the HEIC format");
+}
+
+TEST_CASE("a thumbnail of a JPEG is close to the resized image, upright, and takes little memory") {
+  constexpr int kHeight = 403;
+  constexpr int kWidth = 610;
+  Bytes ramps;
+  for (int i = 0; i < kHeight * kWidth; ++i) {
+    const auto level = [](int value) { return static_cast<uint8_t>(value); };
+    ramps.insert(ramps.end(), {level(i / kWidth / 2), level(i % kWidth / 3), 90});
+  }
+  const TempDir folder;
+  const std::string path = folder.write("a.jpg", encode_jpeg(kHeight, kWidth, ramps, {.exif = encode_exif(6)}));
+  const int64_t before = memory_stats().allocated;
+  reset_peak_memory_stats();
+  const Tensor small = data::read_thumbnail(path, 24);
+  CHECK(memory_stats().peak_allocated - before < std::ssize(ramps) / 16);
+  const Tensor whole = data::read_image(path);
+  check_close(small, data::resize_image(whole, 36, 24, data::Interpolation::kBicubic), 0, 5);
+  CHECK(equal(data::read_thumbnail(path, 500), whole));
+  check_throws([&] { data::read_thumbnail(path, 0); }, "at least 1 pixel");
 }
 
 }  // namespace

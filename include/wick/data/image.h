@@ -18,5 +18,8 @@ inline constexpr int64_t kMaxPixels = int64_t{1} << 27;
 Tensor read_image(const std::string& path, int64_t max_pixels = kMaxPixels);
 /// The same from the bytes of a file. `name` is for messages.
 Tensor decode_image(std::string_view bytes, const std::string& name = "image", int64_t max_pixels = kMaxPixels);
+/// read_image(), shrunk until its shorter side is at most `short_side`. A JPEG is decoded at down to an eighth of its
+/// size, but at no less than twice the result's, so that a photograph never takes the memory of all its pixels.
+Tensor read_thumbnail(const std::string& path, int64_t short_side);
 
 }  // namespace wick::data

@@ -18,6 +18,13 @@ struct LabeledImage {
   int64_t label = 0;  ///< An index into ImageDataset::classes().
 };
 
+/// A small copy of an image.
+struct Thumbnail {
+  Tensor image;        ///< uint8 [1 or 3, height, width]
+  int64_t height = 0;  ///< Of the original. A JPEG's may be rounded up to a multiple of 2, 4 or 8.
+  int64_t width = 0;   ///< Likewise.
+};
+
 /// Examples that are ready for a model.
 struct ImageBatch {
   Tensor images;  ///< float32 [batch, channels, height, width], in the ChannelsLast format.
@@ -40,6 +47,8 @@ class ImageDataset {
   int64_t size() const;
   /// One example at its full size. Throws if there is no such example, or its file is damaged.
   LabeledImage get(int64_t index) const;
+  /// Its image as read_thumbnail() gives it.
+  Thumbnail thumbnail(int64_t index, int64_t short_side) const;
   /// Preprocesses the listed examples, holding few at their full size at once. The random changes to each depend on
   /// `key` and its index alone, so give each epoch or step another key.
   ImageBatch batch(const std::vector<int64_t>& indices, const ImageTransform& transform,
