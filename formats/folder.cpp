@@ -1,7 +1,6 @@
 // Makes, probes, reads and writes model folders.
 #include "formats/folder.h"
 
-#include <cmath>
 #include <filesystem>
 
 #include "formats/own_files.h"
@@ -71,32 +70,6 @@ void write_model(const std::string& folder, const NamedTensors& weights, const J
     safetensors::save(path_in(staging, kWeightsFile), weights, {{"format", "pt"}});
     write_file(path_in(staging, kConfigFile), config.indented());
   });
-}
-
-// What fits goes straight to its place, so that the model is never held twice. load_state_dict() judges the rest.
-void load_weights(nn::Module& network, const safetensors::Reader& file) {
-  constexpr int64_t kStripElements = 1 << 14;
-  const NamedTensors own = network.state_dict(false);
-  NamedTensors weights;
-  for (const auto& [name, entry] : file.entries()) {
-    const auto place = own.find(name);
-    const Shape& shape = entry.info.shape;
-    if (place == own.end() || shape.size() == 0 || place->second.sizes() != shape ||
-        place->second.is_floating_point() != is_floating_point(entry.info.dtype)) {
-      weights[name] = file.read(entry);
-      continue;
-    }
-    const int64_t step = kStripElements / std::max<int64_t>(shape.slice(1).numel(), 1) + 1;
-    for (int64_t first = 0; first < shape[0]; first += step) {
-      const int64_t rows = std::min(step, shape[0] - first);
-      place->second.narrow(0, first, rows).copy_(file.read_rows(entry, first, rows));
-    }
-    weights[name] = place->second;
-  }
-  blaming(file.where(), [&] { return network.load_state_dict(weights); });
-  for (const auto& [name, values] : own) {
-    if (!std::isfinite(values.sum().item<double>())) fail(file.where(), quote(name), " is not finite");
-  }
 }
 
 }  // namespace wick

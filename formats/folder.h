@@ -48,8 +48,6 @@ std::vector<int64_t> one_or_more_integers(const Json& field);
 void write_model_files(const std::string& folder, const FolderWriter& write, std::vector<std::string> obsolete = {});
 // Writes a config and its weights in that way.
 void write_model(const std::string& folder, const NamedTensors& weights, const Json& config);
-// Reads the weights, which must be the network's own set, and finite. After an error the network is of no use.
-void load_weights(nn::Module& network, const safetensors::Reader& file);
 
 // Runs a step whose errors would not say which file is at fault.
 template <class Step>

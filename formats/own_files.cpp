@@ -19,8 +19,10 @@ bool is_config(const std::string& path, bool of_adapter, Authors authors) {
       return file["peft_type"].text() == "LORA" &&
              (peers || !(file.has("peft_version") || file.has("init_lora_weights")));
     const std::string_view type = file["model_type"].text();
-    if (type == kInflectorType || type == kImageClassifierType) return file.has("format_version");
-    return peers && (type == "gpt2" || type == "llama");
+    if (type == kInflectorType || type == kImageClassifierType || file.has(kTaskField))
+      return file.has("format_version");
+    // Transformers writes one of these into every config, and wick the first.
+    return peers && (file.has("architectures") || file.has("transformers_version"));
   } catch (const Error&) {
     return false;
   }
@@ -32,7 +34,7 @@ bool is_model_file(const std::string& folder, const std::string& name, Authors a
   const bool has_adapter = is_config(path_in(folder, kAdapterConfigFile), true, authors);
   const bool has_model = is_config(path_in(folder, kConfigFile), false, authors);
   if (name == kAdapterConfigFile) return has_adapter;
-  if (name == kConfigFile) return has_model;
+  if (name == kConfigFile || name == kPreprocessorFile) return has_model;
   if (name.ends_with(".safetensors")) {
     const bool belongs = name == kWeightsFile ? has_model : name == kAdapterWeightsFile ? has_adapter : true;
     return belongs && is_safetensors(path_in(folder, name));

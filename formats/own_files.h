@@ -5,6 +5,10 @@
 
 namespace wick {
 
+inline constexpr const char* kPreprocessorFile = "preprocessor_config.json";
+// In a config whose model_type is Transformers', this field says that wick has trained or saved the model.
+inline constexpr const char* kTaskField = "wick_task";
+
 // Whose models count. A language model or an adapter may be saved over one of Transformers or PEFT, as they would.
 enum class Authors { kWick, kWickOrPeers };
 

@@ -26,25 +26,40 @@ void check_sources(const Json& config) {
     weights.refuse();
 }
 
+// timm's layout has no model_type, and wick's own for it names only the task.
+Json name_field(const Json& config) {
+  const Json type = config["model_type"];
+  const bool is_timms = type.is_null() ? config.has("architecture") : type == kImageClassifierType;
+  return is_timms ? config["architecture"] : type;
+}
+
+// A model_type that ends in * stands for all that start so.
+bool fits(const Architecture& row, const Json& name) {
+  const std::string_view type = row.model_type;
+  if (!name.is(JsonKind::kString)) return false;
+  return type.ends_with('*') ? name.text().starts_with(type.substr(0, type.size() - 1)) : name.text() == type;
+}
+
 }  // namespace
 
 const Architecture* find_architecture(const Json& config, const Architectures& rows) {
-  const Json type = config["model_type"];
+  const Json name = name_field(config);
   for (const Architecture& row : rows) {
-    if (type.is(JsonKind::kString) && type.text() == row.model_type) return &row;
+    if (fits(row, name)) return &row;
   }
   return nullptr;
 }
 
 const Architecture& architecture_for(const Json& config, const Architectures& rows, Task task) {
-  config["model_type"].expect(JsonKind::kString);
+  const Json name = name_field(config);
+  name.expect(JsonKind::kString);
   std::vector<std::string> known;
   for (const Architecture& row : rows) {
     if (row.task != task) continue;
-    if (config["model_type"].text() == row.model_type) return row;
+    if (fits(row, name)) return row;
     known.emplace_back(row.model_type);
   }
-  fail(config.where(), "the architecture ", quote(config["model_type"].text()), " is not among those that ",
+  fail(config.where(), "the architecture ", quote(name.text()), " is not among those that ",
        kPurposes[static_cast<size_t>(task)], ": ", known.empty() ? "there are none" : join(known, ", "));
 }
 

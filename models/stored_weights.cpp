@@ -1,6 +1,8 @@
 // Reads weights whole where their stored form will do, and otherwise converts them in strips.
 #include "models/stored_weights.h"
 
+#include <cmath>
+
 #include "kernels/gemm/gemm.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
@@ -59,6 +61,16 @@ void check_same(const WeightSource& source, const StoredEntry& first, const Stor
       fail(second.where, "the config ties it to ", quote(first.name), ", but their values differ");
     }
   });
+}
+
+void check_finite(const nn::Module& network, const WeightSource& source) {
+  for (const auto& [name, values] : network.state_dict(false)) {
+    if (!values.is_floating_point()) continue;
+    // A sum needs no memory, and is quick. That of 16-bit weights can overflow by itself, so it only raises a doubt.
+    if (std::isfinite(sum(values).item<double>()) || all(isfinite(values)).item<bool>()) continue;
+    const auto stored = source.entries().find(name);
+    fail(stored == source.entries().end() ? quote(name) : stored->second.where, "it is not finite");
+  }
 }
 
 NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed) {

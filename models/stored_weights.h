@@ -19,6 +19,9 @@ void read_into(const formats::WeightSource& source, const StoredEntry& entry, co
 // Fails unless two stored matrices, which a config ties, have the same values.
 void check_same(const formats::WeightSource& source, const StoredEntry& first, const StoredEntry& second);
 
+// Fails if a network has read a weight that is infinite or NaN.
+void check_finite(const nn::Module& network, const formats::WeightSource& source);
+
 // A network's state as checkpoints hold it, with int8 as float32. It fails if there are adapters that are not merged.
 NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed = {});
 

@@ -8,27 +8,35 @@
 #include "data/text/unicode.h"
 #include "formats/folder.h"
 #include "models/batches.h"
+#include "models/build.h"
 #include "models/images/image_config.h"
+#include "models/images/imagenet.h"
+#include "models/stored_weights.h"
 #include "nn/inference.h"
-#include "wick/models/resnet.h"
-#include "wick/models/small_cnn.h"
-#include "wick/safetensors.h"
+#include "runtime/file.h"
 
 namespace wick::models {
 namespace {
 
-// An evaluation batch has about this many pixels, so that its memory does not depend on the size of the images.
-constexpr int64_t kBatchPixels = 1 << 18;
-constexpr int64_t kLargestBatch = 128;
+const Architecture& row_for(const ImageClassifierConfig& config, const Architectures& rows) {
+  return architecture_for(fields_for_row(config, "ImageClassifier"), rows, Task::kClassifyImages);
+}
 
-std::unique_ptr<nn::Layer> build_network(const ImageClassifierConfig& config) {
-  check(config);
-  const data::ImageTransform& input = config.transform;
-  if (config.architecture == kSmallCnn) {
-    return std::make_unique<SmallCnn>(SmallCnnOptions{config.num_classes, input.channels, input.height, input.width});
-  }
-  const int64_t depth = std::stoi(config.architecture.substr(std::string_view("resnet").size()));
-  return std::make_unique<ResNet>(ResNetOptions{depth, config.num_classes, input.channels});
+// It may lie below a body whose name the checkpoint leaves out.
+bool has_head(const formats::WeightSource& source, const std::string& name) {
+  return source.has(name) || source.has(name.substr(name.find('.') + 1));
+}
+
+void check_held_as(const nn::Module& network, DType dtype, const std::string& architecture) {
+  const auto is_so = [dtype](const Tensor& weight) { return weight.dtype() == dtype; };
+  if (std::ranges::none_of(network.parameters(), is_so))
+    fail(printable(architecture), "this architecture cannot hold its weights as ", dtype);
+}
+
+void check_distinct(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
+    fail("classes", "more than one is named ", quote(*twice));
 }
 
 std::vector<std::string> numbers_as_names(int64_t count) {
@@ -91,38 +99,99 @@ void check_not_reordered(const ImageClassifierConfig& config, const std::vector<
 
 }  // namespace
 
-ImageClassifier::ImageClassifier(ImageClassifierConfig config)
-    : config_(std::move(config)), network_(build_network(config_)) {}
+ImageClassifier::ImageClassifier(const ImageClassifierConfig& config, const Architectures& architectures)
+    : ImageClassifier(config, row_for(config, architectures), "ImageClassifier", nullptr, {}) {}
+
+ImageClassifier::ImageClassifier(ImageClassifierConfig config, const Architecture& row, const std::string& where,
+                                 const std::shared_ptr<formats::WeightSource>& source, const WeightOptions& options)
+    : config_(std::move(config)), class_name_(row.class_name) {
+  check(config_);
+  Built built = build(row, fields_for_row(config_, where), source, options);
+  const auto* network = dynamic_cast<const ImageNetwork*>(built.network.get());
+  if (network == nullptr || !network->head) fail(row.model_type, "an ImageNetwork must fill in its head");
+  network_.reset(static_cast<ImageNetwork*>(built.network.release()));
+  transposed_ = std::move(built.transposed);
+  for (const auto& [name, module] : network_->named_modules()) {
+    if (module == &*network_->head) head_name_ = name;
+  }
+  const std::vector<Tensor> head = network_->head->parameters();
+  if (head_name_.empty() || head.empty() || head[0].dim() != 2 || head[0].size(0) != config_.num_classes)
+    fail(row.model_type, "the head must be a linear layer of its own Scope, for ", config_.num_classes, " classes");
+}
 
 ImageClassifier ImageClassifier::load(const std::string& model, Device device) {
-  hub::Repository repository(model);
-  return load(repository, device);
+  return load(model, ImageModelOptions{.device = device});
 }
 
 ImageClassifier ImageClassifier::load(hub::Repository& repository, Device device) {
-  check_available(device);
-  if (repository.is_local()) check_model_folder(repository.folder());
-  // The config comes first, so that no weights are downloaded for a model that cannot be run.
-  const std::string config_path = repository.file(kConfigFile);
-  ImageClassifierConfig config = read_image_config(config_path);
-  const std::string weights_path = repository.file(kWeightsFile);
-  const safetensors::Reader weights(weights_path);
+  return load(repository, ImageModelOptions{.device = device});
+}
 
-  // A wrong number of classes is caught before a head of that size is made.
-  const auto head = weights.entries().find("fc.weight");
-  const Shape head_shape = head == weights.entries().end() ? Shape() : head->second.info.shape;
-  if (head_shape.size() != 2 || head_shape[0] != config.num_classes) {
-    fail(printable(weights_path), "it has no \"fc.weight\" for the ", config.num_classes, " classes of ", kConfigFile);
+ImageClassifier ImageClassifier::load(const std::string& model, const ImageModelOptions& options,
+                                      const Architectures& architectures) {
+  hub::Repository repository(model);
+  return load(repository, options, architectures);
+}
+
+ImageClassifier ImageClassifier::load(hub::Repository& repository, const ImageModelOptions& options,
+                                      const Architectures& architectures) {
+  check_available(options.device);
+  check_distinct(options.classes);
+  if (repository.is_local()) check_model_folder(repository.folder());
+  // The config comes first, so that no weights are downloaded for an architecture that wick lacks.
+  const Json file = Json::read(repository.file(kConfigFile));
+  check_format(file);
+  const Architecture& row = architecture_for(file, architectures, Task::kClassifyImages);
+  ImageClassifierConfig config = read_image_config(file, repository);
+  const std::shared_ptr<formats::WeightSource> source = formats::open_safetensors(repository);
+
+  ImageClassifier model(std::move(config), row, file.where(), source, {options.weights, options.device});
+  check_finite(model.network(), *source);
+  if (options.weights) check_held_as(model.network(), *options.weights, model.config_.architecture);
+  if (!options.classes.empty()) {
+    model.replace_head(options.classes);
+  } else if (!has_head(*source, model.head_name_)) {
+    fail(file.where(), "the model has no head, so it can only be trained on new classes");
+  } else if (model.config_.classes.empty() && model.config_.descriptions.empty() && is_for_imagenet(file)) {
+    model.config_.descriptions = imagenet_descriptions(repository);
   }
-  ImageClassifier model(std::move(config));
-  load_weights(model.network(), weights);
-  model.network().to(device);
-  model.network().eval();
   return model;
 }
 
+// It starts at zero, so that the first gradients, which know nothing yet, do not reach the pretrained layers.
+void ImageClassifier::replace_head(const std::vector<std::string>& classes) {
+  config_.num_classes = std::ssize(classes);
+  config_.classes = classes;
+  config_.descriptions.clear();
+  check(config_);
+  const Tensor old = network_->head->parameters().front();
+  network_->replace_submodule(head_name_,
+                              std::make_shared<nn::Linear>(zeros({config_.num_classes, old.size(1)}, old.device()),
+                                                           zeros(config_.num_classes, old.device())));
+}
+
 void ImageClassifier::save(const std::string& folder) const {
-  write_model(folder, network_->state_dict(false), to_json(config_));
+  const NamedTensors weights = stored_weights(*network_, transposed_);
+  if (!has_transformers_layout(config_)) return write_model(folder, weights, timm_config(config_));
+  write_model_files(folder, [&](const std::string& staging) {
+    write_model(staging, weights, transformers_config(config_, class_name_));
+    write_file(path_in(staging, kPreprocessorFile), preprocessor_config(config_.transform).indented());
+  });
+}
+
+std::vector<std::string> ImageClassifier::files() const {
+  if (has_transformers_layout(config_)) return {kConfigFile, kWeightsFile, kPreprocessorFile};
+  return {kConfigFile, kWeightsFile};
+}
+
+void ImageClassifier::resize_input(int64_t height, int64_t width) {
+  data::ImageTransform resized = config_.transform;
+  resized.height = height;
+  resized.width = width;
+  resized.check();
+  if (resized != config_.transform && !network_->takes_any_size)
+    fail("resize_input", "a trained ", printable(config_.architecture), " keeps the size of its input");
+  config_.transform = resized;
 }
 
 void ImageClassifier::rename_classes(std::vector<std::string> classes) {
@@ -136,7 +205,8 @@ void ImageClassifier::rename_classes(std::vector<std::string> classes) {
 
 Tensor ImageClassifier::infer(const Tensor& images) {
   const nn::Inference inference;
-  return network_->forward(images.to(network_->parameters().front().options().requires_grad(false)));
+  // The last parameter is a bias, which has the dtype of the arithmetic however the matrices are held.
+  return network_->forward(images.to(network_->parameters().back().options().requires_grad(false)));
 }
 
 std::vector<ClassProbability> ImageClassifier::predict(const Tensor& image, int64_t top) {
@@ -149,7 +219,7 @@ std::vector<ClassProbability> ImageClassifier::predict(const Tensor& image, int6
   for (int64_t rank = 0; rank < std::min(top, config_.num_classes); ++rank) {
     const int64_t index = order[rank];
     const std::string name = config_.classes.empty() ? "" : config_.classes[index];
-    const auto described = config_.descriptions.find(name);
+    const auto described = config_.descriptions.find(config_.classes.empty() ? concat(index) : name);
     likeliest.push_back(
         {index, probabilities[index], described == config_.descriptions.end() ? name : described->second});
   }
@@ -161,8 +231,7 @@ Accuracy ImageClassifier::evaluate(const data::ImageDataset& dataset) {
   Accuracy accuracy{.examples = dataset.size()};
   const std::vector<int64_t> expected = answers(dataset, config_, accuracy.notes);
   const data::ImageTransform& transform = config_.transform;
-  const int64_t batch_size = std::clamp<int64_t>(kBatchPixels / (transform.height * transform.width), 1, kLargestBatch);
-  in_batches(dataset.size(), batch_size, [&](int64_t first, int64_t size) {
+  in_batches(dataset.size(), inference_batch(transform), [&](int64_t first, int64_t size) {
     std::vector<int64_t> indices(size);
     std::iota(indices.begin(), indices.end(), first);
     const std::vector<int64_t> predicted =

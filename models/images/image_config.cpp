@@ -1,7 +1,6 @@
-// Turns the fields of config.json into an ImageClassifierConfig, and back.
+// Turns timm's and Transformers' config files into an ImageClassifierConfig, and back.
 #include "models/images/image_config.h"
 
-#include <array>
 #include <utility>
 
 #include "formats/folder.h"
@@ -14,49 +13,33 @@ constexpr int64_t kFormatVersion = 1;
 constexpr int64_t kMostClasses = 1 << 20;
 constexpr int64_t kLongestSide = 1 << 14;
 
-constexpr std::array kArchitectures{"resnet18", "resnet34", "resnet50", "resnet101", "resnet152", kSmallCnn};
 constexpr std::pair<const char*, data::Interpolation> kInterpolations[] = {{"bilinear", data::Interpolation::kBilinear},
                                                                            {"bicubic", data::Interpolation::kBicubic}};
 constexpr std::pair<const char*, data::CropMode> kCropModes[] = {{"center", data::CropMode::kCenter},
                                                                  {"squash", data::CropMode::kSquash}};
 
-constexpr std::array kPools{"avg", "fast", "fastavg"};  // three names for the mean
+// What an ImageClassifierConfig has members for, in either layout, and so leaves out of its other fields.
+constexpr std::string_view kOwnFields[] = {
+    "architecture", "architectures", "crop_mode",  "crop_pct",           "dtype",       "format_version", "id2label",
+    "input_size",   "interpolation", "label2id",   "label_descriptions", "label_names", "labels",         "mean",
+    "model_args",   "num_classes",   "num_labels", "pretrained_cfg",     "std",         "torch_dtype",    kTaskField};
 
-// timm's arguments that change the network, each with the JSON of a value that leaves it the plain one.
-constexpr std::pair<std::string_view, std::string_view> kPlainArguments[] = {{"act_layer", "\"relu\""},
-                                                                             {"avg_down", "false"},
-                                                                             {"base_width", "64"},
-                                                                             {"block_args", "{}"},
-                                                                             {"block_reduce_first", "1"},
-                                                                             {"cardinality", "1"},
-                                                                             {"channels", "[64,128,256,512]"},
-                                                                             {"down_kernel_size", "1"},
-                                                                             {"features_only", "false"},
-                                                                             {"norm_layer", "\"batchnorm\""},
-                                                                             {"norm_layer", "\"batchnorm2d\""},
-                                                                             {"output_stride", "32"},
-                                                                             {"replace_stem_pool", "false"},
-                                                                             {"stem_type", "\"\""}};
-// These have no part in predicting. Other `layers` would not fit the weights, and only a deep stem has a width.
-constexpr std::string_view kIdleArguments[] = {"device",     "drop_block_rate", "drop_path_rate", "drop_rate",
-                                               "dtype",      "exportable",      "layers",         "no_jit",
-                                               "pretrained", "scriptable",      "stem_width",     "zero_init_last"};
+using Fields = std::vector<std::pair<std::string, Json>>;
 
-const char* name_of(const char* choice) { return choice; }
-
-template <class Enum>
-const char* name_of(const std::pair<const char*, Enum>& choice) {
-  return choice.first;
+Fields fields_of(const Json& object) {
+  Fields fields;
+  for (const Json& field : object.fields()) fields.emplace_back(field.name(), field);
+  return fields;
 }
 
 // The choice that has this name.
 template <class Choices>
 auto choose(const std::string& where, const char* what, std::string_view name, const Choices& choices) {
   for (const auto& choice : choices) {
-    if (name == name_of(choice)) return choice;
+    if (name == choice.first) return choice;
   }
   fail(where, "the ", what, " ", quote(name), " is not supported, only ",
-       join(choices, ", ", [](const auto& choice) { return name_of(choice); }));
+       join(choices, ", ", [](const auto& choice) { return choice.first; }));
 }
 
 template <class Enum, class Choices>
@@ -65,16 +48,6 @@ const char* name_among(const Choices& choices, Enum value) {
     if (named == value) return name;
   }
   fail("save", "config.json has no name for the option ", static_cast<int>(value));
-}
-
-void check_model_type(const std::string& where, const Json& file) {
-  if (!file.has("model_type")) return;
-  const std::string_view type = file["model_type"].text();
-  if (type != kImageClassifierType) {
-    fail(where, "the model_type ", quote(type), " is not supported: an image model must come from `wick train images`",
-         ", or be one of timm's ResNets, such as timm/resnet18.a1_in1k");
-  }
-  file.check_version(kFormatVersion);
 }
 
 // A field that is left out has timm's default.
@@ -100,31 +73,50 @@ data::ImageTransform read_transform(const std::string& where, const Json& fields
   return transform;
 }
 
-// Most of timm's options change the computation and leave the weights' shapes alone, so loading would not notice them.
-void check_network_options(const std::string& where, const Json& file, const ImageClassifierConfig& config) {
-  if (file.has("global_pool")) choose(where, "global_pool", file["global_pool"].text(), kPools);
-  if (!file.has("model_args")) return;
-  for (const Json& argument : file["model_args"].fields()) {
-    const std::string_view name = argument.name();
-    if (argument.is_null() || is_among(name, kIdleArguments)) continue;
-    const std::string value = argument.compact();
-    const auto is_this = [&](const auto& plain) { return plain.first == name && plain.second == value; };
-    if (name == "global_pool") {
-      choose(where, "global_pool", argument.text(), kPools);
-    } else if (name == "in_chans") {
-      argument.integer(config.transform.channels, config.transform.channels);
-    } else if (name == "num_classes") {
-      argument.integer(config.num_classes, config.num_classes);
-    } else if (std::none_of(std::begin(kPlainArguments), std::end(kPlainArguments), is_this)) {
-      fail(where, "the entry ", quote(name), " of \"model_args\" is not supported with the value ",
-           value.substr(0, 100));
-    }
-  }
+// Pillow's numbers for its filters.
+constexpr int64_t kBilinear = 2;
+constexpr int64_t kBicubic = 3;
+
+std::vector<double> per_channel(const Json& field) {
+  return field.is(JsonKind::kArray) ? field.reals() : std::vector{field.is_null() ? 0.5 : field.real()};
 }
 
-// The names are a list, or an object by index in which some may be missing. Older files call them "labels".
-std::vector<std::string> read_classes(const std::string& where, const Json& file, int64_t count) {
-  const char* field = file.has("label_names") ? "label_names" : "labels";
+// A field that is left out has the default of Transformers' ViTImageProcessor.
+data::ImageTransform read_preprocessor(const Config& file, int64_t channels) {
+  for (const char* name : {"image_processor_type", "feature_extractor_type"}) {
+    if (!file.has(name)) continue;
+    const std::string_view type = file[name].text();
+    if (!type.starts_with("ViTImageProcessor") && type != "ViTFeatureExtractor")
+      file[name].refuse("it has ViTImageProcessor");
+  }
+  if (!file.flag("do_resize", true)) file["do_resize"].refuse();
+  file.refuse_if_set("do_center_crop");
+  file.refuse_if_set("do_pad");
+
+  data::ImageTransform transform{.channels = channels, .crop_mode = data::CropMode::kSquash};
+  if (const Json size = file["size"]; size.is(JsonKind::kNumber)) {
+    transform.height = transform.width = size.integer(1, kLongestSide);
+  } else if (!size.is_null()) {
+    if (!size.is(JsonKind::kObject) || !size.has("height")) size.refuse("it has a number, or a height and a width");
+    transform.height = size["height"].integer(1, kLongestSide);
+    transform.width = size["width"].integer(1, kLongestSide);
+  }
+  if (file.has("resample") && file["resample"].integer(kBilinear, kBicubic) == kBicubic)
+    transform.interpolation = data::Interpolation::kBicubic;
+  if (file.flag("do_normalize", true)) {
+    transform.mean = per_channel(file["image_mean"]);
+    transform.std = per_channel(file["image_std"]);
+  }
+  // An ImageTransform always divides by 255, so its statistics take up any other factor.
+  const double factor = 255 * (file.flag("do_rescale", true) ? file.positive("rescale_factor", 1.0 / 255) : 1);
+  for (double& value : transform.mean) value /= factor;
+  for (double& value : transform.std) value /= factor;
+  blaming(file.json().where(), [&] { transform.check(); });
+  return transform;
+}
+
+// The names are a list, or an object by index in which some may be missing.
+std::vector<std::string> read_classes(const Json& file, const char* field, int64_t count) {
   if (!file.has(field)) return {};
   if (!file[field].is(JsonKind::kObject)) return file[field].texts();
   std::map<std::string, std::string> names = file[field].named_texts();
@@ -133,17 +125,59 @@ std::vector<std::string> read_classes(const std::string& where, const Json& file
     auto entry = names.extract(concat(index));
     classes.push_back(entry ? std::move(entry.mapped()) : concat(index));
   }
-  if (!names.empty()) fail(where, quote(field), " has the key ", quote(names.begin()->first), ", which is no class");
+  if (!names.empty())
+    fail(file.where(), quote(field), " has the key ", quote(names.begin()->first), ", which is no class");
   return classes;
 }
 
 Json to_json(const std::vector<double>& values) { return Json::array(std::vector<Json>(values.begin(), values.end())); }
 
+// timm's arguments may repeat the shape, which new classes or another size of input would then contradict.
+Json without_shape(const Json& arguments, const ImageClassifierConfig& config) {
+  const int64_t channels = config.transform.channels;
+  if (arguments.has("in_chans")) arguments["in_chans"].integer(channels, channels);
+  if (arguments.has("num_classes")) arguments["num_classes"].integer(config.num_classes, config.num_classes);
+  Fields rest = fields_of(arguments);
+  std::erase_if(rest, [](const auto& field) { return field.first == "num_classes"; });
+  return Json::object(rest);
+}
+
+ImageClassifierConfig read_timms(const Json& file) {
+  ImageClassifierConfig config{.architecture = std::string(file["architecture"].text())};
+  // Older files have no "pretrained_cfg", and keep its fields at the top. They call the names "labels".
+  const Json pretrained = file.has("pretrained_cfg") ? file["pretrained_cfg"] : file;
+  const auto holder_of = [&](const char* field) -> const Json& { return file.has(field) ? file : pretrained; };
+  config.num_classes = holder_of("num_classes")["num_classes"].integer(1, kMostClasses);
+  const Json& named = holder_of("label_names");
+  config.classes = read_classes(named, named.has("label_names") ? "label_names" : "labels", config.num_classes);
+  if (const Json& holder = holder_of("label_descriptions"); holder.has("label_descriptions")) {
+    config.descriptions = holder["label_descriptions"].named_texts();
+  }
+  config.transform = read_transform(file.where(), pretrained);
+  return config;
+}
+
+ImageClassifierConfig read_transformers(const Json& file, hub::Repository& repository) {
+  if (file.has("problem_type") && file["problem_type"] != "single_label_classification")
+    file["problem_type"].refuse("it has single_label_classification");
+  const Config fields(file);
+  ImageClassifierConfig config{.architecture = std::string(file["model_type"].text())};
+  config.num_classes = file.has("id2label") ? std::ssize(file["id2label"].fields()) : fields.size("num_labels", 2);
+  config.classes = read_classes(file, "id2label", config.num_classes);
+
+  const std::optional<std::string> path = repository.optional_file(kPreprocessorFile);
+  if (!path && repository.options().on_note)
+    repository.options().on_note(concat("the model has no ", kPreprocessorFile, ", so images are prepared as for ViT"));
+  const Json preprocessor =
+      path ? Json::read(*path) : Json::parse(Json::object({{"size", file["image_size"]}}).compact(), file.where());
+  config.transform = read_preprocessor(Config(preprocessor), fields.size("num_channels", 3));
+  return config;
+}
+
 }  // namespace
 
 void check(const ImageClassifierConfig& config) {
   constexpr const char* kWhere = "ImageClassifier";
-  choose(kWhere, "architecture", config.architecture, kArchitectures);
   if (config.num_classes < 1 || config.num_classes > kMostClasses) {
     fail(kWhere, "there must be from 1 to ", kMostClasses, " classes, not ", config.num_classes);
   }
@@ -153,45 +187,85 @@ void check(const ImageClassifierConfig& config) {
   config.transform.check();
 }
 
-ImageClassifierConfig read_image_config(const std::string& path) {
-  const std::string where = printable(path);
-  const Json file = Json::read(path);
-  check_model_type(where, file);
-  ImageClassifierConfig config;
-  config.architecture = choose(where, "architecture", file["architecture"].text(), kArchitectures);
-  // Older files have no "pretrained_cfg", and keep its fields at the top.
-  const Json pretrained = file.has("pretrained_cfg") ? file["pretrained_cfg"] : file;
-  const auto holder_of = [&](const char* field) -> const Json& { return file.has(field) ? file : pretrained; };
-  config.num_classes = holder_of("num_classes")["num_classes"].integer(1, kMostClasses);
-  config.classes = read_classes(where, holder_of("label_names"), config.num_classes);
-  if (const Json& holder = holder_of("label_descriptions"); holder.has("label_descriptions")) {
-    config.descriptions = holder["label_descriptions"].named_texts();
-  }
-  config.transform = read_transform(where, pretrained);
-  check_network_options(where, file, config);
-  blaming(path, [&] { check(config); });
+void check_format(const Json& file) {
+  if (file["model_type"] == kImageClassifierType || file.has(kTaskField)) file.check_version(kFormatVersion);
+}
+
+ImageClassifierConfig read_image_config(const Json& file, hub::Repository& repository) {
+  const bool is_timms = file["model_type"] == kImageClassifierType || !file.has("model_type");
+  ImageClassifierConfig config = is_timms ? read_timms(file) : read_transformers(file, repository);
+  blaming(file.where(), [&] { check(config); });
+
+  Fields rest = fields_of(file);
+  std::erase_if(rest, [&](const auto& field) {
+    return is_among(field.first, kOwnFields) || (is_timms && field.first == "model_type");
+  });
+  if (file.has("model_args")) rest.emplace_back("model_args", without_shape(file["model_args"], config));
+  config.fields = Json::object(rest);
   return config;
 }
 
-Json to_json(const ImageClassifierConfig& config) {
+Json fields_for_row(const ImageClassifierConfig& config, const std::string& where) {
+  const data::ImageTransform& input = config.transform;
+  Fields fields = fields_of(config.fields);
+  fields.insert(fields.end(), {{"architecture", config.architecture},
+                               {"num_classes", config.num_classes},
+                               {"input_size", Json::array({input.channels, input.height, input.width})}});
+  return Json::parse(Json::object(fields).compact(), where);
+}
+
+Json timm_config(const ImageClassifierConfig& config) {
   const data::ImageTransform& transform = config.transform;
-  std::vector<std::pair<std::string, Json>> fields = {
-      {"model_type", kImageClassifierType},
-      {"format_version", kFormatVersion},
-      {"architecture", config.architecture},
-      {"num_classes", config.num_classes},
-      {"pretrained_cfg", Json::object({
-                             {"input_size", Json::array({transform.channels, transform.height, transform.width})},
-                             {"crop_pct", transform.crop_pct},
-                             {"crop_mode", name_among(kCropModes, transform.crop_mode)},
-                             {"interpolation", name_among(kInterpolations, transform.interpolation)},
-                             {"mean", to_json(transform.mean)},
-                             {"std", to_json(transform.std)},
-                         })},
-  };
+  const Json pretrained = Json::object({
+      {"input_size", Json::array({transform.channels, transform.height, transform.width})},
+      {"crop_pct", transform.crop_pct},
+      {"crop_mode", name_among(kCropModes, transform.crop_mode)},
+      {"interpolation", name_among(kInterpolations, transform.interpolation)},
+      {"mean", to_json(transform.mean)},
+      {"std", to_json(transform.std)},
+  });
+  Fields fields = fields_of(config.fields);
+  fields.insert(fields.end(), {{"model_type", kImageClassifierType},
+                               {"format_version", kFormatVersion},
+                               {"architecture", config.architecture},
+                               {"num_classes", config.num_classes},
+                               {"pretrained_cfg", pretrained}});
   if (!config.classes.empty()) fields.emplace_back("label_names", config.classes);
   if (!config.descriptions.empty()) fields.emplace_back("label_descriptions", config.descriptions);
   return Json::object(fields);
+}
+
+Json transformers_config(const ImageClassifierConfig& config, const std::string& class_name) {
+  Fields names;
+  Fields numbers;
+  for (int64_t index = 0; index < config.num_classes; ++index) {
+    const std::string name = config.classes.empty() ? concat(index) : config.classes[index];
+    names.emplace_back(concat(index), name);
+    numbers.emplace_back(name, index);
+  }
+  Fields fields = fields_of(config.fields);
+  // Whatever the matrices are, the other weights are float32.
+  fields.insert(fields.end(), {{kTaskField, kImageClassifierType},
+                               {"format_version", kFormatVersion},
+                               {"architectures", std::vector{class_name}},
+                               {"dtype", "float32"},
+                               {"num_channels", config.transform.channels},
+                               {"id2label", Json::object(names)},
+                               {"label2id", Json::object(numbers)}});
+  return Json::object(fields);
+}
+
+Json preprocessor_config(const data::ImageTransform& transform) {
+  if (transform.crop_mode != data::CropMode::kSquash || transform.crop_pct != 1)
+    fail("save", kPreprocessorFile, " can only say that images are squashed to their size, with no crop");
+  const auto for_each_channel = [&](const std::vector<double>& values) {
+    return to_json(values.size() == 1 ? std::vector(transform.channels, values[0]) : values);
+  };
+  return Json::object({{"image_processor_type", "ViTImageProcessor"},
+                       {"size", Json::object({{"height", transform.height}, {"width", transform.width}})},
+                       {"resample", transform.interpolation == data::Interpolation::kBicubic ? kBicubic : kBilinear},
+                       {"image_mean", for_each_channel(transform.mean)},
+                       {"image_std", for_each_channel(transform.std)}});
 }
 
 }  // namespace wick::models

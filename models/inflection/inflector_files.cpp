@@ -1,6 +1,8 @@
 // Saves and loads an Inflector's folder. docs/formats.md describes the format.
 #include "data/text/unicode.h"
 #include "formats/folder.h"
+#include "models/build.h"
+#include "models/stored_weights.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/json.h"
@@ -21,8 +23,20 @@ std::vector<std::string> composed(std::vector<std::string> tokens) {
   return tokens;
 }
 
-TagTransformerOptions read_options(const Json& config) {
-  return {.embed_dim = config["embed_dim"].integer(1, kWidest),
+data::Vocabularies read_vocabularies(const Json& config) {
+  const auto read = [&](const std::string& side) {
+    const std::vector<std::string> characters = config[side + "_characters"].texts();
+    const std::vector<std::string> tags = config[side + "_tags"].texts();
+    return blaming(config.where(), [&] { return data::Vocabulary(composed(characters), composed(tags)); });
+  };
+  return {read("source"), read("target")};
+}
+
+TagTransformerOptions read_options(const Json& config, const data::Vocabularies& vocabularies) {
+  return {.src_vocab_size = vocabularies.source.size(),
+          .tgt_vocab_size = vocabularies.target.size(),
+          .num_tags = std::ssize(vocabularies.source.tags()),
+          .embed_dim = config["embed_dim"].integer(1, kWidest),
           .num_heads = config["num_heads"].integer(1, kWidest),
           .dim_feedforward = config["dim_feedforward"].integer(1, kWidest),
           .encoder_layers = config["encoder_layers"].integer(1, kDeepest),
@@ -33,14 +47,23 @@ TagTransformerOptions read_options(const Json& config) {
 }
 
 // The weights in the matrices alone, which are most of a model. The limits above keep it far below 2^63.
-int64_t matrix_weights(const TagTransformerOptions& options, const data::Vocabularies& vocabularies) {
+int64_t matrix_weights(const TagTransformerOptions& options) {
   const int64_t attention = 4 * options.embed_dim * options.embed_dim;
   const int64_t feed_forward = 2 * options.embed_dim * options.dim_feedforward;
   return options.encoder_layers * (attention + feed_forward) + options.decoder_layers * (2 * attention + feed_forward) +
-         (vocabularies.source.size() + vocabularies.target.size()) * options.embed_dim;
+         (options.src_vocab_size + options.tgt_vocab_size) * options.embed_dim;
+}
+
+std::unique_ptr<nn::Module> make(const Scope& at, const Config& config) {
+  const TagTransformerOptions options = read_options(config.json(), read_vocabularies(config.json()));
+  config.require(options.embed_dim >= 4 && options.embed_dim % 2 == 0 && options.embed_dim % options.num_heads == 0,
+                 R"("embed_dim" must be even, at least 4, and a multiple of "num_heads")");
+  return std::make_unique<TagTransformer>(at, options);
 }
 
 }  // namespace
+
+constinit const Architecture kTagTransformer = {kInflectorType, "TagTransformer", Task::kInflect, make};
 
 void Inflector::save(const std::string& folder) const {
   const TagTransformerOptions& options = network_.options();
@@ -73,7 +96,6 @@ Inflector Inflector::load(const std::string& folder, Device device) {
   check_available(device);
   check_model_folder(folder);
   const std::string config_path = path_in(folder, kConfigFile);
-  const std::string weights_path = path_in(folder, kWeightsFile);
 
   const Json config = Json::read(config_path);
   if (const std::string_view type = config["model_type"].text(); type != kInflectorType) {
@@ -84,30 +106,20 @@ Inflector Inflector::load(const std::string& folder, Device device) {
   if (format != "columns" && format != "tokens") {
     fail(printable(config_path), R"("data_format" must be "columns" or "tokens", not )", quote(format));
   }
-  const TagTransformerOptions options = read_options(config);
-  const auto read_vocabulary = [&](const std::string& side) {
-    const std::vector<std::string> characters = config[side + "_characters"].texts();
-    const std::vector<std::string> tags = config[side + "_tags"].texts();
-    return blaming(config_path, [&] { return data::Vocabulary(composed(characters), composed(tags)); });
-  };
-  data::Vocabularies vocabularies{read_vocabulary("source"), read_vocabulary("target")};
+  data::Vocabularies vocabularies = read_vocabularies(config);
 
   // Only the header is read so far. Its size bounds what the config can make us allocate.
-  const safetensors::Reader weights(weights_path);
+  const std::shared_ptr<formats::WeightSource> weights = formats::open_safetensors(path_in(folder, kWeightsFile));
   int64_t stored = 0;
-  for (const auto& entry : weights.entries()) stored += entry.second.info.shape.numel();
-  if (const int64_t wanted = matrix_weights(options, vocabularies); wanted > stored) {
+  for (const auto& entry : weights->entries()) stored += entry.second.shape.numel();
+  if (const int64_t wanted = matrix_weights(read_options(config, vocabularies)); wanted > stored) {
     fail(printable(config_path), "it describes over ", wanted, " weights, but ", kWeightsFile, " holds ", stored);
   }
 
-  Inflector model = blaming(config_path, [&] {
-    return Inflector(std::move(vocabularies), options,
-                     format == "columns" ? data::Format::kColumns : data::Format::kTokens);
-  });
-  load_weights(model.network_, weights);
-  model.network_.to(device);
-  model.network_.eval();
-  return model;
+  const Built built = build(kTagTransformer, config, weights, {.device = device});
+  check_finite(*built.network, *weights);
+  return {std::move(static_cast<TagTransformer&>(*built.network)), std::move(vocabularies),
+          format == "columns" ? data::Format::kColumns : data::Format::kTokens};
 }
 
 }  // namespace wick::models

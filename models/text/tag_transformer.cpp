@@ -29,17 +29,18 @@ const TagTransformerOptions& checked(const TagTransformerOptions& options) {
 }
 
 nn::Embedding make_embedding(int64_t rows, int64_t width, std::optional<int64_t> padding) {
-  const Tensor weight = empty({rows, width}).normal_(0, 1 / std::sqrt(static_cast<double>(width)));
+  const Tensor weight = nn::init::normal_(empty({rows, width}), 0, 1 / std::sqrt(static_cast<double>(width)));
   if (padding) weight[*padding].zero_();
   return nn::Embedding(weight, {.padding_idx = padding});
 }
 
 // A pre-norm stack whose feed-forward blocks start Xavier-uniform with zero biases.
 template <class Stack>
-Stack make_stack(const TagTransformerOptions& options, int64_t layers) {
+Stack make_stack(const TagTransformerOptions& options, int64_t layers, bool is_fresh) {
   const nn::TransformerLayerOptions layer{
       .dim_feedforward = options.dim_feedforward, .dropout = options.dropout, .norm_first = true};
   Stack stack(options.embed_dim, options.num_heads, {.num_layers = layers, .layer = layer, .final_norm = true});
+  if (!is_fresh) return stack;
   auto& first = (*stack.layers)[0];
   for (nn::Layer* projection : {&*first.linear1, &*first.linear2}) {
     const std::vector<Tensor> weight_and_bias = projection->parameters();
@@ -115,17 +116,30 @@ Unpadded unpad(const Tensor& padded, const Tensor& mask) {
 
 }  // namespace
 
-TagTransformer::TagTransformer(const TagTransformerOptions& options) : options_(checked(options)) {
+TagTransformer::TagTransformer(const Scope& at, const TagTransformerOptions& options) : options_(checked(options)) {
   const int64_t width = options.embed_dim;
-  src_embed_ = add("src_embed", make_embedding(options.src_vocab_size, width, data::kPad));
-  nn::Embedding target = make_embedding(options.tgt_vocab_size, width, data::kPad);
-  const Tensor output =
-      options.tie_target_embedding ? target.weight : nn::init::xavier_uniform_(empty_like(target.weight));
-  trg_embed_ = add("trg_embed", std::move(target));
-  special_embeddings_ = add("special_embeddings", make_embedding(2, width, std::nullopt));
-  encoder_ = add("encoder", make_stack<nn::TransformerEncoder>(options, options.encoder_layers));
-  decoder_ = add("decoder", make_stack<nn::TransformerDecoder>(options, options.decoder_layers));
-  final_out_ = add("final_out", nn::Linear(output, zeros(options.tgt_vocab_size)));
+  const int64_t targets = options.tgt_vocab_size;
+  const bool is_tied = options.tie_target_embedding;
+  if (is_tied) (at / "trg_embed").tie(at / "final_out");
+  src_embed_ = at.add("src_embed", [&] { return make_embedding(options.src_vocab_size, width, data::kPad); });
+  // An output layer of its own is drawn right after the target embedding, though it is listed last.
+  Tensor output;
+  trg_embed_ = at.add("trg_embed", [&] {
+    nn::Embedding target = make_embedding(targets, width, data::kPad);
+    if (!is_tied) output = nn::init::xavier_uniform_(empty({targets, width}));
+    return target;
+  });
+  special_embeddings_ = at.add("special_embeddings", [&] { return make_embedding(2, width, std::nullopt); });
+  encoder_ = at.add("encoder",
+                    [&] { return make_stack<nn::TransformerEncoder>(options, options.encoder_layers, at.is_fresh()); });
+  decoder_ = at.add("decoder",
+                    [&] { return make_stack<nn::TransformerDecoder>(options, options.decoder_layers, at.is_fresh()); });
+  if (is_tied) {
+    final_out_ = at.linear("final_out", width, targets);
+  } else {
+    final_out_ = at.add("final_out", [&] { return nn::Linear(output, zeros(targets)); });
+  }
+  at.attach(*this);
 }
 
 int64_t TagTransformer::count_nb_params() const {

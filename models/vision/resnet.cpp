@@ -3,9 +3,6 @@
 
 #include <vector>
 
-#include "runtime/autograd/recomputation.h"
-#include "runtime/fail.h"
-#include "wick/autograd.h"
 #include "wick/modes.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/init.h"
@@ -34,7 +31,7 @@ const Layout& layout_of(int64_t depth) {
   for (const Layout& layout : kLayouts) {
     if (layout.depth == depth) return layout;
   }
-  fail("ResNet", "the depth must be 18, 34, 50, 101 or 152, not ", depth);
+  throw Error("ResNet: the depth must be 18, 34, 50, 101 or 152, not " + std::to_string(depth));
 }
 
 // One convolution of a block.
@@ -65,9 +62,9 @@ class Block : public nn::Layer {
     int64_t channels = in_channels;
     int64_t stride = 1;
     for (const Filter& filter : filters) {
-      const size_t number = branch_.size() + 1;
-      branch_.push_back({add(concat("conv", number), convolution(channels, filter)),
-                         add(concat("bn", number), nn::BatchNorm2d(filter.channels))});
+      const std::string number = std::to_string(branch_.size() + 1);
+      branch_.push_back(
+          {add("conv" + number, convolution(channels, filter)), add("bn" + number, nn::BatchNorm2d(filter.channels))});
       channels = filter.channels;
       stride *= filter.stride;
     }
@@ -77,10 +74,11 @@ class Block : public nn::Layer {
   }
 
   Tensor forward(const Tensor& input) override {
-    if (checkpoints_blocks()) return autograd::checkpoint([this](const Tensor& x) { return forward(x); }, input);
-    Tensor x = input;
-    for (size_t i = 0; i + 1 < branch_.size(); ++i) x = branch_[i](x, {.activation = Activation::kRelu});
-    return relu(branch_.back()(x, {.residual = downsample_ ? downsample_(input) : input}));
+    return run_block(input, [this](const Tensor& start) {
+      Tensor x = start;
+      for (size_t i = 0; i + 1 < branch_.size(); ++i) x = branch_[i](x, {.activation = Activation::kRelu});
+      return relu(branch_.back()(x, {.residual = downsample_ ? downsample_(start) : start}));
+    });
   }
 
  private:
@@ -94,37 +92,63 @@ class Block : public nn::Layer {
   nn::Slot<nn::Layer> downsample_;
 };
 
+// timm's arguments, with the values that leave the network the plain one. Those with null have no part in predicting,
+// or would not fit the weights.
+constexpr const char* kPlainArguments = R"({
+  "act_layer": ["relu"], "avg_down": [false], "base_width": [64], "block_args": [{}], "block_reduce_first": [1],
+  "cardinality": [1], "channels": [[64, 128, 256, 512]], "down_kernel_size": [1], "features_only": [false],
+  "global_pool": ["avg", "fast", "fastavg"], "norm_layer": ["batchnorm", "batchnorm2d"], "output_stride": [32],
+  "replace_stem_pool": [false], "stem_type": [""],
+  "drop_block_rate": null, "layers": null, "stem_width": null, "zero_init_last": null})";
+
+template <int64_t kDepth>
+std::unique_ptr<nn::Module> make(const Scope& at, const Config& config) {
+  check_timm_arguments(config, kPlainArguments);
+  const ImageShape shape = ImageShape::of(config);
+  return std::make_unique<ResNet>(at, ResNetOptions{kDepth, shape.num_classes, shape.channels});
+}
+
 }  // namespace
 
-ResNet::ResNet(const ResNetOptions& options) : winograd_(options.winograd) {
+constinit const Architecture kResNet18 = {"resnet18", "ResNet", ResNet::kTask, make<18>};
+constinit const Architecture kResNet34 = {"resnet34", "ResNet", ResNet::kTask, make<34>};
+constinit const Architecture kResNet50 = {"resnet50", "ResNet", ResNet::kTask, make<50>};
+constinit const Architecture kResNet101 = {"resnet101", "ResNet", ResNet::kTask, make<101>};
+constinit const Architecture kResNet152 = {"resnet152", "ResNet", ResNet::kTask, make<152>};
+
+ResNet::ResNet(const Scope& at, const ResNetOptions& options) : winograd_(options.winograd) {
   const Layout& layout = layout_of(options.depth);
-  conv1_ = add("conv1", convolution(options.in_channels, {kStemWidth, 7, 2}));
-  bn1_ = add("bn1", nn::BatchNorm2d(kStemWidth));
-  maxpool_ = add("maxpool", nn::MaxPool2d(3, {.stride = 2, .padding = 1}));
+  conv1_ = at.add("conv1", [&] { return convolution(options.in_channels, {kStemWidth, 7, 2}); });
+  bn1_ = at.add("bn1", [] { return nn::BatchNorm2d(kStemWidth); });
+  maxpool_ = at.add("maxpool", [] { return nn::MaxPool2d(3, {.stride = 2, .padding = 1}); });
   int64_t channels = kStemWidth;
   for (size_t stage = 0; stage < stages_.size(); ++stage) {
-    nn::Sequential blocks;
-    for (int64_t block = 0; block < layout.blocks[stage]; ++block) {
-      const int64_t stride = stage > 0 && block == 0 ? 2 : 1;
-      const std::vector<Filter> filters = block_filters(layout.bottleneck, kStemWidth << stage, stride);
-      blocks.push_back(Block(channels, filters));
-      channels = filters.back().channels;
-    }
-    stages_[stage] = add(concat("layer", stage + 1), std::move(blocks));
+    stages_[stage] = at.add("layer" + std::to_string(stage + 1), [&] {
+      nn::Sequential blocks;
+      for (int64_t block = 0; block < layout.blocks[stage]; ++block) {
+        const int64_t stride = stage > 0 && block == 0 ? 2 : 1;
+        const std::vector<Filter> filters = block_filters(layout.bottleneck, kStemWidth << stage, stride);
+        blocks.push_back(Block(channels, filters));
+        channels = filters.back().channels;
+      }
+      return blocks;
+    });
   }
-  avgpool_ = add("avgpool", nn::AdaptiveAvgPool2d(1));
-  fc_ = add("fc", nn::Linear(channels, options.num_classes));
+  avgpool_ = at.add("avgpool", [] { return nn::AdaptiveAvgPool2d(1); });
+  head = at.add("fc", [&] { return nn::Linear(channels, options.num_classes); });
+  lora_targets = {"conv2"};  // it is 3x3 in both kinds of block
+  takes_any_size = true;
+  at.attach(*this);
 }
 
 Tensor ResNet::features(const Tensor& images) {
-  if (images.dim() != 4) fail("ResNet", "expected images [N, C, H, W], got ", images.sizes());
+  if (images.dim() != 4) throw Error("ResNet: expected images [N, C, H, W], got " + to_string(images.sizes()));
   const WinogradGuard winograd(winograd_);
-  const auto stem = [this](const Tensor& input) {
-    Tensor x = conv1_(input.contiguous(MemoryFormat::ChannelsLast));
-    x = bn1_->forward_with(x, {.activation = Activation::kRelu});
-    return maxpool_(x);
-  };
-  Tensor x = checkpoints_blocks() ? autograd::checkpoint(stem, images) : stem(images);
+  Tensor x = run_block(images, [this](const Tensor& input) {
+    Tensor y = conv1_(input.contiguous(MemoryFormat::ChannelsLast));
+    y = bn1_->forward_with(y, {.activation = Activation::kRelu});
+    return maxpool_(y);
+  });
   for (const nn::Slot<nn::Layer>& stage : stages_) x = stage(x);
   return avgpool_(x).flatten(1);
 }

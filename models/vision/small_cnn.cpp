@@ -3,10 +3,6 @@
 
 #include <algorithm>
 
-#include "kernels/buffer.h"
-#include "runtime/autograd/recomputation.h"
-#include "runtime/fail.h"
-#include "wick/autograd.h"
 #include "wick/modes.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/layers.h"
@@ -32,9 +28,10 @@ class Unit : public nn::Layer {
   }
 
   Tensor forward(const Tensor& input) override {
-    if (checkpoints_blocks()) return autograd::checkpoint([this](const Tensor& x) { return forward(x); }, input);
-    const Tensor x = pool_ ? pool_(conv_(input)) : conv_(input);
-    return norm_->forward_with(x, {.activation = Activation::kRelu});
+    return run_block(input, [this](const Tensor& start) {
+      const Tensor x = pool_ ? pool_(conv_(start)) : conv_(start);
+      return norm_->forward_with(x, {.activation = Activation::kRelu});
+    });
   }
 
  private:
@@ -43,38 +40,51 @@ class Unit : public nn::Layer {
   nn::Slot<nn::Layer> norm_;
 };
 
+std::unique_ptr<nn::Module> make(const Scope& at, const Config& config) {
+  const ImageShape shape = ImageShape::of(config);
+  return std::make_unique<SmallCnn>(at, SmallCnnOptions{shape.num_classes, shape.channels, shape.height, shape.width});
+}
+
 }  // namespace
 
-SmallCnn::SmallCnn(const SmallCnnOptions& options)
+constinit const Architecture kSmallCnn = {"small_cnn", "SmallCnn", SmallCnn::kTask, make};
+
+SmallCnn::SmallCnn(const Scope& at, const SmallCnnOptions& options)
     : image_shape_{options.in_channels, options.height, options.width}, winograd_(options.winograd) {
   int64_t channels = options.in_channels;
   int64_t height = options.height;
   int64_t width = options.width;
   if (std::min(height, width) < 1 || std::max(height, width) > kLongestSide) {
-    fail("SmallCnn", "the height and width must be from 1 to ", kLongestSide, ", not ", height, " and ", width);
+    throw Error("SmallCnn: the height and width must be from 1 to " + std::to_string(kLongestSide) + ", not " +
+                std::to_string(height) + " and " + std::to_string(width));
   }
-  nn::Sequential units;
-  for (int64_t stage = 0; stage < kFewestStages || height * width > kMostCells; ++stage) {
-    const int64_t out_channels = std::min(kFirstWidth << stage, kWidest);
-    const bool pools = height * width > kMostCells;
-    // The first stage has the most pixels, and so only one convolution.
-    if (stage > 0) units.push_back(Unit(channels, out_channels, false));
-    units.push_back(Unit(stage > 0 ? out_channels : channels, out_channels, pools));
-    channels = out_channels;
-    if (!pools) continue;
-    height = kernels::ceil_div(height, 2);
-    width = kernels::ceil_div(width, 2);
-  }
-  features_ = add("features", std::move(units));
-  fc_ = add("fc", nn::Linear(channels * height * width, options.num_classes));
+  features_ = at.add("features", [&] {
+    nn::Sequential units;
+    for (int64_t stage = 0; stage < kFewestStages || height * width > kMostCells; ++stage) {
+      const int64_t out_channels = std::min(kFirstWidth << stage, kWidest);
+      const bool pools = height * width > kMostCells;
+      // The first stage has the most pixels, and so only one convolution.
+      if (stage > 0) units.push_back(Unit(channels, out_channels, false));
+      units.push_back(Unit(stage > 0 ? out_channels : channels, out_channels, pools));
+      channels = out_channels;
+      if (!pools) continue;
+      height = (height + 1) / 2;
+      width = (width + 1) / 2;
+    }
+    return units;
+  });
+  head = at.add("fc", [&] { return nn::Linear(channels * height * width, options.num_classes); });
+  lora_targets = {"conv"};
+  at.attach(*this);
 }
 
-Tensor SmallCnn::forward(const Tensor& images) {
+Tensor SmallCnn::features(const Tensor& images) {
   if (images.dim() != 4 || Shape{images.size(1), images.size(2), images.size(3)} != image_shape_) {
-    fail("SmallCnn", "expected a batch of images ", image_shape_, ", got ", images.sizes());
+    throw Error("SmallCnn: expected a batch of images " + to_string(image_shape_) + ", got " +
+                to_string(images.sizes()));
   }
   const WinogradGuard winograd(winograd_);
-  return fc_(features_(images.contiguous(MemoryFormat::ChannelsLast)).flatten(1));
+  return features_(images.contiguous(MemoryFormat::ChannelsLast)).flatten(1);
 }
 
 }  // namespace wick::models

@@ -24,7 +24,16 @@ ImageClassifier stubborn(const Names& classes) {
 
 ImageClassifierConfig read_config(const std::string& text) {
   const TempDir folder;
-  return models::read_image_config(folder.write("config.json", text));
+  hub::Repository repository(folder.path());
+  return models::read_image_config(Json::read(folder.write("config.json", text)), repository);
+}
+
+// With no weights, so that a config that is accepted gets as far as the first of them.
+void load_config(const std::string& text) {
+  const TempDir folder;
+  folder.write("config.json", text);
+  safetensors::save(folder.path("model.safetensors"), {});
+  ImageClassifier::load(folder.path());
 }
 
 // A config of two classes, with more fields at its top and in its "pretrained_cfg".
@@ -115,24 +124,26 @@ TEST_CASE("a timm config is accepted with any field that leaves the results alon
         R"("aa_layer": null)", R"("avg_down": false)", R"("stem_type": "")", R"("channels": [64, 128, 256, 512])",
         R"("layers": [2, 2, 2, 2])", R"("drop_block_rate": 0.1)", R"("zero_init_last": false)",
         R"("scriptable": true)"}) {
-    CHECK(read_config(timm_config(R"("my_note": "x", "model_args": {)" + argument + "}, ")).num_classes == 2);
+    check_throws([&] { load_config(timm_config(R"("my_note": "x", "model_args": {)" + argument + "}, ")); },
+                 "\"conv1.weight\" is missing");
   }
 }
 
 TEST_CASE("a config that wick cannot follow is an error that names the file and the cause") {
   const auto refused = [](const std::string& text, const std::string& part) {
-    check_throws([&] { read_config(text); }, part);
-    check_throws([&] { read_config(text); }, "config.json: ");
+    check_throws([&] { load_config(text); }, part);
+    check_throws([&] { load_config(text); }, "config.json: ");
   };
-  refused(R"({"architecture": "resnet18d"})", "the architecture \"resnet18d\" is not supported, only resnet18, ");
-  refused(R"({"model_type": "resnet", "depths": [2]})", "the model_type \"resnet\" is not supported");
+  refused(R"({"architecture": "resnet18d"})",
+          "the architecture \"resnet18d\" is not among those that classify images: resnet18, ");
+  refused(R"({"model_type": "resnet", "depths": [2]})", "the architecture \"resnet\" is not among");
   refused(R"({"model_type": "image_classifier", "format_version": 2})", "comes from a newer wick");
   refused(R"({"architecture": "resnet18", "num_classes": 0})", "\"num_classes\" must be");
   refused(R"({"architecture": "resnet18", "num_classes": 2, "input_size": [8, 8]})", "[channels, height, width]");
   refused(R"({"architecture": "resnet18", "num_classes": 2, "input_size": [3, 8, 1e9]})", "\"input_size\" must be");
-  refused(timm_config(R"("global_pool": "max", )"), "the global_pool \"max\" is not supported");
-  refused(timm_config(R"("model_args": {"output_stride": 8}, )"), "\"output_stride\" of \"model_args\"");
-  refused(timm_config(R"("model_args": {"global_pool": "max"}, )"), "the global_pool \"max\" is not supported");
+  refused(timm_config(R"("global_pool": "max", )"), R"("global_pool" = "max"; it has "avg")");
+  refused(timm_config(R"("model_args": {"output_stride": 8}, )"), "\"output_stride\" = 8");
+  refused(timm_config(R"("model_args": {"global_pool": "max"}, )"), R"("global_pool" = "max")");
   refused(timm_config(R"("model_args": {"act_layer": "gelu"}, )"), "act_layer");
   refused(timm_config(R"("model_args": {"aa_layer": "blur"}, )"), "aa_layer");
   refused(timm_config(R"("model_args": {"in_chans": 1}, )"), "in_chans");
@@ -155,9 +166,10 @@ TEST_CASE("weights that do not fit the config are an error that names their file
     safetensors::save(folder.path("model.safetensors"), state);
     check_throws([&] { ImageClassifier::load(folder.path()); }, "model.safetensors: " + part);
   };
-  refused("fc.weight", zeros({4, 1024}), "it has no \"fc.weight\" for the 3 classes");
-  refused("extra", zeros(1), "load_state_dict: the model has no 'extra'");
-  refused("features.0.bn.running_var", full(16, NAN), "\"features.0.bn.running_var\" is not finite");
+  refused("fc.weight", zeros({4, 1024}),
+          "\"fc.weight\": it is float32 [4, 1024], but the config needs floats [3, 1024]");
+  refused("extra", zeros(1), "\"extra\": the model that the config describes has no such weight");
+  refused("features.0.bn.running_var", full(16, NAN), "\"features.0.bn.running_var\": it is not finite");
 }
 
 }  // namespace

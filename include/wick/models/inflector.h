@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "wick/data/corpus.h"
@@ -59,6 +60,9 @@ class Inflector {
   Accuracy evaluate(const data::Corpus& corpus, const DecodeOptions& options = {});
 
  private:
+  Inflector(TagTransformer&& network, data::Vocabularies vocabularies, data::Format format)
+      : vocabularies_(std::move(vocabularies)), format_(format), network_(std::move(network)) {}
+
   data::Vocabularies vocabularies_;
   data::Format format_;
   TagTransformer network_;

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "wick/nn/module.h"
+#include "wick/models/image_network.h"
 
 namespace wick::models {
 
@@ -17,14 +17,15 @@ struct ResNetOptions {
 };
 
 /// Maps images [N, in_channels, H, W] of any size and memory format to logits [N, num_classes].
-class ResNet : public nn::Layer {
+class ResNet : public ImageNetwork {
  public:
   /// An untrained network. Throws if the depth is none of the five.
-  explicit ResNet(const ResNetOptions& options = {});
+  explicit ResNet(const ResNetOptions& options = {}) : ResNet(Scope(), options) {}
+  /// The same at a scope, which may have its weights.
+  ResNet(const Scope& at, const ResNetOptions& options);
 
-  Tensor forward(const Tensor& images) override { return fc_(features(images)); }
   /// What the head `fc` reads: [N, 512], or [N, 2048] with bottlenecks.
-  Tensor features(const Tensor& images);
+  Tensor features(const Tensor& images) override;
 
  private:
   bool winograd_;
@@ -33,7 +34,6 @@ class ResNet : public nn::Layer {
   nn::Slot<nn::Layer> maxpool_;
   std::array<nn::Slot<nn::Layer>, 4> stages_;
   nn::Slot<nn::Layer> avgpool_;
-  nn::Slot<nn::Layer> fc_;
 };
 
 /// ResNet-18. With 1000 classes it has 11,689,512 parameters.

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "wick/nn/module.h"
+#include "wick/models/image_network.h"
 
 namespace wick::models {
 
@@ -17,18 +17,20 @@ struct SmallCnnOptions {
 };
 
 /// Maps images [N, in_channels, height, width] in any memory format to logits [N, num_classes].
-class SmallCnn : public nn::Layer {
+class SmallCnn : public ImageNetwork {
  public:
   /// An untrained network, for images of this one size.
-  explicit SmallCnn(const SmallCnnOptions& options = {});
+  explicit SmallCnn(const SmallCnnOptions& options = {}) : SmallCnn(Scope(), options) {}
+  /// The same at a scope, which may have its weights.
+  SmallCnn(const Scope& at, const SmallCnnOptions& options);
 
-  Tensor forward(const Tensor& images) override;
+  /// What the head `fc` reads: the last stage's result, flattened.
+  Tensor features(const Tensor& images) override;
 
  private:
   Shape image_shape_;
   bool winograd_;
   nn::Slot<nn::Layer> features_;
-  nn::Slot<nn::Layer> fc_;
 };
 
 }  // namespace wick::models

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "wick/data/batch.h"
+#include "wick/models/architecture.h"
 #include "wick/nn/layers.h"
 #include "wick/nn/transformer.h"
 
@@ -44,7 +45,9 @@ struct Hypothesis {
 class TagTransformer : public nn::Module {
  public:
   /// An untrained model. Both vocabulary sizes must be set.
-  explicit TagTransformer(const TagTransformerOptions& options);
+  explicit TagTransformer(const TagTransformerOptions& options) : TagTransformer(Scope(), options) {}
+  /// The same at a scope, which may have its weights.
+  TagTransformer(const Scope& at, const TagTransformerOptions& options);
 
   /// Those that it was made with.
   const TagTransformerOptions& options() const { return options_; }
@@ -77,5 +80,8 @@ class TagTransformer : public nn::Module {
   nn::Slot<nn::TransformerDecoder> decoder_;
   nn::Slot<nn::Layer> final_out_;
 };
+
+/// Its row in the table of architectures, for the config.json that an Inflector saves.
+extern const Architecture kTagTransformer;
 
 }  // namespace wick::models
