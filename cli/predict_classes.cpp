@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "runtime/quote.h"
 #include "wick/data/image.h"
 #include "wick/json.h"
 
@@ -11,8 +12,17 @@ namespace {
 
 constexpr int64_t kDefaultTop = 5;
 
-Tensor read_input(const std::string& path) {
-  return path == "-" ? data::decode_image(read_file("/dev/stdin"), "standard input") : data::read_image(path);
+// A photograph can take more memory than the model.
+std::vector<models::ClassProbability> classify(models::ImageClassifier& model, const std::string& path, int64_t top) {
+  if (path == "-") return model.predict(data::decode_image(read_file("/dev/stdin"), "standard input"), top);
+  try {
+    return model.predict(data::read_image(path), top);
+  } catch (const OutOfMemory&) {
+    const data::ImageTransform& input = model.config().transform;
+    auto classes = model.predict(data::read_thumbnail(path, std::max(input.height, input.width) * 3 / 2), top);
+    print_note(concat("to fit in memory, ", printable(path), " was decoded at a smaller size"));
+    return classes;
+  }
 }
 
 std::string right_aligned(const std::string& text, size_t width) {
@@ -44,8 +54,7 @@ Json to_json(const std::string& path, const std::vector<models::ClassProbability
 void predict(models::ImageClassifier& model, const Arguments& arguments) {
   std::vector<Json> predictions;
   for (const std::string& path : arguments.inputs) {
-    const std::vector<models::ClassProbability> top =
-        model.predict(read_input(path), arguments.top.value_or(kDefaultTop));
+    const std::vector<models::ClassProbability> top = classify(model, path, arguments.top.value_or(kDefaultTop));
     if (arguments.json) {
       predictions.push_back(to_json(path, top));
     } else {
@@ -54,7 +63,7 @@ void predict(models::ImageClassifier& model, const Arguments& arguments) {
   }
   if (arguments.json) {
     print(Json::object({{"predictions", Json::array(predictions)}}).line());
-  } else if (model.config().classes.empty()) {
+  } else if (model.config().classes.empty() && model.config().descriptions.empty()) {
     print_note("this model has no class names: --labels FILE supplies them, one on each line");
   }
 }

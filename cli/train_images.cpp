@@ -50,6 +50,15 @@ void declare_train_images(Command& parent, Arguments& arguments) {
   add_training_flags(command, arguments.fit);
   command.add("--model", "MODEL", "Start from this folder or Hugging Face id, not from scratch",
               [&](Text text) { options.model = text; });
+  command.add("--tune", "NAME",
+              "What learns of --model: all, head (the backbone is frozen) or lora; all if it fits in --memory-limit",
+              [&](Text text) {
+                parse_choice(text, {"all", "head", "lora"});
+                options.tune = text;
+              });
+  command.add_count("--rank", "For lora, which it implies: the adapter's rank, 8 by default", options.rank);
+  command.add("--targets", "NAMES", "Likewise: the modules to adapt, with commas, or all-linear",
+              [&](Text text) { options.targets = text; });
   command.add("--holdout", "SHARE", "With no dev set, the share of each class that makes one: 0.1 of large classes",
               [&](Text text) {
                 parse_positive(text);
@@ -57,10 +66,11 @@ void declare_train_images(Command& parent, Arguments& arguments) {
               });
   command.add("--image-size", "N", "The side of the network's input; by default the images decide",
               [&](Text text) { options.image_size = parse_count(text, 1, 4096); });
-  command.add("--augment", "NAME", "none, crop or crop-flip; crop by default, below 10,000 images", [&](Text text) {
-    parse_choice(text, {"none", "crop", "crop-flip"});
-    options.augment = text;
-  });
+  command.add("--augment", "NAME", "none, crop or crop-flip; crop below 10,000 images, but not for --tune head",
+              [&](Text text) {
+                parse_choice(text, {"none", "crop", "crop-flip"});
+                options.augment = text;
+              });
   command.add_optional_path("--labels", "FILE", "The names of the classes in their order, one on each line",
                             arguments.labels_path);
   add_running_flags(command, arguments);

@@ -193,11 +193,12 @@ class Loop {
     if (!folder_.plan().higher_is_better && history_.best_score > kWorse * *passing) {
       throw Diverged(concat("the best ", name, " is still worse than ", kWorse * *passing));
     }
-    if (const std::optional old = folder_.old_score(); old && !is_worse(*old, *passing)) {
-      folder_.abandon();
-      fail("fit", "the run has learnt nothing: its best ", name, " is ", history_.best_score,
-           ", where the old run has ", *old, "; try more steps or another learning rate, or delete the old run");
-    }
+    const std::optional old = folder_.old_score();
+    if (old ? is_worse(*old, *passing) : !folder_.has_old_model() || !task_.is_worth_keeping(options_.out)) return;
+    folder_.abandon();
+    fail("fit", "the run has learnt nothing: its best ", name, " is ", history_.best_score,
+         old ? concat(", where the old run has ", *old) : ", which the old model may well beat",
+         "; try more steps or another learning rate, or delete the old ", old ? "run" : "model");
   }
 
   // A report is no reason to end a run.

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/images/image_config.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 
@@ -25,12 +24,16 @@ struct Row {
 };
 
 // clang-format off
-constexpr Row kRows[2][2] = {
+constexpr Row kRows[4][2] = {
   // epochs  min  batch  lr
   {{   20,   400,  16,  0.002},    // from scratch, on few images
    {    5,  1000,  64,  0.004}},   // on many
-  {{    5,    40,  16,  0.001},    // pretrained, on few images
+  {{    5,    40,  16,  0.001},    // pretrained, on few images, at a rate that the network may change
    {    2,   150,  32,  0.001}},   // on many
+  {{   20,   200,  16,  0.005},    // the head alone, on few images
+   {    5,   500,  64,  0.003}},   // on many
+  {{    5,    40,  16,  0.002},    // LoRA, on few images
+   {    2,   150,  32,  0.002}},   // on many
 };
 // clang-format on
 
@@ -47,10 +50,9 @@ data::ImageTransform transform_from_scratch(const ImageStore& images) {
 }
 
 // Blowing small images up to a ResNet's usual size would cost many times the work, and add no detail.
-data::ImageTransform pretrained_transform(const models::ImageClassifierConfig& base, const ImageStore& images) {
-  data::ImageTransform transform = base.transform;
+data::ImageTransform pretrained_transform(data::ImageTransform transform, const ImageStore& images) {
   const int64_t side = std::max({kSmallSide, images.median_height(), images.median_width()});
-  if (base.architecture != models::kSmallCnn && side < std::min(transform.height, transform.width)) {
+  if (side < std::min(transform.height, transform.width)) {
     transform.height = transform.width = side;
   }
   return transform;
@@ -58,8 +60,8 @@ data::ImageTransform pretrained_transform(const models::ImageClassifierConfig& b
 
 }  // namespace
 
-Plan default_image_plan(const models::ImageClassifierConfig* base, int64_t examples) {
-  const Row& row = kRows[base == nullptr ? 0 : 1][examples < kFewImages ? 0 : 1];
+Plan default_image_plan(Tuning tuning, int64_t examples) {
+  const Row& row = kRows[static_cast<size_t>(tuning)][examples < kFewImages ? 0 : 1];
   return {.examples = examples,
           .recipe = {.epochs = row.epochs,
                      .batch_size = row.batch,
@@ -69,15 +71,16 @@ Plan default_image_plan(const models::ImageClassifierConfig* base, int64_t examp
                      .schedule = "linear",
                      .warmup = 0.15},
           .min_steps = row.min_steps,
-          .drop_last = true};  // a few images left over would give batch norm poor statistics
+          // A few images left over would give batch norm poor statistics.
+          .drop_last = tuning == Tuning::kFromScratch || tuning == Tuning::kAll};
 }
 
-int64_t side_to_keep(const models::ImageClassifierConfig* base, std::optional<int64_t> image_size) {
-  const int64_t usual = base == nullptr ? kSmallSide : std::max(base->transform.height, base->transform.width);
+int64_t side_to_keep(const data::ImageTransform* base, std::optional<int64_t> image_size) {
+  const int64_t usual = base == nullptr ? kSmallSide : std::max(base->height, base->width);
   return image_size.value_or(usual) * 3 / 2;
 }
 
-data::ImageTransform choose_transform(const models::ImageClassifierConfig* base, std::optional<int64_t> image_size,
+data::ImageTransform choose_transform(const data::ImageTransform* base, std::optional<int64_t> image_size,
                                       const ImageStore& images) {
   data::ImageTransform transform =
       base == nullptr ? transform_from_scratch(images) : pretrained_transform(*base, images);
@@ -85,7 +88,10 @@ data::ImageTransform choose_transform(const models::ImageClassifierConfig* base,
   return transform;
 }
 
-std::string default_augment(int64_t examples) { return examples < kMostImagesToAugment ? "crop" : "none"; }
+// Without augmentation, a frozen backbone need see each image only once.
+std::string default_augment(Tuning tuning, int64_t examples) {
+  return tuning != Tuning::kHead && examples < kMostImagesToAugment ? "crop" : "none";
+}
 
 data::Augmentation augmentation_named(const std::string& name, const data::ImageTransform& transform) {
   if (name == "none") return {};

@@ -2,15 +2,19 @@
 #include "wick/train/images.h"
 
 #include <filesystem>
+#include <numeric>
 #include <set>
 #include <utility>
 
 #include "data/image/image_source.h"
 #include "formats/folder.h"
+#include "models/batches.h"
 #include "models/images/image_config.h"
 #include "runtime/autograd/recomputation.h"
 #include "train/budget.h"
 #include "train/image_defaults.h"
+#include "train/image_tuner.h"
+#include "train/old_model.h"
 #include "train/settings.h"
 #include "wick/system.h"
 
@@ -27,13 +31,10 @@ std::string fingerprint(const data::ImageDataset& dataset) {
                 dataset.fingerprint());
 }
 
-// All weights but the head's come from `base`. The head starts at zero, so that the first gradients, which know nothing
-// yet, do not reach the pretrained layers.
-void start_from(const nn::Module& base, nn::Module& network) {
-  NamedTensors weights = base.state_dict();
-  for (const auto& [name, values] : network.get_submodule("fc")->state_dict())
-    weights["fc." + name] = zeros_like(values);
-  network.load_state_dict(weights);
+std::vector<int64_t> numbers(int64_t first, int64_t count) {
+  std::vector<int64_t> all(count);
+  std::iota(all.begin(), all.end(), first);
+  return all;
 }
 
 class ImageTask final : public Task {
@@ -51,39 +52,65 @@ class ImageTask final : public Task {
     Settings settings = {{"task", "images"}, {"train_data", fingerprint(train_)}};
     choose_dev(resumed, settings);
     load_base(resumed, settings);
+    tuner_.emplace(options_, model_ ? &*model_ : nullptr, fit_, resumed, settings);
     read_images(resumed, settings);
-    const std::string augment = first_of(options_.augment, resumed, "augment", default_augment(train_.size()));
-    augmentation_ = augmentation_named(augment, config_.transform);
+    const Tuning tuning = tuner_->tuning();
+    const std::string augment = first_of(options_.augment, resumed, "augment", default_augment(tuning, train_.size()));
+    augmentation_ = augmentation_named(augment, transform_);
     settings["augment"] = augment;
     if (options_.augment && augment != "none" && augmentation_.padding == 0 &&
-        config_.transform.crop_mode != data::CropMode::kCenter)
+        transform_.crop_mode != data::CropMode::kCenter)
       note("cropping has no effect on inputs this small");
-    note("training ", config_.architecture, base_ ? " with a new head" : " from scratch", " on ", train_.size(),
-         " images of ", config_.num_classes, " classes (", data::list_some(config_.classes), "), as ",
-         settings["input"], " inputs with augmentation: ", augment);
+    keeps_features_ = tuning == Tuning::kHead && augment == "none" &&
+                      (train_.size() + dev_->size()) * tuner_->feature_bytes() <= cache_bytes_;
+    note("training ", tuner_->description(), " on ", train_.size(), " images of ", train_.classes().size(),
+         " classes (", data::list_some(train_.classes()), "), as ", settings["input"],
+         " inputs with augmentation: ", augment);
 
-    Plan plan = default_image_plan(base_config(), train_.size());
+    Plan plan = default_image_plan(tuning, train_.size());
+    if (tuning == Tuning::kAll) plan.recipe.lr = model_->network().learning_rate;
     plan.settings = std::move(settings);
-    plan.model_files = {kConfigFile, kWeightsFile};
+    plan.model_files = model_ ? model_->files() : std::vector<std::string>{kConfigFile, kWeightsFile};
     plan.score_name = "accuracy";
     return plan;
   }
 
   nn::Module& build_model(Device device) override {
-    nn::Module& network = model_.emplace(config_).network();
-    if (base_) start_from(base_->network(), network);
-    base_.reset();
-    network.to(device);
-    return network;
+    if (!model_) {
+      model_.emplace(models::ImageClassifierConfig{
+          .num_classes = std::ssize(train_.classes()), .classes = train_.classes(), .transform = transform_});
+      model_->network().to(device);
+    }
+    nn::Module& trained = tuner_->begin(*model_);
+    if (keeps_features_) {
+      if (memory_limit() != 0) images_->forget();
+      features_ = features_of(train_.size(), [&](const auto& some) { return images_->batch(some, transform_, {}, 0); });
+      images_->forget();
+      dev_features_ = features_of(dev_->size(), [&](const auto& some) { return dev_batch(some); });
+    }
+    return trained;
   }
 
   Batch load(const std::vector<int64_t>& examples, uint64_t key) override {
-    data::ImageBatch batch = images_->batch(examples, config_.transform, augmentation_, key);
+    if (keeps_features_)
+      return {.count = std::ssize(examples), .loss = [this, examples] { return head_loss(examples); }};
+    data::ImageBatch batch = images_->batch(examples, transform_, augmentation_, key);
     if (fit_.device.is_cuda()) batch = batch.pin_memory();
     return {.count = std::ssize(examples), .loss = [this, batch] { return loss(batch); }};
   }
 
-  double evaluate() override { return model_->evaluate(*dev_).value(); }
+  double evaluate() override {
+    has_scored_ = true;
+    models::ImageNetwork& network = model_->network();
+    int64_t correct = 0;
+    models::in_batches(dev_->size(), models::inference_batch(transform_), [&](int64_t first, int64_t size) {
+      const Tensor logits = keeps_features_ ? network.head(dev_features_.narrow(0, first, size).to(fit_.device))
+                                            : network(dev_batch(numbers(first, size)).images.to(fit_.device));
+      const std::vector<int64_t> predicted = logits.argmax(1).to_vector<int64_t>();
+      for (int64_t i = 0; i < size; ++i) correct += predicted[i] == dev_->labels()[first + i] ? 1 : 0;
+    });
+    return static_cast<double>(correct) / static_cast<double>(dev_->size());
+  }
 
   // Clearly better than always naming the most common class.
   std::optional<double> passing_score() override {
@@ -93,23 +120,30 @@ class ImageTask final : public Task {
     return chance + std::min(chance, 1 - chance) / 4;
   }
 
-  void save_model(const std::string& folder) override { model_->save(folder); }
+  bool is_worth_keeping(const std::string& folder) override {
+    return may_pass([&] { return models::ImageClassifier::load(folder); },
+                    [&](models::ImageClassifier& old) { return old.evaluate(*dev_).value() >= passing_score(); });
+  }
+
+  void save_model(const std::string& folder) override { tuner_->save(folder); }
 
   // The decoded images are in the CPU's memory, so they are no use to a GPU that is short of its own.
   std::string economize() override {
-    if (!std::exchange(checkpointing_, true)) return kCheckpointing;
+    if (keeps_features_) return {};
+    if (tuner_->tuning() != Tuning::kHead && !std::exchange(checkpointing_, true)) return kCheckpointing;
     if (fit_.device.is_cuda() || std::exchange(forgot_images_, true)) return {};
     images_->forget();
     return "images are decoded again for each batch";
   }
+
+  // Whether it trains all layers of a pretrained model only for want of other orders, and has saved no result.
+  bool may_freeze() const { return tuner_ && tuner_->is_default() && !has_scored_; }
 
  private:
   template <class... Parts>
   void note(const Parts&... parts) const {
     if (fit_.on_note) fit_.on_note(concat(parts...));
   }
-
-  const models::ImageClassifierConfig* base_config() const { return base_ ? &base_->config() : nullptr; }
 
   void choose_dev(const Settings& resumed, Settings& settings) {
     if (dev_) {
@@ -143,7 +177,7 @@ class ImageTask final : public Task {
     if (std::error_code unknown; std::filesystem::equivalent(repository.folder(), fit_.out, unknown)) {
       fail(printable(fit_.out), "the run starts from the model in this folder, so it needs another for its own");
     }
-    base_ = models::ImageClassifier::load(repository);
+    model_ = models::ImageClassifier::load(repository, {kFloat32, fit_.device, train_.classes()});
   }
 
   void read_images(const Settings& resumed, Settings& settings) {
@@ -152,34 +186,55 @@ class ImageTask final : public Task {
       check_image_size(*size);
       settings["image_size"] = concat(*size);
     }
-    const int64_t side = side_to_keep(base_config(), size);
-    const int64_t cache_bytes = std::min(options_.cache_bytes, memory_limit() == 0 ? INT64_MAX : memory_limit() / 4);
+    const data::ImageTransform* base = model_ ? &model_->config().transform : nullptr;
+    const int64_t side = side_to_keep(base, size);
     const int64_t memory = usable_memory() / (fit_.group ? fit_.group->size() : 1);  // ranks may share a container
-    images_.emplace(train_, ImageStore::Options{side, cache_bytes, fit_.should_stop, memory});
-    // The dev images are only checked. Each evaluation reads their files, and so scores them just as `wick eval` does.
-    const ImageStore checked(*dev_, {side, 0, fit_.should_stop, memory});
-    config_ = {.architecture = base_ ? base_->config().architecture : models::kSmallCnn,
-               .num_classes = std::ssize(train_.classes()),
-               .classes = train_.classes(),
-               .transform = choose_transform(base_config(), size, *images_)};
-    settings["input"] = concat(config_.transform.channels, "x", config_.transform.height, "x", config_.transform.width);
+    const int64_t room = memory_limit() == 0 ? memory : std::min(memory, memory_limit() - memory_stats().allocated);
+    cache_bytes_ = std::min(options_.cache_bytes, room / 4);
+    images_.emplace(train_, ImageStore::Options{side, cache_bytes_, fit_.should_stop, memory});
+    dev_images_.emplace(*dev_, ImageStore::Options{side, 0, fit_.should_stop, memory});
+    transform_ = model_ && !model_->network().takes_any_size ? *base : choose_transform(base, size, *images_);
+    if (model_) model_->resize_input(transform_.height, transform_.width);
+    settings["input"] = concat(transform_.channels, "x", transform_.height, "x", transform_.width);
   }
 
   void check_image_size(int64_t size) const {
     if (size < 1 || size > kLargestImageSize) {
       fail("fit_images", "image_size must be from 1 to ", kLargestImageSize, ", not ", size);
     }
-    if (base_ && base_->config().architecture == models::kSmallCnn) {
-      fail("fit_images", "a trained small_cnn keeps the size of its input, so there is no use for --image-size");
+    if (model_ && !model_->network().takes_any_size) {
+      fail("fit_images", "a trained ", printable(model_->config().architecture),
+           " keeps the size of its input, so there is no use for --image-size");
     }
+  }
+
+  // Just as `wick eval` reads them, but under a memory limit as thumbnails: a whole photograph may not fit.
+  data::ImageBatch dev_batch(const std::vector<int64_t>& examples) const {
+    return memory_limit() == 0 ? dev_->batch(examples, transform_) : dev_images_->batch(examples, transform_, {}, 0);
+  }
+
+  // What the frozen backbone makes of so many examples, on the CPU.
+  Tensor features_of(int64_t count, const std::function<data::ImageBatch(const std::vector<int64_t>&)>& batch_of) {
+    const Tensor all = empty({count, tuner_->feature_bytes() / element_size(kFloat32)});
+    models::in_batches(count, models::inference_batch(transform_), [&](int64_t first, int64_t size) {
+      if (fit_.should_stop && fit_.should_stop()) fail("fit_images", "interrupted while computing the features");
+      all.narrow(0, first, size)
+          .copy_(frozen_features(model_->network(), batch_of(numbers(first, size)).images.to(fit_.device)));
+    });
+    return all;
+  }
+
+  Tensor head_loss(const std::vector<int64_t>& examples) {
+    std::vector<int64_t> labels;
+    labels.reserve(examples.size());
+    for (const int64_t example : examples) labels.push_back(train_.labels()[example]);
+    const Tensor logits = model_->network().head(index_select(features_, 0, tensor(examples)).to(fit_.device));
+    return cross_entropy(logits, tensor(labels, fit_.device), {.reduction = Reduction::kSum});
   }
 
   Tensor loss(const data::ImageBatch& batch) {
     const CheckpointedBlocks blocks(checkpointing_);
-    nn::Layer& network = model_->network();
-    // One image has no batch statistics to speak of, so it is normalized with the running ones.
-    network.train(batch.labels.numel() > 1);
-    const Tensor logits = network(batch.images.to(fit_.device, /*non_blocking=*/true));
+    const Tensor logits = tuner_->logits(batch.images.to(fit_.device, /*non_blocking=*/true));
     return cross_entropy(logits, batch.labels.to(fit_.device, /*non_blocking=*/true), {.reduction = Reduction::kSum});
   }
 
@@ -188,20 +243,47 @@ class ImageTask final : public Task {
   data::ImageDataset train_;
   std::optional<data::ImageDataset> dev_;
   std::optional<ImageStore> images_;
+  std::optional<ImageStore> dev_images_;  // which keeps none
+  int64_t cache_bytes_ = 0;
+  data::ImageTransform transform_;
   data::Augmentation augmentation_;
-  models::ImageClassifierConfig config_;
-  std::optional<models::ImageClassifier> base_;  // until its weights have been copied
-  std::optional<models::ImageClassifier> model_;
+  std::optional<models::ImageClassifier> model_;  // a pretrained one from plan() on
+  std::optional<ImageTuner> tuner_;
+  bool keeps_features_ = false;
+  Tensor features_;
+  Tensor dev_features_;
   bool checkpointing_ = false;
   bool forgot_images_ = false;
+  bool has_scored_ = false;
 };
 
 }  // namespace
 
 Progress fit_images(const data::ImageDataset& train, const std::optional<data::ImageDataset>& dev,
                     const FitOptions& options, const ImageOptions& images) {
-  ImageTask task(train, dev, options, images);
-  return fit(task, options);
+  FitOptions own = options;
+  bool has_stepped = false;
+  own.on_progress = [&](const Progress& progress) {
+    has_stepped = true;
+    if (options.on_progress) options.on_progress(progress);
+  };
+  {
+    ImageTask task(train, dev, own, images);
+    try {
+      return fit(task, own);
+    } catch (const OutOfMemory& error) {
+      // Only trying shows whether the activations fit too. Whoever chose a batch size is told one that would.
+      if (has_stepped || !task.may_freeze()) throw;
+      if (options.group || options.recipe.batch_size)
+        throw OutOfMemory(concat(error.what(), ". --tune head needs less"));
+    }
+  }
+  if (options.on_note) options.on_note(kFrozenToFit);
+  own.resume = options.resume && options.overwrite;  // the first try has left its checkpoint.json, and nothing else
+  ImageOptions frozen = images;
+  frozen.tune = "head";
+  ImageTask task(train, dev, own, frozen);
+  return fit(task, own);
 }
 
 }  // namespace wick::train

@@ -7,6 +7,7 @@
 #include "formats/folder.h"
 #include "runtime/autograd/recomputation.h"
 #include "train/budget.h"
+#include "train/old_model.h"
 #include "train/settings.h"
 #include "wick/data/morphological_dataset.h"
 #include "wick/models/inflector.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr size_t kSamples = 9;
 constexpr int64_t kSpareTokens = 8;
+constexpr double kPassingAccuracy = 0.01;
 
 // It covers the examples and not the bytes, so a file that was moved or saved another way is still the same data.
 std::string fingerprint(const data::Corpus& corpus) {
@@ -89,7 +91,17 @@ class InflectionTask final : public Task {
 
   double evaluate() override { return model_->evaluate(dev_).value(); }
 
-  std::optional<double> passing_score() override { return 0.01; }
+  std::optional<double> passing_score() override { return kPassingAccuracy; }
+
+  // A model of another language gets none of these forms right, but then it does not know their letters or tags.
+  bool is_worth_keeping(const std::string& folder) override {
+    const auto passes = [this](models::Inflector& old) {
+      const data::Vocabularies& theirs = old.vocabularies();
+      return theirs.source.characters() != vocabularies_.source.characters() ||
+             theirs.source.tags() != vocabularies_.source.tags() || old.evaluate(dev_).value() >= kPassingAccuracy;
+    };
+    return may_pass([&] { return models::Inflector::load(folder); }, passes);
+  }
 
   // One from each part of the dev data. That is often sorted, in tables of one length, so even steps could repeat a
   // tag.

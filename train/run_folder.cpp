@@ -195,6 +195,11 @@ std::optional<double> RunFolder::old_score() const {
   }
 }
 
+bool RunFolder::has_old_model() const {
+  const auto is_there = [this](const std::string& name) { return exists(path_in(out_, name)); };
+  return std::any_of(plan_.model_files.begin(), plan_.model_files.end(), is_there);
+}
+
 void RunFolder::begin() {
   if (!team_.leads()) return;
   has_begun_ = true;

@@ -57,6 +57,8 @@ class RunFolder {
   bool is_replacement() const { return folder_ != out_; }
   // The best score of the run that it is to replace, if that was of the same task and its checkpoint can be read.
   std::optional<double> old_score() const;
+  // Whether there is a model to replace, and not only a checkpoint.
+  bool has_old_model() const;
   // Puts the files of such a run in place of the old ones, in one step.
   void replace_old_run();
   // Ends such a run for good, so that the old one can be resumed again. Its best model and report stay until the next

@@ -1,8 +1,11 @@
-// The C API's training steps: what each kind of model learns from.
+// The C API's training steps: what each kind of model learns from, and new classes to learn.
 #include <cmath>
+#include <utility>
 
 #include "bindings/c/trainer.h"
 #include "runtime/quote.h"
+#include "train/image_tuner.h"
+#include "wick/data/image.h"
 #include "wick/data/morphological_dataset.h"
 #include "wick/factories.h"
 
@@ -49,6 +52,25 @@ void take_step(wick_trainer* trainer, int64_t count, const Loader& loader, doubl
 }
 
 }  // namespace
+
+wick_status wick_model_load_with_classes(const char* source, const char* const* names, int64_t count,
+                                         const wick_model_options* options, wick_model** model) {
+  return call([&] {
+    wick_model*& made = result(model, "model");
+    if (count < 2) misuse("count must be at least 2, not ", count);
+    const wick_model_options own = read_sized(options);
+    models::ImageModelOptions place{.device = read_device(own.device), .classes = read_texts(names, count, "names")};
+    if (own.weights != 0) place.weights = read_dtype(own.weights, "options->weights");
+    made = new wick_model{std::make_shared<Model>(models::ImageClassifier::load(given(source, "source"), place))};
+  });
+}
+
+wick_status wick_image_read_thumbnail(const char* path, int64_t short_side, wick_tensor** image) {
+  return call([&] {
+    wick_tensor*& made = result(image, "image");
+    made = new wick_tensor{data::read_thumbnail(given(path, "path"), short_side)};
+  });
+}
 
 wick_status wick_trainer_create(wick_model* model, const char* adapter, const wick_trainer_options* options,
                                 wick_trainer** trainer) {
@@ -114,7 +136,10 @@ wick_status wick_train_images(wick_trainer* trainer, wick_tensor* const* images,
           inputs.push_back(data::preprocess(images[example]->values, model.config().transform));
           answers.push_back(classes[example]);
         }
-        const Tensor logits = model.network()(stack(inputs).contiguous(MemoryFormat::ChannelsLast).to(turn->device()));
+        const Tensor batch = stack(std::exchange(inputs, {})).contiguous(MemoryFormat::ChannelsLast).to(turn->device());
+        models::ImageNetwork& network = model.network();
+        const bool is_head = trainer->trainer->adapter().empty();
+        const Tensor logits = is_head ? network.head(train::frozen_features(network, batch)) : network(batch);
         return cross_entropy(logits, tensor(answers, turn->device()), {.reduction = Reduction::kSum});
       };
       return {std::ssize(examples), sum_of_losses};

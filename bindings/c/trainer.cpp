@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "optim/state.h"
+#include "runtime/autograd/recomputation.h"
 #include "runtime/generator_guard.h"
 #include "runtime/quote.h"
 #include "train/settings.h"
@@ -37,6 +38,19 @@ class Training {
   std::string before_;
 };
 
+// The head is part of the base, which adapters must find as they were trained on it.
+void check_has_no_adapters(Model& model) {
+  if (!model.adapters().names().empty()) fail("trainer", "the head learns only while the model has no adapters");
+}
+
+std::vector<Tensor> trained_weights(Model& model, const std::string& adapter) {
+  if (!adapter.empty() || model.kind() != WICK_IMAGE_CLASSIFIER) return model.adapters().parameters(adapter);
+  check_has_no_adapters(model);
+  std::vector<Tensor> head = model.classifier().network().head->parameters();
+  if (head.at(0).dtype() != kFloat32) fail("trainer", "the head is ", head[0].dtype(), ", and only float32 can learn");
+  return head;
+}
+
 }  // namespace
 
 Trainer::Matrices::Matrices(const std::vector<Tensor>& matrices) {
@@ -47,7 +61,7 @@ Trainer::Trainer(Model& model, const std::string& adapter, const train::Recipe& 
     : model_(model),
       adapter_(adapter),
       identity_(model.adapters().identity(adapter)),
-      matrices_(model.adapters().parameters(adapter)),
+      matrices_(trained_weights(model, adapter)),
       recipe_(train::complete(recipe, {}, {.examples = 1})),
       stepper_(matrices_, recipe_, *recipe_.max_steps, team_, plan_memory(1)) {}
 
@@ -59,15 +73,29 @@ train::Budget& Trainer::plan_memory(int64_t count) {
   return budget_.emplace(static_cast<train::Task&>(*this), matrices_, count, model_.device(), team_);
 }
 
+train::Batch Trainer::load(const std::vector<int64_t>& examples, uint64_t /*key*/) {
+  train::Batch batch = (*loader_)(examples);
+  if (model_.kind() != WICK_IMAGE_CLASSIFIER) return batch;
+  return {batch.count, [this, loss = std::move(batch.loss)] {
+            const CheckpointedBlocks blocks(checkpointing_);
+            return loss();
+          }};
+}
+
 std::string Trainer::economize() {
-  if (checkpointing_ || model_.kind() != WICK_LANGUAGE_MODEL) return {};
-  model_.language().set_checkpointing(checkpointing_ = true);
+  if (checkpointing_ || adapter_.empty() || model_.kind() == WICK_INFLECTOR) return {};
+  checkpointing_ = true;
+  if (model_.kind() == WICK_LANGUAGE_MODEL) model_.language().set_checkpointing(true);
   return train::kCheckpointing;
 }
 
 double Trainer::step(int64_t count, const Loader& loader) {
   if (model_.adapters().identity(adapter_) != identity_) fail("step", "the adapter ", quote(adapter_), " was removed");
   if (is_finished()) fail("step", "all ", steps_, " steps of the schedule have been taken");
+  if (adapter_.empty()) {
+    check_has_no_adapters(model_);
+    matrices_.requires_grad_();  // an adapter that has come and gone has frozen them
+  }
   if (count > planned_count_ || memory_limit(model_.device()) != planned_limit_) plan_memory(count);
   if (model_.kind() == WICK_LANGUAGE_MODEL) model_.language().set_checkpointing(checkpointing_);
 

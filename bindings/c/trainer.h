@@ -1,4 +1,4 @@
-// Training steps on one adapter, with examples that the host brings for each step.
+// Training steps on one adapter or a classifier's head, with examples that the host brings for each step.
 #pragma once
 
 #include <functional>
@@ -16,7 +16,7 @@ using Loader = std::function<train::Batch(const std::vector<int64_t>&)>;
 // To the stepper and the budget it is a task, of which they only load examples and ask for economies.
 class Trainer : train::Task {
  public:
-  // The schedule spans `recipe.max_steps`.
+  // An empty name stands for the head. The schedule spans `recipe.max_steps`.
   Trainer(Model& model, const std::string& adapter, const train::Recipe& recipe);
 
   // Gives the mean loss of the `count` examples.
@@ -39,7 +39,7 @@ class Trainer : train::Task {
 
   train::Plan plan(const train::Settings& /*resumed*/) override { return {.examples = 1}; }
   nn::Module& build_model(Device /*device*/) override { return matrices_; }
-  train::Batch load(const std::vector<int64_t>& examples, uint64_t /*key*/) override { return (*loader_)(examples); }
+  train::Batch load(const std::vector<int64_t>& examples, uint64_t key) override;
   double evaluate() override { fail("Trainer", "it has no data to score on"); }
   void save_model(const std::string& /*folder*/) override { fail("Trainer", "the host saves the adapter"); }
   std::string economize() override;

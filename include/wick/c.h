@@ -131,6 +131,9 @@ void wick_tensor_free(wick_tensor* tensor);
 wick_status wick_image_read(const char* path, wick_tensor** image);
 /// The same from the `count` bytes of such a file.
 wick_status wick_image_decode(const void* bytes, size_t count, wick_tensor** image);
+/// wick_image_read(), shrunk until its shorter side is at most `short_side`. A large JPEG is never held at its full
+/// size.
+wick_status wick_image_read_thumbnail(const char* path, int64_t short_side, wick_tensor** image);
 
 // Models.
 
@@ -144,7 +147,7 @@ enum { WICK_INFLECTOR = 1, WICK_IMAGE_CLASSIFIER = 2, WICK_LANGUAGE_MODEL = 3 };
 /// The options of wick_model_load().
 typedef struct wick_model_options {
   size_t size;  ///< The sizeof this struct.
-  /// How a language model holds its matrices: 32 or 16 bits, or int8. By default as its file does.
+  /// How a transformer holds its matrices: 32 or 16 bits, or int8. By default as its file does.
   wick_dtype weights;
   const char* device;  ///< Where the model runs: "cpu", the default, "cuda" or "cuda:N".
 } wick_model_options;
@@ -163,6 +166,10 @@ typedef struct wick_model_info {
 
 /// Opens a folder, or downloads a Hugging Face id. Its config.json tells the kind.
 wick_status wick_model_load(const char* source, const wick_model_options* options, wick_model** model);
+/// Opens an image classifier, and gives it `count` new classes of these names in place of its own. Their head starts at
+/// zero, and learns through a trainer for the adapter "".
+wick_status wick_model_load_with_classes(const char* source, const char* const* names, int64_t count,
+                                         const wick_model_options* options, wick_model** model);
 /// Fills `info`, whose `size` the caller has set.
 wick_status wick_model_get_info(const wick_model* model, wick_model_info* info);
 /// Writes a folder that wick_model_load() opens. If the model has adapters, the active one is merged into what is
@@ -256,7 +263,7 @@ wick_status wick_adapter_remove(wick_model* model, const char* name);
 
 // Training.
 
-/// The optimizer of one adapter.
+/// The optimizer of one adapter, or of a classifier's head.
 typedef struct wick_trainer wick_trainer;
 
 /// The options of wick_trainer_create().
@@ -275,6 +282,8 @@ typedef struct wick_trainer_options {
 
 /// Prepares to train the named adapter, which need not be the active one. If its last step was taken with the same
 /// options and did not end the schedule, training goes on from there with the same bits, also after a save and a load.
+/// For an image classifier without adapters, "" trains its head over a frozen backbone. wick_model_save() keeps that
+/// head, but not the state of its training.
 wick_status wick_trainer_create(wick_model* model, const char* adapter, const wick_trainer_options* options,
                                 wick_trainer** trainer);
 /// The steps taken so far, with those that it goes on from.

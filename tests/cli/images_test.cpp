@@ -59,8 +59,17 @@ TEST_CASE("predict prints each image's likeliest classes") {
   check_outcome(run(predict + Words{down, "--labels", files.write("swapped", "down\nacross\n")}), 1, "another order");
   check_outcome(run(predict + Words{files.write("cut.png", read_file(down).substr(0, 60))}), 1, "cut.png");
   check_outcome(run(predict + Words{down, "--beam", "2"}), 2, "--beam has no meaning");
-  files.write("config.json", R"({"architecture": "vit_base_patch16_224"})");
-  check_outcome(run({"predict", files.path(), down}), 1, "\"vit_base_patch16_224\" is not supported");
+  files.write("config.json", R"({"architecture": "convnext_tiny"})");
+  check_outcome(run({"predict", files.path(), down}), 1, "\"convnext_tiny\" is not among");
+}
+
+TEST_CASE("a new head or an adapter is trained for a model, and the result predicts") {
+  const TempDir out;
+  const Words tune = train_images(trained().data.path(), out.path()) + Words{"--model", trained().model.path()};
+  check_outcome(run(tune + Words{"--tune", "head"}), 0, "training a new head for small_cnn");
+  check_outcome(run(tune + Words{"--rank", "2", "--targets", "conv", "--overwrite"}), 0, "and LoRA of rank 2");
+  CHECK(contains(run({"predict", out.path(), trained().data.path("down/0.png"), "--top", "1"}).output, "down (class"));
+  check_outcome(run(tune + Words{"--tune", "some"}), 2, "--tune");
 }
 
 TEST_CASE("the test files take no part in training, and are what eval scores") {

@@ -1,6 +1,8 @@
 // Checks training on images: what is held out, what is learned, and that a broken run ends with the same bits.
 #include "wick/train/images.h"
 
+#include "tests/support/spare_memory.h"
+#include "tests/support/thread_count.h"
 #include "tests/train/stripes.h"
 #include "tests/train/toy_task.h"
 #include "train/image_defaults.h"
@@ -125,6 +127,123 @@ TEST_CASE("a pretrained model keeps its weights and its preprocessing, and gets 
   CHECK(weights_in(base).at("fc.weight").size(0) == 7);
 }
 
+// A model with untrained weights, and images to tune it on.
+struct Base {
+  explicit Base(const models::ImageClassifierConfig& config) {
+    manual_seed(0);
+    ImageClassifier(config).save(model.path());
+  }
+  train::Progress fit(const train::FitOptions& options, train::ImageOptions how) const {
+    how.model = model.path();
+    return train::fit_images(images, {}, options, how);
+  }
+  // The names of the weights and statistics that differ from its own.
+  std::vector<std::string> changed_in(const TempDir& out) const {
+    const NamedTensors before = weights_in(model);
+    std::vector<std::string> names;
+    for (const auto& [name, values] : weights_in(out)) {
+      if (!equal(values, before.at(name))) names.push_back(name);
+    }
+    return names;
+  }
+
+  TempDir model;
+  TempDir folder;
+  ImageDataset images = stripes_in(folder, 4);
+};
+
+const data::ImageTransform kGrey{.channels = 1, .height = 8, .width = 8, .crop_mode = data::CropMode::kSquash};
+using Names = std::vector<std::string>;
+
+TEST_CASE("a frozen backbone keeps every bit, whether or not its features are kept") {
+  const Base base({.num_classes = 2, .transform = kGrey});
+  const train::Recipe recipe{.max_steps = 40, .batch_size = 8, .lr = 0.05};
+  const TempDir kept;
+  const TempDir recomputed;
+  CHECK(base.fit({.out = kept.path(), .recipe = recipe}, {.tune = "head"}).best_score == 1);
+  base.fit({.out = recomputed.path(), .recipe = recipe}, {.cache_bytes = 0, .tune = "head"});
+  CHECK(base.changed_in(kept) == Names{"fc.bias", "fc.weight"});
+  CHECK(base.changed_in(recomputed) == Names{"fc.bias", "fc.weight"});
+  check_close(weights_in(recomputed).at("fc.weight"), weights_in(kept).at("fc.weight"), 1e-3, 1e-3);
+  CHECK(ImageClassifier::load(kept.path()).evaluate(base.images).correct == 8);
+
+  const TempDir out;
+  check_throws([&] { train::fit_images(base.images, {}, {.out = out.path()}, {.tune = "head"}); },
+               "needs a pretrained");
+  check_throws([&] { base.fit({.out = out.path()}, {.tune = "head", .rank = 2}); }, "are for --tune lora");
+  check_throws([&] { base.fit({.out = out.path()}, {.targets = "query"}); }, "the model has no module \"query\"");
+}
+
+TEST_CASE("LoRA changes only its targets and the head, and each way of tuning resumes to the same files") {
+  const Json vit = Json::parse(R"({"model_type": "vit", "hidden_size": 8, "intermediate_size": 8, "image_size": 8,
+                                   "patch_size": 4, "num_hidden_layers": 1, "num_attention_heads": 2})");
+  const auto changed_by = [](const Base& base, const train::ImageOptions& how) {
+    const train::Recipe recipe{.epochs = 2, .batch_size = 4};
+    const TempDir straight;
+    const TempDir broken;
+    base.fit({.out = straight.path(), .recipe = recipe}, how);
+    base.fit(stopping_at(1, {.out = broken.path(), .recipe = recipe}), how);
+    base.fit({.out = broken.path(), .resume = true}, {});
+    CHECK(same_files(broken, straight));
+    CHECK(ImageClassifier::load(straight.path()).config().classes == base.images.classes());
+    return base.changed_in(straight);
+  };
+  const Base transformer({.architecture = "vit", .num_classes = 2, .transform = kGrey, .fields = vit});
+  const std::string attention = "vit.encoder.layer.0.attention.attention.";
+  CHECK(changed_by(transformer, {.tune = "lora"}) ==
+        Names{"classifier.bias", "classifier.weight", attention + "query.weight", attention + "value.weight"});
+  CHECK(changed_by(transformer, {.tune = "head"}) == Names{"classifier.bias", "classifier.weight"});
+  CHECK(changed_by(transformer, {}).size() > 20);
+  CHECK(changed_by(Base({.num_classes = 2, .transform = kGrey}), {.rank = 2, .targets = "1.conv"}) ==
+        Names{"fc.bias", "fc.weight", "features.1.conv.weight"});
+}
+
+TEST_CASE("the backbone is frozen if the weights or the activations of training it do not fit") {
+  const ThreadCount one(1);
+  const Base base({.num_classes = 2, .transform = {.channels = 1, .height = 64, .width = 64}});
+  const auto size = static_cast<int64_t>(std::filesystem::file_size(base.model.path("model.safetensors")));
+  for (const int64_t limit : {size * 7 / 2, size * 9 / 2}) {
+    const TempDir out;
+    std::string notes;
+    train::FitOptions options{.out = out.path(), .recipe = {.max_steps = 2}, .resume = true};
+    options.on_note = [&](const std::string& note) { notes += note; };
+    {
+      const SpareMemory spare(limit);
+      check_throws([&] { base.fit({.out = out.path(), .recipe = {.max_steps = 2}}, {.tune = "all"}); },
+                   "out of memory");
+      std::filesystem::remove(out.path("checkpoint.json"));
+      base.fit(options, {});
+    }
+    CHECK(notes.find("the backbone is frozen") != std::string::npos);
+    CHECK(base.changed_in(out) == Names{"fc.bias", "fc.weight"});
+  }
+}
+
+TEST_CASE("a run that has learnt nothing replaces a model without a checkpoint only if that is no better") {
+  const TempDir folder;
+  const ImageDataset images = stripes_in(folder, 3);
+  const TempDir out;
+  const auto idle = [&] {
+    train::fit_images(images, {}, {.out = out.path(), .recipe = {.max_steps = 2, .lr = 1e-9}, .overwrite = true});
+  };
+  const auto drop_checkpoint = [&] {
+    for (const char* name : {"checkpoint.json", "checkpoint.safetensors"}) std::filesystem::remove(out.path(name));
+  };
+  idle();
+  drop_checkpoint();
+  idle();
+  train::fit_images(images, {}, {.out = out.path(), .recipe = {.max_steps = 40}, .overwrite = true});
+  drop_checkpoint();
+  const std::string good = read_file(out.path("model.safetensors"));
+  check_throws(idle, "has learnt nothing");
+  CHECK(read_file(out.path("model.safetensors")) == good);
+
+  ImageClassifier({.num_classes = 2, .classes = {"cat", "dog"}, .transform = kGrey}).save(out.path());
+  check_throws(idle, "has learnt nothing");  // it may be good at its own classes
+  out.write("model.safetensors", good.substr(0, good.size() / 2));
+  CHECK_NOTHROW(idle());
+}
+
 TEST_CASE("the store of images takes a quarter of a small container") {
   const TempDir folder;
   const ImageDataset images = stripes_in(folder, 5);
@@ -133,8 +252,8 @@ TEST_CASE("the store of images takes a quarter of a small container") {
 }
 
 TEST_CASE("the images decide the size of the input") {
-  const models::ImageClassifierConfig resnet{.architecture = "resnet18"};
-  const auto input = [](const models::ImageClassifierConfig* base, const Stripes& stripes) {
+  const data::ImageTransform resnet;
+  const auto input = [](const data::ImageTransform* base, const Stripes& stripes) {
     const TempDir folder;
     const train::ImageStore store(stripes_in(folder, 1, stripes), {.short_side = 16});
     const data::ImageTransform transform = train::choose_transform(base, {}, store);

@@ -16,14 +16,21 @@ struct ImageOptions {
   /// A folder or a Hugging Face id, whose network gets a new head. With none, a SmallCnn learns from scratch.
   std::optional<std::string> model{};
   std::optional<int64_t> image_size{};   ///< The side of the network's input. By default the images decide.
-  std::optional<std::string> augment{};  ///< "none", "crop" or "crop-flip": "crop" for fewer than 10,000 images.
+  std::optional<std::string> augment{};  ///< "none", "crop" or "crop-flip": see docs/images.md for the default.
   /// The share of each class that stands in for a missing dev set: 0.1, but none of a class with few images.
   std::optional<double> holdout{};
 
-  /// The most memory for decoded images, up to a quarter of the CPU's memory limit and of the memory of the machine or
-  /// container. It changes only the speed.
+  /// The most memory for decoded images or their features, up to a quarter of what is left of the CPU's memory limit,
+  /// and of the memory of the machine or container. It changes only the speed, and the rounding of features.
   int64_t cache_bytes = int64_t{1} << 30;
   hub::Options hub{};  ///< For downloading `model`.
+
+  /// What learns beside the new head of `model`: "all" its layers, none with "head", or with "lora" an adapter that is
+  /// merged into what is saved. By default all, but the head alone if that does not fit in the memory limit.
+  std::optional<std::string> tune{};
+  std::optional<int64_t> rank{};  ///< The adapter's: 8. It implies "lora", as does the next.
+  /// The modules that it adapts, with commas between them, or "all-linear". By default the architecture says.
+  std::optional<std::string> targets{};
 };
 
 /// Runs fit() with the accuracy on `dev` as the score. Without `dev`, a part of `train` is held out, the same one for

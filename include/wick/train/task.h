@@ -84,6 +84,9 @@ class Task {
   /// The worst score that shows that anything was learnt, found as in evaluate(). A run below it does not replace one
   /// above it. By default any score will do.
   virtual std::optional<double> passing_score() { return {}; }
+  /// Whether the model in a folder is too good for such a run to replace. It is asked only if no checkpoint there has
+  /// that model's score. By default it is.
+  virtual bool is_worth_keeping(const std::string& /*folder*/) { return true; }
   /// Called when a step does not fit in the memory limit. From now on the task should spend time to save memory in one
   /// more way that changes no result. It says how, as in "activations are checkpointed", or nothing if it has no more.
   virtual std::string economize() { return {}; }
