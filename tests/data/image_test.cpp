@@ -8,6 +8,7 @@
 #include "tests/support/temp_dir.h"
 #include "wick/data/image_dataset.h"
 #include "wick/factories.h"
+#include "wick/ops.h"
 #include "wick/random.h"
 #include "wick/system.h"
 

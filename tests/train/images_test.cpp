@@ -7,6 +7,7 @@
 #include "tests/train/toy_task.h"
 #include "train/image_defaults.h"
 #include "wick/models/image_classifier.h"
+#include "wick/random.h"
 
 namespace wick::test {
 namespace {
