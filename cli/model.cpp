@@ -74,7 +74,9 @@ Model open_model(const Arguments& arguments, bool is_alone) {
   if (kind.task == models::Task::kGenerate) return open_language(repository, arguments, display);
   if (kind.task == models::Task::kEncode) return open_encoder(repository, arguments);
 
-  Model model = models::load_any(repository, {kind.takes_weights ? arguments.weights : std::nullopt, arguments.device});
+  // A convolutional network would refuse the --weights that are meant for the models beside it.
+  const bool converts = kind.takes_weights && (is_alone || kind.task != models::Task::kClassifyImages);
+  Model model = models::load_any(repository, {converts ? arguments.weights : std::nullopt, arguments.device});
   if (!arguments.labels_path.empty()) {
     auto& classifier = std::get<models::ImageClassifier>(model);
     const std::vector<std::string> names = read_names(arguments.labels_path, classifier.config().num_classes);

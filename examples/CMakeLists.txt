@@ -68,6 +68,12 @@ if(TEST "examples: search_notes")
   set_tests_properties("examples: search_notes" PROPERTIES PASS_REGULAR_EXPRESSION "^(1|0\\.9999+[0-9]?)\tRenew")
 endif()
 
+if(WICK_MODELS) # it needs photographs, so it is only built
+  enable_language(C)
+  add_executable(example-new_classes new_classes.c)
+  target_link_libraries(example-new_classes PRIVATE wick::c)
+endif()
+
 if(WICK_BENCH)
   wick_example(own_variant kernels/own_variant.cpp ARGUMENTS gemm --shape 64x64x64 --check)
   target_compile_options(example-own_variant PRIVATE -O3)

@@ -17,7 +17,6 @@ Task task_of(hub::Repository& repository) {
   if (const Architecture* row = find_architecture(config, rows)) return row->task;
   // timm's files have no model_type.
   if (!config.has("model_type") || config["model_type"].text() == kImageClassifierType) return Task::kClassifyImages;
-  if (config["model_type"].text() == kInflectorType) return Task::kInflect;
   fail(config.where(), "the architecture ", quote(config["model_type"].text()),
        " is not among wick's: ", join(rows, ", ", [](const Architecture& row) { return row.model_type; }));
 }
@@ -46,7 +45,7 @@ AnyModel load_any(hub::Repository& repository, const LanguageModelOptions& optio
       return TextEncoder::load(
           repository, {.weights = options.weights, .device = options.device, .own_adapter = options.own_adapter});
     case Task::kTranscribe: return Transcriber::load(repository, {options.weights, options.device});
-    case Task::kClassifyImages: return ImageClassifier::load(repository, options.device);
+    case Task::kClassifyImages: return ImageClassifier::load(repository, {options.weights, options.device});
     default:
       if (!repository.is_local()) repository.file(kWeightsFile);
       return Inflector::load(repository.folder(), options.device);

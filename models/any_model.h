@@ -24,7 +24,7 @@ struct Kind {
 
 inline constexpr Kind kKinds[] = {
     {Task::kInflect, "inflector", "an inflector", "inflects words", false},
-    {Task::kClassifyImages, "image_classifier", "an image classifier", "classifies images", false},
+    {Task::kClassifyImages, "image_classifier", "an image classifier", "classifies images", true},
     {Task::kGenerate, "language_model", "a language model", "continues text", true},
     {Task::kEncode, "text_encoder", "a text encoder", "encodes text", true},
     {Task::kTranscribe, "transcriber", "a speech model", "transcribes speech", true},

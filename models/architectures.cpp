@@ -1,7 +1,9 @@
 // The table of wick's own architectures. Each task has a list of its own, so that a program links no other task's.
 #include "wick/models/architecture.h"
 
+#include "wick/models/image_network.h"
 #include "wick/models/speech_network.h"
+#include "wick/models/tag_transformer.h"
 
 namespace wick::models {
 
@@ -17,6 +19,8 @@ Architectures all_architectures() {
            decoder_architectures(),
            encoder_architectures(),
            speech_architectures(),
+           image_architectures(),
+           Architectures{kTagTransformer},
        }) {
     all.insert(all.end(), rows.begin(), rows.end());
   }

@@ -53,7 +53,8 @@ std::vector<Place> find_places(Module& model, const std::string& head, const lor
       continue;
     }
     if (target.kind == Target::kUnsupported) {
-      fail(kWhere, "the target ", quote(path), " is not a Linear, an Embedding or a MultiheadAttention");
+      fail(kWhere, "the target ", quote(path),
+           " is not a Linear, an Embedding or a MultiheadAttention, nor a Conv2d of one group");
     }
   }
   if (places.empty())
@@ -66,7 +67,7 @@ std::vector<Place> find_places(Module& model, const std::string& head, const lor
 Tensor first_values(const Shape& shape, const Target& target, bool is_a) {
   const Tensor values = zeros(shape, target.options);
   if (target.kind == Target::kEmbedding) return is_a ? values : values.normal_();
-  const double bound = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(target.inputs, 1)));
+  const double bound = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(target.inputs * target.kernel.numel(), 1)));
   return is_a ? values.uniform_(-bound, bound) : values;
 }
 
@@ -142,7 +143,8 @@ void Adapters::add(const std::string& name, const LoraConfig& config, const Name
   std::vector<Place> places = find_places(state.model, state.head, rules);
   std::set<std::string> used;
   for (Place& place : places) {
-    const auto matrix = [&](const Shape& shape, bool is_a) {
+    const auto matrix = [&](Shape shape, bool is_a) {
+      for (const int64_t taps : place.target.kernel) shape.push_back(is_a ? taps : 1);
       const std::string& saved_name = *used.insert(place.name_of(is_a)).first;
       return weights != nullptr ? given_values(*weights, saved_name, shape, place.target)
                                 : first_values(shape, place.target, is_a);

@@ -3,7 +3,7 @@
 
 #include <typeinfo>
 
-#include "nn/convolve.h"
+#include "nn/steps.h"
 #include "wick/modes.h"
 #include "wick/nn/init.h"
 

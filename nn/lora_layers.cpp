@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <typeinfo>
 
+#include "nn/lora_conv.h"
 #include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
 #include "wick/modes.h"
@@ -111,6 +112,7 @@ class LoraLayer final : public Wrapping<Layer> {
 
   std::shared_ptr<Module> unwrapped(const Update* update) override {
     if (update == nullptr) return get_submodule("base_layer");
+    if (const Conv2d* conv = as_plain_conv(*base)) return merged_conv(*conv, *update);
     std::shared_ptr<Module> layer = merged(is_embedding_ ? product_of(*update).t() : product_of(*update));
     layer->requires_grad_(false);
     return layer;
@@ -121,6 +123,7 @@ class LoraLayer final : public Wrapping<Layer> {
  private:
   Tensor adapted(const Selection& selection, const Tensor& input, const Tensor& output) const {
     return by_rows(selection, input, output, [this](const Tensor& x, const Tensor& y, const Update& update) {
+      if (const Conv2d* conv = as_plain_conv(*base)) return y + conv_update(*conv, x, update).to(y.dtype());
       return add_update(y, is_embedding_ ? look_up(x, update) : project_down(x, update), update.b, update.scale);
     });
   }
@@ -227,6 +230,11 @@ Target describe(const Module& module) {
   if (const auto* it = as<CompactLinear>(module)) return target(Target::kLinear, it->weight.values);
   if (const auto* it = as<Embedding>(module)) return target(Target::kEmbedding, it->weight);
   if (const auto* it = as<CompactEmbedding>(module)) return target(Target::kEmbedding, it->weight.values);
+  if (const Conv2d* it = as_plain_conv(module)) {
+    Target conv = target(Target::kConv, it->weight);
+    conv.kernel = it->weight.sizes().slice(2);
+    return conv;
+  }
   // A user's subclass may have a forward() of its own, which a wrapper would lose.
   if (typeid(module) == typeid(MultiheadAttention) || as<SharedAttention>(module) != nullptr) {
     const Tensor& packed = as<MultiheadAttention>(module)->in_proj_weight;

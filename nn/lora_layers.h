@@ -40,11 +40,12 @@ class Choice {
 
 // What LoRA needs to know of a module that it can wrap.
 struct Target {
-  enum Kind : uint8_t { kUnsupported, kLinear, kEmbedding, kAttention };
+  enum Kind : uint8_t { kUnsupported, kLinear, kEmbedding, kAttention, kConv };
   Kind kind = kUnsupported;
-  int64_t inputs = 0;  // an embedding's are its rows
+  int64_t inputs = 0;  // an embedding's are its rows, and a convolution's are channels
   int64_t outputs = 0;
   TensorOptions options{};  // for an adapter's matrices
+  Shape kernel{};           // a convolution's, which A has too, while B's is 1 x 1
 };
 
 // A wrapper is described by what it wraps.

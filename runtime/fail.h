@@ -30,18 +30,32 @@ void append_text(std::string& text, const Part& part) {
   }
 }
 
-// Joins strings, numbers, shapes, dtypes and devices.
+// A literal is passed on as a pointer, so that messages of all lengths share their code.
+template <class Part>
+using TextPart = std::conditional_t<std::is_array_v<Part>, const char*, const Part&>;
+
 template <class... Parts>
-std::string concat(const Parts&... parts) {
+std::string concat_parts(Parts... parts) {
   std::string text;
   (append_text(text, parts), ...);
   return text;
 }
 
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail_with_parts(std::string_view where, Parts... parts) {
+  throw Error(concat_parts<std::string_view, const char*, Parts...>(where, ": ", parts...));
+}
+
+// Joins strings, numbers, shapes, dtypes and devices.
+template <class... Parts>
+[[gnu::always_inline]] inline std::string concat(const Parts&... parts) {
+  return concat_parts<TextPart<Parts>...>(parts...);
+}
+
 // Throws an Error that reads "where: parts".
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view where, const Parts&... parts) {
-  throw Error(concat(where, ": ", parts...));
+[[noreturn, gnu::always_inline]] inline void fail(std::string_view where, const Parts&... parts) {
+  fail_with_parts<TextPart<Parts>...>(where, parts...);
 }
 
 // Fails unless the value is from 0 to 1.

@@ -45,7 +45,7 @@ class Op {
   Device device() const { return device_; }
 
   template <class... Parts>
-  [[noreturn]] void fail(const Parts&... parts) const {
+  [[noreturn, gnu::always_inline]] void fail(const Parts&... parts) const {
     wick::fail(name_, parts...);
   }
 

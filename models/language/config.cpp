@@ -15,11 +15,6 @@ std::vector<std::string> class_names(const Json& file) {
 
 }  // namespace
 
-bool describes_language_model(const Json& file) {
-  const std::vector<std::string> names = class_names(file);
-  return !names.empty() && (names[0].ends_with("ForCausalLM") || names[0].ends_with("LMHeadModel"));
-}
-
 void check_language_config(const Json& file, const Architecture& architecture) {
   const std::string own(architecture.class_name);
   for (const std::string& name : class_names(file)) {

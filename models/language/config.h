@@ -7,9 +7,6 @@
 
 namespace wick::models {
 
-// Whether the file is that of a model which Transformers would call a causal language model, implemented here or not.
-bool describes_language_model(const Json& file);
-
 // Fails if the config is that of the same body under another head, or of one that is not causal.
 void check_language_config(const Json& file, const Architecture& architecture);
 

@@ -30,6 +30,30 @@ std::string name_of(const nn::Module& part, nn::Module& network) {
   fail("LanguageModel", "a layer of the Decoder was made at another Scope than its own");
 }
 
+// A file that is missing or cannot be read is an error only once it is needed. A failed download is one now.
+TextCodec read_text_codec(hub::Repository& repository, Origin& origin) {
+  TextCodec text;
+  origin.keep_tokenizer_settings(repository);
+  const std::optional<std::string> path = repository.optional_file(kTokenizerFile);
+  try {
+    if (!path) {
+      fail(printable(repository.is_local() ? repository.folder() : repository.id()), "the model has no ",
+           kTokenizerFile);
+    }
+    text.tokenizer = data::Tokenizer::load(*path);
+  } catch (const Error& error) {
+    text.why_no_tokenizer = error.what();
+    origin.keep_unread_tokenizer(repository);
+  }
+  try {
+    // A server shows these messages to its clients, so they name no folder.
+    text.chat_template = data::ChatTemplate::from_files(origin.files, "the model");
+  } catch (const Error& error) {
+    text.why_no_chat_template = error.what();
+  }
+  return text;
+}
+
 }  // namespace
 
 LanguageModel::State::State(const Architecture& row, const Json& fields,
@@ -44,34 +68,11 @@ LanguageModel::State::State(const Architecture& row, const Json& fields,
   read_special_tokens(fields, config);
 }
 
-// Token ids can be run without a tokenizer that is missing or cannot be read, and texts without such a chat template.
-// A failed download is an error.
-void LanguageModel::State::read_tokenizer(hub::Repository& repository) {
-  origin.keep_tokenizer_settings(repository);
-  const std::optional<std::string> path = repository.optional_file(kTokenizerFile);
-  try {
-    if (!path) {
-      fail(printable(repository.is_local() ? repository.folder() : repository.id()), "the model has no ",
-           kTokenizerFile);
-    }
-    tokenizer = data::Tokenizer::load(*path);
-  } catch (const Error& error) {
-    why_no_tokenizer = error.what();
-    origin.keep_unread_tokenizer(repository);
-  }
-  try {
-    // A server shows these messages to its clients, so they name no folder.
-    chat_template = data::ChatTemplate::from_files(origin.files, "the model");
-  } catch (const Error& error) {
-    why_no_chat_template = error.what();
-  }
-}
-
 LanguageModel::LanguageModel(const Json& config, const LanguageModelOptions& options,
                              std::optional<data::Tokenizer> tokenizer, const Architectures& architectures) {
   const Json file = Json::parse(config.compact(), "LanguageModel");
   state_ = std::make_shared<State>(architecture_for(file, architectures, Task::kGenerate), file, nullptr, options);
-  state_->tokenizer = std::move(tokenizer);
+  state_->text.tokenizer = std::move(tokenizer);
 }
 
 LanguageModel LanguageModel::load(const std::string& model, const LanguageModelOptions& options,
@@ -95,12 +96,15 @@ LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageMod
     Origin origin = Origin::of(base);
     const Architecture& row = architecture_for(*origin.config, architectures, Task::kGenerate);
     const std::optional<std::string> generation = origin.keep(base, kGenerationFile);
-    const auto state = std::make_shared<State>(row, *origin.config, formats::open_safetensors(base), options);
+    const std::shared_ptr<formats::WeightSource> source = formats::open_safetensors(base);
+    // The tokenizer comes first, so that the memory of its parse is free again before the weights need theirs.
+    TextCodec text = read_text_codec(other && repository.optional_file(kTokenizerFile) ? repository : base, origin);
+    const auto state = std::make_shared<State>(row, *origin.config, source, options);
     if (generation) read_special_tokens(Json::read(*generation), state->config);
     if (adapts) load_adapter(state->adapters, "default", repository);
     state->decoder.eval();
     state->origin = std::move(origin);
-    state->read_tokenizer(other && repository.optional_file(kTokenizerFile) ? repository : base);
+    state->text = std::move(text);
     return LanguageModel(state);
   });
 }

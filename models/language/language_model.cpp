@@ -88,19 +88,19 @@ const LanguageModelConfig& LanguageModel::config() const { return state_->config
 Device LanguageModel::device() const { return state_->decoder.head->parameters().at(0).device(); }
 nn::Module& LanguageModel::network() const { return state_->decoder; }
 nn::Adapters& LanguageModel::adapters() const { return state_->adapters; }
-bool LanguageModel::has_tokenizer() const { return state_->tokenizer.has_value(); }
+bool LanguageModel::has_tokenizer() const { return state_->text.tokenizer.has_value(); }
 void LanguageModel::set_checkpointing(bool enabled) const { state_->checkpointing = enabled; }
 
 const data::Tokenizer& LanguageModel::tokenizer() const {
-  if (!state_->tokenizer) throw Error(state_->why_no_tokenizer);
-  return *state_->tokenizer;
+  if (!state_->text.tokenizer) throw Error(state_->text.why_no_tokenizer);
+  return *state_->text.tokenizer;
 }
 
-bool LanguageModel::has_chat_template() const { return state_->chat_template.has_value(); }
+bool LanguageModel::has_chat_template() const { return state_->text.chat_template.has_value(); }
 
 const data::ChatTemplate& LanguageModel::chat_template() const {
-  if (!state_->chat_template) throw Error(state_->why_no_chat_template);
-  return *state_->chat_template;
+  if (!state_->text.chat_template) throw Error(state_->text.why_no_chat_template);
+  return *state_->text.chat_template;
 }
 
 std::vector<int64_t> LanguageModel::end_of_turn() const {

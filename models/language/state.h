@@ -8,12 +8,18 @@
 
 namespace wick::models {
 
+// What lies between text and ids. Token ids can be run without a tokenizer, and texts without a chat template.
+struct TextCodec {
+  std::optional<data::Tokenizer> tokenizer;
+  std::string why_no_tokenizer = "LanguageModel: it was made without a tokenizer";
+  std::optional<data::ChatTemplate> chat_template;
+  std::string why_no_chat_template = "the model has no chat template, so it can only continue a text";
+};
+
 struct LanguageModel::State {
   // With no source the weights are random.
   State(const Architecture& row, const Json& fields, const std::shared_ptr<formats::WeightSource>& source,
         const LanguageModelOptions& options);
-  // With its settings and chat template.
-  void read_tokenizer(hub::Repository& repository);
 
   std::string class_name;
   Json file;  // config.json
@@ -22,10 +28,7 @@ struct LanguageModel::State {
   std::string head_name;
   LanguageModelConfig config;
   nn::Adapters adapters;
-  std::optional<data::Tokenizer> tokenizer;
-  std::string why_no_tokenizer = "LanguageModel: it was made without a tokenizer";
-  std::optional<data::ChatTemplate> chat_template;
-  std::string why_no_chat_template = "the model has no chat template, so it can only continue a text";
+  TextCodec text;
   Origin origin;
   bool checkpointing = false;
 };

@@ -40,22 +40,24 @@ Transcriber Transcriber::load(const std::string& model, const WeightOptions& opt
 Transcriber Transcriber::load(hub::Repository& repository, const WeightOptions& options,
                               const Architectures& architectures) {
   check_available(options.device);
-  Origin origin = Origin::of(repository);
-  const Json config = *origin.config;
-  const Architecture& row = architecture_for(config, architectures, Task::kTranscribe);
-  // The tokenizer comes first, so that the memory of its parse is free again before the weights need theirs.
-  data::Tokenizer tokenizer = data::Tokenizer::load(tokenizer_file(repository));
-  Built built = build(row, config, formats::open_safetensors(repository), options);
-  const auto* network = dynamic_cast<const SpeechNetwork*>(built.network.get());
-  if (network == nullptr || std::min({network->bands, network->frames, network->stride, network->vocab_size,
-                                      network->context, network->depth}) < 1) {
-    fail(row.model_type, "a SpeechNetwork must fill in its bands, frames, stride, vocab_size, context and depth");
-  }
-  const std::optional<std::string> generation = origin.keep(repository, kGenerationFile);
-  SpeechSettings settings(generation ? Json::read(*generation) : config, config, tokenizer, *network);
-  data::LogMel mel = read_features(features_config(repository, origin), *network);
-  return Transcriber(std::make_shared<const State>(State{std::move(origin), options.device, std::move(built),
-                                                         std::move(tokenizer), std::move(settings), std::move(mel)}));
+  return read_one_version(repository, [&] {
+    Origin origin = Origin::of(repository);
+    const Json config = *origin.config;
+    const Architecture& row = architecture_for(config, architectures, Task::kTranscribe);
+    // The tokenizer comes first, so that the memory of its parse is free again before the weights need theirs.
+    data::Tokenizer tokenizer = data::Tokenizer::load(tokenizer_file(repository));
+    Built built = build(row, config, formats::open_safetensors(repository), options);
+    const auto* network = dynamic_cast<const SpeechNetwork*>(built.network.get());
+    if (network == nullptr || std::min({network->bands, network->frames, network->stride, network->vocab_size,
+                                        network->context, network->depth}) < 1) {
+      fail(row.model_type, "a SpeechNetwork must fill in its bands, frames, stride, vocab_size, context and depth");
+    }
+    const std::optional<std::string> generation = origin.keep(repository, kGenerationFile);
+    SpeechSettings settings(generation ? Json::read(*generation) : config, config, tokenizer, *network);
+    data::LogMel mel = read_features(features_config(repository, origin), *network);
+    return Transcriber(std::make_shared<const State>(State{std::move(origin), options.device, std::move(built),
+                                                           std::move(tokenizer), std::move(settings), std::move(mel)}));
+  });
 }
 
 void Transcriber::save(const std::string& folder) const {

@@ -21,7 +21,8 @@ BESIDE = ("tests", "bench", "examples")
 # The public headers: wick's own, and those of wick::torch.
 PUBLIC = ("include/", "bindings/torch/include/")
 # These show what a user can do, so they see what a user sees.
-PUBLIC_ONLY = (*PUBLIC, "examples/", "models/text/gpt2", "models/text/llama", "tests/compatibility/v", "tests/conformance/", "tests/package/")
+FAMILIES = ("models/text/", "models/vision/", "models/speech/whisper")
+PUBLIC_ONLY = (*PUBLIC, *FAMILIES, "examples/", "tests/compatibility/v", "tests/conformance/", "tests/package/")
 # But this is for kernel engineers, who work inside the checkout.
 INSIDERS = "examples/kernels/"
 # What these two may include beside the C++ library.

@@ -23,6 +23,8 @@ struct ConvOptions {
 class Conv : public Layer {
  public:
   Tensor forward(const Tensor& input) override;
+  /// Those that it was made with, with a stride, a padding and a dilation for each dimension.
+  const ConvOptions& options() const { return options_; }
 
   const Tensor weight;  ///< [out_channels, in_channels / groups, kernel sizes...]
   const Tensor bias;    ///< [out_channels], or undefined

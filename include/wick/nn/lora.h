@@ -39,8 +39,8 @@ struct AdapterTensorName {
 /// Reads a name such as "base_model.model.lm_head.lora_A.weight". Throws if it names no LoRA matrix.
 AdapterTensorName parse_adapter_name(const std::string& name);
 
-/// The named adapters of one model, which must outlive this and stay where it is. They wrap its Linear, Embedding and
-/// MultiheadAttention modules, and the compact ones. After an error nothing has changed.
+/// The named adapters of one model, which must outlive this and stay where it is. They wrap its Linear, Embedding,
+/// Conv2d and MultiheadAttention modules, and the compact ones. After an error nothing has changed.
 class Adapters {
  public:
   /// "all-linear" spares the module named `head`.
