@@ -23,8 +23,8 @@ PUBLIC = ("include/", "bindings/torch/include/")
 # These show what a user can do, so they see what a user sees.
 FAMILIES = ("models/text/", "models/vision/", "models/speech/whisper")
 PUBLIC_ONLY = (*PUBLIC, *FAMILIES, "examples/", "tests/compatibility/v", "tests/conformance/", "tests/package/")
-# But this is for kernel engineers, who work inside the checkout.
-INSIDERS = "examples/kernels/"
+# But these are for kernel engineers, who work inside the checkout, or are the interface of a task as well.
+INSIDERS = ("examples/kernels/", "models/text/tag_transformer", "models/vision/image_network")
 # What these two may include beside the C++ library.
 EXCEPTIONS = {"include/wick/c.h": ("stddef.h", "stdint.h"), "include/wick/eigen.h": ("Eigen/Core",)}
 

@@ -51,7 +51,7 @@ class Store:
 
     def save(self, arrays: Arrays, name: str = "inputs") -> str:
         path = self.folder / f"{name}.safetensors"
-        path.unlink(missing_ok=True)  # a worker may still have the last one mapped
+        path.unlink(missing_ok=True)
         save_file(arrays, path)
         return str(path)
 
