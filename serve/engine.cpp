@@ -112,6 +112,7 @@ bool Engine::release(const AdapterSource& adapter) {
 }
 
 void Engine::work() {
+  generator_.limit_cached_tokens(options_.max_cache_bytes / token_bytes_);
   std::unique_lock lock(mutex_);
   while (!closing_) {
     do {
@@ -190,12 +191,15 @@ bool Engine::has_room_for(const AdapterSource& adapter) const {
   return !std::all_of(keys.begin(), keys.end(), [this](const std::string& key) { return held_.is_pinned(key); });
 }
 
+// A chat with no max_tokens may fill the context, but hardly ever does. It counts as the room that its cache has now,
+// and if the caches outgrow the limit after all, the generator makes the latest wait.
 bool Engine::has_memory_for(const Prompt& prompt) const {
-  const auto longest = [](const Prompt& one) {
-    return !one.tokens ? 0 : std::ssize(*one.tokens) + one.options.max_tokens;
+  const auto claim = [](const Prompt& one, int64_t length) {
+    const int64_t longest = std::ssize(*one.tokens) + one.options.max_tokens;
+    return one.is_open_ended ? std::min(longest, 2 * length) : longest;
   };
-  int64_t tokens = longest(prompt);
-  for (const auto& entry : running_) tokens += longest(entry.second.prompt);
+  int64_t tokens = prompt.tokens ? claim(prompt, std::ssize(*prompt.tokens)) : 0;
+  for (const auto& entry : running_) tokens += claim(entry.second.prompt, entry.second.length);
   return running_.empty() || tokens <= options_.max_cache_bytes / token_bytes_;
 }
 

@@ -24,6 +24,7 @@ struct Prompt {
   models::GenerateOptions options;
   std::shared_ptr<const std::string> partition{};  // set if its cache is kept for the next turn
   bool is_last_copy = true;                        // which may take the cache that the others have shared
+  bool is_open_ended = false;                      // whether its max_tokens is only a default
 };
 
 class Engine {

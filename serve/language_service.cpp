@@ -159,7 +159,7 @@ LanguageService::Running LanguageService::start(const GenerateRequest& request, 
     }
     running.prompt_tokens += std::ssize(tokens);
     for (int64_t copy = 0; copy < request.copies; ++copy) {
-      prompts.push_back({shared, options, partition, copy + 1 == request.copies});
+      prompts.push_back({shared, options, partition, copy + 1 == request.copies, !request.exact_length});
       prompts.back().options.max_tokens = std::min(options.max_tokens, room);
       prompts.back().options.seed += prompts.size() - 1;
     }

@@ -81,6 +81,11 @@ struct TextGenerator::Sequence {
 
   double draw() { return static_cast<double>(random.next() >> 11U) * 0x1p-53; }
   int64_t unread() const { return std::ssize(tokens) - cache.length(); }
+  // Whether there was anything in it.
+  bool give_up_cache() {
+    cached_tokens = 0;
+    return std::exchange(cache, {}).length() > 0;
+  }
 
   Piece next(std::optional<int64_t> token) {
     if (!token)
@@ -188,7 +193,14 @@ TextGenerator::Chosen TextGenerator::choose(std::vector<Piece>& pieces) {
   // The oldest prompts are read first. Neighbours with one adapter then share its products.
   Chosen chosen;
   int64_t budget = most_prompt_tokens_;
+  int64_t room = most_cached_tokens_;
   for (int64_t i = 0; i < std::min(size(), most_running_); ++i) {
+    // The room shrinks until an earlier sequence ends, so none reads its tokens again only to lose them at once.
+    room -= std::ssize(running_[i]->tokens);
+    if (i > 0 && room < 0) {
+      running_[i]->give_up_cache();
+      continue;
+    }
     const int64_t unread = running_[i]->unread();
     const int64_t count = unread == 1 ? 1 : std::min(budget, unread);
     if (unread > 1) budget -= count;
@@ -205,10 +217,9 @@ bool TextGenerator::shrink(const Chosen& chosen) {
   for (int64_t i = std::min(size(), most_running_) - 1; i > 0; --i) {
     Sequence& latest = *running_[i];
     most_running_ = i;
-    latest.cached_tokens = 0;
-    const bool took_memory =
-        std::exchange(latest.cache, {}).length() > 0 ||
-        std::any_of(chosen.begin(), chosen.end(), [&](const auto& one) { return one.first == &latest; });
+    const bool took_memory = latest.give_up_cache() || std::any_of(chosen.begin(), chosen.end(), [&](const auto& one) {
+                               return one.first == &latest;
+                             });
     if (took_memory) return true;
   }
   if (chosen[0].second == 1) return false;

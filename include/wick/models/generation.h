@@ -94,6 +94,9 @@ class TextGenerator {
   int64_t add(std::vector<int64_t> prompt, const GenerateOptions& options = {}, PromptCache* cache = nullptr);
   /// Drops a sequence, if it is still running.
   void cancel(int64_t sequence);
+  /// Limits the tokens that the caches hold together. Past that the latest sequences give theirs up and wait, as when
+  /// memory runs short. The oldest runs whatever its length.
+  void limit_cached_tokens(int64_t tokens) { most_cached_tokens_ = tokens; }
   /// The number of running sequences.
   int64_t size() const;
   /// The number of tokens that the model has read so far, over all sequences.
@@ -119,6 +122,7 @@ class TextGenerator {
   int64_t tokens_read_ = 0;
   int64_t most_running_ = INT64_MAX;  // the others wait for memory
   int64_t most_prompt_tokens_;        // in a step
+  int64_t most_cached_tokens_ = INT64_MAX;
 };
 
 /// All that was added to a prompt.

@@ -29,7 +29,7 @@ struct LanguageOptions {
   std::string adapters{};      ///< A folder of folders with PEFT's files, which are loaded when a request names them.
   int64_t max_adapters = 8;    ///< How many of those are held at once.
   int64_t max_sequences = 32;  ///< How many run side by side.
-  /// For the keys and values of those, at their greatest lengths. A sequence that needs more by itself runs alone.
+  /// For the keys and values of those. A sequence that needs more by itself runs alone.
   int64_t max_cache_bytes = default_cache_bytes();
   bool keep_caches = true;  ///< Whether chats keep their keys and values between turns, in what is left of that.
 };
