@@ -210,7 +210,7 @@ class TextTask final : public Task {
     std::vector<int64_t> counts(model_->config().labels.size());
     std::vector<int64_t> seen(counts.size());
     for (const int64_t label : classes_) ++counts[label];
-    std::vector<std::string> rare;  // often a typing error, or a row of totals
+    std::vector<std::string> rare;  // often a typing error
     for (size_t i = 0; i < counts.size(); ++i) {
       if (counts[i] == 1) rare.push_back(model_->config().labels[i]);
     }

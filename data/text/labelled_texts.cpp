@@ -33,6 +33,7 @@ constexpr std::string_view kTextNames[] = {"text",    "texts", "sentence", "revi
                                            "comment", "tweet", "content",  "utterance", "document",   "body"};
 constexpr std::string_view kLabelNames[] = {"label",     "labels", "class", "category",
                                             "sentiment", "intent", "topic", "target"};
+constexpr std::string_view kTotalNames[] = {"total", "totals", "grandtotal", "sum"};
 
 std::string_view stripped(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t\n");
@@ -288,9 +289,19 @@ class Reader {
     read_rows(is_header ? after : rows, {1 - label, label}, *first, is_header);
   }
 
+  // A spreadsheet's last row may sum up the others. An example whose text is "total" has a label that others have too.
+  bool is_total(const Row& row, Rows rest, const Layout& layout) const {
+    std::string name = *std::ranges::find_if_not(row.cells, &std::string::empty);
+    if (name.ends_with(':')) name.pop_back();
+    if (name.size() > kLongestLabel || std::ranges::count(kTotalNames, fold_name(name)) == 0 || rest.next())
+      return false;
+    return layout.label >= row.cells.size() || !spellings_.contains(label_key(as_label(row.cells[layout.label])));
+  }
+
   void read_rows(Rows rows, const Layout& layout, const Row& first, bool is_header) {
     while (std::optional<Row> row = rows.next()) {
       if (is_header && row->cells == first.cells) continue;  // files were joined
+      if (is_total(*row, rows, layout)) return note("line ", row->line, " is taken for a row of totals, and left out");
       if (row->cells.size() > first.cells.size()) {
         fail(at(row->line), "the row has ", row->cells.size(), " cells, but line ", first.line, " has ",
              first.cells.size(), "; put a text with ", separator_name(rows.separator), " in quotes");

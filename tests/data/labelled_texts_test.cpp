@@ -47,6 +47,17 @@ TEST_CASE("labelled texts: what is left out or joined is noted") {
   CHECK(examples.notes[2].ends_with(R"(elsewhere: "yes." as "Yes")"));
 }
 
+TEST_CASE("labelled texts: a last row of totals is no example") {
+  for (const char* file : {"text,label\na,1\nb,1\nTotal,2\n,\n", "label;text\n1;a\n1;b\nGrand Total:;2\n",
+                           "text,label\na,1\nb,1\nSUM,,2\n"}) {
+    const data::LabelledTexts examples = read(file);
+    CHECK(spelled(examples) == "a=1|b=1|");
+    REQUIRE(examples.notes.size() == 1);
+    CHECK(examples.notes[0].ends_with("line 4 is taken for a row of totals, and left out"));
+  }
+  CHECK(spelled(read("text,label\nsum,x\nb,y\ntotal,x\n")) == "sum=x|b=y|total=x|");
+}
+
 TEST_CASE("labelled texts: a broken or ambiguous file is an error with its line") {
   const std::string refused[][2] = {{"", "no text with a label"},
                                     {"text,label\n", "no text with a label"},
