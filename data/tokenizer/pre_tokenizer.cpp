@@ -128,11 +128,15 @@ constexpr Kind<void (*)(const Json&, Steps&)> kKinds[] = {
 
 PreTokenizer::PreTokenizer(const Json& stage, bool model_takes_bytes) {
   bool has_bytes = false;
+  bool has_spaces = false;
   for (const Json& step : steps_of(stage, "pretokenizers")) {
     const Json type = step["type"];
     find_kind(kKinds, type, "the pre-tokenizer")(step, steps_);
     const bool is_byte_level = type.text() == "ByteLevel";
     if (is_byte_level && std::exchange(has_bytes, true)) type.refuse_as("for a second time, the pre-tokenizer");
+    // Each adds a character to every piece, so with splits between them they would double the text again and again.
+    if (type.text() == "Metaspace" && std::exchange(has_spaces, true))
+      type.refuse_as("for a second time, the pre-tokenizer");
     gives_bytes_ = is_byte_level && model_takes_bytes;
     marks_the_start_ |= type.text() == "Metaspace" && read_prepend_scheme(step) == PrependScheme::kFirst;
   }

@@ -16,6 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kLargestFile = int64_t{16} << 20;
+constexpr size_t kMostRoles = 256;  // since each token is compared with all
 
 // A JSON object beside the tokenizer. One that is not there is empty.
 class Sibling {
@@ -90,16 +91,14 @@ class SpecialTokens {
     }
     const bool has_list = extra.is(JsonKind::kArray) && !extra.is_empty();
     for (const Json& item : items_of(has_list ? extra : file["additional_special_tokens"])) {
-      others_.push_back(read_entry(item, are_special));
+      other_contents_.insert(others_.emplace_back(read_entry(item, are_special)).content);
     }
   }
 
   bool has_role(const std::string& content) const {
     return std::ranges::any_of(roles_, [&](const auto& role) { return role.second.content == content; });
   }
-  bool contains(const std::string& content) const {
-    return has_role(content) || std::ranges::count(others_, content, &TokenEntry::content) > 0;
-  }
+  bool contains(const std::string& content) const { return has_role(content) || other_contents_.contains(content); }
   std::map<std::string, std::string> by_role() const {
     std::map<std::string, std::string> tokens;
     for (const auto& [role, token] : roles_) {
@@ -118,12 +117,14 @@ class SpecialTokens {
   void assign(const Json& field, bool is_special) {
     auto role = std::ranges::find(roles_, field.name(), &Role::first);
     if (role == roles_.end()) role = roles_.emplace(role, field.name(), TokenEntry());
+    if (roles_.size() > kMostRoles) fail(field.where(), "more than ", kMostRoles, " special tokens have a name");
     role->second = field.is_null() ? TokenEntry() : read_entry(field, is_special);
   }
 
   using Role = std::pair<std::string, TokenEntry>;  // with no content if it is not filled
   std::vector<Role> roles_;
   std::vector<TokenEntry> others_;
+  std::set<std::string> other_contents_;
 };
 
 // The ids that the files give only put the tokens in order.

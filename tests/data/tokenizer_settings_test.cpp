@@ -81,5 +81,11 @@ TEST_CASE("tokenizer settings: they are saved too, and a broken file is named") 
       "\"x\" is no id");
 }
 
+TEST_CASE("tokenizer settings: the special tokens that have a name are few") {
+  std::string config = R"({"eos_token": "a")";
+  for (int i = 0; i < 300; ++i) config += ", \"n" + std::to_string(i) + R"(_token": "a")";
+  check_throws([&] { load_with({{kConfig, config + "}"}}); }, "more than 256 special tokens have a name");
+}
+
 }  // namespace
 }  // namespace wick::test

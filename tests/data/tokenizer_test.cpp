@@ -227,6 +227,8 @@ TEST_CASE("tokenizer: what is not implemented is refused by name") {
   check_refused({.pre_tokenizer = R"({"type": "UnicodeScripts"})"},
                 "the pre-tokenizer \"UnicodeScripts\" is not supported; wick has BertPreTokenizer, ByteLevel");
   check_refused({.pre_tokenizer = sequence(kBytesOnly, kBytesOnly)}, "for a second time, the pre-tokenizer");
+  const char* spaces = R"({"type": "Metaspace", "replacement": "_"})";
+  check_refused({.pre_tokenizer = sequence(spaces, spaces)}, "for a second time, the pre-tokenizer \"Metaspace\"");
   check_refused({.post_processor = R"({"type": "Other"})"},
                 "the post-processor \"Other\" is not supported; wick has BertProcessing, ByteLevel");
   check_refused({.decoder = R"({"type": "CTC"})"}, "the decoder \"CTC\" is not supported; wick has ByteFallback");
