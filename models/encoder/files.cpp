@@ -191,22 +191,29 @@ TextEncoder TextEncoder::load(hub::Repository& repository, const TextEncoderOpti
   hub::Repository& base = other ? *other : repository;
   std::optional<hub::Repository> named;
   if (!options.adapter.empty()) named.emplace(options.adapter, repository.options());
-  hub::Repository& adapter_files = named ? *named : repository;
+  hub::Repository* adapter_files = named ? &*named : adapts ? &repository : nullptr;
+  return read_one_version(
+      base, [&] { return TextEncoder(State::read(repository, base, adapter_files, options, architectures)); });
+}
 
+std::shared_ptr<TextEncoder::State> TextEncoder::State::read(hub::Repository& repository, hub::Repository& base,
+                                                             hub::Repository* adapter_files,
+                                                             const TextEncoderOptions& options,
+                                                             const Architectures& architectures) {
   Origin origin = Origin::of(base);
   const Architecture& row = architecture_for(*origin.config, architectures, Task::kEncode);
   const std::optional<AdapterFiles> adapter =
-      named || adapts ? std::optional(read_adapter(adapter_files)) : std::nullopt;
+      adapter_files != nullptr ? std::optional(read_adapter(*adapter_files)) : std::nullopt;
   const HeadConfig head = choose_head(*origin.config, options, adapter);
   const Json file = describe(*origin.config, row, head, options.max_length);
 
-  hub::Repository& words = other && repository.optional_file(kTokenizerFile) ? repository : base;
+  hub::Repository& words = repository.optional_file(kTokenizerFile) ? repository : base;
   const std::vector<std::string> tokenizer_files = fetch_tokenizer(words);
   data::Tokenizer tokenizer = data::Tokenizer::load(words.file(tokenizer_files[0]));
 
   std::shared_ptr<formats::WeightSource> source = formats::open_safetensors(base);
   if (adapter && !adapter->saved.tensors.empty())
-    source = std::make_shared<WithSavedModules>(source, adapter->saved.tensors, printable(adapter_files.folder()));
+    source = std::make_shared<WithSavedModules>(source, adapter->saved.tensors, printable(adapter_files->folder()));
   Built built = build(row, with_fields(file, {{kNewHead, head.is_new}}), source, {options.weights, options.device});
   const auto* made = dynamic_cast<const Encoder*>(built.network.get());
   if (made == nullptr || made->layers.empty() || made->vocab_size < 1 || made->context < 1 || made->width < 1 ||
@@ -214,13 +221,13 @@ TextEncoder TextEncoder::load(hub::Repository& repository, const TextEncoderOpti
     fail(row.model_type, "an Encoder must fill in its vocab_size, context, width, layers and head");
   }
 
-  const auto state = std::make_shared<State>(std::move(built), std::move(tokenizer));
+  auto state = std::make_shared<State>(std::move(built), std::move(tokenizer));
   Encoder& encoder = state->encoder;
   state->tokenizer_files = tokenizer_files;
   state->uses_types = hands_over_types(words);
   state->some_weight = encoder.parameters().at(0);
   state->modules.dimensions = encoder.width;
-  state->modules.read(other && repository.optional_file(kModulesFile) ? repository : base, origin, options.device);
+  state->modules.read(repository.optional_file(kModulesFile) ? repository : base, origin, options.device);
   std::optional<int64_t> max_length = state->modules.max_length;
   if (file.has("max_seq_length")) max_length = Config(file).size("max_seq_length", 1);
   if (options.max_length > encoder.context)
@@ -244,12 +251,12 @@ TextEncoder TextEncoder::load(hub::Repository& repository, const TextEncoderOpti
                    encoder.lora_targets};
   state->origin = std::move(origin);
   if (adapter) {
-    blaming(adapter_files.folder(), [&] {
+    blaming(adapter_files->folder(), [&] {
       state->adapters.add("default", adapter->config, for_this_tree(adapter->matrices, state->adapters, encoder));
     });
   }
   encoder.eval();
-  return TextEncoder(state);
+  return state;
 }
 
 std::vector<std::string> TextEncoder::file_names() const {

@@ -15,6 +15,10 @@ struct TextEncoder::State {
         adapters(encoder, "classifier"),
         tokenizer(std::move(words)) {}
 
+  // One try at TextEncoder::load(). The base is the repository itself, unless that holds only an adapter.
+  static std::shared_ptr<State> read(hub::Repository& repository, hub::Repository& base, hub::Repository* adapter_files,
+                                     const TextEncoderOptions& options, const Architectures& architectures);
+
   // One text or two, as sentence-transformers tokenizes them.
   EncoderInput sentence_input(std::string text, std::optional<std::string> second) const;
 

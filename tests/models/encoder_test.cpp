@@ -220,5 +220,18 @@ TEST_CASE("encoders: what wick lacks is refused by name") {
   check_throws([&] { tiny_encoder("classifier").save(copy.path()); }, "its modules.json is not this model's");
 }
 
+TEST_CASE("encoders: a load during which the folder is replaced gives one model, not parts of two") {
+  static const TempDir* folder = nullptr;
+  const TempDir place;
+  folder = &place;
+  tiny_encoder("embedder", {.max_length = 9}).save(place.path());
+  models::Architecture row = models::kBert;
+  row.make = [](const models::Scope& at, const models::Config& config) {
+    if (folder != nullptr) tiny_encoder("embedder", {.max_length = 7}).save(std::exchange(folder, nullptr)->path());
+    return models::kBert.make(at, config);
+  };
+  CHECK(TextEncoder::load(place.path(), {}, {row}).config().max_length == 7);
+}
+
 }  // namespace
 }  // namespace wick::test
