@@ -1,6 +1,8 @@
 // Conversations, and the KV cache that lasts from one sequence to the next.
 #include "wick/models/chat.h"
 
+#include <filesystem>
+
 #include "tests/support/chat_model.h"
 #include "tests/support/check.h"
 
@@ -181,6 +183,29 @@ TEST_CASE("chat: a reply drops the space that SentencePiece starts a text with, 
   const LanguageModel model = LanguageModel::load(folder.path());
   CHECK(Chat(model).reply("a", {.max_tokens = 2}).text == "b b");
   CHECK(models::generate(model, {"a"}, {.max_tokens = 2})[0].text == " b b");
+}
+
+TEST_CASE("language model: it finds the templates that ChatTemplate::load() does, and saves them") {
+  const TempDir folder;
+  const TempDir copy;
+  tiny_model("llama").save(folder.path());
+  const auto check = [&](const std::string& plain, const std::string& with_tools) {
+    const LanguageModel model = LanguageModel::load(folder.path());
+    model.save(copy.path());
+    model.save(copy.path());
+    const std::vector<data::ChatMessage> messages = {{"user", "a"}};
+    for (const data::ChatTemplate& found : {model.chat_template(), data::ChatTemplate::load(folder.path()),
+                                            LanguageModel::load(copy.path()).chat_template()}) {
+      CHECK(found.render(messages) == plain);
+      CHECK(found.render(messages, {.tools = Json::parse("[{}]")}) == with_tools);
+    }
+  };
+  folder.write("chat_template.json", R"({"chat_template": "processor"})");
+  check("processor", "processor");
+  folder.write("chat_template.jinja", "plain");
+  std::filesystem::create_directory(folder.path("additional_chat_templates"));
+  folder.write("additional_chat_templates/tool_use.jinja", "tools");
+  check("plain", "tools");
 }
 
 TEST_CASE("language model: a load during which the folder is replaced gives one model, not parts of two") {
