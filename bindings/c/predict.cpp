@@ -1,16 +1,12 @@
-// Runs the C API's models: logits, classes, forms and text.
+// Runs the C API's models: logits, classes, forms and tokens.
 #include "bindings/c/model.h"
 #include "wick/factories.h"
-#include "wick/models/generation.h"
 #include "wick/modes.h"
 
 using namespace wick;
 using namespace wick::c;
 
 namespace {
-
-// Thrown through generate() when the callback says stop.
-struct Cancelled : std::exception {};
 
 void check_tokens(const char* where, const Tensor& tokens, int64_t most_dims) {
   if ((tokens.dtype() != kInt32 && tokens.dtype() != kInt64) || tokens.dim() < 1 || tokens.dim() > most_dims) {
@@ -92,40 +88,5 @@ wick_status wick_detokenize(wick_model* model, const wick_tensor* tokens, char**
     const data::Tokenizer& tokenizer = given(model, "model")->model->language().tokenizer();
     check_tokens("detokenize", given(tokens, "tokens")->values, 1);
     made = new_text(tokenizer.decode(tokens->values.to_vector<int64_t>()));
-  });
-}
-
-wick_status wick_generate(wick_model* model, const char* prompt, const wick_generate_options* options, char** text,
-                          wick_finish* finish) {
-  return call([&] {
-    if (text != nullptr) *text = nullptr;
-    const Turn turn(model);
-    const wick_generate_options own = read_sized(options);
-    models::GenerateOptions settings{.temperature = own.temperature,
-                                     .top_k = own.top_k,
-                                     .seed = own.seed,
-                                     .stop = read_texts(own.stop, own.stop_count, "options->stop"),
-                                     .ignore_eos = own.ignore_eos != 0};
-    settings.max_tokens = or_default(own.max_tokens, settings.max_tokens);
-    settings.top_p = or_default(own.top_p, settings.top_p);
-
-    std::string all;
-    wick_finish why = WICK_FINISH_CANCELLED;
-    const auto on_piece = [&](const models::Piece& piece) {
-      all += piece.text;
-      const bool stops =
-          own.on_token != nullptr && own.on_token(own.user, *piece.token, piece.text.c_str(), piece.text.size()) != 0;
-      if (piece.finish != models::Finish::kNotYet) {
-        why = piece.finish == models::Finish::kStop ? WICK_FINISH_STOP : WICK_FINISH_LENGTH;
-      } else if (stops) {
-        throw Cancelled();
-      }
-    };
-    try {
-      models::generate(turn->language(), {given(prompt, "prompt")}, settings, on_piece);
-    } catch (const Cancelled&) {  // `why` says so
-    }
-    if (text != nullptr) *text = new_text(all);
-    if (finish != nullptr) *finish = why;
   });
 }
