@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
 
-#include "runtime/fail.h"
 #include "wick/nn/init.h"
 
 namespace wick::models {
@@ -12,19 +12,22 @@ namespace {
 
 using data::PackedSequences;
 
-constexpr const char* kWhere = "TagTransformer";
+[[noreturn]] void refuse(const std::string& cause) { throw Error("TagTransformer: " + cause); }
 
 const TagTransformerOptions& checked(const TagTransformerOptions& options) {
   if (options.num_tags < 0 || options.src_vocab_size <= data::kUnk || options.tgt_vocab_size <= data::kUnk ||
       options.src_vocab_size - options.num_tags <= data::kUnk) {
-    fail(kWhere, "vocabularies of ", options.src_vocab_size, " and ", options.tgt_vocab_size,
-         " ids cannot hold the 4 special tokens and ", options.num_tags, " tags");
+    refuse("vocabularies of " + std::to_string(options.src_vocab_size) + " and " +
+           std::to_string(options.tgt_vocab_size) + " ids cannot hold the 4 special tokens and " +
+           std::to_string(options.num_tags) + " tags");
   }
   if (options.embed_dim < 4 || options.embed_dim % 2 != 0) {
-    fail(kWhere, "embed_dim must be even and at least 4, got ", options.embed_dim);
+    refuse("embed_dim must be even and at least 4, got " + std::to_string(options.embed_dim));
   }
-  if (options.dim_feedforward < 1) fail(kWhere, "dim_feedforward must be positive, got ", options.dim_feedforward);
-  check_probability(kWhere, "label_smoothing", options.label_smoothing);
+  if (options.dim_feedforward < 1)
+    refuse("dim_feedforward must be positive, got " + std::to_string(options.dim_feedforward));
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
+    refuse("label_smoothing must be from 0 to 1, got " + std::to_string(options.label_smoothing));
   return options;
 }
 
@@ -69,7 +72,7 @@ Tensor sinusoids(int64_t positions, int64_t width) {
 std::vector<int64_t> ids_of(const PackedSequences& sequences) {
   const Tensor& tokens = sequences.tokens;
   if (!tokens.defined() || tokens.dtype() != kInt64 || tokens.sizes() != Shape(sequences.packing.tokens())) {
-    fail(kWhere, "expected ", sequences.packing.tokens(), " int64 tokens in one dimension");
+    refuse("expected " + std::to_string(sequences.packing.tokens()) + " int64 tokens in one dimension");
   }
   return tokens.to_vector<int64_t>();
 }
@@ -96,7 +99,7 @@ struct Unpadded {
 Unpadded unpad(const Tensor& padded, const Tensor& mask) {
   if (!padded.defined() || !mask.defined() || padded.dim() != 2 || padded.sizes() != mask.sizes() ||
       padded.is_floating_point()) {
-    fail(kWhere, "expected integer ids and a mask of one shape, [length, batch]");
+    refuse("expected integer ids and a mask of one shape, [length, batch]");
   }
   const std::vector<int64_t> ids = padded.to_vector<int64_t>();
   const std::vector<bool> real = mask.to_vector<bool>();

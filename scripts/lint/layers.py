@@ -24,7 +24,7 @@ PUBLIC = ("include/", "bindings/torch/include/")
 FAMILIES = ("models/text/", "models/vision/", "models/speech/whisper")
 PUBLIC_ONLY = (*PUBLIC, *FAMILIES, "examples/", "tests/compatibility/v", "tests/conformance/", "tests/package/")
 # But these are for kernel engineers, who work inside the checkout, or are the interface of a task as well.
-INSIDERS = ("examples/kernels/", "models/text/tag_transformer", "models/vision/image_network")
+INSIDERS = ("examples/kernels/", "models/vision/image_network")
 # What these two may include beside the C++ library.
 EXCEPTIONS = {"include/wick/c.h": ("stddef.h", "stdint.h"), "include/wick/eigen.h": ("Eigen/Core",)}
 
