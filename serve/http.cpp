@@ -14,8 +14,6 @@
 namespace wick::serve {
 namespace {
 
-constexpr size_t kMostParts = 64;
-
 // One request and its reply.
 struct Exchange {
   Exchange(Count& all_bodies, int64_t limit) : body(all_bodies, limit) {}
@@ -51,51 +49,33 @@ int64_t declared_length(const httplib::Request& request) {
   return length;
 }
 
-// `read` passes the bytes of the body to the receiver that it gets, and tells whether they were whole.
-void receive(const httplib::Request& request, const std::function<bool(const httplib::ContentReceiver&)>& read) {
-  Body& body = client->exchange->body;
-  body.make_room(declared_length(request));
-  client->connection.watch_body(request.path);
-  client->exchange->is_read = read([&](const char* bytes, size_t size) {
-    body.make_room(static_cast<int64_t>(body.bytes.size() + size));
-    body.bytes.append(bytes, size);
-    if (size > 0) client->connection.note_progress();
-    return true;
-  });
-  if (const std::optional<Refusal> sent = client->connection.unwatch()) refuse(sent->status, sent->what());
-}
-
 void read_body(const httplib::Request& request, const httplib::ContentReader& reader) {
   if (request.is_multipart_form_data()) refuse(kWrongMedium, "the body must be JSON, not a form");
   const std::string encoding = request.get_header_value("Content-Encoding");
   if (!encoding.empty() && encoding != "gzip" && encoding != "deflate" && encoding != "identity") {
     refuse(kWrongMedium, "the Content-Encoding must be gzip or deflate, not ", quote(encoding));
   }
-  receive(request, [&](const httplib::ContentReceiver& receiver) { return reader(receiver); });
+  Body& body = client->exchange->body;
+  body.make_room(declared_length(request));
+  client->connection.watch_body(request.path);
+  client->exchange->is_read = reader([&](const char* bytes, size_t size) {
+    body.make_room(static_cast<int64_t>(body.bytes.size() + size));
+    body.bytes.append(bytes, size);
+    if (size > 0) client->connection.note_progress();
+    return true;
+  });
+  if (const std::optional<Refusal> sent = client->connection.unwatch()) refuse(sent->status, sent->what());
   if (!client->exchange->is_read) reject("the body is cut short, or its chunks or its compression are broken");
 }
 
-// The parts' bytes lie end to end in the body.
 std::vector<FormPart> read_form(const httplib::Request& request, const httplib::ContentReader* reader) {
   if (reader == nullptr || !request.is_multipart_form_data())
     refuse(kWrongMedium, "the body must be multipart/form-data");
-  // cpp-httplib holds a part's headers until they end, and no limit would see those grow out of a few packed bytes.
-  if (request.has_header("Content-Encoding")) refuse(kWrongMedium, "a form takes no Content-Encoding");
-  const std::string& bytes = client->exchange->body.bytes;
-  std::vector<FormPart> parts;
-  std::vector<size_t> starts;
-  const auto begin_part = [&](const auto& header) {
-    if (parts.size() == kMostParts) reject("the form has more than ", kMostParts, " parts");
-    parts.push_back({header.name, {}});
-    starts.push_back(bytes.size());
-    return true;
-  };
-  receive(request, [&](const httplib::ContentReceiver& receiver) { return (*reader)(begin_part, receiver); });
-  if (!client->exchange->is_read) reject("the form is cut short or malformed");
-  starts.push_back(bytes.size());
-  for (size_t i = 0; i < parts.size(); ++i)
-    parts[i].bytes = std::string_view(bytes).substr(starts[i], starts[i + 1] - starts[i]);
-  return parts;
+  const std::string type = request.get_header_value("Content-Type");
+  // Only so does cpp-httplib hand over a form's bytes as they are. Its own Request is not const.
+  const_cast<httplib::Request&>(request).headers.erase("Content-Type");
+  if (!client->exchange->is_read) read_body(request, *reader);
+  return split_form(type, client->exchange->body.bytes);
 }
 
 // Fills in the path, the query and the hosts.

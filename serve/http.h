@@ -10,15 +10,10 @@
 #include <vector>
 
 #include "serve/connection.h"
+#include "serve/form.h"
 #include "wick/serve/server.h"
 
 namespace wick::serve {
-
-// A field of a multipart form, or a file in one. The bytes last as long as the request.
-struct FormPart {
-  std::string name;
-  std::string_view bytes;
-};
 
 struct HttpRequest {
   std::string method;  // HEAD comes as GET
@@ -31,7 +26,7 @@ struct HttpRequest {
   std::function<std::optional<std::string>(const char* name)> header;
   // Reads the body when first called, so that a request can be refused without that. It throws a Refusal.
   std::function<std::string_view()> body;
-  // In place of body(), for multipart/form-data. It can be called once.
+  // In place of body(), for multipart/form-data. It can be called once, and the bytes last as long as the request.
   std::function<std::vector<FormPart>()> form;
   IsGone is_gone;
 };
