@@ -1,6 +1,7 @@
 // Makes, probes, reads and writes model folders.
 #include "formats/folder.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "formats/own_files.h"
@@ -10,6 +11,27 @@
 namespace wick {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+bool is_language_model(const Json& config) {
+  if (!config["architectures"].is(JsonKind::kArray)) return false;
+  return std::ranges::any_of(config["architectures"].items(), [](const Json& name) {
+    return name.is(JsonKind::kString) && (name.text().ends_with("ForCausalLM") || name.text().ends_with("LMHeadModel"));
+  });
+}
+
+// A model of Transformers gives way only to its like. One for another task is there because the path is wrong.
+bool may_replace_peers(const std::string& folder, const std::string& staging) {
+  if (is_model_file(staging, kConfigFile, Authors::kWick)) return false;
+  if (!is_model_file(folder, kConfigFile, Authors::kWickOrPeers) || !exists(path_in(staging, kConfigFile))) return true;
+  const Json old = Json::read(path_in(folder, kConfigFile));
+  const Json fresh = Json::read(path_in(staging, kConfigFile));
+  return fresh["model_type"] == std::string(old["model_type"].text()) ||
+         (is_language_model(old) && is_language_model(fresh));
+}
+
+}  // namespace
 
 std::string path_in(const std::string& folder, const std::string& name) {
   return folder.ends_with('/') ? folder + name : folder + '/' + name;
@@ -57,8 +79,7 @@ std::vector<int64_t> one_or_more_integers(const Json& field) {
 
 void write_model_files(const std::string& folder, const FolderWriter& write, std::vector<std::string> obsolete) {
   const auto check = [&folder](const std::string& name, const std::string& staging) {
-    const bool in_own_format = is_model_file(staging, kConfigFile, Authors::kWick);
-    if (!is_model_file(folder, name, in_own_format ? Authors::kWick : Authors::kWickOrPeers))
+    if (!is_model_file(folder, name, may_replace_peers(folder, staging) ? Authors::kWickOrPeers : Authors::kWick))
       refuse_to_replace(path_in(folder, name));
   };
   make_folder(folder);

@@ -125,6 +125,17 @@ TEST_CASE("Whisper's languages, texts and segments are Transformers'") {
   }
 }
 
+TEST_CASE("a speech model is saved over its like, and over no other model of Transformers") {
+  const Transcriber model = Transcriber::load(kSpeechModel);
+  const Edited alike({{"note", "old"}}, "config.json");
+  model.save(alike.path());
+  CHECK(!Json::read(alike.path("config.json")).has("note"));
+
+  const Edited other({{"model_type", "t5"}}, "config.json");
+  check_throws([&] { model.save(other.path()); }, "is left as it is");
+  CHECK(Json::read(other.path("config.json"))["model_type"] == "t5");
+}
+
 TEST_CASE("a saved speech model hears the same, on two threads at once") {
   const TempDir folder;
   Transcriber::load(kSpeechModel).save(folder.path());
