@@ -136,6 +136,46 @@ void drop_copies_of_base(const nn::Adapters& adapters, NamedTensors& weights) {
   });
 }
 
+// Transformers 5 has other names for a ViT's modules than its checkpoints have, and PEFT saves an adapter under those.
+std::string name_in_checkpoint(const std::string& path) {
+  constexpr std::pair<std::string_view, std::string_view> kEnds[] = {
+      {".attention.q_proj", ".attention.attention.query"},
+      {".attention.k_proj", ".attention.attention.key"},
+      {".attention.v_proj", ".attention.attention.value"},
+      {".attention.o_proj", ".attention.output.dense"},
+      {".mlp.fc1", ".intermediate.dense"},
+      {".mlp.fc2", ".output.dense"}};
+  constexpr std::string_view kLayers = "vit.layers";
+  for (const auto& [theirs, ours] : kEnds) {
+    if (path.starts_with(kLayers) && path.ends_with(theirs))
+      return concat("vit.encoder.layer", path.substr(0, path.size() - theirs.size()).substr(kLayers.size()), ours);
+  }
+  return path;
+}
+
+// The config's rules for choosing modules speak of the other names, so the list of those that they chose replaces them.
+void use_names_of_checkpoint(const nn::Adapters& adapters, AdapterFiles& files) {
+  const auto is_renamed = [](const auto& entry) { return entry.first.find(".vit.layers.") != std::string::npos; };
+  if (std::ranges::none_of(files.matrices, is_renamed)) return;
+  NamedTensors matrices;
+  std::vector<std::string> targets;
+  bool has_changed = false;
+  for (const auto& [name, values] : files.matrices) {
+    const auto [module, is_a] = nn::parse_adapter_name(name);
+    std::string path = name_in_checkpoint(module);
+    if (path != module && !adapters.base_weight(path).values.defined()) path = module;
+    has_changed |= path != module;
+    if (is_a) targets.push_back(path);
+    matrices[std::string(name).replace(name.find(module), module.size(), path)] = values;
+  }
+  if (!has_changed) return;
+  const nn::LoraConfig& old = files.config;
+  if (!old.rank_pattern.empty() || !old.alpha_pattern.empty())
+    fail(kAdapterConfigFile, "wick lacks rank_pattern and alpha_pattern under Transformers 5's names for a ViT");
+  files.config = {old.r, old.lora_alpha, old.lora_dropout, old.use_rslora, std::move(targets)};
+  files.matrices = std::move(matrices);
+}
+
 Json names_or_pattern(const std::vector<std::string>& names, const std::string& pattern) {
   return !pattern.empty() ? Json(pattern) : names.empty() ? Json(nullptr) : Json(names);
 }
@@ -166,6 +206,7 @@ void load_adapter(nn::Adapters& adapters, const std::string& name, hub::Reposito
   AdapterFiles files = read_adapter(source);
   blaming(source.folder() + (files.base.name.empty() ? "" : ", an adapter for " + files.base.name), [&] {
     drop_copies_of_base(adapters, files.matrices);
+    use_names_of_checkpoint(adapters, files);
     adapters.add(name, files.config, files.matrices);
   });
 }

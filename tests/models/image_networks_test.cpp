@@ -4,6 +4,7 @@
 #include "tests/models/mock_hub.h"
 #include "tests/support/recorded_case.h"
 #include "wick/models/image_classifier.h"
+#include "wick/models/peft.h"
 
 namespace wick::test {
 namespace {
@@ -101,6 +102,45 @@ TEST_CASE("vit: settings that wick would not follow are refused by name") {
     vit.edit(row[0], row[1], row[2]);
     check_throws([&] { vit.load(); }, row[3]);
   }
+}
+
+TEST_CASE("vit: an adapter under Transformers 5's names is the same as under the checkpoint's") {
+  const Vit vit;
+  const std::pair<std::string, std::string> names[] = {{"attention.attention.query", "attention.q_proj"},
+                                                       {"attention.attention.key", "attention.k_proj"},
+                                                       {"attention.attention.value", "attention.v_proj"},
+                                                       {"attention.output.dense", "attention.o_proj"},
+                                                       {"intermediate.dense", "mlp.fc1"},
+                                                       {"output.dense", "mlp.fc2"}};
+  nn::LoraConfig config{.r = 2, .lora_alpha = 3};
+  NamedTensors ours;
+  NamedTensors theirs;
+  for (const auto& [old, renamed] : names) {
+    const std::string path = config.target_modules.emplace_back("vit.encoder.layer.1." + old);
+    const Shape shape = vit.weights.at(path + ".weight").sizes();
+    for (const auto& [end, sizes] :
+         {std::pair(".lora_A.weight", Shape{2, shape[1]}), std::pair(".lora_B.weight", Shape{shape[0], 2})}) {
+      ours[concat("base_model.model.", path, end)] = theirs[concat("base_model.model.vit.layers.1.", renamed, end)] =
+          draw(path + end, sizes, 0, 0.3);
+    }
+  }
+  ImageClassifier expected = vit.load();
+  nn::Adapters own(expected.network());
+  own.add("a", config, ours);
+
+  const TempDir folder;
+  safetensors::save(folder.path("adapter_model.safetensors"), theirs);
+  const std::string fields = R"({"peft_type": "LORA", "r": 2, "lora_alpha": 3, "layers_to_transform": 1,
+                                 "target_modules": ["q_proj", "k_proj", "v_proj", "o_proj", "fc1", "fc2"])";
+  folder.write("adapter_config.json", fields + "}");
+  ImageClassifier model = vit.load();
+  nn::Adapters adapters(model.network());
+  models::load_adapter(adapters, "a", folder.path());
+  check_close(model.network()(vit.images), expected.network()(vit.images), 0, 0);
+  CHECK(mismatch(model.network()(vit.images), vit.expected.at("logits"), 0, kLogitError) != "");
+
+  folder.write("adapter_config.json", fields + R"(, "alpha_pattern": {"q_proj": 9}})");
+  check_throws([&] { models::load_adapter(adapters, "b", folder.path()); }, "alpha_pattern");
 }
 
 TEST_CASE("vit: timm's gives timm's logits, and is never held twice") {
