@@ -231,13 +231,28 @@ Accuracy ImageClassifier::evaluate(const data::ImageDataset& dataset) {
   Accuracy accuracy{.examples = dataset.size()};
   const std::vector<int64_t> expected = answers(dataset, config_, accuracy.notes);
   const data::ImageTransform& transform = config_.transform;
+  int64_t reduced = 0;
   in_batches(dataset.size(), inference_batch(transform), [&](int64_t first, int64_t size) {
     std::vector<int64_t> indices(size);
     std::iota(indices.begin(), indices.end(), first);
-    const std::vector<int64_t> predicted =
-        infer(dataset.batch(indices, transform).images).argmax(1).to_vector<int64_t>();
+    Tensor images;
+    bool is_reduced = false;
+    try {
+      images = dataset.batch(indices, transform).images;
+    } catch (const OutOfMemory&) {
+      if (size > 1) throw;
+      // A photograph can take more memory than the model. This is the size at which training reads it.
+      const int64_t side = std::max(transform.height, transform.width) * 3 / 2;
+      images = data::preprocess(dataset.thumbnail(first, side).image, transform).unsqueeze(0);
+      is_reduced = true;
+    }
+    const std::vector<int64_t> predicted = infer(images).argmax(1).to_vector<int64_t>();
     for (size_t i = 0; i < indices.size(); ++i) accuracy.correct += predicted[i] == expected[indices[i]] ? 1 : 0;
+    reduced += is_reduced ? 1 : 0;
   });
+  if (reduced > 0)
+    accuracy.notes.push_back(
+        concat("to fit in memory, ", reduced, " of the images had to be decoded at a smaller size"));
   return accuracy;
 }
 

@@ -5,9 +5,11 @@
 
 #include "tests/data/encode.h"
 #include "tests/support/check.h"
+#include "tests/support/spare_memory.h"
 #include "tests/support/temp_dir.h"
 #include "wick/data/image_dataset.h"
 #include "wick/factories.h"
+#include "wick/models/image_classifier.h"
 #include "wick/ops.h"
 #include "wick/random.h"
 #include "wick/system.h"
@@ -274,6 +276,22 @@ TEST_CASE("a thumbnail of a JPEG is close to the resized image, upright, and tak
   check_close(small, data::resize_image(whole, 36, 24, data::Interpolation::kBicubic), 0, 5);
   CHECK(equal(data::read_thumbnail(path, 500), whole));
   check_throws([&] { data::read_thumbnail(path, 0); }, "at least 1 pixel");
+}
+
+TEST_CASE("a JPEG that does not fit in memory is scored as a thumbnail, with a note") {
+  constexpr int kSide = 1600;
+  const TempDir folder;
+  std::filesystem::create_directories(folder.path("grey"));
+  folder.write("grey/large.jpg", encode_jpeg(kSide, kSide, Bytes(size_t{kSide} * kSide, 90), {.channels = 1}));
+  folder.write("grey/small.jpg", encode_jpeg(8, 8, Bytes(64, 90), {.channels = 1}));
+  const auto images = data::ImageDataset::from_folder(folder.path());
+  models::ImageClassifier model({.num_classes = 1, .classes = {"grey"}, .transform = {.height = 8, .width = 8}});
+  CHECK(model.evaluate(images).notes.empty());
+  const SpareMemory spare(kSide * kSide / 2);
+  const models::Accuracy accuracy = model.evaluate(images);
+  CHECK(accuracy.correct == 2);
+  REQUIRE(accuracy.notes.size() == 1);
+  CHECK(accuracy.notes[0] == "to fit in memory, 1 of the images had to be decoded at a smaller size");
 }
 
 }  // namespace
