@@ -9,6 +9,7 @@
 #include "data/image/image_source.h"
 #include "formats/folder.h"
 #include "models/batches.h"
+#include "models/build.h"
 #include "models/images/image_config.h"
 #include "runtime/autograd/recomputation.h"
 #include "train/budget.h"
@@ -35,6 +36,18 @@ std::vector<int64_t> numbers(int64_t first, int64_t count) {
   std::vector<int64_t> all(count);
   std::iota(all.begin(), all.end(), first);
   return all;
+}
+
+// False only for a config that can be read, and that names none of these.
+bool has_row(const std::string& folder, const models::Architectures& rows) {
+  std::optional<Json> config;
+  try {
+    config = Json::read(path_in(folder, kConfigFile));
+    models::architecture_for(*config, rows, models::Task::kClassifyImages);
+    return true;
+  } catch (const Error&) {
+    return !config;
+  }
 }
 
 class ImageTask final : public Task {
@@ -121,7 +134,11 @@ class ImageTask final : public Task {
   }
 
   bool is_worth_keeping(const std::string& folder) override {
-    return may_pass([&] { return models::ImageClassifier::load(folder); },
+    models::Architectures rows = options_.architectures;
+    for (const models::Architecture& row : models::image_architectures()) rows.push_back(row);
+    // One of an architecture that this program lacks cannot be scored, and is not therefore damaged.
+    if (!has_row(folder, rows)) return true;
+    return may_pass([&] { return models::ImageClassifier::load(folder, {}, rows); },
                     [&](models::ImageClassifier& old) { return old.evaluate(*dev_).value() >= passing_score(); });
   }
 
@@ -177,7 +194,8 @@ class ImageTask final : public Task {
     if (std::error_code unknown; std::filesystem::equivalent(repository.folder(), fit_.out, unknown)) {
       fail(printable(fit_.out), "the run starts from the model in this folder, so it needs another for its own");
     }
-    model_ = models::ImageClassifier::load(repository, {kFloat32, fit_.device, train_.classes()});
+    model_ =
+        models::ImageClassifier::load(repository, {kFloat32, fit_.device, train_.classes()}, options_.architectures);
   }
 
   void read_images(const Settings& resumed, Settings& settings) {

@@ -245,6 +245,32 @@ TEST_CASE("a run that has learnt nothing replaces a model without a checkpoint o
   CHECK_NOTHROW(idle());
 }
 
+// A network that wick does not ship.
+struct Pixels : models::ImageNetwork {
+  Pixels(const models::Scope& at, const models::Config& config) {
+    const models::ImageShape shape = models::ImageShape::of(config);
+    head = at.linear("fc", shape.height * shape.width, shape.num_classes);
+  }
+  Tensor features(const Tensor& images) override { return images.flatten(1); }
+};
+
+TEST_CASE("a user's own architecture is trained through its row, and is not taken for damaged without it") {
+  const models::Architectures rows = {models::Architecture::of<Pixels>("pixels", "Pixels")};
+  const TempDir base;
+  const TempDir folder;
+  const TempDir out;
+  ImageClassifier({.architecture = "pixels", .num_classes = 5, .transform = kGrey}, rows).save(base.path());
+  const ImageDataset images = stripes_in(folder, 3);
+  train::fit_images(images, {}, {.out = out.path(), .recipe = {.max_steps = 4}},
+                    {.model = base.path(), .architectures = rows});
+  CHECK(ImageClassifier::load(out.path(), {}, rows).config().classes == images.classes());
+  CHECK(any(weights_in(out).at("fc.weight") != 0).item<bool>());
+
+  for (const char* name : {"checkpoint.json", "checkpoint.safetensors"}) std::filesystem::remove(out.path(name));
+  const train::FitOptions idle{.out = out.path(), .recipe = {.max_steps = 2, .lr = 1e-9}, .overwrite = true};
+  check_throws([&] { train::fit_images(images, {}, idle); }, "has learnt nothing");
+}
+
 TEST_CASE("the store of images takes a quarter of a small container") {
   const TempDir folder;
   const ImageDataset images = stripes_in(folder, 5);

@@ -7,6 +7,7 @@
 
 #include "wick/data/image_dataset.h"
 #include "wick/models/hub.h"
+#include "wick/models/image_network.h"
 #include "wick/train/fit.h"
 
 namespace wick::train {
@@ -31,6 +32,8 @@ struct ImageOptions {
   std::optional<int64_t> rank{};  ///< The adapter's: 8. It implies "lora", as does the next.
   /// The modules that it adapts, with commas between them, or "all-linear". By default the architecture says.
   std::optional<std::string> targets{};
+  /// Those that `model` may have, which can be your own.
+  models::Architectures architectures = models::image_architectures();
 };
 
 /// Runs fit() with the accuracy on `dev` as the score. Without `dev`, a part of `train` is held out, the same one for
