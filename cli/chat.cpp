@@ -5,11 +5,14 @@
 
 #include <chrono>
 #include <iostream>
+#include <sstream>
 
 #include "cli/flags.h"
 #include "cli/generate.h"
 #include "cli/model.h"
 #include "cli/output.h"
+#include "cli/signals.h"
+#include "data/text/text_file.h"
 #include "formats/folder.h"
 #include "runtime/utf8.h"
 
@@ -22,14 +25,23 @@ struct ChatFlags {
   int64_t max_tokens = 1024;
 };
 
+// Ctrl-C has stopped a reply.
+struct Interrupted : std::exception {
+  explicit Interrupted(std::string text) : said(std::move(text)) {}
+  std::string said;
+};
+
 void answer(models::Chat& chat, const models::LanguageModel& model, Text text, const models::GenerateOptions& options,
             bool json) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   std::optional<std::chrono::duration<double>> first;
+  std::string said;
   const models::Completion reply = chat.reply(text, options, [&](const models::Piece& piece) {
     if (!first) first = Clock::now() - start;
     if (!json) print(as_lines(piece.text));
+    said += piece.text;
+    if (InterruptCatcher::has_caught()) throw Interrupted(said);
   });
   Fields fields = fields_of(reply);
   fields.insert(fields.end(), {{"cached_tokens", reply.cached_tokens},
@@ -39,10 +51,18 @@ void answer(models::Chat& chat, const models::LanguageModel& model, Text text, c
     print_note(concat("the reply was cut off at --max-tokens ", options.max_tokens));
 }
 
+// UTF-16 and UTF-32 show by the first byte of their mark, and are read whole. UTF-8 is answered a line at a time.
+std::optional<std::istringstream> read_wide_input() {
+  if (const int first = std::cin.peek(); first != 0xFF && first != 0xFE && first != 0) return {};
+  std::ostringstream bytes;
+  bytes << std::cin.rdbuf();
+  return std::istringstream(data::decode_whole_text(bytes.str(), "standard input"));
+}
+
 // Whether there was a line. It ends at LF, CR or both, and is given as soon as the first has come.
-bool read_line(std::string& line, bool& follows_return) {
+bool read_line(std::istream& input, std::string& line, bool& follows_return) {
   line.clear();
-  for (char c = 0; std::cin.get(c);) {
+  for (char c = 0; input.get(c);) {
     if (std::exchange(follows_return, c == '\r') && c == '\n') continue;
     if (c == '\r' || c == '\n') return true;
     line += c;
@@ -67,19 +87,26 @@ int run_chat(const Arguments& arguments, const ChatFlags& flags) {
   }
 
   const bool is_typed = isatty(STDIN_FILENO) != 0;
-  if (is_typed) print_status("Each line is a message. Ctrl-D ends the conversation.\n");
+  if (is_typed) print_status("Each line is a message. Ctrl-C stops a reply, and Ctrl-D ends the conversation.\n");
+  std::optional<std::istringstream> wide = is_typed ? std::nullopt : read_wide_input();
   std::string line;
   bool follows_return = false;
   for (int64_t number = 1;; ++number) {
     if (is_typed) print_status("\n> ");
-    if (!read_line(line, follows_return)) break;
+    if (!read_line(wide ? *wide : std::cin, line, follows_return)) break;
     if (number == 1 && line.starts_with("\uFEFF")) line.erase(0, 3);
     if (line.find_first_not_of(" \t") == std::string::npos) continue;
     try {
       if (!is_utf8(line) || line.find('\0') != std::string::npos)
         throw data::InvalidChat(concat("standard input: line ", number, " is not UTF-8 text"));
+      std::optional<InterruptCatcher> catcher;
+      if (is_typed) catcher.emplace();
       answer(chat, model, line, options, arguments.json);
       ++options.seed;
+    } catch (const Interrupted& reply) {
+      chat.messages().insert(chat.messages().end(), {{"user", line}, {"assistant", reply.said}});
+      ++options.seed;
+      print_status("\nThe reply was stopped, and stays in the conversation as far as it came.\n");
     } catch (const Error& error) {
       // Whoever types can try another message. A script's later lines would build on the one that was left out.
       if (!is_typed) throw;

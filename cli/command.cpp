@@ -53,7 +53,10 @@ std::string unexpected(const CLI::App& app, const CLI::App& chosen) {
   const bool wants_name = !chosen.get_subcommands({}).empty();
   if (wants_name && !words.empty() && !words.front().starts_with('-'))
     return "there is no command " + quote(unshielded(words.front()));
-  return "not expected: " + join(words, " ", [](Text word) { return printable(unshielded(word)); });
+  const bool may_be_prompt =
+      !words.empty() && !words.front().starts_with('-') && chosen.get_option_no_throw("--prompt") != nullptr;
+  return "not expected: " + join(words, " ", [](Text word) { return printable(unshielded(word)); }) +
+         (may_be_prompt ? "; a text for the model goes after --prompt, in quotes" : "");
 }
 
 // Such as "inflection, images or lora".

@@ -1,4 +1,5 @@
 // `wick embed`, `wick rerank`, and `wick predict` with a text encoder.
+#include <filesystem>
 #include <memory>
 
 #include "cli/flags.h"
@@ -8,6 +9,7 @@
 #include "models/encoder/results.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
+#include "runtime/quote.h"
 
 namespace wick::cli {
 namespace {
@@ -16,8 +18,31 @@ using Texts = std::vector<std::string>;
 
 constexpr int64_t kDefaultTop = 5;
 
+bool ranks(const models::TextEncoderConfig& config) {
+  return config.head == models::HeadKind::kSequence && config.labels.size() == 1;
+}
+
+// What the model is for, and the command for that.
+std::string purpose_of(const models::TextEncoderConfig& config) {
+  if (config.head == models::HeadKind::kNone) return "this model has no head: run it with `wick embed`";
+  if (config.head == models::HeadKind::kTokens) return "this model finds entities: run it with `wick predict`";
+  return ranks(config) ? "this model gives one score, as a reranker does: run it with `wick rerank`"
+                       : "this model classifies texts: run it with `wick predict`";
+}
+
+void note_file_names(const Texts& arguments) {
+  const auto file = std::ranges::find_if(arguments, [](Text argument) {
+    std::error_code ignored;
+    return argument != "-" && std::filesystem::is_regular_file(argument, ignored);
+  });
+  if (file == arguments.end()) return;
+  print_note(concat(quote(*file), " is taken as a text, not as a file; for the file's lines, write `- < ",
+                    printable(*file), '`'));
+}
+
 // Each argument is a text, but for "-", which stands for the lines of standard input that are not blank.
 Texts read_texts(const Texts& arguments) {
+  note_file_names(arguments);
   Texts texts;
   for (const std::string& argument : arguments) {
     if (argument != "-") {
@@ -25,32 +50,48 @@ Texts read_texts(const Texts& arguments) {
       continue;
     }
     const std::string all = data::decode_whole_text(read_file(input_path(argument)), "standard input");
-    for (data::Lines lines(all); const std::optional<data::Line> line = lines.next();) texts.emplace_back(line->text);
+    int64_t count = 0;
+    int64_t first_blank = 0;
+    for (data::Lines lines(all); const std::optional<data::Line> line = lines.next();) {
+      texts.emplace_back(line->text);
+      if (line->number != ++count && first_blank == 0) first_blank = count;
+    }
+    if (first_blank > 0) {
+      print_note(concat("standard input: blank lines are skipped, so from line ", first_blank,
+                        " on the results do not match the lines' numbers; --json has each result's text"));
+    }
   }
   if (texts.empty()) fail("standard input", "there is no text");
   return texts;
 }
 
 void note_cuts(int64_t cut, size_t all) {
-  if (cut > 0) print_note(concat(cut, " of ", all, " texts were cut to the length that the model's files give"));
+  if (cut > 0)
+    print_note(concat(cut, " of ", all, all == 1 ? " text" : " texts", cut == 1 ? " was" : " were",
+                      " cut to the length that the model's files give"));
 }
 
 int run_embed(const Arguments& arguments, const models::EmbedOptions& options) {
   const models::TextEncoder model = open_text_encoder(arguments);
+  if (model.config().head != models::HeadKind::kNone)
+    print_note(purpose_of(model.config()) + "; its vectors were not trained to be compared");
+  const Texts texts = read_texts(arguments.inputs);
   std::vector<models::EncoderInput> inputs;
-  for (const std::string& text : read_texts(arguments.inputs)) inputs.push_back(model.tokenize_to_embed(text, options));
+  inputs.reserve(texts.size());
+  for (const std::string& text : texts) inputs.push_back(model.tokenize_to_embed(text, options));
   const Tensor embeddings = model.shorten(model.embed_tokens(inputs), options.dimensions);
   note_cuts(std::ranges::count_if(inputs, [](const auto& input) { return input.truncated > 0; }), inputs.size());
   for (int64_t i = 0; i < embeddings.size(0); ++i) {
     const std::string row = models::floats_text(embeddings[i], arguments.json ? ',' : ' ');
     print(arguments.json ? concat(i == 0 ? R"({"embeddings":[[)" : ",[", row, ']') : row + '\n');
   }
-  if (arguments.json) print("]}\n");
+  if (arguments.json) print(concat(R"(],"texts":)", Json::array({texts.begin(), texts.end()}).compact(), "}\n"));
   return kSuccess;
 }
 
 int run_rerank(const Arguments& arguments, const std::string& query) {
   const models::TextEncoder model = open_text_encoder(arguments);
+  if (!ranks(model.config())) throw UsageError(purpose_of(model.config()));
   const Texts documents = read_texts(arguments.inputs);
   std::vector<models::Ranked> ranked = model.rerank(query, documents);
   note_cuts(std::ranges::count_if(ranked, [](const auto& one) { return one.truncated > 0; }), ranked.size());
@@ -79,7 +120,8 @@ void add_encoder_flags(Command& command, Arguments& arguments, Text name, Text h
 void predict(models::TextEncoder& model, const Arguments& arguments) {
   const models::HeadKind head = model.config().head;
   if (head == models::HeadKind::kNone)
-    throw UsageError("this model has no head: run it with `wick embed`, or give it one with `wick train text`");
+    throw UsageError(purpose_of(model.config()) + ", or give it one with `wick train text`");
+  if (ranks(model.config())) print_note(purpose_of(model.config()) + ", unless it was trained to score a text alone");
   if (head == models::HeadKind::kTokens && arguments.top)
     throw UsageError("--top has no meaning for a model that finds entities");
   const Texts texts = read_texts(arguments.inputs);

@@ -106,7 +106,10 @@ std::vector<int64_t> chat_ids(hub::Repository& repository, const data::Tokenizer
 
 int run_tokenize(const Arguments& arguments, bool is_chat) {
   ProgressDisplay display;
-  hub::Repository repository(arguments.model, display.hub_options());
+  hub::Repository named(arguments.model, display.hub_options());
+  const bool uses_base = !named.optional_file(kTokenizerFile) && named.optional_file(kAdapterConfigFile);
+  std::optional<hub::Repository> base = uses_base ? open_base(named) : std::nullopt;
+  hub::Repository& repository = base ? *base : named;
   const data::Tokenizer tokenizer = data::Tokenizer::load(tokenizer_file(repository));
   const std::string path = input_path(arguments.data_path.empty() ? "-" : arguments.data_path);
   const std::vector<int64_t> ids = is_chat ? chat_ids(repository, tokenizer, path) : tokenizer.encode(read_file(path));
@@ -177,7 +180,8 @@ void declare_tokenize(Command& parent, Arguments& arguments) {
   const auto is_chat = std::make_shared<bool>();
   Command& command = parent.add_command("tokenize", "Print the token ids of a text",
                                         [is_chat](const Arguments& given) { return run_tokenize(given, *is_chat); });
-  command.add_path("MODEL", "", "A folder or a Hugging Face id that has a tokenizer.json or a vocab.txt",
+  command.add_path("MODEL", "",
+                   "A folder or a Hugging Face id that has a tokenizer.json or a vocab.txt, or an adapter's",
                    arguments.model);
   command.add_optional_path("FILE", "", "UTF-8 text, taken byte for byte; standard input by default",
                             arguments.data_path);

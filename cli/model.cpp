@@ -3,10 +3,16 @@
 
 #include "cli/progress.h"
 #include "formats/folder.h"
+#include "models/build.h"
 #include "wick/models/peft.h"
 
 namespace wick::cli {
 namespace {
+
+// In the order of models::Task.
+constexpr const char* kCommands[] = {"`wick generate` or `wick chat`",
+                                     "`wick embed`, or if it has a head with `wick rerank` or `wick predict`",
+                                     "`wick predict`", "`wick transcribe`", "`wick predict`"};
 
 void refuse_if(bool given, const char* flag, const char* kind) {
   if (given) throw UsageError(concat(flag, " has no meaning for a model that ", kind));
@@ -65,6 +71,16 @@ std::vector<std::string> read_names(const std::string& path, size_t count) {
   return names;
 }
 
+void require_task(hub::Repository& repository, const Arguments& arguments, models::Task task) {
+  const models::Kind& kind = models::kind_of(repository);
+  if (kind.task == task) return;
+  // A config that names no architecture at all is the loader's to report.
+  const std::optional<std::string> config = repository.optional_file(kConfigFile);
+  if (config && models::find_architecture(Json::read(*config), models::all_architectures()) == nullptr) return;
+  throw UsageError(concat(printable(arguments.model), " is ", kind.noun, ": run it with ",
+                          kCommands[static_cast<size_t>(kind.task)]));
+}
+
 Model open_model(const Arguments& arguments, bool is_alone) {
   check_available(arguments.device);
   ProgressDisplay display;
@@ -93,12 +109,14 @@ Model open_model(const Arguments& arguments, bool is_alone) {
 models::LanguageModel open_language_model(const Arguments& arguments) {
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
+  require_task(repository, arguments, models::Task::kGenerate);
   return open_language(repository, arguments, display);
 }
 
 models::TextEncoder open_text_encoder(const Arguments& arguments) {
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
+  require_task(repository, arguments, models::Task::kEncode);
   return open_encoder(repository, arguments);
 }
 

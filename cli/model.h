@@ -8,6 +8,9 @@ namespace wick::cli {
 
 using Model = models::AnyModel;
 
+// A model of another kind is a UsageError that names the command for it.
+void require_task(hub::Repository& repository, const Arguments& arguments, models::Task task);
+
 // Downloads it if need be, and applies --labels. A flag that is meant for another kind of model is a UsageError,
 // unless there are others beside this one.
 Model open_model(const Arguments& arguments, bool is_alone = true);

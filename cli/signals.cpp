@@ -15,6 +15,7 @@ constexpr int64_t kNever = -1;
 constexpr int64_t kRepeatMilliseconds = 1000;
 
 std::atomic<int64_t> first_request = kNever;
+std::atomic<bool> was_interrupted = false;
 
 void on_stop_signal(int number) {
   timespec time{};
@@ -45,5 +46,19 @@ void catch_stop_signals() {
 }
 
 bool stop_requested() { return first_request != kNever; }
+
+InterruptCatcher::InterruptCatcher() {
+  struct sigaction action {};
+  action.sa_handler = [](int /*number*/) { was_interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+  sigaction(SIGINT, &action, &before_);
+}
+
+InterruptCatcher::~InterruptCatcher() {
+  sigaction(SIGINT, &before_, nullptr);
+  was_interrupted = false;
+}
+
+bool InterruptCatcher::has_caught() { return was_interrupted; }
 
 }  // namespace wick::cli

@@ -1,5 +1,6 @@
 // `wick transcribe`: the words of recordings, as text, as subtitles or as JSON.
 #include "cli/flags.h"
+#include "cli/model.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "runtime/fail.h"
@@ -58,6 +59,7 @@ int run_transcribe(const Arguments& arguments, const Flags& flags) {
 
   ProgressDisplay display;
   hub::Repository repository(arguments.model, display.hub_options());
+  require_task(repository, arguments, models::Task::kTranscribe);
   const auto model = models::Transcriber::load(repository, {arguments.weights, arguments.device});
   display.erase_bar();
   models::TranscribeOptions options = flags.options;

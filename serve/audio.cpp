@@ -121,8 +121,9 @@ class SpeechService final : public Listener {
     models::TranscribeOptions options;
     if (values.contains("language")) options.language = values.at("language").strings()[0];
     Metrics uncounted;  // the batcher has done that
-    const Place place(
-        *this, [] { return false; }, INT64_MAX, uncounted);
+    const IsGone never = [] { return false; };
+    std::optional<Place> place;
+    Turn::wait_aside([&] { place.emplace(*this, never, INT64_MAX, uncounted); });
     const Transcript transcript = transcribe(values.at("audio").strings()[0], options);
     return {{"text", std::vector{transcript.text}}, {"language", std::vector{transcript.language}}};
   }
@@ -206,11 +207,9 @@ class SpeechService final : public Listener {
   std::deque<const Place*> queue_;
 };
 
-bool transcribes(const Served& served) { return dynamic_cast<const Listener*>(served.model.get()) != nullptr; }
-
 Served& find_listener(Repository& repository, const std::string& name) {
   if (Served* served = repository.find(name)) {
-    if (!transcribes(*served)) reject(quote(name), " is not a speech model");
+    if (!transcribes(*served)) reject_kind(*served, "a speech model");
     return *served;
   }
   const auto first = std::find_if(repository.models.begin(), repository.models.end(), transcribes);
@@ -220,6 +219,8 @@ Served& find_listener(Repository& repository, const std::string& name) {
 }
 
 }  // namespace
+
+bool transcribes(const Served& served) { return dynamic_cast<const Listener*>(served.model.get()) != nullptr; }
 
 std::vector<std::pair<std::string, Json>> list_transcribers(const Repository& repository) {
   static const int64_t created = std::time(nullptr);

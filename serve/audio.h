@@ -5,6 +5,8 @@
 
 namespace wick::serve {
 
+bool transcribes(const Served& served);
+
 // The entries of /v1/models for the speech models, by their names.
 std::vector<std::pair<std::string, Json>> list_transcribers(const Repository& repository);
 

@@ -17,8 +17,9 @@ using models::HeadKind;
 using Texts = std::vector<std::string>;
 
 constexpr int64_t kLongestText = 1 << 20;
-constexpr int64_t kLongestQuery = 1 << 16;  // it is read again with each document
-constexpr int64_t kMostTexts = 2048;        // in a request, as at OpenAI
+constexpr int64_t kLongestQuery = 1 << 16;    // it is read again with each document
+constexpr int64_t kMostTexts = 2048;          // in a request, as at OpenAI
+constexpr int64_t kMostQueryBytes = 1 << 22;  // in all those readings together
 constexpr int64_t kBatchRows = 256;
 constexpr int64_t kNoToken = -1;
 
@@ -41,10 +42,11 @@ class DeployedEncoder final : public Deployable {
   }
   std::vector<TensorSpec> outputs() const override {
     const TensorSpec tokens{"tokens", -1, kInt64};
+    const TensorSpec truncated{"truncated_tokens", -1, kInt64};
     const Shape scores = {-1, std::ssize(config().labels)};
-    if (embeds()) return {{"embedding", {-1, config().dimensions}}, tokens};
+    if (embeds()) return {{"embedding", {-1, config().dimensions}}, tokens, truncated};
     if (config().head == HeadKind::kTokens) return {{.name = "entities", .shape = -1, .is_text = true}};
-    return {{"logits", scores}, {"scores", scores}, {.name = "label", .shape = -1, .is_text = true}, tokens};
+    return {{"logits", scores}, {"scores", scores}, {.name = "label", .shape = -1, .is_text = true}, tokens, truncated};
   }
   int64_t max_batch_size() const override { return kBatchRows; }
 
@@ -52,9 +54,14 @@ class DeployedEncoder final : public Deployable {
     Signature(*this).check_inputs(values);
     const std::vector<EncoderInput> inputs = blaming_request([&] { return tokenize(values); });
     std::vector<int64_t> counts;
-    counts.reserve(inputs.size());
-    for (const EncoderInput& input : inputs) counts.push_back(std::ssize(input.ids));
-    if (embeds()) return {{"embedding", model_.embed_tokens(inputs)}, {"tokens", tensor(counts)}};
+    std::vector<int64_t> cuts;
+    for (const EncoderInput& input : inputs) {
+      counts.push_back(std::ssize(input.ids));
+      cuts.push_back(input.truncated);
+    }
+    if (embeds())
+      return {
+          {"embedding", model_.embed_tokens(inputs)}, {"tokens", tensor(counts)}, {"truncated_tokens", tensor(cuts)}};
 
     Texts found;
     if (config().head == HeadKind::kTokens) {
@@ -67,7 +74,11 @@ class DeployedEncoder final : public Deployable {
     const Tensor scores =
         ranks() && values.contains("text_pair") ? model_.relevance(logits) : model_.probabilities(logits);
     for (const int64_t index : argmax(logits, 1).to_vector<int64_t>()) found.push_back(config().labels[index]);
-    return {{"logits", logits}, {"scores", scores}, {"label", found}, {"tokens", tensor(counts)}};
+    return {{"logits", logits},
+            {"scores", scores},
+            {"label", found},
+            {"tokens", tensor(counts)},
+            {"truncated_tokens", tensor(cuts)}};
   }
 
  private:
@@ -110,7 +121,7 @@ Served& choose(Repository& repository, const Json& name, bool (DeployedEncoder::
   }
   Served* served = repository.find(name.text());
   if (served == nullptr) refuse(kNotFound, "The model ", quote(name.text()), " does not exist.");
-  if (!fits(*served)) reject(quote(served->name), " is not a model that ", job);
+  if (!fits(*served)) reject_kind(*served, concat("a model that ", job));
   return *served;
 }
 
@@ -124,12 +135,14 @@ struct Outcome {
       const Values outputs = served.batcher->infer(inputs_of(first, std::min(kBatchRows, rows - first)), http.is_gone);
       parts.push_back(outputs.at(output).tensor());
       tokens += sum(outputs.at("tokens").tensor()).item<int64_t>();
+      for (const int64_t cut : outputs.at("truncated_tokens").tensor().to_vector<int64_t>()) truncated.push_back(cut);
     }
     values = cat(parts);
   }
 
   Tensor values;
   int64_t tokens = 0;
+  std::vector<int64_t> truncated;  // how many tokens each row has lost
 };
 
 Texts part_of(const Texts& texts, int64_t first, int64_t count) {
@@ -190,6 +203,13 @@ std::shared_ptr<Deployable> deploy(models::TextEncoder model) {
   return std::make_shared<DeployedEncoder>(std::move(model));
 }
 
+const char* encoder_route(const Served& served) {
+  const DeployedEncoder* encoder = encoder_of(served);
+  if (encoder == nullptr) return nullptr;
+  if (encoder->embeds()) return "/v1/embeddings";
+  return encoder->ranks() ? "/v1/rerank" : nullptr;
+}
+
 HttpReply route_embeddings(Repository& repository, const HttpRequest& request) {
   require_method(request, "POST");
   const Json root = parse_object(request.body(), repository.options.max_elements, "input");
@@ -212,7 +232,8 @@ HttpReply route_embeddings(Repository& repository, const HttpRequest& request) {
   for (int64_t i = 0; i < input.rows(); ++i) {
     const std::string values = format == "base64" ? concat('"', base64_of(embeddings[i]), '"')
                                                   : concat('[', models::floats_text(embeddings[i], ','), ']');
-    body += concat(i == 0 ? "" : ",", R"({"object":"embedding","index":)", i, R"(,"embedding":)", values, '}');
+    body += concat(i == 0 ? "" : ",", R"({"object":"embedding","index":)", i, R"(,"embedding":)", values);
+    body += outcome.truncated[i] > 0 ? concat(R"(,"truncated_tokens":)", outcome.truncated[i], '}') : "}";
   }
   const Json usage = Json::object({{"prompt_tokens", outcome.tokens}, {"total_tokens", outcome.tokens}});
   body += concat(R"(],"model":)", Json(served.name).compact(), R"(,"usage":)", usage.compact(), '}');
@@ -241,6 +262,10 @@ HttpReply route_rerank(Repository& repository, const HttpRequest& request) {
   for (const Json& document : root["documents"].items()) documents.push_back(text_of(document, kLongestText));
   if (documents.empty() || std::ssize(documents) > kMostTexts)
     reject("there must be from 1 to ", kMostTexts, " documents, not ", documents.size());
+  if (std::ssize(query) * std::ssize(documents) > kMostQueryBytes) {
+    reject("a query of ", query.size(), " bytes may have at most ", kMostQueryBytes / std::ssize(query),
+           " documents, not ", documents.size());
+  }
 
   const Outcome outcome(served, request, std::ssize(documents), "logits", [&](int64_t first, int64_t count) {
     return Values{{"text", Texts(count, query)}, {"text_pair", part_of(documents, first, count)}};
@@ -249,6 +274,7 @@ HttpReply route_rerank(Repository& repository, const HttpRequest& request) {
   std::vector<Json> results;
   for (const int64_t i : argsort(outcome.values.flatten(), 0, true).slice(0, 0, top).to_vector<int64_t>()) {
     std::vector<std::pair<std::string, Json>> fields = {{"index", i}, {"relevance_score", scores[i]}};
+    if (outcome.truncated[i] > 0) fields.emplace_back("truncated_tokens", outcome.truncated[i]);
     if (echoes) fields.emplace_back("document", Json::object({{"text", documents[i]}}));
     results.push_back(Json::object(fields));
   }

@@ -29,8 +29,7 @@ struct Named {
 Named split_name(Repository& repository, const std::string& name) {
   const size_t colon = std::min(name.find(':'), name.size());
   if (Served* served = repository.find(name.substr(0, colon))) {
-    if (served->language == nullptr)
-      reject(quote(served->name), " is not a language model: ask it at /v2/models/", served->name, "/infer");
+    if (served->language == nullptr) reject_kind(*served, "a language model");
     return {*served, name.substr(std::min(colon + 1, name.size()))};
   }
   for (Served& served : repository.models) {
@@ -199,6 +198,14 @@ HttpReply change_adapter(Repository& repository, const HttpRequest& http, bool l
 }
 
 }  // namespace
+
+void reject_kind(const Served& served, std::string_view needed) {
+  const char* route = served.language != nullptr ? "/v1/completions or /v1/chat/completions"
+                      : transcribes(served)      ? "/v1/audio/transcriptions"
+                                                 : encoder_route(served);
+  reject(quote(served.name), " is not ", needed, ": ask it at ",
+         route != nullptr ? route : concat("/v2/models/", served.name, "/infer"));
+}
 
 HttpReply route_openai(Repository& repository, const HttpRequest& request) {
   const std::string& path = request.path;

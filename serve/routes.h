@@ -39,6 +39,11 @@ void require_method(const HttpRequest& request, const char* method);
 // Fails with 503 unless the server is ready.
 void require_ready(const Repository& repository);
 
+// Fails with 400, as the model is not what the route needs, and names the routes for what it is.
+[[noreturn]] void reject_kind(const Served& served, std::string_view needed);
+// Null unless the model is a text encoder that embeds or ranks.
+const char* encoder_route(const Served& served);
+
 // All that starts with /v2.
 HttpReply route_kserve(Repository& repository, const HttpRequest& request);
 // All that starts with /v1, but for the next two.

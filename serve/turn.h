@@ -4,6 +4,7 @@
 #include <chrono>
 #include <mutex>
 #include <shared_mutex>
+#include <utility>
 
 #include "serve/cache_store.h"
 
@@ -12,6 +13,24 @@ namespace wick::serve {
 // A batch or a step holds one while it runs.
 class Turn {
  public:
+  Turn() : outer_(std::exchange(current(), this)) {}
+  ~Turn() { current() = outer_; }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  // Gives up this thread's turn, if it has one, while it waits for another thread that may need a turn itself.
+  template <class Wait>
+  static void wait_aside(const Wait& wait) {
+    Turn* const turn = current();
+    const bool was_shared = turn != nullptr && turn->shared_.owns_lock();
+    const bool was_alone = turn != nullptr && turn->alone_.owns_lock();
+    if (was_shared) turn->shared_.unlock();
+    if (was_alone) turn->alone_.unlock();
+    wait();
+    if (was_shared) turn->shared_ = std::shared_lock(mutex(), patience());
+    if (was_alone) turn->alone_ = std::unique_lock(mutex(), patience());
+  }
+
   // Waits for the other models' turns to end, keeps new ones from starting, and drops the caches that chats have left.
   // False if it has done so before.
   bool run_alone() {
@@ -23,6 +42,10 @@ class Turn {
   }
 
  private:
+  static Turn*& current() {
+    static thread_local Turn* turn = nullptr;
+    return turn;
+  }
   static std::shared_timed_mutex& mutex() {
     static std::shared_timed_mutex all;
     return all;
@@ -32,6 +55,7 @@ class Turn {
     return std::chrono::system_clock::now() + std::chrono::seconds(10);
   }
 
+  Turn* outer_;
   std::shared_lock<std::shared_timed_mutex> shared_{mutex(), patience()};
   std::unique_lock<std::shared_timed_mutex> alone_;
 };

@@ -66,7 +66,8 @@ int open_folder(const std::string& folder) {
 
 }  // namespace
 
-FolderLock::FolderLock(const std::string& folder) : descriptor_(open_folder(folder)) {
+FolderLock::FolderLock(const std::string& folder)
+    : made_(exists(folder) ? "" : folder), descriptor_(open_folder(folder)) {
   // A process that has just been killed holds its lock for a moment longer. Any other error means that the file system
   // has no locks, which is no reason not to train.
   constexpr int kTries = 25;
@@ -79,7 +80,10 @@ FolderLock::FolderLock(const std::string& folder) : descriptor_(open_folder(fold
   }
 }
 
-FolderLock::~FolderLock() { close(descriptor_); }
+FolderLock::~FolderLock() {
+  if (!made_.empty()) rmdir(made_.c_str());
+  close(descriptor_);
+}
 
 RunFolder::RunFolder(Task& task, const FitOptions& options) : out_(options.out), folder_(out_), team_(options.group) {
   if (team_.leads()) lock_.emplace(out_);

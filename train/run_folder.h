@@ -12,6 +12,7 @@
 namespace wick::train {
 
 // Makes a folder and keeps other runs out of it. The system drops the lock when the process ends, however that happens.
+// A folder that it has made goes with it if it is still empty.
 class FolderLock {
  public:
   explicit FolderLock(const std::string& folder);
@@ -20,6 +21,7 @@ class FolderLock {
   FolderLock& operator=(const FolderLock&) = delete;
 
  private:
+  std::string made_;  // unless it was there
   int descriptor_;
 };
 

@@ -187,8 +187,8 @@ class TextTask final : public Task {
       cut += blaming(data::location(examples.path, example.line),
                      [&] { return model_->tokenize(example.text).truncated > 0 ? 1 : 0; });
     if (cut > 0)
-      note(printable(examples.path), ": ", cut, " texts are cut to ", model_->config().max_length.value_or(0),
-           " tokens");
+      note(printable(examples.path), ": ", cut, cut == 1 ? " text is" : " texts are", " cut to ",
+           model_->config().max_length.value_or(0), " tokens");
     return examples.classes(model_->config().labels);
   }
 

@@ -18,6 +18,8 @@ constexpr int64_t kMostChannels = 1024;  // as in libsndfile
 constexpr int64_t kPiece = 16384;        // samples, before and after resampling
 // Silence in many channels at a high rate takes few bytes, and long to decode. So samples count as well as seconds.
 constexpr double kSamplesPerSecond = 192'000;
+// Unrelated channels sum to at least the energy of the loudest. This is 13 dB less.
+constexpr double kCancelled = 0.05;
 
 void check_rate(const std::string& where, int64_t rate) {
   if (rate < kLowestRate || rate > kHighestRate)
@@ -56,13 +58,15 @@ Tensor Audio::samples(const SampleOptions& options) const {
   return tensor(all);
 }
 
-AudioReader::AudioReader(Audio audio, const SampleOptions& options) : audio_(std::move(audio)), options_(options) {
+AudioReader::AudioReader(Audio audio, const SampleOptions& options, std::optional<int64_t> channel)
+    : audio_(std::move(audio)), options_(options), only_channel_(channel) {
   check_rate("audio", options.rate);
   if (!(options.max_seconds > 0)) fail("audio", "max_seconds must be positive, not ", options.max_seconds);
   const Audio::Source& source = *audio_.source_;
   if (!source.samples.defined()) file_ = std::make_unique<SoundFile>(source);
   rate_ = file_ ? file_->rate() : source.rate;
   channels_ = file_ ? file_->channels() : source.samples.size(1);
+  energies_.resize(channels_);
   check_rate(source.name, rate_);
   check_length(file_ ? file_->frames() : source.samples.size(0));
   if (rate_ == options.rate) return;
@@ -101,13 +105,23 @@ std::vector<float> AudioReader::read_mixed() {
   }
   for (int64_t i = 0; i < count; ++i) {
     float sum = 0;
-    for (int64_t channel = 0; channel < channels_; ++channel) sum += values[i * channels_ + channel];
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      const float value = values[i * channels_ + channel];
+      sum += value;
+      energies_[channel] += double{value} * value;
+    }
+    energy_of_sum_ += double{sum} * sum;
     if (!std::isfinite(sum)) fail(printable(audio_.name()), "a sample of frame ", frames_read_ + i, " is not finite");
-    values[i] = sum / static_cast<float>(channels_);
+    values[i] = only_channel_ ? values[i * channels_ + *only_channel_] : sum / static_cast<float>(channels_);
   }
   values.resize(count);
   check_length(frames_read_ += count);
   return values;
+}
+
+std::optional<int64_t> AudioReader::cancelled_channel() const {
+  const auto loudest = std::ranges::max_element(energies_);
+  return energy_of_sum_ < kCancelled * *loudest ? std::optional(loudest - energies_.begin()) : std::nullopt;
 }
 
 bool AudioReader::read(std::vector<float>& samples) {

@@ -56,8 +56,9 @@ LogMel::LogMel(int64_t rate, int64_t length, int64_t hop, int64_t bands, double 
   }
 }
 
-LogMelReader::LogMelReader(const LogMel& mel, const Audio& audio, double max_seconds, int64_t least_frames)
-    : mel_(mel), reader_(audio, {mel.rate_, max_seconds}), least_samples_(least_frames * mel.hop_) {
+LogMelReader::LogMelReader(const LogMel& mel, const Audio& audio, double max_seconds, int64_t least_frames,
+                           std::optional<int64_t> channel)
+    : mel_(mel), reader_(audio, {mel.rate_, max_seconds}, channel), least_samples_(least_frames * mel.hop_) {
   fill(mel.length_);
   const std::vector<float> start(held_.begin() + 1, held_.begin() + 1 + mel.length_ / 2);
   held_.insert(held_.begin(), start.rbegin(), start.rend());

@@ -27,12 +27,14 @@ class LogMel {
 class LogMelReader {
  public:
   // Zeros are added to a recording of fewer than `least_frames`, which must span more than a frame's length.
-  LogMelReader(const LogMel& mel, const Audio& audio, double max_seconds, int64_t least_frames);
+  LogMelReader(const LogMel& mel, const Audio& audio, double max_seconds, int64_t least_frames,
+               std::optional<int64_t> channel = {});
 
   // The next [frames, bands] as log10 of the power, at least -10. There are fewer than `count` only at the end.
   Tensor read(int64_t count);
   // How many have been read, without the zeros.
   int64_t samples() const { return samples_; }
+  std::optional<int64_t> cancelled_channel() const { return reader_.cancelled_channel(); }
 
  private:
   void fill(int64_t size);

@@ -20,10 +20,6 @@ constexpr const char* kProcessorFile = "chat_template.json";
 constexpr const char* kConfigFile = "tokenizer_config.json";
 constexpr const char* kTokensFile = "special_tokens_map.json";
 
-// Templates build markers from roles, as in '<|' + role + '|>'. Any other role is the caller's text, or "end" would do.
-constexpr std::string_view kRoles[] = {"system",   "developer", "user",    "assistant",  "model",
-                                       "function", "tool",      "ipython", "observation"};
-
 Json json_in(const Files& files, const char* name, const std::string& where) {
   const auto found = files.find(name);
   return Json::parse(found == files.end() ? "{}" : found->second, concat(where, ": ", name));
@@ -119,6 +115,19 @@ jinja::Text ChatTemplate::State::render(std::span<const Json> messages, const Ch
   return jinja::render(tool_tree && !options.tools.is_null() ? *tool_tree : tree, variables);
 }
 
+std::vector<Json> ChatTemplate::State::suited(const Json& messages, const ChatOptions& options,
+                                              const SpecialTokens& others) const {
+  std::vector<Json> list = checked_messages(messages);
+  std::optional<std::vector<Json>> joined = with_joined_parts(list);
+  if (!joined) return list;
+  try {
+    render(list, options, others);
+    return list;
+  } catch (const InvalidChat&) {
+    return std::move(*joined);
+  }
+}
+
 ChatTemplate::ChatTemplate(std::string_view source, const std::map<std::string, std::string>& special_tokens)
     : state_(std::make_shared<State>(
           State{std::string(source), jinja::parse(source, "chat template"), std::nullopt, special_tokens})) {}
@@ -162,7 +171,7 @@ std::optional<ChatTemplate> ChatTemplate::from_files(const std::map<std::string,
 }
 
 std::string ChatTemplate::render(const Json& messages, const ChatOptions& options) const {
-  return jinja::utf8_of(state_->render(checked_messages(messages), options, {}));
+  return jinja::utf8_of(state_->render(state_->suited(messages, options, {}), options, {}));
 }
 
 std::string ChatTemplate::render(const std::vector<ChatMessage>& messages, const ChatOptions& options) const {
@@ -171,7 +180,7 @@ std::string ChatTemplate::render(const std::vector<ChatMessage>& messages, const
 
 std::vector<int64_t> ChatTemplate::encode(const Tokenizer& tokenizer, const Json& messages,
                                           const ChatOptions& options) const {
-  const std::vector<Json> list = checked_messages(messages);
+  const std::vector<Json> list = state_->suited(messages, options, tokenizer.special_tokens());
   return Prompt(tokenizer, state_->render(list, options, tokenizer.special_tokens()), list, state_->source).ids();
 }
 

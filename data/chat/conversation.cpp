@@ -5,7 +5,9 @@
 
 #include "data/chat/text.h"
 #include "data/text/text_file.h"
+#include "data/text/unicode.h"
 #include "runtime/file.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 
 namespace wick::data {
@@ -60,6 +62,36 @@ std::vector<Json> checked_messages(const Json& messages) {
   return items;
 }
 
+void check_role_spellings(const std::vector<Json>& messages) {
+  constexpr size_t kLongestRole = 64;
+  for (size_t i = 0; i < messages.size(); ++i) {
+    const std::string role(messages[i]["role"].text());
+    if (role.size() > kLongestRole || std::ranges::count(kRoles, role) > 0) continue;
+    const std::string folded = fold_name(std::string(trim(role)));
+    if (std::ranges::count(kRoles, folded) > 0)
+      refuse("message ", i + 1, " has the role ", quote(role), "; write ", quote(folded));
+  }
+}
+
+std::optional<std::vector<Json>> with_joined_parts(std::vector<Json> messages) {
+  const auto is_text = [](const Json& part) {
+    return part.is(kObject) && part["type"] == "text" && part["text"].is(kString);
+  };
+  bool has_parts = false;
+  for (Json& message : messages) {
+    if (!message["content"].is(kArray)) continue;
+    const std::vector<Json> parts = message["content"].items();
+    if (!std::ranges::all_of(parts, is_text)) continue;
+    const Json text = join(parts, "\n", [](const Json& part) { return std::string(part["text"].text()); });
+    std::vector<std::pair<std::string, Json>> fields;
+    for (const Json& field : message.fields())
+      fields.emplace_back(field.name(), field.name() == "content" ? text : field);
+    message = Json::object(fields);
+    has_parts = true;
+  }
+  return has_parts ? std::optional(std::move(messages)) : std::nullopt;
+}
+
 Conversation conversation_in(const Json& record) {
   std::vector<std::pair<std::string, Json>> variables;
   for (const Json& field : unwrapped(record["chat_template_kwargs"]).value_or(Json::object({})).fields()) {
@@ -74,7 +106,7 @@ Conversation read_conversation(const std::string& path) {
   Conversation conversation{root};
   if (root.is(kObject)) conversation = root.has("messages") ? conversation_in(root) : Conversation{Json::array({root})};
   try {
-    checked_messages(conversation.messages);
+    check_role_spellings(checked_messages(conversation.messages));
   } catch (const InvalidChat& error) {
     fail(printable(path), error.what());
   }

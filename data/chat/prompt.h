@@ -16,6 +16,8 @@ using SpecialTokens = std::map<std::string, std::string>;
 struct ChatTemplate::State {
   // Its own special tokens go before the `others`.
   jinja::Text render(std::span<const Json> messages, const ChatOptions& options, const SpecialTokens& others) const;
+  // The checked messages as they are if the template takes them so, and else with their text parts joined.
+  std::vector<Json> suited(const Json& messages, const ChatOptions& options, const SpecialTokens& others) const;
 
   std::string source;  // of both trees
   jinja::Node tree;

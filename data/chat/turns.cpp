@@ -123,7 +123,8 @@ TokenSequence sequence_of(const std::vector<int64_t>& ids, const std::vector<Spa
 
 TokenSequence ChatTemplate::encode_example(const Tokenizer& tokenizer, const Json& messages, const ChatOptions& options,
                                            const std::vector<int64_t>& stops) const {
-  const std::vector<Json> list = checked_messages(messages);
+  const std::vector<Json> list =
+      state_->suited(messages, {false, options.tools, options.variables}, tokenizer.special_tokens());
   if (list.size() > kMessagesToldApart)
     jinja::refuse("a conversation to learn from has at most ", kMessagesToldApart, " messages, not ", list.size());
   const auto render = [&](size_t count, bool add_generation_prompt) {

@@ -143,6 +143,27 @@ std::optional<Layout> find_names(const std::vector<std::string>& names, const Te
                                                                                         : std::optional(found);
 }
 
+// What lies between two separators, or one and an end of the line, after so many others. Empty if it can be no label.
+std::string cell_from_start(std::string_view line, size_t skipped, char separator) {
+  for (size_t end = 0; (end = line.find(separator)) != kNowhere; line.remove_prefix(end + 1)) {
+    if (skipped-- == 0) return std::string(end > kLongestLabel ? "" : stripped(line.substr(0, end)));
+  }
+  return {};
+}
+
+std::string cell_from_end(std::string_view line, size_t skipped, char separator) {
+  for (size_t start = 0; (start = line.rfind(separator)) != kNowhere; line = line.substr(0, start)) {
+    if (skipped-- == 0) return std::string(line.size() - start > kLongestLabel ? "" : stripped(line.substr(start + 1)));
+  }
+  return {};
+}
+
+// A cell of several lines, with what would be their labels if they were rows.
+struct LongCell {
+  int64_t line = 0;
+  std::vector<std::string> labels{};
+};
+
 class Reader {
  public:
   Reader(const std::string& path, const TextColumns& columns) : result_{.path = path}, columns_(columns) {}
@@ -159,6 +180,7 @@ class Reader {
       }
     } else if (!text.empty()) {
       read_table(whole);
+      refuse_swallowed_rows();
     }
     if (result_.items.empty()) fail(at(0), "the file has no text with a label");
     if (!incomplete_.empty()) note("left out what lacks a text or a label: ", join_some(incomplete_, std::identity()));
@@ -298,6 +320,34 @@ class Reader {
     return layout.label >= row.cells.size() || !spellings_.contains(label_key(as_label(row.cells[layout.label])));
   }
 
+  // If a stray quote has opened a cell and another has closed it, the cell's lines were rows. Those are whole from the
+  // cell to their end, but for the last, and from their start to the cell, but for the first.
+  void remember_long_cells(const Row& row, size_t label, char separator) {
+    for (size_t column = 0; column < row.cells.size(); ++column) {
+      if (column == label || row.cells[column].find('\n') == kNowhere) continue;
+      LongCell& cell = long_cells_.emplace_back(LongCell{row.line});
+      for (Lines lines(row.cells[column]); const std::optional<Line> line = lines.next();) {
+        if (cell.labels.size() == kRowsExamined) break;
+        cell.labels.push_back(label > column ? cell_from_end(line->text, row.cells.size() - 1 - label, separator)
+                                             : cell_from_start(line->text, label, separator));
+      }
+      if (!cell.labels.empty()) cell.labels.erase(label > column ? cell.labels.end() - 1 : cell.labels.begin());
+    }
+  }
+
+  void refuse_swallowed_rows() const {
+    const auto is_known = [&](const std::string& cell) {
+      return !cell.empty() && spellings_.contains(label_key(as_label(cell)));
+    };
+    for (const auto& [line, labels] : long_cells_) {
+      const auto known = std::ranges::count_if(labels, is_known);
+      if (known == 0 || 2 * known < std::ssize(labels)) continue;
+      fail(at(line),
+           "a quote opens a cell that takes in further rows with their labels; if it is part of the text, put "
+           "the cell in quotes and double those inside it, and if these lines are one text, use JSON Lines");
+    }
+  }
+
   void read_rows(Rows rows, const Layout& layout, const Row& first, bool is_header) {
     while (std::optional<Row> row = rows.next()) {
       if (is_header && row->cells == first.cells) continue;  // files were joined
@@ -307,6 +357,7 @@ class Reader {
              first.cells.size(), "; put a text with ", separator_name(rows.separator), " in quotes");
       }
       row->cells.resize(first.cells.size());
+      remember_long_cells(*row, layout.label, rows.separator);
       add(row->cells[layout.text], row->cells[layout.label], row->line);
     }
   }
@@ -315,6 +366,7 @@ class Reader {
   const TextColumns& columns_;
   TextColumns fields_;  // as the first record spells them
   std::vector<std::string> incomplete_;
+  std::vector<LongCell> long_cells_;
   std::map<std::string, std::map<std::string, int64_t>> spellings_;  // of each label, with their counts
 };
 

@@ -56,7 +56,9 @@ void check_other_fields(const Json& record, const Document& document, std::set<s
 void check_conversation(const Json& record, std::set<std::string>& skipped) {
   Document said;
   try {
-    for (const Json& message : checked_messages(conversation_in(record).messages)) {
+    const std::vector<Json> messages = checked_messages(conversation_in(record).messages);
+    check_role_spellings(messages);
+    for (const Json& message : with_joined_parts(messages).value_or(messages)) {
       if (message["content"].is(JsonKind::kString)) said.text += message["content"].text();
     }
   } catch (const InvalidChat& error) {

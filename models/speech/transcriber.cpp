@@ -84,7 +84,7 @@ class Transcription {
   }
 
  private:
-  data::LogMelReader read() const { return {model_.mel, audio_, options_.max_seconds, network_.frames}; }
+  data::LogMelReader read() const { return {model_.mel, audio_, options_.max_seconds, network_.frames, channel_}; }
 
   // The features depend on the peak of the whole recording. Reading it twice keeps the memory from growing with its
   // length, and finds any damage before the model has run.
@@ -96,6 +96,13 @@ class Transcription {
       const double peak = count > 0 ? amax(levels).item<double>() : peak_;
       if (!std::isfinite(peak)) fail(printable(audio_.name()), "the samples are far outside the range from -1 to 1");
       peak_ = std::max(peak_, peak);
+    }
+    if (!channel_ && (channel_ = reader.cancelled_channel())) {
+      result_.notes.push_back(concat("the channels cancel each other, as if one were inverted, so only channel ",
+                                     *channel_ + 1, " is used"));
+      peak_ = -HUGE_VAL;
+      frames_ = 0;
+      return survey();
     }
     sound_frames_ = reader.samples() / model_.mel.hop();
     result_.seconds = static_cast<double>(reader.samples()) / static_cast<double>(model_.mel.rate());
@@ -170,6 +177,7 @@ class Transcription {
   const data::Audio& audio_;
   const TranscribeOptions& options_;
   SpeechPrompt prompt_;
+  std::optional<int64_t> channel_;  // in place of the mean of all
   double peak_ = -HUGE_VAL;
   int64_t frames_ = 0;        // of all windows
   int64_t sound_frames_ = 0;  // the same, without what fills up a short recording

@@ -30,10 +30,20 @@ TEST_CASE("chat answers a prompt, or each line of its input") {
   CHECK(full.output == first.text + "\n");
   check_outcome(run(command, {.input = "a\r\nb\r\xFF\n"}), 1, "line 3 is not UTF-8");
   check_outcome(run(command), 2, "no message");
+  check_outcome(run(command + Words{"Hello"}), 2, "goes after --prompt");
+  CHECK(run(command, {.input = std::string("\377\376c\0a\0f\0\351\0\r\0\n\0", 14)}).output == first.text + "\n");
 
   const std::string messages = folder.write("messages.json", R"([{"role": "user", "content": "a"}])");
   CHECK(run({"tokenize", folder.path(), messages, "--chat"}).output ==
         "117 115 101 114 58 97 256 97 115 115 105 115 116 97 110 116 58\n");
+  const TempDir adapter;
+  adapter.write("adapter_config.json",
+                Json::object({{"peft_type", "LORA"}, {"base_model_name_or_path", folder.path()}}).compact());
+  CHECK(run({"tokenize", adapter.path(), messages, "--chat"}).output ==
+        run({"tokenize", folder.path(), messages, "--chat"}).output);
+  const std::string misspelt = folder.write("chats.jsonl", R"({"messages": [{"role": "User ", "content": "a"}]})");
+  check_outcome(run({"tokenize", folder.path(), misspelt, "--chat"}), 1, R"(the role "User "; write "user")");
+  check_outcome(run({"eval", folder.path(), "--data", misspelt}), 1, R"(the role "User "; write "user")");
 }
 
 TEST_CASE("chat and generate point to each other") {

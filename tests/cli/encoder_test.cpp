@@ -8,7 +8,7 @@ namespace {
 TEST_CASE("embed and rerank print what the library gives") {
   const Words embed = {"embed", encoder_folder("embedder")};
   const Outcome all = run(embed + encoder_texts(true) + Words{"--json"});
-  check_outcome(all, 0, "texts were cut");
+  check_outcome(all, 0, "cut to the length");
   check_close(matrix_of(Json::parse(all.output)["embeddings"]), matrix_of(encoder_results()["embedder"]["embeddings"]),
               0, 2e-5);
   const Outcome lines =
@@ -37,6 +37,45 @@ TEST_CASE("train text makes a classifier for eval, predict and inspect") {
   check_outcome(run({"predict", out, "good", "--beam", "2"}), 2, "--beam has no meaning");
   check_outcome(run({"predict", encoder_folder("embedder"), "good"}), 2, "wick embed");
   CHECK(contains(run({"predict", encoder_folder("tagger"), encoder_texts()[0], "--json"}).output, "entity_group"));
+}
+
+TEST_CASE("a command that is given another kind of model names the right one") {
+  const std::string embedder = encoder_folder("embedder");
+  const std::string speech = "tests/fixtures/speech";
+  for (const Words& command : {Words{"chat", embedder, "--prompt", "a"}, Words{"generate", embedder, "--prompt", "a"},
+                               Words{"transcribe", embedder, speech + "/chirps.flac"}})
+    check_outcome(run(command), 2, "embedder is a text encoder: run it with `wick embed`");
+  check_outcome(run({"embed", speech, "a"}), 2, "is a speech model: run it with `wick transcribe`");
+  check_outcome(run({"rerank", embedder, "a", "b"}), 2, "wick embed");
+  check_outcome(run({"rerank", encoder_folder("classifier"), "a", "b"}), 2, "wick predict");
+  check_outcome(run({"embed", encoder_folder("tagger"), "a"}), 0, "finds entities: run it with `wick predict`");
+  check_outcome(run({"embed", encoder_folder("reranker"), "a"}), 0, "wick rerank");
+  check_outcome(run({"predict", encoder_folder("reranker"), "a"}), 0, "wick rerank");
+  const TempDir folder;
+  folder.write("config.json", R"({"model_type": "mpnet"})");
+  const Outcome unknown = run({"embed", folder.path(), "a"});
+  check_outcome(unknown, 1, "\"mpnet\" is not among");
+  CHECK(contains(unknown.errors, "bert, distilbert"));
+}
+
+TEST_CASE("embed tells of a file's name, and of blank lines that shift the results") {
+  const Words embed = {"embed", encoder_folder("embedder"), "--json"};
+  check_outcome(run(embed + Words{"README.md"}), 0, "`- < README.md`");
+  const Outcome shifted = run(embed + Words{"-"}, {.input = "soup\n\nada\n"});
+  check_outcome(shifted, 0, "from line 2 on");
+  CHECK(Json::parse(shifted.output)["texts"].texts() == Words{"soup", "ada"});
+  CHECK(run(embed + Words{"-"}, {.input = "soup\nada\n\n"}).errors.empty());
+}
+
+TEST_CASE("a run that cannot start leaves no folder that it has made") {
+  const TempDir folder;
+  const Words train = {
+      "train", "text", "--model", folder.path("absent"), "--data", folder.write("a.csv", opinions_csv())};
+  check_outcome(run(train + Words{"--out", folder.path("out")}), 1, "absent");
+  CHECK_FALSE(std::filesystem::exists(folder.path("out")));
+  const TempDir own;
+  check_outcome(run(train + Words{"--out", own.path()}), 1, "absent");
+  CHECK(std::filesystem::exists(own.path()));
 }
 
 }  // namespace

@@ -250,5 +250,17 @@ TEST_CASE("chat template: generation blocks say what is learnt") {
         "a<|end|>{:b}<|end|>c<|end|>{:d}");
 }
 
+TEST_CASE("chat template: text parts are joined only for a template that cannot take them") {
+  const Json parts = Json::parse(R"([{"role": "user", "content": [{"type": "text", "text": "a"},
+                                     {"type": "text", "text": "<|end|>"}]}, {"role": "assistant", "content": "c"}])");
+  const Json joined = said({{"user", "a\n<|end|>"}, {"assistant", "c"}});
+  CHECK(ChatTemplate(kTurns).render(parts) == ChatTemplate(kTurns).render(joined));
+  CHECK(markers(kTurns, parts) == "<|user|><|end|><|assistant|><|end|>");
+  CHECK(learnt(kTurns + kPrompt, parts) == learnt(kTurns + kPrompt, joined));
+  CHECK(ChatTemplate("{{ messages[0].content|length }}").render(parts) == "2");
+  const Json picture = Json::parse(R"([{"role": "user", "content": [{"type": "image"}]}])");
+  check_throws([&] { ChatTemplate(kTurns).render(picture); }, "chat template, line 1");
+}
+
 }  // namespace
 }  // namespace wick::test

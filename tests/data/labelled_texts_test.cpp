@@ -84,5 +84,12 @@ TEST_CASE("labelled texts: labels are sorted, and matched with a model's by name
       ":3: the label \"0\" is not among the model's");
 }
 
+TEST_CASE("labelled texts: two stray quotes do not swallow the rows between them") {
+  for (const char* file : {"text,label\n\"a,x\nb,y\npipe of 3\",x\nd,y\n", "label;text\nx;\"a\ny;b\nx;c\"\ny;d\n",
+                           "text,label,id\n\"a,y,1\nb\",x,2\nd,y,3\n", "text,note,label\na,\"b,x\nc,d\",x\n"})
+    check_throws([&] { read(file); }, "data:2: a quote opens a cell");
+  CHECK(spelled(read("text,label\n\"a,b\nx\nc,x\",x\n")) == "a,b\nx\nc,x=x|");
+}
+
 }  // namespace
 }  // namespace wick::test

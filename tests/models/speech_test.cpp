@@ -245,5 +245,16 @@ TEST_CASE("subtitles have their own clocks, and a cue's text cannot end it") {
         "01:01:01.250 --> 01:01:02.000\na  b --&gt; &lt;c&gt; &amp;\n\n");
 }
 
+TEST_CASE("of channels that cancel each other, the loudest is transcribed") {
+  const Transcriber model = Transcriber::load(kSpeechModel);
+  const Tensor sound = Audio::open(kChirps).samples().slice(0, 0, 16000);
+  const Transcript alone = model.transcribe(Audio(sound, 16000), {.guards = false});
+  const Transcript inverted = model.transcribe(Audio(stack({sound * -0.9, sound}, 1), 16000), {.guards = false});
+  CHECK(inverted.text == alone.text);
+  REQUIRE(inverted.notes.size() == alone.notes.size() + 1);
+  CHECK(inverted.notes[0].ends_with("only channel 2 is used"));
+  CHECK(model.transcribe(Audio(stack({sound, sound}, 1), 16000), {.guards = false}).notes == alone.notes);
+}
+
 }  // namespace
 }  // namespace wick::test

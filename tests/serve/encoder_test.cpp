@@ -105,5 +105,24 @@ TEST_CASE("kserve: text encoders give classes and entities") {
   check_answer(ask("classifier", encoder_texts(true).back()), 400, "the model takes 42");
 }
 
+TEST_CASE("encoders: a reply tells of texts that were cut, and a refusal names the right route") {
+  const std::string text = encoder_texts(true).back();
+  const std::vector<std::string> texts = {"soup", text};
+  const models::TextEncoder model = tiny_encoder("embedder");
+  const Running embedder(serve::deploy(model));
+  const Json data = Json::parse(embedder.post(kEmbed, Json::object({{"input", texts}}).compact()).body)["data"];
+  CHECK_FALSE(data.items().at(0).has("truncated_tokens"));
+  CHECK(data.items().at(1)["truncated_tokens"].integer(1, INT32_MAX) == model.tokenize_to_embed(text).truncated);
+  check_answer(embedder.post("/v1/completions", R"({"model": "m", "prompt": "a"})"), 400, "ask it at /v1/embeddings");
+
+  const Running ranker(serve::deploy(tiny_encoder("reranker")));
+  check_answer(ranker.post(kRerank, Json::object({{"query", "a"}, {"documents", texts}}).compact()), 200,
+               "truncated_tokens");
+  check_answer(ranker.post(kEmbed, R"({"model": "m", "input": "a"})"), 400, "ask it at /v1/rerank");
+  const Json costly =
+      Json::object({{"query", std::string(1 << 16, 'a')}, {"documents", std::vector<std::string>(65, "b")}});
+  check_answer(ranker.post(kRerank, costly.compact()), 400, "at most 64 documents");
+}
+
 }  // namespace
 }  // namespace wick::test

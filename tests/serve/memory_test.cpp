@@ -2,7 +2,9 @@
 #include <malloc.h>
 
 #include <fstream>
+#include <future>
 
+#include "serve/turn.h"
 #include "tests/serve/running.h"
 #include "tests/support/sanitized.h"
 #include "tests/support/tiny_language_model.h"
@@ -76,6 +78,15 @@ TEST_CASE("memory: refused requests cost little more than their bodies") {
   check_refusal(numbers, kInfer, x_of("[1, 1]", "[" + repeated("0,") + "0]"));
   check_refusal(numbers, kInfer, x_of("[1, 4000000]", "[" + repeated("NaN,") + "0]"));
   check_refusal(numbers, kInfer, x_of("[1, 1]", "[" + repeated("[],", 2'000'000) + "0]"));
+}
+
+TEST_CASE("a model may run alone while a batch waits for it") {
+  std::future<bool> other;
+  serve::Turn turn;
+  serve::Turn::wait_aside([&] {
+    other = std::async(std::launch::async, [] { return serve::Turn().run_alone(); });
+    CHECK(other.wait_for(std::chrono::seconds(8)) == std::future_status::ready);  // a Turn gives up after 10
+  });
 }
 
 }  // namespace
