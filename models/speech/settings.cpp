@@ -139,6 +139,7 @@ SpeechPrompt SpeechSettings::prompt(const TranscribeOptions& options, const data
   } else {
     if (!asked.empty() && !languages.contains(made.language)) {
       std::vector<std::string> codes;
+      codes.reserve(languages.size());
       for (const auto& [code, token] : languages) codes.push_back(code);
       fail("transcribe", "the language ", quote(asked), " is not among the model's: ", printable(join(codes, ", ")));
     }

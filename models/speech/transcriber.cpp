@@ -97,7 +97,8 @@ class Transcription {
       if (!std::isfinite(peak)) fail(printable(audio_.name()), "the samples are far outside the range from -1 to 1");
       peak_ = std::max(peak_, peak);
     }
-    if (!channel_ && (channel_ = reader.cancelled_channel())) {
+    if (const auto loudest = reader.cancelled_channel(); loudest && !channel_) {
+      channel_ = loudest;
       result_.notes.push_back(concat("the channels cancel each other, as if one were inverted, so only channel ",
                                      *channel_ + 1, " is used"));
       peak_ = -HUGE_VAL;

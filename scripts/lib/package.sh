@@ -131,7 +131,7 @@ cache_entries() { grep -E '^[^#/].*=' "$1/CMakeCache.txt" | sed "s|$1||" | sort;
 new_cache_entries() { comm -13 <(cache_entries "$outside/alone") <(cache_entries "$1"); }
 
 foreign_cache_entries() {
-  local own='WICK_[A-Z0-9_]+:BOOL|WICK_SANITIZE:|wick_|Eigen3_DIR|nlohmann_json_DIR|CMAKE_HAVE_LIBC_PTHREAD'
+  local own='WICK_[A-Z0-9_]+:BOOL|WICK_SANITIZE(_SET)?:|wick_|Eigen3_DIR|nlohmann_json_DIR|CMAKE_HAVE_LIBC_PTHREAD'
   new_cache_entries "$1" | sed -E "/^($own|FIND_PACKAGE_MESSAGE|FETCHCONTENT_|URL:|CMAKE_NUMBER_OF_MAKEFILES)/d"
 }
 
