@@ -18,5 +18,3 @@ endforeach()
 
 wick_program(write-fuzz-seeds write_seeds.cpp ${PROJECT_SOURCE_DIR}/tests/data/encode.cpp)
 target_link_libraries(write-fuzz-seeds PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB)
-target_compile_definitions(write-fuzz-seeds PRIVATE
-  WICK_CHAT_REFERENCES="${PROJECT_SOURCE_DIR}/tests/fixtures/chat_references.json")

@@ -80,9 +80,9 @@ void write_safetensors(const std::string& folder) {
   write_file(folder + "/seed-unaligned", static_cast<char>(json.size()) + std::string(7, '\0') + json + "ab");
 }
 
-void write_templates(const std::string& folder) {
+void write_templates(const std::string& folder, const std::string& references) {
   int count = 0;
-  for (const Json& recorded : Json::read(WICK_CHAT_REFERENCES)["cases"].items())
+  for (const Json& recorded : Json::read(references)["cases"].items())
     write_file(concat(folder, "/seed-", count++), recorded.items()[0].text());
 }
 
@@ -90,8 +90,8 @@ void write_templates(const std::string& folder) {
 }  // namespace wick::test
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::fputs("usage: write-fuzz-seeds FOLDER\n", stderr);
+  if (argc != 3) {
+    std::fputs("usage: write-fuzz-seeds FOLDER CHAT_REFERENCES\n", stderr);
     return 2;
   }
   const std::string folder = argv[1];
@@ -101,5 +101,5 @@ int main(int argc, char** argv) {
   wick::test::write_images(folder + "/image");
   wick::test::write_requests(folder + "/request");
   wick::test::write_safetensors(folder + "/safetensors");
-  wick::test::write_templates(folder + "/template");
+  wick::test::write_templates(folder + "/template", argv[2]);
 }

@@ -92,6 +92,7 @@ void define_transformers() {
 }
 
 // Their results come as a list: the output if there is one, h, and c or None.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
 #define RECURRENT(Class)                                                                            \
   CLASS(Class, int64_t, int64_t, RecurrentOptions);                                                 \
   CLASS(Class##Cell, int64_t, int64_t, RecurrentOptions);                                           \
@@ -103,6 +104,7 @@ void define_transformers() {
     const RecurrentState next = self.forward(x, state);                                             \
     return std::vector{next.h, next.c};                                                             \
   })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace
 
