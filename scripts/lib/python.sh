@@ -41,7 +41,7 @@ use_pytorch() {
     # From PyPI, where releases come out first. These are floors, not pins: a new environment gets the latest of each,
     # and raising a floor makes a new environment.
     use_environment pip 'torch>=2.16' 'torchvision>=0.29' 'timm>=1.0.32' 'transformers>=5.27' 'peft>=0.22' \
-      'sentence-transformers>=6.3' 'pillow>=13' numpy safetensors pytest
+      'sentence-transformers>=6.3' 'pillow>=13' numpy safetensors soundfile pytest
   fi
 }
 

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 import pytest
-import tokenizers
 import torch
 import transformers
 from peft import AutoPeftModelForCausalLM, LoraConfig, MontecloraConfig, PeftModel, VeloraConfig, get_peft_model
@@ -27,8 +26,7 @@ def load(name):
 
 
 def encode(name, text):
-    """By tokenizer.json. AutoTokenizer of Transformers 5 leaves out the step in which SmolLM2 splits digits."""
-    return torch.tensor([tokenizers.Tokenizer.from_pretrained(name).encode(text).ids])
+    return torch.tensor([transformers.AutoTokenizer.from_pretrained(name).encode(text)])
 
 
 def trace(model, folder, *adapters, **inputs):

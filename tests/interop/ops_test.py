@@ -16,7 +16,9 @@ from tests.interop.remote import wick
 
 TABLES = [cases_elementwise, cases_reduction, cases_indexing, cases_tensor, cases_network, cases_spatial]
 CASES = {case.name: case for table in TABLES for case in table.CASES}
-CASES |= {name: declared_case(name) for name in OPS if name not in CASES}
+# The two libraries draw other masks, so random_test.py compares what these do on average.
+RANDOM = {"dropout", "dropout2d"}
+CASES |= {name: declared_case(name) for name in OPS if name not in CASES and name not in RANDOM}
 # A method that has no row of its own shares that of the function.
 for name, case in list(CASES.items()):
     if f"Tensor.{name}" in DECLARED:
