@@ -3,19 +3,15 @@
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
+from bench.peers.compare.onnx_session import open_session
 from bench.peers.compare.work import Arrays, Options, Work, seconds
 
 
 def embedding(options: Options, inputs: Arrays) -> Work:
     from tokenizers import Tokenizer  # only here, or it would count in the other rows' memory
 
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = options["threads"]
-    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    settings.add_session_config_entry("session.set_denormal_as_zero", "1")
-    model = onnxruntime.InferenceSession(options["onnx"], settings, providers=["CPUExecutionProvider"])
+    model = open_session(options)
     tokenizer: Any = Tokenizer.from_file(f"{options['model']}/tokenizer.json")
     tokenizer.no_padding()
     tokenizer.enable_truncation(256)

@@ -3,15 +3,12 @@
 import onnxruntime
 
 from bench.peers.compare.onnx_encoder import embedding, first_embedding
+from bench.peers.compare.onnx_session import open_session
 from bench.peers.compare.work import Arrays, Options, Work, seconds, serve
 
 
 def resnet_inference(options: Options, inputs: Arrays) -> Work:
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = options["threads"]
-    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    settings.add_session_config_entry("session.set_denormal_as_zero", "1")
-    model = onnxruntime.InferenceSession(options["onnx"], settings, providers=["CPUExecutionProvider"])
+    model = open_session(options)
     results: Arrays = {}
     return Work(lambda: seconds(lambda: results.update(logits=model.run(None, inputs)[0])), lambda: results)
 
