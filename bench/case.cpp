@@ -38,7 +38,7 @@ int64_t count_in(std::string_view text) {
 }
 
 DType dtype_named(std::string_view name) {
-  for (const DType dtype : {kFloat32, kFloat16, kBFloat16, kInt8}) {
+  for (const DType dtype : {kFloat32, kFloat16, kBFloat16}) {
     if (name == to_string(dtype)) return dtype;
   }
   fail("--dtype", "no kernel is timed in ", name);

@@ -14,17 +14,12 @@ void add_product(Problem& problem) {
   const int64_t k = problem.sizes[2];
   const int64_t batch = problem.option("b", 1);
   const bool is_forward = problem.form != "dx" && problem.form != "dw";
-  const bool quantized = problem.weights == kInt8;
-  problem.require(!quantized || (batch == 1 && (is_forward ? k : n) % kernels::kQuantizedBlock == 0),
-                  "int8 weights need a batch of 1, and a multiple of 32 for K, or in dx and dw for N");
 
   const auto recipe = [=, form = problem.form, dtype = problem.dtype, weights = problem.weights](Arrays& arrays) {
     kernels::GemmArgs args = {.batch = batch, .m = m, .n = n, .k = k};
-    const double largest = quantized ? 127 : 1;
     const int64_t apart = batch > 1 ? 1 : 0;
     args.a = {arrays.random(batch * m * k, dtype), k, 1, apart * m * k};
-    args.b = {arrays.random(batch * k * n, weights.value_or(dtype), -largest, largest), n, 1, apart * k * n};
-    if (quantized) args.b_scales = static_cast<float*>(arrays.random(k * n / kernels::kQuantizedBlock, kFloat32).data);
+    args.b = {arrays.random(batch * k * n, weights.value_or(dtype)), n, 1, apart * k * n};
     if (form == "dw") args.a = {args.a.values, 1, m, args.a.batch_stride};
     if (is_forward) {
       args.b = {args.b.values, 1, k, args.b.batch_stride};
@@ -39,15 +34,14 @@ void add_product(Problem& problem) {
   Case& added =
       problem.add(kernels::gemm, {2.0 * static_cast<double>(batch * m * n * k)}, recipe, kernels::reference::element);
   // Each factor has a variance of 1/3.
-  added.magnitude = std::sqrt(static_cast<double>(k)) / 3 * (quantized ? 127 / std::sqrt(3.0) : 1);
+  added.magnitude = std::sqrt(static_cast<double>(k)) / 3;
 }
 
 }  // namespace
 
 Family gemm_family(Device device) {
   Family family = {"MxNxK_bBATCH", {"linear", "relu_dropout", "dropout_residual", "dx", "dw"}, add_product};
-  family.dtypes.insert(family.dtypes.end(),
-                       {"float32_by_float16", "float32_by_bfloat16", "float32_by_int8", "float16_by_int8"});
+  family.dtypes.insert(family.dtypes.end(), {"float32_by_float16", "float32_by_bfloat16"});
   const auto add = [&](const char* form, int64_t m, int64_t n, int64_t k, const char* dtype = "float32") {
     family.choices.push_back({form, concat(m, "x", n, "x", k), dtype});
   };
@@ -67,10 +61,9 @@ Family gemm_family(Device device) {
   add("linear", 128, 3072, 768);
   add("linear", 8, 3072, 768);
   for (const int64_t rows : {1, 4, 16}) add("linear", rows, 50257, 768);
-  for (const char* dtype : {"float32_by_float16", "float32_by_bfloat16", "float32_by_int8"}) {
+  for (const char* dtype : {"float32_by_float16", "float32_by_bfloat16"}) {
     add("linear", 1, 50257, 768, dtype);
   }
-  for (const char* form : {"linear", "dx"}) add(form, 128, 3072, 768, "float32_by_int8");
   add("dx", 1, 3072, 768);
   for (const int64_t width : {128, 256}) {
     add_layer("linear", 3 * width, width);

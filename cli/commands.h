@@ -54,7 +54,7 @@ struct Arguments {
   data::TextColumns columns;
 
   std::string adapter;
-  std::optional<DType> weights;
+  std::optional<WeightType> weights;
   std::optional<int64_t> window;
   std::vector<std::string> prompts;
   models::GenerateOptions generate;

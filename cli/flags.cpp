@@ -75,11 +75,9 @@ void add_model_flags(Command& command, Arguments& arguments) {
 void add_weights_flag(Command& command, Arguments& arguments) {
   command.add(
       "--weights", "NAME",
-      "Hold the matrices of a text model, a speech model or a ViT as f32, f16, bf16 or int8, not as in its file",
-      [&](Text text) {
-        constexpr DType kTypes[] = {kFloat32, kFloat16, kBFloat16, kInt8};
-        arguments.weights = kTypes[parse_choice(text, {"f32", "f16", "bf16", "int8"})];
-      });
+      "Hold the matrices of a text model, a speech model or a ViT as f32, f16, bf16, int8 or a block format such as "
+      "q4_k, not as in its file",
+      [&](Text text) { arguments.weights = parse_weight_type(text); });
 }
 
 void add_adapter_flag(Command& command, Arguments& arguments) {

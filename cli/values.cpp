@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 
 namespace wick::cli {
@@ -83,6 +84,15 @@ size_t parse_choice(const std::string& text, const std::vector<std::string>& cho
     listed += concat(i == 0 ? "" : i + 1 == choices.size() ? " or " : ", ", choices[i]);
   }
   expected(listed, text);
+}
+
+WeightType parse_weight_type(const std::string& text) {
+  if (const std::optional<WeightType> type = find_weight_type(text)) return *type;
+  std::vector<std::string> names = {"f32", "f16", "bf16", "int8"};
+  for (const WeightType type : weight_types()) {
+    if (type.is_quantized()) names.emplace_back(to_string(type));
+  }
+  expected("one of " + join(names, ", "), text);
 }
 
 }  // namespace wick::cli

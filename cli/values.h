@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "wick/weight_type.h"
+
 namespace wick::cli {
 
 int64_t parse_count(const std::string& text, int64_t lowest, int64_t highest);
@@ -17,5 +19,6 @@ double parse_share(const std::string& text);
 int64_t parse_bytes(const std::string& text);
 // The position of `text` among the choices.
 size_t parse_choice(const std::string& text, const std::vector<std::string>& choices);
+WeightType parse_weight_type(const std::string& text);
 
 }  // namespace wick::cli

@@ -102,20 +102,20 @@ nn::LoraConfig read_config(const Json& file) {
 }
 
 // How far rounding to a dtype can move a value, as a share of the largest in its row.
-double rounding_of(DType dtype) {
-  return dtype == kInt8 || dtype == kBFloat16 ? 0x1.1p-8 : dtype == kFloat16 ? 0x1p-10 : 0;
+double rounding_of(WeightType type) {
+  if (type.is_quantized()) return type == kQ8_0 ? 0x1.1p-8 : 0.25;
+  return type == kBFloat16 ? 0x1.1p-8 : type == kFloat16 ? 0x1p-10 : 0;
 }
 
 bool is_copy_of(const CompactMatrix& base, const Tensor& copy) {
   constexpr int64_t kRows = 1024;
-  const double tolerance =
-      base.values.dtype() == copy.dtype() ? 0 : rounding_of(base.values.dtype()) + rounding_of(copy.dtype());
-  bool same = base.values.sizes() == copy.sizes();
+  const double tolerance = base.type() == copy.dtype() ? 0 : rounding_of(base.type()) + rounding_of(copy.dtype());
+  bool same = base.sizes() == copy.sizes();
   for (int64_t row = 0; same && row < copy.size(0); row += kRows) {
-    const auto strip = [row](const Tensor& x) { return x.slice(0, row, row + kRows); };
-    const Tensor ours =
-        base.scales.defined() ? widen({strip(base.values), strip(base.scales)}) : strip(base.values).to(kFloat32);
-    same = all(abs(ours - strip(copy).to(ours.options())) <= tolerance * amax(abs(ours), 1, true)).item<bool>();
+    const int64_t count = std::min(kRows, copy.size(0) - row);
+    const Tensor ours = widen(base.rows(row, count));
+    const Tensor theirs = copy.narrow(0, row, count).to(ours.options());
+    same = all(abs(ours - theirs) <= tolerance * amax(abs(ours), 1, true)).item<bool>();
   }
   return same;
 }

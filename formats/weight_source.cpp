@@ -22,11 +22,15 @@ const WeightSource::Entry& WeightSource::take(const std::string& name, const Sha
   if (found == entries_.end()) fail(where_, "the weight ", quote(name), " is missing");
   const Entry& entry = found->second;
   if (entry.shape != shape || is_floating_point(entry.dtype) != static_cast<bool>(floats)) {
-    fail(entry.where, "it is ", entry.dtype, " ", entry.shape, ", but the config needs ",
+    fail(entry.where, "it is ", entry.type(), " ", entry.shape, ", but the config needs ",
          floats ? "floats " : "integers ", shape);
   }
   taken_.insert(name);
   return entry;
+}
+
+Tensor WeightSource::read_blocks(const Entry& entry, int64_t /*first*/, int64_t /*count*/) const {
+  fail(entry.where, "its format has no blocks");
 }
 
 void WeightSource::ignore(const std::string& pattern) {

@@ -15,6 +15,7 @@
 #include "kernels/norm/layer_norm.h"
 #include "kernels/optimizer/optimizer.h"
 #include "kernels/pool/pool.h"
+#include "kernels/quantized/quantized.h"
 #include "kernels/random/random.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/rotary/rotary.h"
@@ -64,6 +65,17 @@ Cost cost_of(const GemmArgs& args) {
   return {products(results, args.k), bytes(matrices(args.a) * args.m * args.k, {args.a.values}) +
                                          bytes(matrices(args.b) * args.k * args.n, {args.b.values}) +
                                          bytes(results, {args.c, args.residual})};
+}
+
+Cost cost_of(const QuantizedGemmArgs& args) {
+  const GemmArgs& p = args.product;
+  return {products(p.m * p.n, p.k), bytes(p.m * p.k, {p.a.values}) + bytes(p.m * p.n, {p.c, p.residual}) +
+                                        static_cast<double>(WeightType(args.format).bytes(p.n * p.k))};
+}
+
+Cost cost_of(const DequantizeArgs& args) {
+  const int64_t count = args.count * args.columns;
+  return {.bytes = bytes(count, {args.values}) + static_cast<double>(WeightType(args.format).bytes(count))};
 }
 
 Cost cost_of(const ConvArgs& args) {

@@ -15,6 +15,8 @@ Cost cost_of(const Args& /*args*/) {
 }
 
 Cost cost_of(const struct GemmArgs& args);
+Cost cost_of(const struct QuantizedGemmArgs& args);
+Cost cost_of(const struct DequantizeArgs& args);
 Cost cost_of(const struct ConvArgs& args);
 // These two read the offsets of packed sequences, which must be in the host's memory.
 Cost cost_of(const struct AttentionArgs& args);

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "kernels/gemm/gemm.h"
+#include "kernels/buffer.h"
 #include "models/stored_weights.h"
 #include "runtime/fail.h"
 #include "wick/modes.h"
@@ -28,10 +28,10 @@ std::string parent_of(const std::string& path) {
   return dot == std::string::npos ? "" : path.substr(0, dot);
 }
 
-// Rows that are not whole blocks stay floats.
-DType dtype_for(std::optional<DType> wanted, DType stored, int64_t columns) {
-  const DType own = stored == kFloat64 ? kFloat32 : stored;
-  return wanted == kInt8 && columns % kernels::kQuantizedBlock != 0 ? own : wanted.value_or(own);
+// Rows that are not whole blocks stay as they are stored.
+WeightType type_for(std::optional<WeightType> wanted, WeightType stored, int64_t columns) {
+  const WeightType own = stored == kFloat64 ? kFloat32 : stored;
+  return wanted ? wanted->for_rows_of(columns).value_or(own) : own;
 }
 
 // The weight of two places.
@@ -76,9 +76,8 @@ struct Scope::Tree {
 Scope::Scope(std::shared_ptr<formats::WeightSource> source, const WeightOptions& options)
     : tree_(std::make_shared<Tree>(Tree{std::move(source), options})), is_fresh_(tree_->source == nullptr) {
   check_available(options.device);
-  if (const DType dtype = options.weights.value_or(kFloat32); dtype != kInt8 && !kernels::fits_float32(dtype)) {
-    fail("Scope", "the weights can be float32, float16, bfloat16 or int8, not ", dtype);
-  }
+  if (options.weights && !kernels::fits_float32(options.weights->dtype))
+    fail("Scope", "the weights can be floats of up to 32 bits or a block format, not ", *options.weights);
 }
 
 Scope Scope::operator/(const std::string& name) const {
@@ -135,24 +134,26 @@ void Scope::attach(nn::Module& module) const {
 CompactMatrix Scope::matrix(int64_t rows, int64_t columns, bool transposed) const {
   Tie* tie = tree_->tie_at(path_);
   if (tie != nullptr && tie->matrix.values.defined()) {
-    if (tie->matrix.values.sizes() != Shape{rows, columns})
-      fail(path_, "it is ", Shape{rows, columns}, ", but is tied to a weight that is ", tie->matrix.values.sizes());
+    if (tie->matrix.sizes() != Shape{rows, columns})
+      fail(path_, "it is ", Shape{rows, columns}, ", but is tied to a weight that is ", tie->matrix.sizes());
     return tie->matrix;
   }
   if (transposed) tree_->transposed.insert(joined(path_, "weight"));
 
   CompactMatrix made;
   if (is_fresh_) {
-    const DType dtype = tree_->source ? kFloat32 : dtype_for(tree_->options.weights, kFloat32, columns);
-    made = compact(empty({rows, columns}).normal_(0, kRandomDeviation), dtype);
+    const WeightType type = tree_->source ? kFloat32 : type_for(tree_->options.weights, kFloat32, columns);
+    made = compact(empty({rows, columns}).normal_(0, kRandomDeviation), type);
   } else {
     formats::WeightSource& source = *tree_->source;
+    const auto own = source.entries().find(joined(stored_, "weight"));
+    if (own != source.entries().end() && own->second.is_out_by_in) transposed = false;
     const Shape shape = transposed ? Shape{columns, rows} : Shape{rows, columns};
     const std::string name = tie != nullptr ? tie->stored_name(source, shape) : joined(stored_, "weight");
     const StoredEntry& entry = source.take(name, shape);
-    made = read_matrix(source, entry, transposed, dtype_for(tree_->options.weights, entry.dtype, columns));
+    made = read_matrix(source, entry, transposed, type_for(tree_->options.weights, entry.type(), columns));
   }
-  made = {made.values.to(device()), made.scales.defined() ? made.scales.to(device()) : Tensor()};
+  made = made.to(device());
   if (tie != nullptr) tie->matrix = made;
   return made;
 }
@@ -199,14 +200,14 @@ nn::Slot<nn::Layer> Scope::linear(const std::string& name, int64_t inputs, int64
   const Scope at = *this / name;
   const CompactMatrix weight = at.matrix(outputs, inputs, options.transposed);
   const Tensor bias = options.bias ? at.floats("bias", outputs, 0) : Tensor();
-  if (weight.values.dtype() == kFloat32) return at.put(std::make_shared<nn::Linear>(weight.values, bias));
+  if (weight.type() == kFloat32) return at.put(std::make_shared<nn::Linear>(weight.values, bias));
   return at.put(std::make_shared<nn::CompactLinear>(weight, bias));
 }
 
 nn::Slot<nn::Layer> Scope::embedding(const std::string& name, int64_t rows, int64_t width) const {
   const Scope at = *this / name;
   const CompactMatrix weight = at.matrix(rows, width, false);
-  if (weight.values.dtype() == kFloat32) return at.put(std::make_shared<nn::Embedding>(weight.values));
+  if (weight.type() == kFloat32) return at.put(std::make_shared<nn::Embedding>(weight.values));
   return at.put(std::make_shared<nn::CompactEmbedding>(weight));
 }
 

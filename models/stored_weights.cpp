@@ -3,17 +3,20 @@
 
 #include <cmath>
 
-#include "kernels/gemm/gemm.h"
-#include "runtime/fail.h"
+#include "kernels/quantized/panel.h"
+#include "kernels/quantized/quantized.h"
+#include "runtime/ops/compact.h"
 #include "runtime/quote.h"
+#include "wick/nn/compact.h"
 
 namespace wick::models {
 namespace {
 
 using formats::WeightSource;
-using kernels::kQuantizedBlock;
+using kernels::kPanelRows;
 
 constexpr int64_t kStripElements = 1 << 16;
+constexpr int64_t kStripBytes = 1 << 19;  // of blocks, which are only moved
 
 // Calls visit(first row, rows) for strips that are small enough for the cache, with a multiple of `unit` rows.
 template <class Visit>
@@ -24,24 +27,43 @@ void for_each_strip(const WeightSource& source, const StoredEntry& entry, int64_
     visit(first, source.read_rows(entry, first, std::min(step, rows - first)));
 }
 
+CompactMatrix converted(const Tensor& strip, WeightType type, const StoredEntry& entry) {
+  // A sum is far quicker than a look at each value, and values that fit these types cannot make it overflow.
+  const auto check = [&](const Tensor& values) {
+    if (!isfinite(sum(values.to(kFloat32))).item<bool>())
+      fail(entry.where, "it has values that are not finite as ", type);
+  };
+  if (type.is_quantized()) check(strip);
+  const CompactMatrix part = compact(strip, type);
+  if (type == kFloat16 && strip.dtype() != kFloat16) check(part.values);
+  return part;
+}
+
 }  // namespace
 
-CompactMatrix read_matrix(const WeightSource& source, const StoredEntry& entry, bool transposed, DType dtype) {
-  if (dtype == entry.dtype && !transposed) return {source.read(entry)};
-  const int64_t dim = transposed ? 1 : 0;
-  const Shape shape = {entry.shape[dim], entry.shape[1 - dim]};
-  CompactMatrix matrix{empty(shape, dtype)};
-  if (dtype == kInt8) matrix.scales = empty({shape[0], shape[1] / kQuantizedBlock});
-  for_each_strip(source, entry, transposed ? kQuantizedBlock : 1, [&](int64_t first, const Tensor& strip) {
-    const CompactMatrix part = compact(transposed ? strip.t() : strip, dtype);
-    // A sum is far quicker than a look at each value, and finite values of these types cannot make it overflow.
-    const bool may_overflow = dtype == kInt8 || (dtype == kFloat16 && strip.dtype() != kFloat16);
-    if (may_overflow && !isfinite(sum((dtype == kInt8 ? part.scales : part.values).to(kFloat32))).item<bool>()) {
-      fail(entry.where, "it has values that are not finite as ", dtype);
+CompactMatrix read_matrix(const WeightSource& source, const StoredEntry& entry, bool transposed, WeightType type) {
+  const bool is_as_stored = type == entry.type() && !transposed;
+  if (is_as_stored && !type.is_quantized()) return {source.read(entry)};
+  const int64_t rows = entry.shape[transposed ? 1 : 0];
+  const int64_t columns = entry.shape[transposed ? 0 : 1];
+  const CompactMatrix matrix = empty_compact(rows, columns, type);
+  if (is_as_stored) {
+    const int64_t step = kernels::round_up(kStripBytes / std::max<int64_t>(type.bytes(columns), 1) + 1, kPanelRows);
+    for (int64_t first = 0; first < rows; first += step) {
+      const int64_t count = std::min(step, rows - first);
+      fill_from_blocks(matrix.rows(first, count), source.read_blocks(entry, first, count));
     }
-    matrix.values.narrow(dim, first, strip.size(0)).copy_(part.values);
-    if (dtype == kInt8)
-      matrix.scales.narrow(dim, transposed ? first / kQuantizedBlock : first, part.scales.size(dim)).copy_(part.scales);
+    return matrix;
+  }
+
+  // A stored strip is some panels or, transposed, some blocks of every panel.
+  const int64_t unit = transposed ? type.block_size() : type.is_quantized() ? kPanelRows : 1;
+  for_each_strip(source, entry, unit, [&](int64_t first, const Tensor& strip) {
+    const Tensor part = converted(transposed ? strip.t() : strip, type, entry).values;
+    const int64_t dim = transposed ? 1 : 0;
+    int64_t start = first;
+    if (type.is_quantized()) start = transposed ? kernels::panel_bytes(type.quantization, first) : first / kPanelRows;
+    matrix.values.narrow(dim, start, part.size(dim)).copy_(part);
   });
   return matrix;
 }
@@ -73,15 +95,28 @@ void check_finite(const nn::Module& network, const WeightSource& source) {
   }
 }
 
+std::map<std::string, CompactMatrix> quantized_weights(const nn::Module& network) {
+  std::map<std::string, CompactMatrix> found;
+  // named_modules() hands out pointers that could change the modules, so it is not const.
+  for (const auto& [name, module] : const_cast<nn::Module&>(network).named_modules()) {
+    const auto* linear = dynamic_cast<const nn::CompactLinear*>(module);
+    const auto* table = dynamic_cast<const nn::CompactEmbedding*>(module);
+    if (linear == nullptr && table == nullptr) continue;
+    const CompactMatrix& weight = linear != nullptr ? linear->weight : table->weight;
+    if (weight.type().is_quantized()) found.emplace(name + ".weight", weight);
+  }
+  return found;
+}
+
 NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed) {
+  const std::map<std::string, CompactMatrix> quantized = quantized_weights(network);
   NamedTensors weights = network.state_dict(false);
   for (auto& [name, values] : weights) {
     if (name.find(".base_layer.") != std::string::npos)
       fail("save", "the model has adapters: merge() one, or remove() them");
-    if (values.dtype() == kInt8) values = widen({values, weights.at(name + "_scales")});
+    if (quantized.contains(name)) values = widen(quantized.at(name));
     if (transposed.contains(name)) values = values.t();
   }
-  std::erase_if(weights, [](const auto& entry) { return entry.first.ends_with(".weight_scales"); });
   return weights;
 }
 

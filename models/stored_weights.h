@@ -1,6 +1,7 @@
 // Carries weights between a checkpoint and a network, a strip at a time, so that none is held twice.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -12,8 +13,9 @@ namespace wick::models {
 
 using StoredEntry = formats::WeightSource::Entry;
 
-// A stored matrix, or its transpose, as this dtype.
-CompactMatrix read_matrix(const formats::WeightSource& source, const StoredEntry& entry, bool transposed, DType dtype);
+// A stored matrix, or its transpose, as this type.
+CompactMatrix read_matrix(const formats::WeightSource& source, const StoredEntry& entry, bool transposed,
+                          WeightType type);
 // Copies a stored tensor into one of its shape, of any dtype and strides.
 void read_into(const formats::WeightSource& source, const StoredEntry& entry, const Tensor& place);
 // Fails unless two stored matrices, which a config ties, have the same values.
@@ -22,7 +24,10 @@ void check_same(const formats::WeightSource& source, const StoredEntry& first, c
 // Fails if a network has read a weight that is infinite or NaN.
 void check_finite(const nn::Module& network, const formats::WeightSource& source);
 
-// A network's state as checkpoints hold it, with int8 as float32. It fails if there are adapters that are not merged.
+// The matrices that a network holds in blocks, by their names in its state.
+std::map<std::string, CompactMatrix> quantized_weights(const nn::Module& network);
+
+// A network's state as checkpoints hold it, with blocks as float32. It fails if there are adapters that are not merged.
 NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed = {});
 
 }  // namespace wick::models

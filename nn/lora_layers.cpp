@@ -142,7 +142,7 @@ class LoraLayer final : public Wrapping<Layer> {
     const auto own = [](const Tensor& bias) { return bias.defined() ? bias.detach() : bias; };
     const auto plus = [&](const Tensor& weight) { return (weight + change).to(weight.dtype()); };
     const auto compact_plus = [&](const CompactMatrix& weight) {
-      return compact(widen(weight) + change, weight.values.dtype());
+      return compact(widen(weight) + change, weight.type());
     };
     if (const auto* it = as<CompactLinear>(layer))
       return std::make_shared<CompactLinear>(compact_plus(it->weight), own(it->bias));
@@ -219,26 +219,26 @@ std::shared_ptr<const Selection> Choice::current() const {
 }
 
 Target describe(const Module& module) {
-  const auto target = [](Target::Kind kind, const Tensor& weight) {
+  const auto target = [](Target::Kind kind, const CompactMatrix& weight) {
     const int64_t inputs = kind == Target::kEmbedding ? 0 : 1;
-    return Target{kind, weight.size(inputs), weight.size(1 - inputs),
-                  weight.options().dtype(promote_types(weight.dtype(), kFloat32))};
+    return Target{kind, weight.sizes()[inputs], weight.sizes()[1 - inputs],
+                  weight.values.options().dtype(promote_types(weight.type().dtype, kFloat32))};
   };
   if (const auto native = module.native_layer()) return describe(*native);
   if (const auto* it = as<LoraLayer>(module)) return describe(*it->base);
-  if (const auto* it = as<Linear>(module)) return target(Target::kLinear, it->weight);
-  if (const auto* it = as<CompactLinear>(module)) return target(Target::kLinear, it->weight.values);
-  if (const auto* it = as<Embedding>(module)) return target(Target::kEmbedding, it->weight);
-  if (const auto* it = as<CompactEmbedding>(module)) return target(Target::kEmbedding, it->weight.values);
+  if (const auto* it = as<Linear>(module)) return target(Target::kLinear, {it->weight});
+  if (const auto* it = as<CompactLinear>(module)) return target(Target::kLinear, it->weight);
+  if (const auto* it = as<Embedding>(module)) return target(Target::kEmbedding, {it->weight});
+  if (const auto* it = as<CompactEmbedding>(module)) return target(Target::kEmbedding, it->weight);
   if (const Conv2d* it = as_plain_conv(module)) {
-    Target conv = target(Target::kConv, it->weight);
+    Target conv = target(Target::kConv, {it->weight});
     conv.kernel = it->weight.sizes().slice(2);
     return conv;
   }
   // A user's subclass may have a forward() of its own, which a wrapper would lose.
   if (typeid(module) == typeid(MultiheadAttention) || as<SharedAttention>(module) != nullptr) {
     const Tensor& packed = as<MultiheadAttention>(module)->in_proj_weight;
-    if (packed.defined()) return target(Target::kAttention, packed);
+    if (packed.defined()) return target(Target::kAttention, {packed});
   }
   return {};
 }

@@ -55,7 +55,8 @@ class LoraTask final : public Task {
 
   Plan plan(const Settings& resumed) override {
     is_resumed_ = !resumed.empty();
-    const std::optional<DType> weights = options_.weights ? options_.weights : read_setting<DType>(resumed, "weights");
+    const std::optional<WeightType> weights =
+        options_.weights ? options_.weights : read_setting<WeightType>(resumed, "weights");
     hub::Repository repository(options_.model, options_.hub);
     const models::LanguageModel& base = model_.emplace(
         models::LanguageModel::load(repository, {weights, fit_.device, /*own_adapter=*/false}, options_.architectures));

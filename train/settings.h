@@ -10,6 +10,7 @@
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/train/task.h"
+#include "wick/weight_type.h"
 
 namespace wick::train {
 
@@ -22,9 +23,11 @@ std::optional<T> read_setting(const Settings& settings, const std::string& name)
   if constexpr (std::is_same_v<T, std::string>) {
     return text;
   } else if constexpr (std::is_same_v<T, DType>) {
-    for (const DType dtype : {kFloat32, kFloat16, kBFloat16, kInt8}) {
+    for (const DType dtype : {kFloat32, kFloat16, kBFloat16}) {
       if (text == to_string(dtype)) return dtype;
     }
+  } else if constexpr (std::is_same_v<T, WeightType>) {
+    if (const std::optional<WeightType> type = find_weight_type(text)) return type;
   } else {
     T value{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

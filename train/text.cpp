@@ -139,7 +139,7 @@ class TextTask final : public Task {
     const bool adapts = options_.lora.value_or(implies_lora || resumed.contains("rank"));
     if (implies_lora && !adapts) fail(kWhere, "a rank, an alpha, targets and weights of fewer bits are for LoRA alone");
     models::TextEncoderOptions wanted{
-        .weights = options_.weights ? options_.weights : read_setting<DType>(resumed, "weights"),
+        .weights = options_.weights ? options_.weights : read_setting<WeightType>(resumed, "weights"),
         .device = fit_.device,
         .own_adapter = false,
         .labels = labels,

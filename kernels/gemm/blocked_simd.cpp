@@ -236,7 +236,7 @@ void run_task(const GemmArgs& args, const Plan& plan, int64_t last_k, int64_t ta
                    .sums_stride = plan.sums_stride(),
                    .is_last = i + 1 == blocks.parts,
                    .index = (batch * args.m + row) * args.n + column};
-    if (!is_packed) pack_b(args, block(args.b, batch, p, column), depth, columns, b);
+    if (!is_packed) pack_panels(block(args.b, batch, p, column), depth, columns, b);
     if (!is_packed && !strip.is_last) {
       const int64_t steps = ceil_div(rows, kTileRows) * strip.stretches();
       strip.next_b = {block(args.b, batch, p + depth, column), next_depth, columns, steps};

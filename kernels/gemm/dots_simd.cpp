@@ -11,7 +11,7 @@ namespace wick::kernels::WICK_ISA {
 namespace {
 
 constexpr int kDotRows = kLanes == 16 ? 4 : 3;    // that one pass takes
-constexpr int64_t kStretch = kQuantizedBlock;     // the steps of k from one fetch to the next
+constexpr int64_t kStretch = 32;                  // the steps of k from one fetch to the next
 constexpr int64_t kBlockDepth = kChain * kLanes;  // of one pass
 constexpr int64_t kTaskBytes = 1 << 19;           // of the many lines
 constexpr int64_t kLeastTaskWork = 1 << 16;
@@ -26,7 +26,6 @@ struct Part {
   int64_t few_stride;
   Input many;
   int64_t many_stride;
-  const float* scales;  // of those columns, if they are quantized
   float* sums;
   int64_t sums_row_stride;
   int64_t sums_column_stride;
@@ -65,7 +64,7 @@ struct Dots {
     }
   }
 
-  WICK_INLINE void add_floats(Input many, int64_t depth, Ahead ahead) {
+  WICK_INLINE void add_all(Input many, int64_t depth, Ahead ahead) {
     const int64_t whole = depth / kLanes * kLanes;
     // The tails come first, as reading 16-bit ones is a call, which would push the sums out of the registers.
     if (whole < depth) {
@@ -88,35 +87,6 @@ struct Dots {
     for (; p < whole; p += kLanes) add(p, [&](int j) { return load(many, starts[j] + p); });
   }
 
-  WICK_INLINE void add_quantized(const int8_t* many, const float* all_scales, int64_t depth, Ahead ahead) {
-    const float* scales[kStreams];
-    for (int j = 0; j < kStreams; ++j) {
-      scales[j] = all_scales + static_cast<uint64_t>(starts[j]) / kQuantizedBlock;
-      for (int64_t at = 0; at < depth / 8; at += kCacheLine) fetch(scales[j], ahead.offset / 8 + at);
-    }
-    for (int64_t block = 0, p = 0; p < depth; ++block, p += kQuantizedBlock, ahead.offset += ahead.step) {
-      for (const int64_t start : starts) fetch(many + start, ahead.offset);
-      if constexpr (Rows == 1) {
-        // One row has the registers to sum a block first, and so to scale it only once.
-        WICK_UNROLL
-        for (int j = 0; j < kStreams; ++j) {
-          const int8_t* values = many + starts[j] + p;
-          Vec sum = load(few + p) * load_int8(values);
-          WICK_UNROLL
-          for (int64_t i = kLanes; i < kQuantizedBlock; i += kLanes) {
-            sum = fma(load(few + p + i), load_int8(values + i), sum);
-          }
-          tile.sums[0][j] = fma(sum, Vec(scales[j][block]), tile.sums[0][j]);
-        }
-      } else {
-#pragma GCC unroll 1
-        for (int64_t q = p; q < p + kQuantizedBlock; q += kLanes) {
-          add(q, [&](int j) { return load_int8(many + starts[j] + q) * Vec(scales[j][block]); });
-        }
-      }
-    }
-  }
-
   const float* few;
   int64_t few_stride;
   int64_t starts[kStreams];  // beyond the last column they repeat that one
@@ -125,10 +95,10 @@ struct Dots {
 
 template <int Rows>
 [[gnu::flatten, gnu::noinline]] void run_pass(const Part& part, const Pass& pass) {
-  const auto for_each_column = [&](auto add_terms) {
+  with_known_dtype(part.many, [&](Input many) {
     for (int64_t column = pass.first; column < pass.end; ++column) {
       Dots<Rows> dots(part, pass.row, column, pass.step);
-      add_terms(dots);
+      dots.add_all(many, part.depth, pass.ahead);
       float* to = part.sums + pass.row * part.sums_row_stride + column * part.sums_column_stride;
       const int64_t apart = pass.step * part.sums_column_stride;
       WICK_UNROLL
@@ -138,13 +108,6 @@ template <int Rows>
         for (int j = 0; j < kStreams; ++j) to[j * apart] += sums[j];
       }
     }
-  };
-  if (part.scales != nullptr) {
-    const auto* many = static_cast<const int8_t*>(part.many.data);
-    return for_each_column([&](Dots<Rows>& dots) { dots.add_quantized(many, part.scales, part.depth, pass.ahead); });
-  }
-  with_known_dtype(part.many, [&](Input many) {
-    for_each_column([&](Dots<Rows>& dots) { dots.add_floats(many, part.depth, pass.ahead); });
   });
 }
 
@@ -161,7 +124,6 @@ Part block_of(Part part, int64_t p) {
   part.depth = smaller(kBlockDepth, part.depth - p);
   part.few += p;
   part.many = part.many + p;
-  if (part.scales != nullptr) part.scales += p / kQuantizedBlock;
   return part;
 }
 
@@ -236,7 +198,6 @@ void dots_gemm(const Context& context, const GemmArgs& args, Few side) {
               .few_stride = few_stride,
               .many = values,
               .many_stride = many.row_stride,
-              .scales = args.b_scales != nullptr ? scale_of(args, values) : nullptr,
               .sums = sums,
               .sums_row_stride = few_rows ? stride : 1,
               .sums_column_stride = few_rows ? 1 : stride});

@@ -26,18 +26,6 @@ void read_block(const Matrix& from, int64_t rows, int64_t columns, T* to) {
   });
 }
 
-// The same for a block of b, which may be quantized.
-template <class T>
-void read_b(const GemmArgs& args, const Matrix& from, int64_t rows, int64_t columns, T* to) {
-  if (args.b_scales == nullptr) return read_block(from, rows, columns, to);
-  for (int64_t i = 0; i < rows; ++i) {
-    for (int64_t j = 0; j < columns; ++j) {
-      const int8_t* value = static_cast<const int8_t*>(from.values.data) + i * from.row_stride + j * from.column_stride;
-      to[i * kSide + j] = static_cast<T>(*value) * *scale_of(args, {value});
-    }
-  }
-}
-
 // Lends Eigen our scratch memory for its packing, because a task must not allocate.
 template <class T>
 struct Blocking : Eigen::internal::level3_blocking<T, T> {
@@ -93,7 +81,7 @@ void run(const Context& context, const GemmArgs& args) {
       if (kCarries) carry.step();
       const int64_t depth = std::min(kSide, args.k - p);
       read_block(block(args.a, batch, row, p), rows, depth, a);
-      read_b(args, block(args.b, batch, p, column), depth, columns, b);
+      read_block(block(args.b, batch, p, column), depth, columns, b);
       add_product(rows, columns, depth, a, b, sums, sums + kBlock);
     }
     carry.finish();

@@ -5,15 +5,13 @@ namespace wick::kernels {
 namespace {
 
 [[maybe_unused]] bool in_float32(const GemmArgs& args) {
-  return fits_float32(args.a.values.dtype) && (fits_float32(args.b.values.dtype) || args.b_scales != nullptr) &&
-         fits_float32(args.c.dtype) && (!args.bias || fits_float32(args.bias.dtype)) &&
-         (!args.residual || fits_float32(args.residual.dtype));
+  return fits_float32(args.a.values.dtype) && fits_float32(args.b.values.dtype) && fits_float32(args.c.dtype) &&
+         (!args.bias || fits_float32(args.bias.dtype)) && (!args.residual || fits_float32(args.residual.dtype));
 }
 
 bool all_floating(const GemmArgs& args) {
-  return is_floating_point(args.a.values.dtype) &&
-         (is_floating_point(args.b.values.dtype) || args.b_scales != nullptr) && is_floating_point(args.c.dtype) &&
-         (!args.bias || is_floating_point(args.bias.dtype));
+  return is_floating_point(args.a.values.dtype) && is_floating_point(args.b.values.dtype) &&
+         is_floating_point(args.c.dtype) && (!args.bias || is_floating_point(args.bias.dtype));
 }
 
 constexpr Variant<GemmArgs> kVariants[] = {

@@ -18,9 +18,6 @@ struct Matrix {
 
 enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu };
 
-// So many neighbours of a quantized matrix share a scale.
-inline constexpr int64_t kQuantizedBlock = 32;
-
 // c = residual + dropout(activation(a b + bias)), summed in float32 or better and rounded once. Any size may be 0.
 // The operands may differ in dtype, but are all float64 if `c` is.
 struct GemmArgs {
@@ -35,9 +32,6 @@ struct GemmArgs {
   Activation activation = Activation::kNone;
   DropoutMask dropout;  // indexed like c
   Input residual;       // laid out like c and apart from it, optional
-  // If set, b is one int8 matrix with no gaps, whose adjacent rows or columns are whole blocks. Its element at offset i
-  // stands for b[i] * b_scales[i / kQuantizedBlock]. Nothing is float64 then.
-  const float* b_scales = nullptr;
 };
 
 extern const Kernel<GemmArgs> gemm;

@@ -7,7 +7,7 @@ namespace wick::kernels::WICK_ISA {
 
 void long_gemm(const Context& context, const GemmArgs& args) {
   const int64_t slices = ceil_div(args.k, kLongestDepth);
-  const int64_t depth = round_up(ceil_div(args.k, slices), kQuantizedBlock);
+  const int64_t depth = round_up(ceil_div(args.k, slices), 32);
   const int64_t size = args.batch * args.m * args.n;
   const Scratch<float> partial(context, (slices + 1) * size);
   for (int64_t slice = 0; slice < slices; ++slice) {
@@ -16,7 +16,6 @@ void long_gemm(const Context& context, const GemmArgs& args) {
     part.a.values = args.a.values + first * args.a.column_stride;
     part.b.values = args.b.values + first * args.b.row_stride;
     part.c = {&partial[slice * size]};
-    part.b_scales = args.b_scales != nullptr ? scale_of(args, part.b.values) : nullptr;
     gemm(context, part);
   }
   float* total = &partial[slices * size];

@@ -1,4 +1,4 @@
-// Packs the operands of the micro-kernel, converting 16-bit floats and int8 on the way.
+// Packs the operands of the micro-kernel, converting 16-bit floats on the way.
 #include "kernels/gemm/pack_simd.h"
 
 #include "kernels/gemm/variants.h"
@@ -83,28 +83,6 @@ Right pack_panels(const Matrix& from, int64_t rows, int64_t columns, float* to) 
     copy_vectors(from, rows, columns, place);
   }
   return {to, kTileColumns, rows * kTileColumns};
-}
-
-// Blocks are cut at whole vectors, so no vector has a tail or two scales.
-void pack_b(const GemmArgs& args, const Matrix& from, int64_t rows, int64_t columns, float* to) {
-  if (args.b_scales == nullptr) {
-    pack_panels(from, rows, columns, to);
-    return;
-  }
-  const auto vector = [&args, from](int64_t i, int64_t j) {
-    const int8_t* values = static_cast<const int8_t*>(from.values.data) + i * from.row_stride + j * from.column_stride;
-    return load_int8(values) * Vec(*scale_of(args, {values}));
-  };
-  for (int64_t j = 0; j < columns; j += kLanes) {
-    float* half = to + j / kTileColumns * rows * kTileColumns + j % kTileColumns;
-    for (int64_t i = 0; i < rows && from.column_stride == 1; ++i) store(half + i * kTileColumns, vector(i, j));
-    for (int64_t i = 0; i < rows && from.column_stride != 1; i += kLanes) {
-      Vec square[kLanes];
-      for (int64_t lane = 0; lane < kLanes; ++lane) square[lane] = j + lane < columns ? vector(i, j + lane) : Vec(0);
-      transpose(square);
-      for (int64_t lane = 0; lane < kLanes; ++lane) store(half + (i + lane) * kTileColumns, square[lane]);
-    }
-  }
 }
 
 void pack_bias(const GemmArgs& args, int64_t column, int64_t columns, float* to) {

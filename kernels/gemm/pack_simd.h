@@ -12,9 +12,6 @@ void pack_rows(const Matrix& from, int64_t rows, int64_t columns, float* to, int
 // A right factor: panel after panel, each [rows, kTileColumns]. Zeros fill up the last vector of each row.
 Right pack_panels(const Matrix& from, int64_t rows, int64_t columns, float* to);
 
-// The same for a block of a product's b, which may be quantized.
-void pack_b(const GemmArgs& args, const Matrix& from, int64_t rows, int64_t columns, float* to);
-
 // The values at which the sums of these columns start: the bias, or zeros.
 void pack_bias(const GemmArgs& args, int64_t column, int64_t columns, float* to);
 

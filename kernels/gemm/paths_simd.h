@@ -19,10 +19,10 @@ void finish_slices(const Context& context, const GemmArgs& args, const float* pa
 inline constexpr int64_t kLongestDepth = 32768;
 void long_gemm(const Context& context, const GemmArgs& args);
 
-// For a row-major b of floats.
+// For a row-major b.
 void thin_gemm(const Context& context, const GemmArgs& args);
 
-// Of which c has few. The other operand must have adjacent terms, and only it may be quantized.
+// Of which c has few. The other operand must have adjacent terms.
 enum class Few : uint8_t { kRows, kColumns };
 void dots_gemm(const Context& context, const GemmArgs& args, Few side);
 

@@ -14,10 +14,7 @@ double element(const GemmArgs& args, int64_t index) {
   const Input row = block(args.a, batch, index / args.n % args.m, 0).values;
   const Input column = block(args.b, batch, 0, index % args.n).values;
   double sum = args.bias ? args.bias[index % args.n] : 0;
-  for (int64_t i = 0; i < args.k; ++i) {
-    const Input b = column + i * args.b.row_stride;
-    sum += row[i * args.a.column_stride] * (args.b_scales != nullptr ? b[0] * *scale_of(args, b) : b[0]);
-  }
+  for (int64_t i = 0; i < args.k; ++i) sum += row[i * args.a.column_stride] * column[i * args.b.row_stride];
   return epilogue(args, index, sum);
 }
 

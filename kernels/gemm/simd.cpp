@@ -23,8 +23,7 @@ bool suits_swapping(const GemmArgs& args) {
 void gemm(const Context& context, const GemmArgs& args) {
   if (args.batch == 0 || args.m == 0 || args.n == 0) return;
   if (args.k > kLongestDepth) return long_gemm(context, args);
-  const bool is_quantized = args.b_scales != nullptr;
-  if (args.n < args.m && !is_quantized) {
+  if (args.n < args.m) {
     if (args.a.column_stride == 1 && suits_dots(args.n, args.k)) return dots_gemm(context, args, Few::kColumns);
     if (args.a.row_stride == 1 && args.n == 1 && !args.bias) {
       // A single column would fill one lane. It lies in memory like the single row b^T a^T.
@@ -39,7 +38,7 @@ void gemm(const Context& context, const GemmArgs& args) {
   if (args.b.row_stride == 1) {
     if (suits_dots(args.m, args.k)) return dots_gemm(context, args, Few::kRows);
     if (suits_swapping(args)) return swapped_gemm(context, args);
-  } else if (args.b.column_stride == 1 && args.m <= kMostThinRows && !is_quantized) {
+  } else if (args.b.column_stride == 1 && args.m <= kMostThinRows) {
     return thin_gemm(context, args);
   }
   const int64_t slices = count_slices(args);

@@ -40,7 +40,6 @@ void split_gemm(const Context& context, const GemmArgs& args, int64_t slices) {
   const Scratch<float> partial(context, slices * args.m * args.n);
   const int64_t depth = round_up(ceil_div(args.k, slices), kLanes);
   GemmArgs batch = {slices, args.m, args.n, depth, args.a, args.b, {partial.data()}};
-  batch.b_scales = args.b_scales;
   batch.a.batch_stride = depth * args.a.column_stride;
   batch.b.batch_stride = depth * args.b.row_stride;
   blocked_gemm(context, batch, args.k - (slices - 1) * depth);

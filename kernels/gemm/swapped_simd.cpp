@@ -22,16 +22,7 @@ Left read_columns(const GemmArgs& args, const Matrix& b, int64_t count, float* t
     return {static_cast<const float*>(b.values.data), b.column_stride, 1};
   }
   const int64_t stride = round_up(args.k, kLanes);
-  if (args.b_scales == nullptr) {
-    pack_rows(transposed(b), count, args.k, to, stride);
-  } else {
-    const auto* values = static_cast<const int8_t*>(b.values.data);
-    const float* scale = scale_of(args, b.values);
-    for (int64_t i = 0, end = count * args.k; i < end; i += kQuantizedBlock, ++scale) {
-      const Vec factor(*scale);
-      for (int64_t j = i; j < i + kQuantizedBlock; j += kLanes) store(to + j, load_int8(values + j) * factor);
-    }
-  }
+  pack_rows(transposed(b), count, args.k, to, stride);
   std::memset(to + count * stride, 0, (kTileRows - count) * stride * sizeof(float));
   return {to, stride, 1};
 }

@@ -34,12 +34,6 @@ WICK_INLINE Matrix transposed(const Matrix& matrix) {
   return {matrix.values, matrix.column_stride, matrix.row_stride, matrix.batch_stride};
 }
 
-// The scale of the element of a quantized b that `element` points to.
-WICK_INLINE const float* scale_of(const GemmArgs& args, Input element) {
-  const auto offset = static_cast<const char*>(element.data) - static_cast<const char*>(args.b.values.data);
-  return args.b_scales + static_cast<uint64_t>(offset) / kQuantizedBlock;
-}
-
 // For float, double or the SIMD Vec.
 template <class T>
 WICK_INLINE T activate(Activation activation, T x) {

@@ -18,6 +18,7 @@ struct Mask {
 
 // An unsigned 32-bit integer in each lane.
 struct Bits {
+  Bits() = default;
   WICK_INLINE Bits(__m256i value) : raw(value) {}
   WICK_INLINE explicit Bits(uint32_t value) : raw(_mm256_set1_epi32(static_cast<int>(value))) {}
   __m256i raw;

@@ -16,6 +16,7 @@ struct Mask {
 };
 
 struct Bits {
+  Bits() = default;
   WICK_INLINE Bits(__m512i value) : raw(value) {}
   WICK_INLINE explicit Bits(uint32_t value) : raw(_mm512_set1_epi32(static_cast<int>(value))) {}
   __m512i raw;

@@ -20,6 +20,7 @@ struct Mask {
 };
 
 struct Bits {
+  Bits() = default;
   WICK_INLINE Bits(uint32x4_t first, uint32x4_t second) : low(first), high(second) {}
   WICK_INLINE explicit Bits(uint32_t value) : low(vdupq_n_u32(value)), high(low) {}
   uint32x4_t low;

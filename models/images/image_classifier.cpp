@@ -14,6 +14,7 @@
 #include "models/stored_weights.h"
 #include "nn/inference.h"
 #include "runtime/file.h"
+#include "wick/nn/compact.h"
 
 namespace wick::models {
 namespace {
@@ -27,10 +28,12 @@ bool has_head(const formats::WeightSource& source, const std::string& name) {
   return source.has(name) || source.has(name.substr(name.find('.') + 1));
 }
 
-void check_held_as(const nn::Module& network, DType dtype, const std::string& architecture) {
-  const auto is_so = [dtype](const Tensor& weight) { return weight.dtype() == dtype; };
+void check_held_as(const nn::Module& network, WeightType type, const std::string& architecture) {
+  const auto is_so = [type](const Tensor& weight) {
+    return weight.dtype() == (type.is_quantized() ? kUInt8 : type.dtype);
+  };
   if (std::ranges::none_of(network.parameters(), is_so))
-    fail(printable(architecture), "this architecture cannot hold its weights as ", dtype);
+    fail(printable(architecture), "this architecture cannot hold its weights as ", type);
 }
 
 void check_distinct(std::vector<std::string> names) {
@@ -115,7 +118,9 @@ ImageClassifier::ImageClassifier(ImageClassifierConfig config, const Architectur
     if (module == &*network_->head) head_name_ = name;
   }
   const std::vector<Tensor> head = network_->head->parameters();
-  if (head_name_.empty() || head.empty() || head[0].dim() != 2 || head[0].size(0) != config_.num_classes)
+  const auto* frozen = dynamic_cast<const nn::CompactLinear*>(&*network_->head);
+  const Shape sizes = frozen != nullptr ? frozen->weight.sizes() : head.empty() ? Shape() : head[0].sizes();
+  if (head_name_.empty() || sizes.size() != 2 || sizes[0] != config_.num_classes)
     fail(row.model_type, "the head must be a linear layer of its own Scope, for ", config_.num_classes, " classes");
 }
 

@@ -1,4 +1,4 @@
-// The check that all ops on compact matrices share.
+// What the ops on compact matrices share with the layers and loaders above them.
 #pragma once
 
 #include "runtime/op.h"
@@ -8,5 +8,11 @@ namespace wick {
 
 // Fails unless the matrix is as compact() makes one, frozen, and on the op's device.
 void check_compact(const Op& op, const CompactMatrix& matrix);
+
+// A matrix on the CPU whose values are not set.
+CompactMatrix empty_compact(int64_t rows, int64_t columns, WeightType type);
+
+// Fills a quantized matrix on the CPU, or rows() of one, from the blocks of a file.
+void fill_from_blocks(const CompactMatrix& matrix, const Tensor& blocks);
 
 }  // namespace wick

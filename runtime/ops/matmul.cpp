@@ -4,7 +4,7 @@
 
 #include "kernels/gemm/gemm.h"
 #include "runtime/autograd/views.h"
-#include "runtime/ops/compact.h"
+#include "runtime/ops/linear.h"
 #include "runtime/ops/map.h"
 #include "runtime/ops/random.h"
 #include "runtime/ops/sparse.h"
@@ -28,17 +28,8 @@ void check_same_dtype(const Op& op, const Tensor& a, const Tensor& b) {
   if (b.defined() && b.dtype() != a.dtype()) op.fail("the dtypes differ: ", a.dtype(), " and ", b.dtype());
 }
 
-// The kernel tells the direction of a quantized matrix's blocks by its strides, which a size of 1 leaves open.
-kernels::Matrix as_factor(kernels::Matrix b, int64_t k, int64_t n, const Tensor& scales) {
-  if (!scales.defined()) return b;
-  const bool by_rows = b.column_stride == 1 && n > 1;
-  return {b.values, by_rows ? n : 1, by_rows ? 1 : k};
-}
-
-const float* scales_of(const Tensor& scales) { return scales.defined() ? scales.data_ptr<float>() : nullptr; }
-
-// [m, k] by [k, n], or [batch, m, k] by [batch, k, n]. With `scales`, b is a compact matrix or its transpose.
-Tensor product(const Op& op, const Tensor& a, const Tensor& b, const Tensor& scales = {}) {
+// [m, k] by [k, n], or [batch, m, k] by [batch, k, n].
+Tensor product(const Op& op, const Tensor& a, const Tensor& b) {
   Shape shape = a.sizes();
   shape.back() = b.size(-1);
   const Tensor c = op.empty(shape, a.dtype());
@@ -47,15 +38,14 @@ Tensor product(const Op& op, const Tensor& a, const Tensor& b, const Tensor& sca
                          .n = b.size(-1),
                          .k = a.size(-1),
                          .a = as_matrix(a),
-                         .b = as_factor(as_matrix(b), b.size(-2), b.size(-1), scales),
-                         .c = output(c),
-                         .b_scales = scales_of(scales)});
-  return op.record(c, {a, b},
-                   [op, scales, a = Saved(a, b.requires_grad()), b = Saved(b, a.requires_grad())](const Tensor& dc,
-                                                                                                  const Node& node) {
-                     return Grads{node.needs(0) ? product(op, dc, (*b).transpose(-1, -2), scales) : Tensor(),
-                                  node.needs(1) ? product(op, (*a).transpose(-1, -2), dc) : Tensor()};
-                   });
+                         .b = as_matrix(b),
+                         .c = output(c)});
+  return op.record(
+      c, {a, b},
+      [op, a = Saved(a, b.requires_grad()), b = Saved(b, a.requires_grad())](const Tensor& dc, const Node& node) {
+        return Grads{node.needs(0) ? product(op, dc, (*b).transpose(-1, -2)) : Tensor(),
+                     node.needs(1) ? product(op, (*a).transpose(-1, -2), dc) : Tensor()};
+      });
 }
 
 // A product of the given shape, with nothing expanded. The batch dimensions that only `a` has join its rows, and those
@@ -132,76 +122,72 @@ bool can_fuse(const Epilogue& epilogue, const Shape& shape, DType dtype, bool re
          (epilogue.activation == Activation::kRelu && !residual.defined());
 }
 
-struct Weight {
-  const Tensor& values;  // as the kernel takes them
-  const Tensor& scales;
-  const Tensor& kept;  // for backward: those values, or what they were cast from
-};
-
-// The inputs are checked and have their autocast dtype. The result has the shape `shape`.
-Tensor fused_linear(const Op& op, const Tensor& x, const Weight& given, const Tensor& bias, const Epilogue& epilogue,
-                    const Shape& shape, bool recorded) {
+// The result has the shape `shape`.
+Tensor fused_linear(const Op& op, const Tensor& x, const LinearWeight& given, const Tensor& bias,
+                    const Epilogue& epilogue, const Shape& shape, bool recorded) {
   const Tensor& weight = given.values;
-  const Tensor& scales = given.scales;
   const Tensor& residual = epilogue.residual;
   const auto adjacent = [](const Tensor& t) { return !t.defined() || t.is_contiguous() ? t : t.detach().contiguous(); };
   const kernels::DropoutMask mask = draw_dropout_mask(op, epilogue.dropout);
   const Tensor rows = x.dim() == 2 ? x : as_rows(x.detach());
-  const kernels::Matrix columns = {input(weight), weight.stride(1), weight.stride(0)};
   const Tensor y = op.empty(shape, residual.defined() ? promote_types(x.dtype(), residual.dtype()) : x.dtype());
-  op.run(kernels::gemm, {.m = rows.size(0),
-                         .n = weight.size(0),
-                         .k = weight.size(1),
-                         .a = as_matrix(rows),
-                         .b = as_factor(columns, weight.size(1), weight.size(0), scales),
-                         .c = output(y),
-                         .bias = input(adjacent(bias)),
-                         .activation = static_cast<kernels::Activation>(epilogue.activation),
-                         .dropout = mask,
-                         .residual = input(adjacent(residual)),
-                         .b_scales = scales_of(scales)});
+  const Tensor adjacent_bias = adjacent(bias);
+  const Tensor adjacent_residual = adjacent(residual);
+  const kernels::GemmArgs args = {.m = rows.size(0),
+                                  .n = given.outputs,
+                                  .k = rows.size(1),
+                                  .a = as_matrix(rows),
+                                  .b = {input(weight), weight.stride(1), weight.stride(0)},
+                                  .c = output(y),
+                                  .bias = input(adjacent_bias),
+                                  .activation = static_cast<kernels::Activation>(epilogue.activation),
+                                  .dropout = mask,
+                                  .residual = input(adjacent_residual)};
+  given.products ? given.products->forward(op, args) : op.run(kernels::gemm, args);
   if (!recorded) {
     if (anomaly_hooks != nullptr) op.check_for_nan(y, {x, weight, bias, residual});
     return y;
   }
 
-  const auto backward =
-      [op, mask, scales, x = Saved(x, weight.requires_grad()), weight = Saved(given.kept, x.requires_grad()),
-       y = epilogue.activation == Activation::kRelu ? Saved::output(y) : Saved()](const Tensor& dy, const Node& node) {
-        const Node::Input& first = node.inputs[0];
-        const Tensor g = as_rows(y ? relu_backward(dy, *y, mask.scale) : apply_dropout_mask(dy, mask, first.dtype));
-        const Tensor d_bias = node.needs(2) ? sum(g, 0) : Tensor();
-        const Tensor dx =
-            node.needs(0) ? product(op, g, (*weight).to(node.inputs[1].dtype), scales).view(first.sizes) : Tensor();
-        return Grads{dx, node.needs(1) ? product(op, g.t(), as_rows(*x)) : Tensor(), d_bias, dy};
-      };
+  const auto backward = [op, mask, products = given.products, x = Saved(x, weight.requires_grad()),
+                         weight = Saved(given.kept, x.requires_grad() && !given.products),
+                         y = epilogue.activation == Activation::kRelu ? Saved::output(y) : Saved()](const Tensor& dy,
+                                                                                                    const Node& node) {
+    const Node::Input& first = node.inputs[0];
+    const Tensor g = as_rows(y ? relu_backward(dy, *y, mask.scale) : apply_dropout_mask(dy, mask, first.dtype));
+    const Tensor d_bias = node.needs(2) ? sum(g, 0) : Tensor();
+    Tensor dx;
+    if (node.needs(0)) {
+      dx = (products ? products->backward(g) : product(op, g, (*weight).to(node.inputs[1].dtype))).view(first.sizes);
+    }
+    return Grads{dx, node.needs(1) ? product(op, g.t(), as_rows(*x)) : Tensor(), d_bias, dy};
+  };
   return op.record(y, {x, weight, bias, residual}, backward);
 }
 
-void check_layer(const Op& op, const Tensor& input, const Tensor& weight, const Tensor& bias,
-                 const Epilogue& epilogue) {
-  op.check(weight);
+}  // namespace
+
+void check_linear(const Op& op, const Tensor& input, const Shape& weight, const Tensor& bias,
+                  const Epilogue& epilogue) {
   if (epilogue.residual.defined()) op.check(epilogue.residual);
-  if (weight.dim() != 2 || input.dim() == 0 || input.size(-1) != weight.size(1)) {
-    op.fail("expected an input [..., in] and a weight [out, in], got ", input.sizes(), " and ", weight.sizes());
+  if (weight.size() != 2 || input.dim() == 0 || input.size(-1) != weight[1]) {
+    op.fail("expected an input [..., in] and a weight [out, in], got ", input.sizes(), " and ", weight);
   }
-  if (bias.defined() && bias.sizes() != Shape(weight.size(0))) {
-    op.fail("the bias ", bias.sizes(), " does not match the weight ", weight.sizes());
+  if (bias.defined() && bias.sizes() != Shape(weight[0])) {
+    op.fail("the bias ", bias.sizes(), " does not match the weight ", weight);
   }
 }
 
-// Fuses as much as it can.
-Tensor project(const Op& op, const Tensor& x, const Weight& weight, const Tensor& bias, const Epilogue& epilogue) {
+Tensor project(const Op& op, const Tensor& x, const LinearWeight& weight, const Tensor& bias,
+               const Epilogue& epilogue) {
   Shape shape = x.sizes();
-  shape.back() = weight.values.size(0);
+  shape.back() = weight.outputs;
   const bool recorded = is_grad_enabled() && should_record(std::array{x, weight.values, bias, epilogue.residual});
   if (can_fuse(epilogue, shape, x.dtype(), recorded)) {
     return fused_linear(op, x, weight, bias, epilogue, shape, recorded);
   }
   return apply_epilogue(fused_linear(op, x, weight, bias, {}, shape, recorded), epilogue);
 }
-
-}  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.defined() && a.is_sparse()) return sparse_ops(a).matmul(a, b);
@@ -233,7 +219,8 @@ Tensor apply_epilogue(const Tensor& input, const Epilogue& epilogue) {
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias, const Epilogue& epilogue) {
   const Op op("linear", input, Precision::kLow);
-  check_layer(op, input, weight, bias, epilogue);
+  op.check(weight);
+  check_linear(op, input, weight.sizes(), bias, epilogue);
   const Tensor x = op.cast(input);
   const Tensor w = op.cast(weight);
   const Tensor b = op.cast(bias);
@@ -241,18 +228,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias, con
   check_same_dtype(op, x, b);
   // A parameter, or a part of one, is in memory anyway. Casting it again is cheaper than holding a copy until backward.
   const bool lasts = weight.is_leaf() || weight.impl().base.defined();
-  return project(op, x, {w, {}, lasts ? weight : w}, b, epilogue);
-}
-
-Tensor compact_linear(const Tensor& input, const CompactMatrix& weight, const Tensor& bias, const Epilogue& epilogue) {
-  const Op op("compact_linear", input, Precision::kLow);
-  check_compact(op, weight);
-  check_layer(op, input, weight.values, bias, epilogue);
-  if (bias.defined()) op.check(bias);
-  for (const Tensor& x : {input, bias}) {
-    if (x.defined() && !kernels::fits_float32(x.dtype())) op.fail("expected floats of up to 32 bits, got ", x.dtype());
-  }
-  return project(op, op.cast(input), {weight.values, weight.scales, weight.values}, bias, epilogue);
+  return project(op, x, {w, lasts ? weight : w, w.size(0)}, b, epilogue);
 }
 
 }  // namespace wick

@@ -171,7 +171,6 @@ TEST_CASE("bad usage names its cause, and gives status 2") {
       {"gemm --shape 2x0x2", "from 1 on"},
       {"gemm --shape 2x2x99999999999999999999", "from 1 on"},
       {"gemm --shape 9999999x9999999x9999999", "too large"},
-      {"gemm --shape 2x2x2 --dtype float32_by_int8", "a multiple of 32"},
       {"conv --shape 1x4x8x8_s0", "_s must be at least 1"},
       {"conv --shape 1x4x8x8_g3", "the groups must divide"},
       {"conv --shape 1x4x2x2_k5_p0", "larger than the padded image"},

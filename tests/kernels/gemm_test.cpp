@@ -142,54 +142,6 @@ TEST_CASE("gemm: variants agree on a layer's weight under each number of vectors
   for (const Sizes& sizes : all) check_variants(sizes, any_layout(dice), Layout::kTransposed, dice);
 }
 
-TEST_CASE("gemm: a quantized b gives the product of the values that it stands for, in both directions") {
-  // Thin, blocked, split and a single column. The blocks lie along n if b's rows are adjacent, and else along k.
-  const Sizes all[] = {{1, 1, 1057, 96},  {1, 2, 7, 32},  {1, 11, 35, 64}, {1, 13, 275, 544},
-                       {1, 25, 19, 1120}, {1, 40, 1, 32}, {1, 3, 40, 1100}};
-  Dice dice(3);
-  for (Sizes sizes : all) {
-    for (const bool by_rows : {false, true}) {
-      int64_t& blocked = by_rows ? sizes.n : sizes.k;
-      blocked = kernels::round_up(blocked, kernels::kQuantizedBlock);
-      const auto [batch, m, n, k] = sizes;
-      INFO(sizes.m << " x " << sizes.n << " x " << sizes.k << ", by rows: " << by_rows);
-      const Guarded a(m * k, dice.pick({kFloat32, kFloat16}), dice);
-      const Guarded bias(n, kFloat32, dice);
-      std::vector<float> scales(n * k / kernels::kQuantizedBlock);
-      for (float& scale : scales) scale = static_cast<float>(dice.between(0, 8)) / 1024;
-      Guarded b(n * k, kInt8);
-      Guarded widened(n * k, kFloat32);
-      for (int64_t i = 0; i < b.size(); ++i) {
-        b.out().set_integer(i, dice.between(-127, 127));
-        widened.out().set(i, b.in()[i] * scales[i / kernels::kQuantizedBlock]);
-      }
-
-      GemmArgs args = {.m = m,
-                       .n = n,
-                       .k = k,
-                       .a = {a.in(), k, 1},
-                       .b = {widened.in(), by_rows ? n : 1, by_rows ? 1 : k},
-                       .bias = bias.in()};
-      const auto run = [&](const kernels::Variant<GemmArgs>& variant, int threads) {
-        Guarded c(args.m * args.n, kFloat32);
-        args.c = c.out();
-        run_variant(variant, args, threads);
-        return c;
-      };
-      const Guarded expected = run(gemm.variants.back(), 1);
-      args.b.values = b.in();
-      args.b_scales = scales.data();
-      for (const auto& variant : gemm.variants) {
-        if (!kernels::is_supported(variant.backend)) continue;
-        REQUIRE(variant.can_run(args));
-        const Guarded actual = run(variant, 1);
-        check_near(actual, expected, epsilon(kFloat32), epsilon(kFloat32) * static_cast<double>(k + 8));
-        CHECK(run(variant, 3).same_bits(actual));
-      }
-    }
-  }
-}
-
 TEST_CASE("gemm: sums stay in float32 until the end, however long they are") {
   // The first half of each sum overflows float16, and the second takes all but 1 back.
   const int64_t k = 5001;

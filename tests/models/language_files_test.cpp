@@ -50,11 +50,11 @@ TEST_CASE("language files: weights are held once as they are stored, or converte
 
     for (const auto& [dtype, error] : {std::pair(kFloat16, 0.02), std::pair(kBFloat16, 0.15), std::pair(kInt8, 0.3)}) {
       const LanguageModel small = LanguageModel::load(saved.folder.path(), {dtype});
-      CHECK(small.network().state_dict().at("lm_head.weight").dtype() == dtype);
+      CHECK(small.network().state_dict().at("lm_head.weight").dtype() == (dtype == kInt8 ? kUInt8 : dtype));
       check_close(logits_of(small), expected, 0, error);
       const TempDir again;
       small.save(again.path());
-      check_close(logits_of(LanguageModel::load(again.path())), logits_of(small), 0, 1e-4);
+      check_close(logits_of(LanguageModel::load(again.path(), {dtype})), logits_of(small), 0, 1e-4);
     }
   }
 }

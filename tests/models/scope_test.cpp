@@ -112,7 +112,7 @@ TEST_CASE("scope: a fresh head sets aside the old one, and no other weight") {
     if (has_stray) tensors["header.weight"] = ones(1);
     const auto source = source_of(tensors);
     const Scope top(source, {.weights = kInt8});
-    CHECK(top.linear("body", 32, 2, {.bias = false})->parameters()[0].dtype() == kInt8);
+    CHECK(top.linear("body", 32, 2, {.bias = false})->parameters()[0].dtype() == kUInt8);
     const Tensor weight = top.fresh().linear("head", 32, 3)->parameters()[0];
     CHECK(weight.dtype() == kFloat32);
     CHECK(weight.requires_grad());

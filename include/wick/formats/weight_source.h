@@ -9,6 +9,7 @@
 
 #include "wick/models/hub.h"
 #include "wick/tensor.h"
+#include "wick/weight_type.h"
 
 namespace wick::formats {
 
@@ -18,10 +19,15 @@ class WeightSource {
  public:
   /// What is known of a tensor before it is read.
   struct Entry {
-    std::string name;        ///< As the checkpoint spells it.
-    DType dtype = kFloat32;  ///< As it is stored.
-    Shape shape;             ///< Empty for a single number.
-    std::string where;       ///< Its file and its name, to start a message with.
+    std::string name;                                 ///< As the checkpoint spells it.
+    DType dtype = kFloat32;                           ///< As it is stored, or float32 for blocks.
+    Shape shape;                                      ///< Empty for a single number.
+    std::string where;                                ///< Its file and its name, to start a message with.
+    Quantization quantization = Quantization::kNone;  ///< The format of a matrix that is stored in blocks.
+    bool is_out_by_in = false;  ///< Whether a linear weight is [out, in] even in a family that stores it transposed.
+
+    /// How it is stored.
+    WeightType type() const { return quantization == Quantization::kNone ? WeightType(dtype) : quantization; }
   };
 
   virtual ~WeightSource() = default;
@@ -44,6 +50,8 @@ class WeightSource {
   virtual Tensor read(const Entry& entry) const = 0;
   /// The same for some slices of the first dimension.
   virtual Tensor read_rows(const Entry& entry, int64_t first, int64_t count) const = 0;
+  /// Some rows of a quantized matrix as they are stored: uint8 [count, bytes]. A format that has such must supply it.
+  virtual Tensor read_blocks(const Entry& entry, int64_t first, int64_t count) const;
 
  protected:
   /// `where` names the checkpoint in messages.

@@ -30,7 +30,7 @@ struct ImageClassifierConfig {
 /// The options of ImageClassifier::load().
 struct ImageModelOptions {
   /// The dtype of a ViT's matrices, as in WeightOptions. Convolutions are always float32.
-  std::optional<DType> weights{};
+  std::optional<WeightType> weights{};
   Device device{};  ///< It holds the weights and runs the model.
   /// New classes, if any: the model's head gives way to one for these, which is float32 and all zeros.
   std::vector<std::string> classes{};

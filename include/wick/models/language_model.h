@@ -28,9 +28,9 @@ struct LanguageModelConfig {
 
 /// Where and how a model's weights are held.
 struct LanguageModelOptions {
-  /// The dtype of the matrices: kFloat32, kFloat16, kBFloat16 or kInt8, and by default the file's. Only float32 ones
-  /// can be trained. The arithmetic is float32 in any case.
-  std::optional<DType> weights{};
+  /// The type of the matrices: kFloat32, kFloat16, kBFloat16, or a block format such as kInt8 or kQ4_K. By default the
+  /// file's. Only float32 ones can be trained.
+  std::optional<WeightType> weights{};
   Device device{};  ///< It holds the weights and runs the model.
   /// Whether load() applies an adapter that it finds among the model's files, under the name "default".
   bool own_adapter = true;

@@ -18,9 +18,9 @@ namespace wick::models {
 
 /// Where and how a model's weights are held.
 struct WeightOptions {
-  /// The dtype of the matrices: kFloat32, kFloat16, kBFloat16 or kInt8, and by default the file's. Only float32 ones
-  /// can be trained. The arithmetic is float32 in any case.
-  std::optional<DType> weights{};
+  /// The type of the matrices: kFloat32, kFloat16, kBFloat16, or a block format such as kInt8 or kQ4_K. By default the
+  /// file's. Only float32 ones can be trained.
+  std::optional<WeightType> weights{};
   Device device{};  ///< It holds the weights and runs the model.
 };
 

@@ -37,8 +37,8 @@ struct TextEncoderConfig {
 
 /// The options of TextEncoder::load().
 struct TextEncoderOptions {
-  std::optional<DType> weights{};  ///< The dtype of the matrices, as in WeightOptions.
-  Device device{};                 ///< It holds the weights and runs the model.
+  std::optional<WeightType> weights{};  ///< The dtype of the matrices, as in WeightOptions.
+  Device device{};                      ///< It holds the weights and runs the model.
   /// A folder or id with PEFT's files, in place of an adapter that is among the model's own. Either gets the name
   /// "default". A head that was saved with it becomes the model's.
   std::string adapter{};

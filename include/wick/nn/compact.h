@@ -6,7 +6,7 @@
 
 namespace wick::nn {
 
-/// Linear with a compact weight. Its frozen parameters are "weight", "weight_scales" for int8, and "bias".
+/// Linear with a compact weight. Its frozen parameters are "weight" and "bias".
 class CompactLinear final : public Layer {
  public:
   /// Uses these very tensors, and freezes them. The bias may be undefined.
@@ -24,7 +24,7 @@ class CompactLinear final : public Layer {
 /// Embedding with a compact table. It gives float32.
 class CompactEmbedding final : public Layer {
  public:
-  /// Uses these very tensors, and freezes them.
+  /// Uses this very tensor, and freezes it.
   explicit CompactEmbedding(const CompactMatrix& shared_weight);
 
   Tensor forward(const Tensor& input) override { return compact_embedding(weight, input); }

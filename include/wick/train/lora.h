@@ -14,12 +14,12 @@ namespace wick::train {
 
 /// The options of fit_lora(). An empty one comes from the run being resumed, or else is as noted.
 struct LoraOptions {
-  std::string model;                ///< The base: a folder or a Hugging Face id.
-  std::optional<DType> weights{};   ///< How its matrices are held, as in LanguageModelOptions.
-  std::optional<int64_t> rank{};    ///< 8.
-  std::optional<double> alpha{};    ///< Twice the rank.
-  std::optional<double> dropout{};  ///< Of the adapter's input: 0. The base has its own.
-  std::optional<bool> rslora{};     ///< False.
+  std::string model;                    ///< The base: a folder or a Hugging Face id.
+  std::optional<WeightType> weights{};  ///< How its matrices are held, as in LanguageModelOptions.
+  std::optional<int64_t> rank{};        ///< 8.
+  std::optional<double> alpha{};        ///< Twice the rank.
+  std::optional<double> dropout{};      ///< Of the adapter's input: 0. The base has its own.
+  std::optional<bool> rslora{};         ///< False.
   /// Modules, or "all-linear" alone. PEFT's by default: c_attn, or q_proj and v_proj.
   std::vector<std::string> targets{};
   std::optional<int64_t> window{};      ///< The tokens in each example that text is cut into: 128.

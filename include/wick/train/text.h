@@ -24,7 +24,7 @@ struct TextOptions {
   std::optional<int64_t> rank{};         ///< 8.
   std::optional<double> alpha{};         ///< Twice the rank.
   std::optional<std::string> targets{};  ///< Modules with commas between them, or "all-linear". PEFT's by default.
-  std::optional<DType> weights{};        ///< How the frozen matrices are held, as in WeightOptions.
+  std::optional<WeightType> weights{};   ///< How the frozen matrices are held, as in WeightOptions.
   hub::Options hub{};                    ///< For downloading `model`.
   /// Those that `model` may have, which can be your own.
   models::Architectures architectures = models::encoder_architectures();

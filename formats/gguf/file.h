@@ -1,0 +1,51 @@
+// A GGUF file as a container: metadata, a list of tensors, and their bytes. It knows nothing of models.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "formats/gguf/metadata.h"
+#include "runtime/file.h"
+#include "wick/tensor.h"
+#include "wick/weight_type.h"
+
+namespace wick::gguf {
+
+struct TensorInfo {
+  int64_t row_bytes() const { return type.bytes(shape.back()); }
+  int64_t bytes() const { return type.bytes(shape.numel()); }
+
+  std::string name;
+  WeightType type;
+  Shape shape;         // as wick has it, with the adjacent dimension last; files list that one first
+  int64_t offset = 0;  // from the start of the file; write() ignores it
+};
+
+// Whether a file starts as these do.
+bool is_gguf(const std::string& path);
+
+// Reads the header, and checks every size and offset against the file before it allocates anything for it.
+class File {
+ public:
+  explicit File(const std::string& path);
+
+  // Some of a tensor's rows as they are stored: uint8 [count, row_bytes()]. A vector is one row.
+  Tensor read_rows(const TensorInfo& tensor, int64_t first, int64_t count) const;
+
+  Metadata metadata;
+  std::vector<TensorInfo> tensors;
+
+ private:
+  InputFile file_;
+};
+
+// Hands over the next bytes of a tensor: a CPU tensor of any dtype and shape.
+using Sink = std::function<void(const Tensor& bytes)>;
+
+// Writes a file atomically. `produce` is called for each tensor in turn, and gives it whole or in pieces.
+void write(const std::string& path, const Metadata& metadata, const std::vector<TensorInfo>& tensors,
+           const std::function<void(const TensorInfo& tensor, const Sink& sink)>& produce);
+
+}  // namespace wick::gguf

@@ -1,0 +1,109 @@
+// What each instruction set has for the four bytes in a lane of Bits: a table look-up, and dot products.
+//
+// A dot product multiplies the levels in each lane with four signed bytes that are the same in all lanes, and adds the
+// four products. There are two kinds:
+//   WholeDot  has one instruction for that. It is newer than the sets that files are compiled for, so it is written as
+//             assembly, and only a variant that has asked the CPU runs it.
+//   PairDot   sums pairs of products in 16 bits, for as long as they cannot overflow, and then widens them.
+// Levels are unsigned. But where a kind says kSignsBytes, those of 8 bits come as signed bytes, with 128 taken off.
+#pragma once
+
+#include "kernels/simd/vec.h"
+
+namespace wick::kernels::WICK_ISA {
+
+#if defined(__aarch64__)
+
+WICK_INLINE Bits load_words(const uint8_t* from) {
+  return {vreinterpretq_u32_u8(vld1q_u8(from)), vreinterpretq_u32_u8(vld1q_u8(from + 16))};
+}
+
+// Replaces each byte, which is below 16, by that entry of a table.
+WICK_INLINE Bits look_up(uint64_t low, uint64_t high, Bits bytes) {
+  const uint8x16_t table = vcombine_u8(vcreate_u8(low), vcreate_u8(high));
+  return {vreinterpretq_u32_u8(vqtbl1q_u8(table, vreinterpretq_u8_u32(bytes.low))),
+          vreinterpretq_u32_u8(vqtbl1q_u8(table, vreinterpretq_u8_u32(bytes.high)))};
+}
+
+struct WholeDot {
+  static constexpr bool kSignsBytes = true;
+
+  WICK_INLINE static Bits add(Bits sum, Bits levels, Bits quad) {
+    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %2.16b, %4.16b\n\tsdot %1.4s, %3.16b, %4.16b"
+        : "+&w"(sum.low), "+w"(sum.high)
+        : "w"(levels.low), "w"(levels.high), "w"(quad.low));
+    return sum;
+  }
+};
+
+struct PairDot {
+  static constexpr bool kSignsBytes = true;
+
+  template <int Width>
+  WICK_INLINE static Bits pairs(Bits levels, Bits quad) {
+    const auto half = [b = vreinterpretq_s8_u32(quad.low)](uint32x4_t words) {
+      const int8x16_t a = vreinterpretq_s8_u32(words);
+      return vreinterpretq_u32_s16(vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+    };
+    return {half(levels.low), half(levels.high)};
+  }
+  WICK_INLINE static Bits add_pairs(Bits a, Bits b) {
+    return {vreinterpretq_u32_u16(vreinterpretq_u16_u32(a.low) + vreinterpretq_u16_u32(b.low)),
+            vreinterpretq_u32_u16(vreinterpretq_u16_u32(a.high) + vreinterpretq_u16_u32(b.high))};
+  }
+  WICK_INLINE static Bits widen(Bits pairs) {
+    return {vreinterpretq_u32_s32(vpaddlq_s16(vreinterpretq_s16_u32(pairs.low))),
+            vreinterpretq_u32_s32(vpaddlq_s16(vreinterpretq_s16_u32(pairs.high)))};
+  }
+};
+
+#else
+
+struct WholeDot {
+  static constexpr bool kSignsBytes = false;
+
+  WICK_INLINE static Bits add(Bits sum, Bits levels, Bits quad) {
+#if defined(WICK_ISA_avx512)
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(quad.raw));
+#else
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(levels.raw), "x"(quad.raw));
+#endif
+    return sum;
+  }
+};
+
+#if defined(WICK_ISA_avx512)
+
+WICK_INLINE Bits load_words(const uint8_t* from) { return _mm512_loadu_si512(from); }
+
+WICK_INLINE Bits look_up(uint64_t low, uint64_t high, Bits bytes) {
+  const __m128i table = _mm_set_epi64x(static_cast<int64_t>(high), static_cast<int64_t>(low));
+  return _mm512_shuffle_epi8(_mm512_broadcast_i32x4(table), bytes.raw);
+}
+
+#else
+
+WICK_INLINE Bits load_words(const uint8_t* from) { return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)); }
+
+WICK_INLINE Bits look_up(uint64_t low, uint64_t high, Bits bytes) {
+  const __m128i table = _mm_set_epi64x(static_cast<int64_t>(high), static_cast<int64_t>(low));
+  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), bytes.raw);
+}
+
+struct PairDot {
+  static constexpr bool kSignsBytes = true;
+
+  // One side of vpmaddubsw is unsigned, and a pair of whole bytes would saturate. So their signs go to the other side.
+  template <int Width>
+  WICK_INLINE static Bits pairs(Bits levels, Bits quad) {
+    if (Width < 8) return _mm256_maddubs_epi16(levels.raw, quad.raw);
+    return _mm256_maddubs_epi16(_mm256_abs_epi8(levels.raw), _mm256_sign_epi8(quad.raw, levels.raw));
+  }
+  WICK_INLINE static Bits add_pairs(Bits a, Bits b) { return _mm256_add_epi16(a.raw, b.raw); }
+  WICK_INLINE static Bits widen(Bits pairs) { return _mm256_madd_epi16(pairs.raw, _mm256_set1_epi16(1)); }
+};
+
+#endif
+#endif
+
+}  // namespace wick::kernels::WICK_ISA

@@ -1,0 +1,32 @@
+// The implementations of the quantized kernels.
+#pragma once
+
+#include "kernels/quantized/panel.h"
+#include "kernels/quantized/quantized.h"
+
+namespace wick::kernels {
+
+// quantized_gemm_dot needs an instruction for the dot product of four bytes: VNNI on x86, and dotprod on ARM.
+WICK_SIMD_DECLARE(void quantized_gemm(const Context& context, const QuantizedGemmArgs& args);
+                  void quantized_gemm_dot(const Context& context, const QuantizedGemmArgs& args);
+                  void dequantize(const Context& context, const DequantizeArgs& args);)
+
+namespace reference {
+void quantized_gemm(const Context& context, const QuantizedGemmArgs& args);
+void dequantize(const Context& context, const DequantizeArgs& args);
+// Element `index` of c, before it is rounded.
+double quantized_element(const QuantizedGemmArgs& args, int64_t index);
+}  // namespace reference
+
+// How 32 activations are rounded, from their largest magnitude: a code is nearbyint(value * inverse).
+struct ActivationScale {
+  // The difference is 0, or NaN for a magnitude that is not finite.
+  WICK_INLINE explicit ActivationScale(float largest)
+      : scale(largest / 127 + (largest - largest)),  // NOLINT(misc-redundant-expression)
+        inverse(scale >= 0x1p-126F ? 1 / scale : 0) {}
+
+  float scale;
+  float inverse;
+};
+
+}  // namespace wick::kernels
