@@ -62,7 +62,8 @@ TEST_CASE("vit: its matrices can be 16 or 8 bits") {
   const Vit vit;
   for (const auto& [dtype, error] : {std::pair(kFloat16, 5e-3), std::pair(kInt8, 5e-2)}) {
     ImageClassifier model = vit.load({.weights = dtype});
-    CHECK(model.network().state_dict().at("vit.encoder.layer.1.output.dense.weight").dtype() == dtype);
+    CHECK(model.network().state_dict().at("vit.encoder.layer.1.output.dense.weight").dtype() ==
+          (dtype == kInt8 ? kUInt8 : dtype));
     const TempDir again;
     model.save(again.path());
     vit.check_predictions(std::move(model), error);
