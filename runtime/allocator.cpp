@@ -23,6 +23,7 @@ namespace {
 
 constexpr int64_t kSmallestSegment = 1 << 20;
 constexpr int64_t kLargestSpareSegment = 64 << 20;
+constexpr int64_t kLargestRecent = 32 << 10;
 constexpr int64_t kLargestRequest = int64_t{1} << 56;
 
 // AddressSanitizer sees an overrun only if a poisoned gap follows each block.
@@ -62,7 +63,10 @@ void* CachingAllocator::allocate(int64_t bytes, const void* pool) {
   const std::lock_guard lock(mutex_);
   const bool borrows = host_.allocate != nullptr;
   const int64_t size = kernels::round_up(std::max<int64_t>(bytes, 1) + (borrows ? 0 : kGap), alignment_);
-  void* memory = borrows ? borrow(size) : cut_block(size, reinterpret_cast<uintptr_t>(pool));
+  const bool is_small = size <= kLargestRecent && source_.divisible && pool == nullptr && limit_ == 0;
+  void* memory = borrows    ? borrow(size)
+                 : is_small ? take_recent(size)
+                            : cut_block(size, reinterpret_cast<uintptr_t>(pool));
   stats_.peak_allocated = std::max(stats_.peak_allocated, stats_.allocated);
   ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
   return memory;
@@ -78,12 +82,36 @@ CachingAllocator::Policy CachingAllocator::policy_for(int64_t size) const {
   return size <= shared / 4 ? Policy{shared, shared, true} : Policy{size, size + size / 8 + page(), false};
 }
 
+void* CachingAllocator::take_recent(int64_t size) {
+  for (Recent& recent : recent_) {
+    if (!recent.is_free || recent.size != size) continue;
+    recent.is_free = false;
+    stats_.allocated += size;
+    return recent.address;
+  }
+  Recent& oldest = recent_[next_recent_++ % std::size(recent_)];
+  forget(oldest);
+  oldest = {cut_block(size, 0), static_cast<int32_t>(size)};
+  return oldest.address;
+}
+
+void CachingAllocator::forget(Recent& recent) {
+  if (recent.is_free) merge_block(recent.address);
+  recent = {};
+}
+
 void* CachingAllocator::cut_block(int64_t size, uintptr_t pool) {
   const auto best_fit = [&] {
     const auto found = free_.lower_bound({pool, size, nullptr});
     return found != free_.end() && std::get<uintptr_t>(*found) == pool ? found : free_.end();
   };
   const Policy policy = policy_for(size);
+  // Nothing small may stand between the free neighbours that a large request could have.
+  if (size > kLargestRecent || best_fit() == free_.end()) {
+    for (Recent& recent : recent_) {
+      if (recent.is_free) forget(recent);
+    }
+  }
   auto best = best_fit();
   if (best == free_.end() || std::get<int64_t>(*best) > policy.largest_block) {
     const int64_t exact = kernels::round_up(size, page());
@@ -142,15 +170,27 @@ void CachingAllocator::note_reserved(int64_t bytes) {
 
 void CachingAllocator::release(void* memory) noexcept {
   const std::lock_guard lock(mutex_);
+  for (Recent& recent : recent_) {
+    if (recent.address != memory) continue;
+    recent.is_free = true;
+    stats_.allocated -= recent.size;
+    ASAN_POISON_MEMORY_REGION(memory, recent.size);
+    return;
+  }
   if (const auto entry = borrowed_.extract(memory)) {
     const auto& [size, from] = entry.mapped();
     stats_.allocated -= size;
     stats_.reserved -= size;
     return from.release(from.user, memory, size);
   }
+  stats_.allocated -= merge_block(memory);
+}
+
+// Frees a block in the tables, and gives its size.
+int64_t CachingAllocator::merge_block(void* memory) {
   auto block = blocks_.find(static_cast<char*>(memory));
-  stats_.allocated -= block->second.size;
-  ASAN_POISON_MEMORY_REGION(memory, block->second.size);
+  const int64_t size = block->second.size;
+  ASAN_POISON_MEMORY_REGION(memory, size);
 
   FreeSet::node_type entry = std::move(block->second.entry);
   if (const auto next = std::next(block); next != blocks_.end()) absorb_if_free(block, next);
@@ -159,6 +199,7 @@ void CachingAllocator::release(void* memory) noexcept {
   }
   entry.value() = {block->second.pool, block->second.size, block->first};
   free_.insert(std::move(entry));
+  return size;
 }
 
 // Merges two adjacent blocks into the lower one, which is then missing from free_.
@@ -203,6 +244,7 @@ void CachingAllocator::add_segment(int64_t at_least, int64_t wished, uintptr_t p
 
 // The smallest free blocks go first, as they are of the least use. What give_back() leaves of one is smaller still.
 void CachingAllocator::shrink_to(int64_t reserved) {
+  for (Recent& recent : recent_) forget(recent);
   for (auto entry = free_.begin(); entry != free_.end() && stats_.reserved > reserved;) {
     give_back(blocks_.find(std::get<char*>(*entry++)));
   }

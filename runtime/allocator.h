@@ -65,6 +65,14 @@ class CachingAllocator {
   };
   using Blocks = std::map<char*, Block>;
 
+  // A small block that was cut lately. Once freed it stays as it is, for the next request of its size, which so needs
+  // none of the tables. They count it as in use.
+  struct Recent {
+    void* address = nullptr;
+    int32_t size = 0;
+    bool is_free = false;
+  };
+
   struct Borrowed {
     int64_t size = 0;
     Allocator from;
@@ -78,7 +86,10 @@ class CachingAllocator {
   };
 
   Policy policy_for(int64_t size) const;
+  void* take_recent(int64_t size);
+  void forget(Recent& recent);
   void* cut_block(int64_t size, uintptr_t pool);
+  int64_t merge_block(void* memory);
   void* borrow(int64_t size);
   [[noreturn]] void refuse(int64_t size, int64_t growth) const;
   bool make_room(int64_t bytes);
@@ -94,6 +105,8 @@ class CachingAllocator {
   mutable std::mutex mutex_;
   Blocks blocks_;
   FreeSet free_;
+  Recent recent_[32];
+  size_t next_recent_ = 0;  // the one to replace
   Allocator host_;
   std::map<void*, Borrowed> borrowed_;
   MemoryStats stats_;
