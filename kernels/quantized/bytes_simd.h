@@ -39,7 +39,6 @@ struct WholeDot {
 struct PairDot {
   static constexpr bool kSignsBytes = true;
 
-  template <int Width>
   WICK_INLINE static Bits pairs(Bits levels, Bits quad) {
     const auto half = [b = vreinterpretq_s8_u32(quad.low)](uint32x4_t words) {
       const int8x16_t a = vreinterpretq_s8_u32(words);
@@ -90,17 +89,19 @@ WICK_INLINE Bits look_up(uint64_t low, uint64_t high, Bits bytes) {
   return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), bytes.raw);
 }
 
+// vpmaddubsw saturates on a pair of whole bytes, so levels of 8 bits go through it a nibble at a time.
 struct PairDot {
-  static constexpr bool kSignsBytes = true;
+  static constexpr bool kSignsBytes = false;
 
-  // One side of vpmaddubsw is unsigned, and a pair of whole bytes would saturate. So their signs go to the other side.
-  template <int Width>
-  WICK_INLINE static Bits pairs(Bits levels, Bits quad) {
-    if (Width < 8) return _mm256_maddubs_epi16(levels.raw, quad.raw);
-    return _mm256_maddubs_epi16(_mm256_abs_epi8(levels.raw), _mm256_sign_epi8(quad.raw, levels.raw));
+  WICK_INLINE static Bits pairs(Bits levels, Bits quad) { return _mm256_maddubs_epi16(levels.raw, quad.raw); }
+  // The compiler must not reorder the sums, or it would make all products first and run out of registers.
+  WICK_INLINE static Bits add_pairs(Bits a, Bits b) {
+    asm("vpaddw %1, %0, %0" : "+x"(a.raw) : "x"(b.raw));
+    return a;
   }
-  WICK_INLINE static Bits add_pairs(Bits a, Bits b) { return _mm256_add_epi16(a.raw, b.raw); }
-  WICK_INLINE static Bits widen(Bits pairs) { return _mm256_madd_epi16(pairs.raw, _mm256_set1_epi16(1)); }
+  WICK_INLINE static Bits widen(Bits pairs, int16_t factor = 1) {
+    return _mm256_madd_epi16(pairs.raw, _mm256_set1_epi16(factor));
+  }
 };
 
 #endif

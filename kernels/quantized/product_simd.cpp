@@ -13,8 +13,7 @@ namespace wick::kernels::WICK_ISA {
 namespace {
 
 constexpr int64_t kTileTokens = 64;
-constexpr int kVectors = kLanes == 16 ? 2 : 1;  // of rows, whose levels take half of the registers
-constexpr int kTogether = 4;                    // tokens, whose chains of dot products hide each other's latency
+constexpr int kMostTogether = 4;  // tokens in one pass over the registers
 constexpr int64_t kAheadBytes = 4096;
 constexpr int64_t kTaskWork = 1 << 17;  // weights times tokens
 
@@ -26,36 +25,78 @@ struct Activations {
   float total;  // the sum of the values, which a minimum multiplies
 };
 
-// Rounds a row, whose steps are `stride` apart in the result.
-void round_row(Input row, int64_t steps, int groups, int zero, Activations* to, int64_t stride) {
-  constexpr int kParts = kStep / kLanes;
-  for (int64_t step = 0; step < steps; ++step, to += stride) {
-    Vec values[kParts];
-    Vec largest(0);
+// Lane i of the result combines the lanes of vectors[i].
+template <class Op>
+WICK_INLINE Vec fold_each(Vec (&vectors)[kLanes], Op op) {
+  transpose(vectors);
+  WICK_UNROLL
+  for (int half = kLanes / 2; half > 0; half /= 2) {
     WICK_UNROLL
-    for (int i = 0; i < kParts; ++i) {
-      values[i] = load(row, step * kStep + i * kLanes);
-      largest = max(largest, min(abs(values[i]), Vec(kInfinity)));  // NaN counts as infinite
+    for (int i = 0; i < half; ++i) vectors[i] = op(vectors[i], vectors[half + i]);
+  }
+  return vectors[0];
+}
+
+// Rounds up to kLanes steps, whose scales so share a vector. They are `stride` apart in the result.
+[[gnu::flatten]] void round_steps(const float* values, int64_t steps, int groups, int zero, Activations* to,
+                                  int64_t stride) {
+  constexpr int kVectors = kStep / kLanes;
+  Vec largest[kLanes];
+  for (int64_t step = 0; step < kLanes; ++step) {
+    largest[step] = Vec(0);
+    WICK_UNROLL
+    for (int i = 0; i < kVectors; ++i) {  // NaN counts as infinite
+      largest[step] =
+          max(largest[step], min(abs(load(values + smaller(step, steps - 1) * kStep + i * kLanes)), Vec(kInfinity)));
     }
-    const ActivationScale rounding(max_lanes(largest));
+  }
+  // As ActivationScale has them.
+  const Vec most = fold_each(largest, [](Vec a, Vec b) { return max(a, b); });
+  const Vec scale = fma(most, Vec(0), most / Vec(127));
+  float inverses[kLanes];
+  store(inverses, keep(scale >= Vec(0x1p-126F), Vec(1) / scale));
+
+  Vec sums[2][kLanes];
+  for (int64_t step = 0; step < kLanes; ++step) {
     Vec halves[2] = {Vec(0), Vec(0)};
     WICK_UNROLL
-    for (int i = 0; i < kParts; ++i) {
-      const Vec codes = nearbyint(values[i] * Vec(rounding.inverse));
-      store_bytes(to->codes + i * kLanes, to_integer(codes) & Bits(255U));
-      halves[2 * i / kParts] += codes;
+    for (int i = 0; i < kVectors; ++i) {
+      if (step >= steps) break;
+      const Bits codes = to_integer(load(values + step * kStep + i * kLanes) * Vec(inverses[step]));
+      store_bytes(to[step * stride].codes + i * kLanes, codes & Bits(255U));
+      halves[2 * i / kVectors] += to_float(codes);
     }
-    to->scale = rounding.scale;
-    for (int g = 0; g < groups; ++g) {
-      const float sum = sum_lanes(groups == 1 ? halves[0] + halves[1] : halves[g]);
-      to->starts[g] = sum == sum ? -zero * static_cast<int>(sum) : 0;  // NOLINT(misc-redundant-expression)
-      to->total = sum * rounding.scale;
+    sums[0][step] = groups == 1 ? halves[0] + halves[1] : halves[0];
+    sums[1][step] = halves[1];
+  }
+  float scales[kLanes];
+  store(scales, scale);
+  for (int g = 0; g < groups; ++g) {
+    const Vec sum = fold_each(sums[g], [](Vec a, Vec b) { return a + b; });
+    float starts[kLanes];
+    float totals[kLanes];
+    store(starts, as_float(to_integer(sum * Vec(-zero))));
+    store(totals, sum * scale);
+    for (int64_t step = 0; step < steps; ++step) {
+      std::memcpy(&to[step * stride].starts[g], &starts[step], sizeof(float));
+      to[step * stride].scale = scales[step];
+      to[step * stride].total = totals[step];
     }
   }
 }
 
-template <class F, class Dot>
-constexpr bool kIsSigned = F::kLevelBits == 8 && Dot::kSignsBytes;
+void round_row(Input row, int64_t steps, int groups, int zero, Activations* to, int64_t stride) {
+  for (int64_t first = 0; first < steps; first += kLanes) {
+    const int64_t count = smaller(kLanes, steps - first);
+    Input values = row + first * kStep;
+    float widened[kLanes * kStep];
+    if (row.dtype != kFloat32) {
+      pack_rows({values, 0, 1}, 1, count * kStep, widened, 0);
+      values = {widened};
+    }
+    round_steps(static_cast<const float*>(values.data), count, groups, zero, to + first * stride, stride);
+  }
+}
 
 WICK_INLINE Bits quad_at(const Activations& x, int q) {
   uint32_t quad = 0;
@@ -63,69 +104,101 @@ WICK_INLINE Bits quad_at(const Activations& x, int q) {
   return Bits(quad);
 }
 
-// Adds one step of some tokens to their sums, which are [tokens, kPanelRows].
-template <class F, class Dot, int Tokens>
-WICK_INLINE void add_step(const Unpacked<F> (&weights)[kVectors], const Activations* x, float* sums) {
-  constexpr int kGroupQuads = F::kGroup / 4;
-  const auto each = [](auto body) {
+// One step of some vectors of rows, as a kind of dot product takes it.
+template <class F, class Dot>
+struct Step {
+  static constexpr bool kIsWhole = requires { &Dot::add; };
+  static constexpr bool kIsSigned = F::kLevelBits == 8 && Dot::kSignsBytes;
+  static constexpr int kParts = F::kLevelBits == 8 && !kIsSigned && !kIsWhole ? 2 : 1;  // of a level: its nibbles
+  static constexpr int kRun = kIsSigned ? 1 : 128 >> F::kLevelBits / kParts;  // the pairs that 16 bits can sum
+  static constexpr int kVectors = kLanes == 16 ? 2 : 1;  // of rows, whose levels take half of the registers
+  static constexpr int kTokens =
+      kIsWhole ? kMostTogether : 2;  // whose chains of dot products hide each other's latency
+
+  WICK_INLINE Step(const uint8_t* panel, int64_t step, int64_t row) {
+    using At = PanelBlock<F>;
     WICK_UNROLL
-    for (int t = 0; t < Tokens; ++t) {
+    for (int v = 0; v < kVectors; ++v) {
+      weights[v].read(panel + step / At::kSteps * At::kBytes, step % At::kSteps, row + v * kLanes);
       WICK_UNROLL
-      for (int v = 0; v < kVectors; ++v) body(t, v);
+      for (int q = 0; q < kQuads; ++q) {
+        const Bits all = weights[v].levels[q];
+        levels[v][q] = kIsSigned ? all ^ Bits(0x80808080U) : kParts == 2 ? all & Bits(0x0f0f0f0fU) : all;
+        if constexpr (kParts == 2) levels[kVectors + v][q] = (all >> 4U) & Bits(0x0f0f0f0fU);
+      }
     }
-  };
-  WICK_UNROLL
-  for (int g = 0; g < kStep / F::kGroup; ++g) {
-    Bits dots[Tokens][kVectors];
-    Bits pairs[Tokens][kVectors];
-    each([&](int t, int v) { dots[t][v] = Bits(kIsSigned<F, Dot> ? 0 : x[t].starts[g]); });
+  }
+
+  // Adds it for some tokens to their sums, which are [tokens, kPanelRows].
+  template <int Tokens>
+  WICK_INLINE void add(const Activations* x, float* sums) const {
+    constexpr int kGroupQuads = F::kGroup / 4;
+    const auto each = [](int count, auto body) {
+      WICK_UNROLL
+      for (int t = 0; t < Tokens; ++t) {
+        WICK_UNROLL
+        for (int v = 0; v < count; ++v) body(t, v);
+      }
+    };
     WICK_UNROLL
-    for (int q = g * kGroupQuads; q < (g + 1) * kGroupQuads; ++q) {
-      each([&](int t, int v) {
-        if constexpr (requires { &Dot::add; }) {
-          dots[t][v] = Dot::add(dots[t][v], weights[v].levels[q], quad_at(x[t], q));
-        } else {
-          constexpr int kRun = F::kLevelBits == 8 ? 1 : 128 >> F::kLevelBits;  // the pairs that 16 bits can sum
-          const Bits next = Dot::template pairs<F::kLevelBits>(weights[v].levels[q], quad_at(x[t], q));
-          pairs[t][v] = q % kRun == 0 ? next : Dot::add_pairs(pairs[t][v], next);
-          if ((q + 1) % kRun == 0) dots[t][v] = dots[t][v] + Dot::widen(pairs[t][v]);
+    for (int g = 0; g < kStep / F::kGroup; ++g) {
+      const auto start = [&](int t) { return Bits(kIsSigned ? 0 : x[t].starts[g]); };
+      Bits dots[Tokens][kVectors];
+      Bits pairs[Tokens][kParts * kVectors];
+      WICK_UNROLL
+      for (int i = 0; i < kGroupQuads; ++i) {
+        const int q = g * kGroupQuads + i;
+        each(kParts * kVectors, [&](int t, int v) {
+          if constexpr (kIsWhole) {
+            dots[t][v] = Dot::add(i == 0 ? start(t) : dots[t][v], levels[v][q], quad_at(x[t], q));
+          } else {
+            const Bits next = Dot::pairs(levels[v][q], quad_at(x[t], q));
+            pairs[t][v] = i % kRun == 0 ? next : Dot::add_pairs(pairs[t][v], next);
+          }
+        });
+        if constexpr (!kIsWhole) {
+          each((i + 1) % kRun == 0 ? kVectors : 0, [&](int t, int v) {
+            dots[t][v] = (i < kRun ? start(t) : dots[t][v]) + Dot::widen(pairs[t][v]);
+            if constexpr (kParts == 2) dots[t][v] = dots[t][v] + Dot::widen(pairs[t][kVectors + v], 16);
+          });
         }
+      }
+      each(kVectors, [&](int t, int v) {
+        float* at = sums + t * kPanelRows + v * kLanes;
+        Vec sum = fma(to_float(dots[t][v]), weights[v].scales[g] * Vec(x[t].scale), load(at));
+        if constexpr (F::kHasMinimum) sum = fma(weights[v].minimum, Vec(x[t].total), sum);
+        store(at, sum);
       });
     }
-    each([&](int t, int v) {
-      float* at = sums + t * kPanelRows + v * kLanes;
-      Vec sum = fma(to_float(dots[t][v]), weights[v].scales[g] * Vec(x[t].scale), load(at));
-      if constexpr (F::kHasMinimum) sum = fma(weights[v].minimum, Vec(x[t].total), sum);
-      store(at, sum);
-    });
   }
-}
 
-// Adds the products of a panel with some tokens, which are [steps, tokens].
-template <class F, class Dot>
+  Unpacked<F> weights[kVectors];
+  Bits levels[kParts * kVectors][kQuads];
+};
+
+// Adds the products of a panel with some tokens, which are [steps, tokens]. With a constant for `tokens`, the compiler
+// uses each vector as soon as it is unpacked.
+template <class F, class Dot, bool IsSingle>
 [[gnu::flatten]] void add_panel(const uint8_t* panel, int64_t steps, const Activations* x, int64_t tokens,
                                 float* sums) {
-  using At = PanelBlock<F>;
-  constexpr int kShare = At::kBytes / At::kSteps;
-  constexpr int kTokens = requires { &Dot::add; }
-  ? kTogether : 1;
+  using S = Step<F, Dot>;
+  constexpr int kShare = PanelBlock<F>::kBytes / PanelBlock<F>::kSteps;
   for (int64_t step = 0; step < steps; ++step, x += tokens) {
     WICK_UNROLL
     for (int at = 0; at < kShare; at += kCacheLine) fetch(panel, step * kShare + kAheadBytes + at);
 #pragma GCC unroll 1
-    for (int64_t row = 0; row < kPanelRows; row += kVectors * kLanes) {
-      Unpacked<F> weights[kVectors];
-      WICK_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        weights[v].read(panel + step / At::kSteps * At::kBytes, step % At::kSteps, row + v * kLanes);
-        WICK_UNROLL
-        for (Bits& levels : weights[v].levels) levels = kIsSigned<F, Dot> ? levels ^ Bits(0x80808080U) : levels;
-      }
-      int64_t t = 0;
-      for (; kTokens > 1 && t + kTokens <= tokens; t += kTokens)
-        add_step<F, Dot, kTokens>(weights, x + t, sums + t * kPanelRows + row);
+    for (int64_t row = 0; row < kPanelRows; row += S::kVectors * kLanes) {
+      const S weights(panel, step, row);
+      if constexpr (IsSingle) {
+        weights.template add<1>(x, sums + row);
+      } else {
+        int64_t t = 0;
 #pragma GCC unroll 1
-      for (; t < tokens; ++t) add_step<F, Dot, 1>(weights, x + t, sums + t * kPanelRows + row);
+        for (; t + S::kTokens <= tokens; t += S::kTokens)
+          weights.template add<S::kTokens>(x + t, sums + t * kPanelRows + row);
+#pragma GCC unroll 1
+        for (; t < tokens; ++t) weights.template add<1>(x + t, sums + t * kPanelRows + row);
+      }
     }
   }
 }
@@ -141,7 +214,7 @@ void multiply(const Context& context, const QuantizedGemmArgs& given, const Plan
   const GemmArgs& args = given.product;
   if (args.m == 0 || args.n == 0) return;
   const int64_t steps = args.k / kStep;
-  const int64_t tile = smaller(args.m, round_up(ceil_div(args.m, ceil_div(args.m, kTileTokens)), kTogether));
+  const int64_t tile = smaller(args.m, round_up(ceil_div(args.m, ceil_div(args.m, kTileTokens)), kMostTogether));
   const auto tokens_from = [&](int64_t first) { return smaller(tile, args.m - first); };
 
   const Scratch<Activations> rounded(context, args.m * steps);
@@ -174,19 +247,21 @@ void multiply(const Context& context, const QuantizedGemmArgs& given, const Plan
 }
 
 template <class Dot>
-Plan plan_for(Quantization format) {
-  return with_format(format, []<class F>(F) { return Plan{add_panel<F, Dot>, kStep / F::kGroup, F::kZero}; });
+Plan plan_for(const QuantizedGemmArgs& args) {
+  return with_format(args.format, [&]<class F>(F) {
+    return Plan{args.product.m == 1 ? add_panel<F, Dot, true> : add_panel<F, Dot, false>, kStep / F::kGroup, F::kZero};
+  });
 }
 
 }  // namespace
 
 void quantized_gemm_dot(const Context& context, const QuantizedGemmArgs& args) {
-  multiply(context, args, plan_for<WholeDot>(args.format));
+  multiply(context, args, plan_for<WholeDot>(args));
 }
 
 #if !defined(WICK_ISA_avx512)
 void quantized_gemm(const Context& context, const QuantizedGemmArgs& args) {
-  multiply(context, args, plan_for<PairDot>(args.format));
+  multiply(context, args, plan_for<PairDot>(args));
 }
 #endif
 
