@@ -15,6 +15,7 @@ import numpy as np
 
 from bench.peers.compare import chart, record, report
 from bench.peers.compare.encoder_rows import encoder_rows
+from bench.peers.compare.gguf_rows import gguf_rows
 from bench.peers.compare.inflection_rows import inflection_rows
 from bench.peers.compare.kernel_rows import kernel_rows
 from bench.peers.compare.measure import Bench
@@ -83,7 +84,8 @@ def with_compiled_peer(row: Row) -> Row:
 
 
 def chosen_rows(args: argparse.Namespace, notes: list[str]) -> list[Row]:
-    rows = [*training_rows(args, notes), *model_rows(), *encoder_rows(), *kernel_rows(), *sweep_rows(args.sweep_seed)]
+    rows = [*training_rows(args, notes), *model_rows(), *gguf_rows(), *encoder_rows()]
+    rows += [*kernel_rows(), *sweep_rows(args.sweep_seed)]
     for note in notes:
         print(note, file=sys.stderr)
     rows = sorted((row for row in rows if re.search(args.only, row.name)), key=lambda row: SECTIONS.index(row.section))

@@ -117,6 +117,8 @@ class Bench:
         for timing, worker, start in zip(timings, workers, starts, strict=True):
             resident = {} if is_sweep else {"resident": worker.peak_resident()}
             timing.facts = resident | start | worker.ask("facts")
+            if not is_sweep:
+                timing.facts["own"] = resident["resident"] - timing.facts.get("python", 0)
             loss = timing.facts.get("loss", 0)
             if loss is None or not math.isfinite(loss):
                 raise MismatchError(f"the loss of {timing.side.label} is not finite")

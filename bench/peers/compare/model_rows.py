@@ -1,4 +1,4 @@
-"""The rows that run ResNet-18, the language models and Whisper."""
+"""The rows that run ResNet-18, GPT-2 and Whisper."""
 
 import math
 from dataclasses import replace
@@ -62,7 +62,7 @@ def gpt2_rows() -> list[Row]:
     layers, head = matrix_sizes(files.gpt2_shapes())
 
     def text(store: Store) -> Options:
-        return {"model": files.gpt2(store), "dtype": "float32", "inputs": tokens(store, files.GPT2, 16, DECODED)}
+        return {"model": files.gpt2(store), "inputs": tokens(store, files.GPT2, 16, DECODED)}
 
     def batch(store: Store) -> Options:
         inputs = store.save({"tokens": store.random.integers(files.GPT2["vocab_size"], size=(4, 128 + 1))})
@@ -93,47 +93,5 @@ def gpt2_rows() -> list[Row]:
     return [decoding, lora]
 
 
-def smollm2_rows(short: str, dtype: str, kind: str, weight_bytes: float, tolerance: float) -> list[Row]:
-    layers, head = matrix_sizes(files.smollm2_shapes())
-
-    def text(store: Store, prompt: int, following: int) -> Options:
-        models = {"model": files.smollm2(store), "gguf": files.smollm2_gguf(store, kind)}
-        return {**models, "dtype": dtype, "inputs": tokens(store, files.SMOLLM2, prompt, following)}
-
-    settings = [Side("llama", "llama.cpp"), Side("llama", "llama.cpp, flash attention", {"flash": True})]
-    decoding = Row(
-        f"model/smollm2/decode/{short}",
-        f"SmolLM2-135M decoding, {short}",
-        "language",
-        lambda store: text(store, 16, DECODED),
-        settings,
-        1.15,
-        traffic=weight_bytes * (layers + head),
-        passes=DECODED,
-        amount=(DECODED, "tokens"),
-        tolerance=tolerance,
-    )
-    in_pieces = [Side("llama", f"{side.label}, batches of 64", side.options | {"batch": 64}) for side in settings]
-    prompt = replace(
-        decoding,
-        name=f"model/smollm2/prompt/{short}",
-        title=f"SmolLM2-135M, a 256-token prompt, {short}",
-        prepare=lambda store: text(store, 256, 0),
-        peers=settings + in_pieces,
-        target=1.25,
-        flops=2 * (256 * layers + head),
-        passes=1,
-        amount=(256, "tokens"),
-    )
-    return [decoding, prompt]
-
-
 def model_rows() -> list[Row]:
-    return [
-        *resnet_rows(),
-        *gpt2_rows(),
-        # llama.cpp rounds activations and its cache to 16 bits, and with 8-bit weights the activations to 8 bits.
-        *smollm2_rows("f16", "float16", "F16", 2, tolerance=1e-2),
-        *smollm2_rows("int8", "int8", "Q8_0", 1 + 4 / 32, tolerance=0.1),
-        *speech_rows(),
-    ]
+    return [*resnet_rows(), *gpt2_rows(), *speech_rows()]

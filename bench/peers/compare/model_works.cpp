@@ -146,8 +146,7 @@ Work inflection_work(const Request& request) {
 
 // Times the prompt or, if tokens follow it, those alone. They are given, so that both sides see the same text.
 Work language_work(const Request& request) {
-  const std::map<std::string, DType> dtypes = {{"float32", kFloat32}, {"float16", kFloat16}, {"int8", kInt8}};
-  const auto model = models::LanguageModel::load(request.words.at("model"), {dtypes.at(request.words.at("dtype"))});
+  const auto model = models::LanguageModel::load(request.words.at("model"));
   const auto prompt = request.inputs.at("prompt").to_vector<int64_t>();
   const auto following = request.inputs.at("following").to_vector<int64_t>();
   const auto logits = std::make_shared<Tensor>();
@@ -167,10 +166,27 @@ Work language_work(const Request& request) {
   return {run, [logits] { return NamedTensors{{"logits", *logits}}; }};
 }
 
+// From opening the file to the logits after a prompt. The memory goes back to the system in between.
+Work language_start_work(const Request& request) {
+  const auto logits = std::make_shared<std::vector<float>>();
+  const auto run = [=] {
+    empty_cache();
+    const NoGradGuard no_grad;
+    std::optional<models::LanguageModel> model;
+    models::SequenceCache cache;
+    return seconds([&] {
+      model = models::LanguageModel::load(request.words.at("model"));
+      model->tokenizer();  // which throws unless it has been read
+      *logits =
+          model->next_logits({{request.inputs.at("prompt").to_vector<int64_t>()}, {}, {&cache}}).to_vector<float>();
+    });
+  };
+  return {run, [logits] { return NamedTensors{{"logits", tensor(*logits)}}; }};
+}
+
 Work speech_work(const Request& request) {
-  const std::string& name = request.words.at("dtype");
-  const DType dtype = name == "int8" ? kInt8 : name == "float16" ? kFloat16 : kFloat32;
-  const auto model = models::Transcriber::load(request.words.at("model"), {dtype});
+  const auto model =
+      models::Transcriber::load(request.words.at("model"), {find_weight_type(request.words.at("dtype"))});
   const data::Audio audio(request.inputs.at("samples"), 16000);
   const auto text = std::make_shared<std::string>();
   return {[=] { return seconds([&] { *text = model.transcribe(audio, {.language = "en"}).text; }); },

@@ -23,6 +23,8 @@ def entry(result: Result) -> dict[str, Any]:
         "difference": result.difference,
         "amount": row.amount,
         "winograd": row.winograd,
+        "integers": row.integers,
+        "enough_share": row.enough_share,
         "limits": [vars(limit) for limit in row.limits],
         "floors": result.floors,
         "sides": [
@@ -53,6 +55,7 @@ def result_of(saved: dict[str, Any]) -> Result:
         return Result(row, failure=saved["failure"])
     limits = [Limit(**limit) for limit in saved["limits"]]
     row = replace(row, amount=saved["amount"], winograd=saved["winograd"], limits=limits)
+    row = replace(row, integers=saved.get("integers", False), enough_share=saved.get("enough_share"))
     ours, *peers = map(timing_of, saved["sides"])
     return Result(row, ours, peers, saved["floors"], saved["difference"])
 

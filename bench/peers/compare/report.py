@@ -14,7 +14,7 @@ LARGE_SECONDS = 100e-6  # in a longer call of PyTorch's, Python and dispatch are
 PROGRAM_NAMES = {"pytorch": "PyTorch", "onnx": "ONNX Runtime", "llama": "llama.cpp"}
 PROGRAM_NAMES |= {"faster_whisper": "faster-whisper", "whisper_cpp": "whisper.cpp"}
 MEMORY_NAMES = {"resident": "peak resident", "tensors": "peak of tensors", "activations": "activations"}
-MEMORY_NAMES |= {"first": "time to the first result"}
+MEMORY_NAMES |= {"first": "time to the first result", "own": "peak resident, without Python"}
 
 
 def figure(value: float) -> str:
@@ -35,7 +35,8 @@ def spread(result: Result) -> str:
 
 def ceiling(result: Result) -> str:
     share, name = result.share
-    remark = ", Winograd" if result.row.winograd and name == "FMA" else ", suspect" if share > 1 else ""
+    method = ", Winograd" if result.row.winograd else ", integers" if result.row.integers else ""
+    remark = method if method and name == "FMA" else ", suspect" if share > 1 else ""
     return f"{share:.0%} {name}{remark}"
 
 
@@ -46,6 +47,10 @@ def resident(result: Result) -> str:
 
 def verdict(target: str, is_met: bool) -> str:
     return f"{target}, met" if is_met else f"{target}, **short**"
+
+
+def target_text(row: Row) -> str:
+    return f"{row.target:g}" + (f" or {row.enough_share:.0%}" if row.enough_share else "")
 
 
 def limit_cells(result: Result, limit: Limit) -> list[str]:
@@ -61,7 +66,7 @@ def line(result: Result) -> str:
     row = result.row
     if result.failure:
         return f"{row.name}: FAILED: {result.failure}"
-    target = f"{'>=' if result.is_fast_enough else 'SHORT of'} {row.target:g}" if row.target else ""
+    target = f"{'>=' if result.is_fast_enough else 'SHORT of'} {target_text(row)}" if row.target else ""
     parts = [f"{row.name:52} {spread(result):20} {target:13} {speed(row, result.ours)}, {ceiling(result)}"]
     parts += [f"{peer.side.label} {speed(row, peer)}" for peer in result.peers]
     if "resident" in result.ours.facts:
@@ -86,7 +91,7 @@ def speed_cells(result: Result) -> list[str]:
     against = f"{peer.side.label}: {speed(row, peer)}"
     if peer is not plain:
         against += f" ({plain.side.label}: {speed(row, plain)})"
-    target = verdict(f"{row.target:g}", result.is_fast_enough) if row.target else ""
+    target = verdict(target_text(row), result.is_fast_enough) if row.target else ""
     return [row.title, speed(row, result.ours), against, spread(result), target, ceiling(result), resident(result)]
 
 

@@ -66,7 +66,10 @@ class Result:
 
     @property
     def is_fast_enough(self) -> bool:
-        return not self.failure and self.ratio >= (self.row.target or 0)
+        if self.failure:
+            return False
+        enough = self.row.enough_share
+        return self.ratio >= (self.row.target or 0) or (enough is not None and self.share[0] >= enough)
 
     @property
     def is_met(self) -> bool:

@@ -32,7 +32,8 @@ def with_both_mallocs(label: str) -> list[Side]:
 class Limit:
     """The most memory or time that wick may take: in bytes, or as a multiple of the least that the peer takes."""
 
-    # "resident"; "first", the seconds from the start of the process to its first result; or one that wick's worker
+    # "resident"; "own", which is that less what a peer's Python had before it opened the model;
+    # "first", the seconds from the start of the process to its first result; or one that wick's worker
     # reports: "tensors" or "activations"
     fact: str
     most: float
@@ -71,12 +72,14 @@ class Row:
     prepare: Callable[[Store], Options]  # writes fresh inputs, and gives the options that all sides share
     peers: Sequence[Side]  # the fastest counts; the first is the peer's plain setting
     target: float | None = None
+    enough_share: float | None = None  # of the ceiling, which meets the target too
     ours: Side = Side("wick", "wick")
     flops: float = 0  # of one run, by the direct algorithm
     traffic: float = 0  # the bytes that one pass over its data touches
     passes: int = 1  # how many of those a run makes
     amount: tuple[float, str] | None = None  # what a run gets through, such as (64, "tokens"); else its time is shown
     winograd: bool = False  # whether wick may do less arithmetic than `flops`
+    integers: bool = False  # whether it does that with integer dot products, which outrun the FMA
     limits: Sequence[Limit] = ()
     tolerance: float = 1e-4
     difference: Callable[[Arrays, Arrays, Arrays], float] = difference

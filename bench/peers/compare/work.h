@@ -47,6 +47,7 @@ Work resnet_inference_work(const Request& request);
 Work resnet_training_work(const Request& request);
 Work inflection_work(const Request& request);
 Work language_work(const Request& request);
+Work language_start_work(const Request& request);
 Work lora_work(const Request& request);
 Work embedding_work(const Request& request);
 Work first_embedding_work(const Request& request);

@@ -25,6 +25,7 @@ Work prepare(const Json& message) {
                                                                  {"resnet_training", resnet_training_work},
                                                                  {"inflection", inflection_work},
                                                                  {"language", language_work},
+                                                                 {"language_start", language_start_work},
                                                                  {"lora", lora_work},
                                                                  {"embedding", embedding_work},
                                                                  {"first_embedding", first_embedding_work},
