@@ -2,10 +2,13 @@
 #include "bench/case.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <string_view>
 
+#include "kernels/quantized/panel.h"
+#include "kernels/quantized/quantized.h"
 #include "wick/factories.h"
 
 namespace wick::bench {
@@ -37,11 +40,30 @@ int64_t count_in(std::string_view text) {
   return std::from_chars(text.data(), text.data() + text.size(), count).ptr == text.data() + text.size() ? count : -1;
 }
 
-DType dtype_named(std::string_view name) {
-  for (const DType dtype : {kFloat32, kFloat16, kBFloat16}) {
-    if (name == to_string(dtype)) return dtype;
+WeightType type_named(std::string_view name) {
+  const std::optional<WeightType> type = find_weight_type(name);
+  if (!type) fail("--dtype", "no kernel is timed in ", name);
+  return *type;
+}
+
+template <class F>
+void fill_panels(int64_t rows, int64_t columns, std::mt19937_64 engine, uint8_t* panels) {
+  constexpr float kUnit = 2.0F / (1 << F::kLevelBits) / (F::kHasGroupScales ? 64 : 1);
+  const auto half_up_to = [&](float largest) {
+    return std::bit_cast<uint16_t>(Half(largest * static_cast<float>(8 + engine() % 9) / 16));
+  };
+  const int64_t blocks = columns / F::kValues;
+  for (int64_t i = 0; i < rows * blocks; ++i) {
+    uint64_t bytes[F::kBytes / 8 + 1];
+    for (uint64_t& word : bytes) word = engine();
+    typename F::Block block;
+    F::read(reinterpret_cast<const uint8_t*>(bytes), block);
+    block.scale = half_up_to(kUnit);
+    block.minimum = half_up_to(F::kHasGroupScales ? 1.0F / 64 : -1);
+    const int64_t row = i / blocks;
+    const int64_t place = row / kernels::kPanelRows * blocks + i % blocks;
+    kernels::interleave<F>(block, row % kernels::kPanelRows, panels + place * kernels::PanelBlock<F>::kBytes);
   }
-  fail("--dtype", "no kernel is timed in ", name);
 }
 
 }  // namespace
@@ -64,6 +86,15 @@ kernels::Output Arrays::random(int64_t size, DType dtype, double low, double hig
 
 const int64_t* Arrays::copy_of(const int64_t* values, int64_t count) {
   return memory_.emplace_back(tensor(std::vector(values, values + count), device_)).data_ptr<int64_t>();
+}
+
+const uint8_t* Arrays::random_panels(Quantization format, int64_t rows, int64_t columns) {
+  const Tensor host =
+      zeros({kernels::ceil_div(rows, kernels::kPanelRows), kernels::panel_bytes(format, columns)}, kUInt8);
+  const auto fill = kernels::with_format(format, []<class F>(F) { return &fill_panels<F>; });
+  fill(rows, columns, std::mt19937_64(engine_()), host.data_ptr<uint8_t>());
+  bytes_ += static_cast<double>(host.numel());
+  return memory_.emplace_back(host.to(device_)).data_ptr<uint8_t>();
 }
 
 kernels::Output Arrays::result(int64_t size, DType dtype) {
@@ -90,8 +121,9 @@ bool Variant::runs_on(Device device) const {
 
 Problem::Problem(const Choice& choice, const std::string& pattern) : form(choice.form), choice_(choice) {
   const std::vector<std::string_view> dtypes = split(choice.dtype, "_by_");
-  dtype = dtype_named(dtypes[0]);
-  if (dtypes.size() > 1) weights = dtype_named(dtypes[1]);
+  const WeightType last = type_named(dtypes.back());
+  dtype = type_named(dtypes[0]).dtype;
+  if (dtypes.size() > 1 || last.is_quantized()) weights = last;
 
   const std::string expected = concat("expected ", pattern);
   const std::vector<std::string_view> parts = split(choice.shape, "_");

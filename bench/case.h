@@ -13,6 +13,7 @@
 #include "runtime/gpu.h"
 #include "runtime/op.h"
 #include "wick/system.h"
+#include "wick/weight_type.h"
 
 namespace wick::bench {
 
@@ -40,6 +41,8 @@ class Arrays {
   }
   // A copy on the device.
   const int64_t* copy_of(const int64_t* values, int64_t count);
+  // A quantized matrix with random codes, whose values are about as large as those of random().
+  const uint8_t* random_panels(Quantization format, int64_t rows, int64_t columns);
   // Uniform in [low, high), rounded toward zero for an integer dtype.
   kernels::Output random(int64_t size, DType dtype, double low = -1, double high = 1);
   // The same, or for hard inputs `harden(i, that value)` as element i.
@@ -94,6 +97,7 @@ struct Call {
 struct Work {
   double operations = 0;  // the multiplications and additions of the plain formula, if it is made of those
   double bytes = 0;       // by default those of all its arrays
+  bool integers = false;  // whether the operations are on bytes, which the FMAs' rate does not bound
 };
 
 struct Case {
@@ -159,7 +163,7 @@ class Problem {
   std::string form;
   std::vector<int64_t> sizes;
   DType dtype = kFloat32;
-  std::optional<DType> weights;  // the second dtype of float32_by_int8
+  std::optional<WeightType> weights;  // the second type of float32_by_float16. q4_0 is short for float32_by_q4_0.
   std::vector<Case> cases;
 
  private:
@@ -172,11 +176,12 @@ struct Family {
   std::string pattern;             // as in MxNxK_bBATCH: the sizes, and then the options, any of which may be left out
   std::vector<std::string> forms;  // a shape from the command line takes the first, unless a form is named
   void (*add)(Problem&);
-  std::vector<Choice> choices;  // what runs when no shape is named
-  std::vector<std::string> dtypes = {"float32", "float16", "bfloat16"};
+  std::vector<Choice> choices;                                           // what runs when no shape is named
+  std::vector<std::string> dtypes = {"float32", "float16", "bfloat16"};  // and such a shape takes the first of these
 };
 
 Family gemm_family(Device device);
+std::vector<Family> quantized_families();
 Family conv_family();
 Family attention_family();
 std::vector<Family> row_families();

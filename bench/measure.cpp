@@ -103,7 +103,7 @@ void race(const Trial& trial, std::vector<Contestant>& all, Work work, Device de
   Ceiling arithmetic;
   Ceiling memory;
   if (!device.is_cuda()) {
-    if (work.operations > 0) arithmetic = fma_ceiling();
+    if (work.operations > 0 && !work.integers) arithmetic = fma_ceiling();
     memory = read_ceiling(work.bytes);
   } else if (work.operations < kMemoryBoundIntensity * work.bytes) {
     memory = copy_ceiling(work.bytes, device);
@@ -140,7 +140,7 @@ void check(const Trial& trial, size_t variant, Row& row, const char* when) {
 }
 
 std::string note_on(const Variant& variant, const Row& row) {
-  if (variant.algorithm != nullptr) {
+  if (variant.algorithm != nullptr && !row.work.integers) {
     return concat("Rates count the operations of the plain formula. The ", variant.algorithm,
                   " algorithm does fewer, and so can exceed the FMA ceiling.");
   }
@@ -159,7 +159,8 @@ std::vector<Row> measure(const Selected& selected, Device device, const std::vec
   const Trial trial(which, device, Inputs::kOrdinary);
   std::optional<Trial> hard;
   if (trial.has_hard_form()) hard.emplace(which, device, Inputs::kHard);
-  const Work work = {which.work.operations, which.work.bytes > 0 ? which.work.bytes : trial.bytes()};
+  Work work = which.work;
+  if (work.bytes == 0) work.bytes = trial.bytes();
   std::vector<Row> rows;
   rows.reserve(threads.size() * selected.variants.size());  // contestants point into it
   for (const int count : threads) {

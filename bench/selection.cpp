@@ -44,7 +44,7 @@ void check_all_match(const char* option, const Words& patterns, const Words& kno
 
 std::vector<Family> families(Device device) {
   std::vector<Family> all = {gemm_family(device), conv_family(), attention_family()};
-  for (const auto& more : {row_families(), image_families(), streaming_families()}) {
+  for (const auto& more : {quantized_families(), row_families(), image_families(), streaming_families()}) {
     all.insert(all.end(), more.begin(), more.end());
   }
 #if WICK_HAS_MODELS
@@ -71,7 +71,7 @@ std::vector<Choice> choices_of(const Family& family, const Selection& selection)
   for (const std::string& shape : selection.shapes) {
     for (const std::string& form : family.forms) {
       if (selection.forms.empty() ? form == family.forms[0] : allows(selection.forms, form))
-        choices.push_back({form, shape});
+        choices.push_back({form, shape, family.dtypes[0]});
     }
   }
   for (const Choice& choice : family.choices) {

@@ -66,7 +66,8 @@ TEST_CASE("the options choose the cases, and the rates follow from the times") {
 TEST_CASE("every family takes odd shapes, in all of its forms and dtypes") {
   for (const char* arguments :
        {"gemm --shape 1x1x1,1x37x1,19x1x70,13x35x67_b3 --dtype float32,float16,bfloat16",
-        "gemm --shape 1x32x96,9x96x32 --dtype '*_by_*'",
+        "gemm --shape 1x32x96,9x96x32 --dtype '*_by_*'", "quantized_gemm --shape 1x1x256,7x37x512 --dtype '*'",
+        "dequantize --shape 1x256,37x512 --dtype '*'",
         "conv 'conv_*' --shape 1x1x1x1,2x6x9x13_to10_k3_s2_p0_d2_g2,3x5x7x4_k4,2x24x9x11 --form plain --dtype '*'",
         "'attention*' --shape 1x1x1x1,3x6x50x24_kv2,2x2x70x40_q9,2x2x9x40_q70 --dtype '*'",
         "rotary --shape 5x3x22 --dtype '*'", "'batch_norm*' '*_pool*' --shape 3x19x5x7 --dtype '*'",
@@ -171,6 +172,7 @@ TEST_CASE("bad usage names its cause, and gives status 2") {
       {"gemm --shape 2x0x2", "from 1 on"},
       {"gemm --shape 2x2x99999999999999999999", "from 1 on"},
       {"gemm --shape 9999999x9999999x9999999", "too large"},
+      {"quantized_gemm --shape 2x2x96 --dtype q4_k", "a row of q4_k must be a multiple of 256 long"},
       {"conv --shape 1x4x8x8_s0", "_s must be at least 1"},
       {"conv --shape 1x4x8x8_g3", "the groups must divide"},
       {"conv --shape 1x4x2x2_k5_p0", "larger than the padded image"},
