@@ -42,7 +42,7 @@ constexpr Model kGpt2 = {"gpt2", 50257, 12, 768, 3072, 12, 12};
 constexpr Model kSmolLm2 = {"llama", 49152, 30, 576, 1536, 9, 3};
 
 struct Decoding {
-  Decoding(const Model& shape, DType dtype, Device device) : model(shape.config(), {dtype, device}) {
+  Decoding(const Model& shape, WeightType dtype, Device device) : model(shape.config(), {dtype, device}) {
     model.network().eval();
     model.next_logits({.sequences = {std::vector<int64_t>(kPrompt, 7)}, .caches = {&start}});
   }
@@ -64,10 +64,10 @@ struct Decoding {
 
 void add_model(Problem& problem) {
   const Model shape = problem.form == "gpt2" ? kGpt2 : kSmolLm2;
-  const DType dtype = problem.dtype;
+  const WeightType dtype = problem.weights.value_or(problem.dtype);
   const int64_t sequences = problem.sizes[0];
   const double weights = shape.weight_count();
-  const double bytes = weights * (dtype == kInt8 ? 1.125 : static_cast<double>(element_size(dtype)));
+  const auto bytes = static_cast<double>(dtype.bytes(static_cast<int64_t>(weights)));
   Case& added = problem.add("decode", {2 * weights * static_cast<double>(sequences), bytes});
   for (const Backend backend : {Backend::kCuda, kernels::best_cpu_backend(), Backend::kReference}) {
     added.variants.push_back(Problem::built_in(backend, nullptr));
@@ -95,7 +95,7 @@ void add_model(Problem& problem) {
 // The dtype is that of the weights.
 Family decoding_family() {
   Family family = {"SEQUENCES", {"gpt2", "smollm2-135m"}, add_model, {{"gpt2", "16"}}};
-  family.dtypes = {"float32", "float16", "int8"};
+  family.dtypes = {"float32", "float16", "q8_0"};
   for (const std::string& dtype : family.dtypes) {
     for (const std::string& model : family.forms) family.choices.push_back({model, "1", dtype});
   }
