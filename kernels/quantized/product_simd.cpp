@@ -137,6 +137,20 @@ struct Plan {
   int zero;
 };
 
+// A float that took all steps of a long row would drift, so each run of them is summed apart.
+void add_runs(const Plan& plan, Quantization format, const uint8_t* panel, int64_t steps, const Activations* x,
+              int64_t tokens, float* sums) {
+  constexpr int64_t kRunSteps = 128;
+  plan.add_panel(panel, smaller(kRunSteps, steps), x, tokens, sums);
+  for (int64_t step = kRunSteps; step < steps; step += kRunSteps) {
+    alignas(kCacheLine) float run[kTileTokens * kPanelRows];
+    std::memset(run, 0, tokens * kPanelRows * sizeof(float));
+    plan.add_panel(panel + panel_bytes(format, step * kStep), smaller(kRunSteps, steps - step), x + step * tokens,
+                   tokens, run);
+    for (int64_t i = 0; i < tokens * kPanelRows; i += kLanes) store(sums + i, load(sums + i) + load(run + i));
+  }
+}
+
 void multiply(const Context& context, const QuantizedGemmArgs& given, const Plan& plan) {
   const GemmArgs& args = given.product;
   if (args.m == 0 || args.n == 0) return;
@@ -166,8 +180,8 @@ void multiply(const Context& context, const QuantizedGemmArgs& given, const Plan
       std::memset(sums, 0, kPanelRows * sizeof(float));
       if (args.bias) pack_bias(args, column, count, sums);
       for (int64_t i = kPanelRows; i < tokens * kPanelRows; i += kLanes) store(sums + i, load(sums + i % kPanelRows));
-      plan.add_panel(static_cast<const uint8_t*>(args.b.values.data) + column / kPanelRows * bytes, steps,
-                     rounded.data() + first * steps, tokens, sums);
+      add_runs(plan, given.format, static_cast<const uint8_t*>(args.b.values.data) + column / kPanelRows * bytes, steps,
+               rounded.data() + first * steps, tokens, sums);
       finish_rows(args, sums, kPanelRows, first * args.n + column, tokens, count);
     }
   });
