@@ -19,10 +19,8 @@ template <class F>
 float value_of(const typename F::Block& block, int i) {
   float scale = from_half(block.scale);
   float minimum = from_half(block.minimum);
-  if (F::kHasGroupScales) {
-    scale *= block.scales[i / F::kGroup];
-    minimum *= -static_cast<float>(block.minimums[i / F::kGroup]);
-  }
+  if (F::kHasGroupScales) scale *= block.scales[i / F::kGroup];
+  if (F::kHasGroupScales && F::kHasMinimum) minimum *= -static_cast<float>(block.minimums[i / F::kGroup]);
   return scale * static_cast<float>(F::level(block.codes[i]) - F::kZero) + minimum;
 }
 
