@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "formats/folder.h"
+#include "formats/own_files.h"
 #include "runtime/file.h"
 #include "wick/models/peft.h"
 
@@ -75,6 +76,7 @@ std::string settings_stamp(const hub::Repository& repository) {
       stamp += concat(file, " ", status.st_ino, " ", status.st_mtim.tv_sec, " ", status.st_mtim.tv_nsec, " ");
   };
   for (const char* file : {kConfigFile, kGenerationFile, kTokenizerFile, kVocabularyFile}) add(file);
+  for (const char* file : {kAdapterConfigFile, kPreprocessorFile}) add(file);
   for (const char* file : kTokenizerSettings) add(file);
   for (const char* file : kChatTemplates) add(file);
   return stamp;

@@ -37,7 +37,7 @@ struct Origin {
 // The path of tokenizer.json or else vocab.txt, with all the files that decide its ids downloaded beside it.
 std::string tokenizer_file(hub::Repository& repository);
 
-// Changes when a file beside the weights of a local model is replaced.
+// Changes when a file beside the weights of a local model or adapter is replaced.
 std::string settings_stamp(const hub::Repository& repository);
 
 // A folder's files are replaced in one step, but opened one by one. This calls `read` again if the step came in
