@@ -5,6 +5,7 @@
 
 #include "data/image/listing.h"
 #include "formats/folder.h"
+#include "formats/origin.h"
 #include "runtime/file.h"
 #include "wick/safetensors.h"
 
@@ -201,9 +202,11 @@ void load_adapter(nn::Adapters& adapters, const std::string& name, const std::st
 }
 
 void load_adapter(nn::Adapters& adapters, const std::string& name, hub::Repository& source) {
-  const Json modules = Json::read(source.file(kAdapterConfigFile))["modules_to_save"];
-  if (modules.is_set()) modules.refuse("only a text encoder takes a head from an adapter, and only as it is loaded");
-  AdapterFiles files = read_adapter(source);
+  AdapterFiles files = read_one_version(source, [&] {
+    const Json modules = Json::read(source.file(kAdapterConfigFile))["modules_to_save"];
+    if (modules.is_set()) modules.refuse("only a text encoder takes a head from an adapter, and only as it is loaded");
+    return read_adapter(source);
+  });
   blaming(source.folder() + (files.base.name.empty() ? "" : ", an adapter for " + files.base.name), [&] {
     drop_copies_of_base(adapters, files.matrices);
     use_names_of_checkpoint(adapters, files);
@@ -212,23 +215,27 @@ void load_adapter(nn::Adapters& adapters, const std::string& name, hub::Reposito
 }
 
 AdapterFiles read_adapter(hub::Repository& source) {
-  const Json file = Json::read(source.file(kAdapterConfigFile));
-  refuse_what_is_lacking(file, source);
-  AdapterFiles files{read_adapter_base(source), read_config(file)};
-  files.matrices = safetensors::load(safetensors_file(source, kAdapterWeightsFile, "adapter_model.bin")).tensors;
-  if (file["modules_to_save"].is_set()) files.saved.names = file["modules_to_save"].texts();
-  std::erase_if(files.matrices, [&](const auto& entry) {
-    const std::string& name = entry.first;
-    const auto holds_it = [&](const std::string& module) { return name.find('.' + module + '.') != std::string::npos; };
-    if (!name.starts_with(kPrefix) || std::ranges::none_of(files.saved.names, holds_it)) return is_for_training(name);
-    const std::string path = name.substr(kPrefix.size());
-    files.saved.tensors[path] = entry.second;
-    // PEFT adapts nothing inside such a module.
-    if (files.config.exclude_pattern.empty()) files.config.exclude_modules.push_back(path.substr(0, path.rfind('.')));
-    return true;
+  return read_one_version(source, [&] {
+    const Json file = Json::read(source.file(kAdapterConfigFile));
+    refuse_what_is_lacking(file, source);
+    AdapterFiles files{read_adapter_base(source), read_config(file)};
+    files.matrices = safetensors::load(safetensors_file(source, kAdapterWeightsFile, "adapter_model.bin")).tensors;
+    if (file["modules_to_save"].is_set()) files.saved.names = file["modules_to_save"].texts();
+    std::erase_if(files.matrices, [&](const auto& entry) {
+      const std::string& name = entry.first;
+      const auto holds_it = [&](const std::string& module) {
+        return name.find('.' + module + '.') != std::string::npos;
+      };
+      if (!name.starts_with(kPrefix) || std::ranges::none_of(files.saved.names, holds_it)) return is_for_training(name);
+      const std::string path = name.substr(kPrefix.size());
+      files.saved.tensors[path] = entry.second;
+      // PEFT adapts nothing inside such a module.
+      if (files.config.exclude_pattern.empty()) files.config.exclude_modules.push_back(path.substr(0, path.rfind('.')));
+      return true;
+    });
+    refuse_what_is_lacking(file, files.matrices);
+    return files;
   });
-  refuse_what_is_lacking(file, files.matrices);
-  return files;
 }
 
 AdapterBase read_adapter_base(hub::Repository& source) {
