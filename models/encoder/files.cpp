@@ -183,17 +183,20 @@ TextEncoder TextEncoder::load(const std::string& model, const TextEncoderOptions
 TextEncoder TextEncoder::load(hub::Repository& repository, const TextEncoderOptions& options,
                               const Architectures& architectures) {
   check_available(options.device);
-  const bool has_adapter = repository.optional_file(kAdapterConfigFile).has_value();
-  const bool adapts = has_adapter && options.own_adapter && options.adapter.empty();
-  if (has_adapter && !adapts && repository.optional_file(kConfigFile) && repository.options().on_note)
-    repository.options().on_note("the model's own adapter is left out");
-  std::optional<hub::Repository> other = adapts ? open_base(repository) : std::nullopt;
-  hub::Repository& base = other ? *other : repository;
-  std::optional<hub::Repository> named;
-  if (!options.adapter.empty()) named.emplace(options.adapter, repository.options());
-  hub::Repository* adapter_files = named ? &*named : adapts ? &repository : nullptr;
-  return read_one_version(
-      base, [&] { return TextEncoder(State::read(repository, base, adapter_files, options, architectures)); });
+  // An adapter names its base, and may be replaced by one that names another.
+  return read_one_version(repository, [&] {
+    const bool has_adapter = repository.optional_file(kAdapterConfigFile).has_value();
+    const bool adapts = has_adapter && options.own_adapter && options.adapter.empty();
+    if (has_adapter && !adapts && repository.optional_file(kConfigFile) && repository.options().on_note)
+      repository.options().on_note("the model's own adapter is left out");
+    std::optional<hub::Repository> other = adapts ? open_base(repository) : std::nullopt;
+    hub::Repository& base = other ? *other : repository;
+    std::optional<hub::Repository> named;
+    if (!options.adapter.empty()) named.emplace(options.adapter, repository.options());
+    hub::Repository* adapter_files = named ? &*named : adapts ? &repository : nullptr;
+    return read_one_version(
+        base, [&] { return TextEncoder(State::read(repository, base, adapter_files, options, architectures)); });
+  });
 }
 
 std::shared_ptr<TextEncoder::State> TextEncoder::State::read(hub::Repository& repository, hub::Repository& base,

@@ -7,6 +7,7 @@
 
 #include "data/text/unicode.h"
 #include "formats/folder.h"
+#include "formats/origin.h"
 #include "models/batches.h"
 #include "models/build.h"
 #include "models/images/image_config.h"
@@ -142,25 +143,27 @@ ImageClassifier ImageClassifier::load(hub::Repository& repository, const ImageMo
                                       const Architectures& architectures) {
   check_available(options.device);
   check_distinct(options.classes);
-  if (repository.is_local()) check_model_folder(repository.folder());
-  // The config comes first, so that no weights are downloaded for an architecture that wick lacks.
-  const Json file = Json::read(repository.file(kConfigFile));
-  check_format(file);
-  const Architecture& row = architecture_for(file, architectures, Task::kClassifyImages);
-  ImageClassifierConfig config = read_image_config(file, repository);
-  const std::shared_ptr<formats::WeightSource> source = formats::open_safetensors(repository);
+  return read_one_version(repository, [&] {
+    if (repository.is_local()) check_model_folder(repository.folder());
+    // The config comes first, so that no weights are downloaded for an architecture that wick lacks.
+    const Json file = Json::read(repository.file(kConfigFile));
+    check_format(file);
+    const Architecture& row = architecture_for(file, architectures, Task::kClassifyImages);
+    ImageClassifierConfig config = read_image_config(file, repository);
+    const std::shared_ptr<formats::WeightSource> source = formats::open_safetensors(repository);
 
-  ImageClassifier model(std::move(config), row, file.where(), source, {options.weights, options.device});
-  check_finite(model.network(), *source);
-  if (options.weights) check_held_as(model.network(), *options.weights, model.config_.architecture);
-  if (!options.classes.empty()) {
-    model.replace_head(options.classes);
-  } else if (!has_head(*source, model.head_name_)) {
-    fail(file.where(), "the model has no head, so it can only be trained on new classes");
-  } else if (model.config_.classes.empty() && model.config_.descriptions.empty() && is_for_imagenet(file)) {
-    model.config_.descriptions = imagenet_descriptions(repository);
-  }
-  return model;
+    ImageClassifier model(std::move(config), row, file.where(), source, {options.weights, options.device});
+    check_finite(model.network(), *source);
+    if (options.weights) check_held_as(model.network(), *options.weights, model.config_.architecture);
+    if (!options.classes.empty()) {
+      model.replace_head(options.classes);
+    } else if (!has_head(*source, model.head_name_)) {
+      fail(file.where(), "the model has no head, so it can only be trained on new classes");
+    } else if (model.config_.classes.empty() && model.config_.descriptions.empty() && is_for_imagenet(file)) {
+      model.config_.descriptions = imagenet_descriptions(repository);
+    }
+    return model;
+  });
 }
 
 // It starts at zero, so that the first gradients, which know nothing yet, do not reach the pretrained layers.

@@ -1,6 +1,7 @@
 // Saves and loads an Inflector's folder. docs/formats.md describes the format.
 #include "data/text/unicode.h"
 #include "formats/folder.h"
+#include "formats/origin.h"
 #include "models/build.h"
 #include "models/stored_weights.h"
 #include "runtime/fail.h"
@@ -96,30 +97,32 @@ Inflector Inflector::load(const std::string& folder, Device device) {
   check_available(device);
   check_model_folder(folder);
   const std::string config_path = path_in(folder, kConfigFile);
+  return read_one_version(hub::Repository(folder), [&]() -> Inflector {
+    const Json config = Json::read(config_path);
+    if (const std::string_view type = config["model_type"].text(); type != kInflectorType) {
+      fail(printable(config_path), "the model_type is ", quote(type), ", but only ", quote(kInflectorType),
+           " inflects");
+    }
+    config.check_version(kFormatVersion);
+    const std::string_view format = config["data_format"].text();
+    if (format != "columns" && format != "tokens") {
+      fail(printable(config_path), R"("data_format" must be "columns" or "tokens", not )", quote(format));
+    }
+    data::Vocabularies vocabularies = read_vocabularies(config);
 
-  const Json config = Json::read(config_path);
-  if (const std::string_view type = config["model_type"].text(); type != kInflectorType) {
-    fail(printable(config_path), "the model_type is ", quote(type), ", but only ", quote(kInflectorType), " inflects");
-  }
-  config.check_version(kFormatVersion);
-  const std::string_view format = config["data_format"].text();
-  if (format != "columns" && format != "tokens") {
-    fail(printable(config_path), R"("data_format" must be "columns" or "tokens", not )", quote(format));
-  }
-  data::Vocabularies vocabularies = read_vocabularies(config);
+    // Only the header is read so far. Its size bounds what the config can make us allocate.
+    const std::shared_ptr<formats::WeightSource> weights = formats::open_safetensors(path_in(folder, kWeightsFile));
+    int64_t stored = 0;
+    for (const auto& entry : weights->entries()) stored += entry.second.shape.numel();
+    if (const int64_t wanted = matrix_weights(read_options(config, vocabularies)); wanted > stored) {
+      fail(printable(config_path), "it describes over ", wanted, " weights, but ", kWeightsFile, " holds ", stored);
+    }
 
-  // Only the header is read so far. Its size bounds what the config can make us allocate.
-  const std::shared_ptr<formats::WeightSource> weights = formats::open_safetensors(path_in(folder, kWeightsFile));
-  int64_t stored = 0;
-  for (const auto& entry : weights->entries()) stored += entry.second.shape.numel();
-  if (const int64_t wanted = matrix_weights(read_options(config, vocabularies)); wanted > stored) {
-    fail(printable(config_path), "it describes over ", wanted, " weights, but ", kWeightsFile, " holds ", stored);
-  }
-
-  const Built built = build(kTagTransformer, config, weights, {.device = device});
-  check_finite(*built.network, *weights);
-  return {std::move(static_cast<TagTransformer&>(*built.network)), std::move(vocabularies),
-          format == "columns" ? data::Format::kColumns : data::Format::kTokens};
+    const Built built = build(kTagTransformer, config, weights, {.device = device});
+    check_finite(*built.network, *weights);
+    return {std::move(static_cast<TagTransformer&>(*built.network)), std::move(vocabularies),
+            format == "columns" ? data::Format::kColumns : data::Format::kTokens};
+  });
 }
 
 }  // namespace wick::models
