@@ -199,6 +199,17 @@ Json Json::object(const std::vector<std::pair<std::string, Json>>& fields) {
   return Json(std::move(document));
 }
 
+Json Json::with_fields(const std::vector<std::pair<std::string, Json>>& changes,
+                       const std::vector<std::string_view>& dropped) const {
+  std::map<std::string_view, Json> chosen;
+  for (const Json& field : fields()) chosen.insert_or_assign(field.name(), field);
+  for (const auto& [name, value] : changes) chosen.insert_or_assign(name, value);
+  for (const std::string_view name : dropped) chosen.erase(name);
+  JsonDocument document{.nodes = {JsonNode{.kind = kObject}}, .where = where()};
+  for (const auto& [name, value] : chosen) document.append(name, *value.document_, value.node_);
+  return Json(std::move(document));
+}
+
 Json Json::parse(std::string_view text, std::string where, std::string_view name) {
   JsonDocument document{.nodes = {}, .where = std::move(where)};
   // The parser would take one for the end of the text.

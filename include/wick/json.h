@@ -47,6 +47,9 @@ class Json {
   static Json array(const std::vector<Json>& items);
   /// From its fields. Of two with one name, the last is written.
   static Json object(const std::vector<std::pair<std::string, Json>>& fields);
+  /// A copy of this object, with the same where(), in which the `changes` are set and the fields `dropped` are gone.
+  Json with_fields(const std::vector<std::pair<std::string, Json>>& changes,
+                   const std::vector<std::string_view>& dropped = {}) const;
 
   /// It refuses a field that comes twice, and nesting beyond kDeepestJson. `where` starts every message. It is empty
   /// for a text that is not from a file, and `name` then says what the text is the value of.

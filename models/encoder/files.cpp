@@ -46,16 +46,6 @@ class WithSavedModules final : public formats::WeightSource {
   NamedTensors saved_;
 };
 
-Json with_fields(const Json& file, const Fields& changes) {
-  Fields fields;
-  for (const Json& field : file.fields()) {
-    if (!is_among(field.name(), {{"transformers_weights", "num_labels", "_num_labels"}}))
-      fields.emplace_back(field.name(), field);
-  }
-  fields.insert(fields.end(), changes.begin(), changes.end());
-  return Json::parse(Json::object(fields).compact(), file.where());
-}
-
 std::vector<std::string> unnamed_labels(int64_t count) {
   std::vector<std::string> labels(count);
   for (int64_t i = 0; i < count; ++i) labels[i] = concat("LABEL_", i);
@@ -100,7 +90,7 @@ Json describe(const Json& file, const Architecture& row, const HeadConfig& head,
   if (head.is_new)
     changes.emplace_back("problem_type", head.labels.size() > 1 ? Json("single_label_classification") : nullptr);
   if (max_length) changes.emplace_back("max_seq_length", *max_length);
-  return with_fields(file, changes);
+  return file.with_fields(changes, {"transformers_weights", "num_labels", "_num_labels"});
 }
 
 // Downloads the tokenizer, and gives the names of its files, the main one first.
@@ -217,7 +207,7 @@ std::shared_ptr<TextEncoder::State> TextEncoder::State::read(hub::Repository& re
   std::shared_ptr<formats::WeightSource> source = formats::open_safetensors(base);
   if (adapter && !adapter->saved.tensors.empty())
     source = std::make_shared<WithSavedModules>(source, adapter->saved.tensors, printable(adapter_files->folder()));
-  Built built = build(row, with_fields(file, {{kNewHead, head.is_new}}), source, {options.weights, options.device});
+  Built built = build(row, file.with_fields({{kNewHead, head.is_new}}), source, {options.weights, options.device});
   const auto* made = dynamic_cast<const Encoder*>(built.network.get());
   if (made == nullptr || made->layers.empty() || made->vocab_size < 1 || made->context < 1 || made->width < 1 ||
       (head.kind != HeadKind::kNone && !made->head)) {
@@ -278,7 +268,7 @@ void TextEncoder::save(const std::string& folder) const {
   const std::string dtype = to_string(kFloat32);
   write_model_files(folder, [&](const std::string& staging) {
     tokenizer().save(staging);
-    write_model(staging, weights, with_fields(state_->file, {{"dtype", dtype}, {"torch_dtype", dtype}}));
+    write_model(staging, weights, state_->file.with_fields({{"dtype", dtype}, {"torch_dtype", dtype}}));
     for (const auto& [name, bytes] : state_->origin.files) {
       const std::string path = path_in(staging, name);
       make_folder(path.substr(0, path.rfind('/')));

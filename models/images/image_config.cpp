@@ -26,12 +26,6 @@ constexpr std::string_view kOwnFields[] = {
 
 using Fields = std::vector<std::pair<std::string, Json>>;
 
-Fields fields_of(const Json& object) {
-  Fields fields;
-  for (const Json& field : object.fields()) fields.emplace_back(field.name(), field);
-  return fields;
-}
-
 // The choice that has this name.
 template <class Choices>
 auto choose(const std::string& where, const char* what, std::string_view name, const Choices& choices) {
@@ -137,9 +131,7 @@ Json without_shape(const Json& arguments, const ImageClassifierConfig& config) {
   const int64_t channels = config.transform.channels;
   if (arguments.has("in_chans")) arguments["in_chans"].integer(channels, channels);
   if (arguments.has("num_classes")) arguments["num_classes"].integer(config.num_classes, config.num_classes);
-  Fields rest = fields_of(arguments);
-  std::erase_if(rest, [](const auto& field) { return field.first == "num_classes"; });
-  return Json::object(rest);
+  return arguments.with_fields({}, {"num_classes"});
 }
 
 ImageClassifierConfig read_timms(const Json& file) {
@@ -196,22 +188,20 @@ ImageClassifierConfig read_image_config(const Json& file, hub::Repository& repos
   ImageClassifierConfig config = is_timms ? read_timms(file) : read_transformers(file, repository);
   blaming(file.where(), [&] { check(config); });
 
-  Fields rest = fields_of(file);
-  std::erase_if(rest, [&](const auto& field) {
-    return is_among(field.first, kOwnFields) || (is_timms && field.first == "model_type");
-  });
-  if (file.has("model_args")) rest.emplace_back("model_args", without_shape(file["model_args"], config));
-  config.fields = Json::object(rest);
+  config.fields = file.with_fields({}, {std::begin(kOwnFields), std::end(kOwnFields)});
+  if (is_timms) config.fields = config.fields.with_fields({}, {"model_type"});
+  if (file.has("model_args"))
+    config.fields = config.fields.with_fields({{"model_args", without_shape(file["model_args"], config)}});
   return config;
 }
 
 Json fields_for_row(const ImageClassifierConfig& config, const std::string& where) {
   const data::ImageTransform& input = config.transform;
-  Fields fields = fields_of(config.fields);
-  fields.insert(fields.end(), {{"architecture", config.architecture},
-                               {"num_classes", config.num_classes},
-                               {"input_size", Json::array({input.channels, input.height, input.width})}});
-  return Json::parse(Json::object(fields).compact(), where);
+  const Json fields =
+      config.fields.with_fields({{"architecture", config.architecture},
+                                 {"num_classes", config.num_classes},
+                                 {"input_size", Json::array({input.channels, input.height, input.width})}});
+  return Json::parse(fields.compact(), where);
 }
 
 Json timm_config(const ImageClassifierConfig& config) {
@@ -224,15 +214,14 @@ Json timm_config(const ImageClassifierConfig& config) {
       {"mean", to_json(transform.mean)},
       {"std", to_json(transform.std)},
   });
-  Fields fields = fields_of(config.fields);
-  fields.insert(fields.end(), {{"model_type", kImageClassifierType},
-                               {"format_version", kFormatVersion},
-                               {"architecture", config.architecture},
-                               {"num_classes", config.num_classes},
-                               {"pretrained_cfg", pretrained}});
+  Fields fields = {{"model_type", kImageClassifierType},
+                   {"format_version", kFormatVersion},
+                   {"architecture", config.architecture},
+                   {"num_classes", config.num_classes},
+                   {"pretrained_cfg", pretrained}};
   if (!config.classes.empty()) fields.emplace_back("label_names", config.classes);
   if (!config.descriptions.empty()) fields.emplace_back("label_descriptions", config.descriptions);
-  return Json::object(fields);
+  return config.fields.with_fields(fields);
 }
 
 Json transformers_config(const ImageClassifierConfig& config, const std::string& class_name) {
@@ -243,16 +232,14 @@ Json transformers_config(const ImageClassifierConfig& config, const std::string&
     names.emplace_back(concat(index), name);
     numbers.emplace_back(name, index);
   }
-  Fields fields = fields_of(config.fields);
   // Whatever the matrices are, the other weights are float32.
-  fields.insert(fields.end(), {{kTaskField, kImageClassifierType},
-                               {"format_version", kFormatVersion},
-                               {"architectures", std::vector{class_name}},
-                               {"dtype", "float32"},
-                               {"num_channels", config.transform.channels},
-                               {"id2label", Json::object(names)},
-                               {"label2id", Json::object(numbers)}});
-  return Json::object(fields);
+  return config.fields.with_fields({{kTaskField, kImageClassifierType},
+                                    {"format_version", kFormatVersion},
+                                    {"architectures", std::vector{class_name}},
+                                    {"dtype", "float32"},
+                                    {"num_channels", config.transform.channels},
+                                    {"id2label", Json::object(names)},
+                                    {"label2id", Json::object(numbers)}});
 }
 
 Json preprocessor_config(const data::ImageTransform& transform) {

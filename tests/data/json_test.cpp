@@ -42,5 +42,14 @@ TEST_CASE("json: fields are written sorted, and a part outlives its whole") {
   CHECK(Json("\u202E").compact() == R"("\u202e")");
 }
 
+TEST_CASE("json: a copy with other fields still names its file") {
+  const Json file = Json::parse(R"({"a": 1, "b": [2], "c": 3})", "config.json");
+  const Json copy = file.with_fields({{"a", 4}, {"d", 5}, {"a", "six"}}, {"c", "absent"});
+  CHECK(copy.compact() == R"({"a":"six","b":[2],"d":5})");
+  CHECK(copy["a"] == "six");
+  check_throws([&] { copy["d"].text(); }, "config.json");
+  check_throws([&] { file["b"].with_fields({}); }, "must be an object");
+}
+
 }  // namespace
 }  // namespace wick::test
