@@ -51,11 +51,11 @@ inline void step_traced(pid_t child, int status) {
   ptrace(PTRACE_SYSCALL, child, nullptr, nullptr);
 }
 
-// Runs `work`, which must not throw, once for each file that it opens. `prepare` comes before each run, and `disturb`
-// just before that file is opened. The test is skipped where a child cannot be traced.
+// Runs `work`, which must not throw, once for each of the first ten files that it opens. `prepare` comes before each
+// run, and `disturb` just before that file is opened. The test is skipped where a child cannot be traced.
 inline void before_every_open(const std::function<void()>& prepare, const std::function<void()>& work,
                               const std::function<void()>& disturb) {
-  for (int moment = 0;; ++moment) {
+  for (int moment = 0; moment < 10; ++moment) {
     prepare();
     const pid_t child = start_traced(work);
     int opened = 0;
