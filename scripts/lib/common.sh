@@ -9,6 +9,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_O
 # With paths relative to the checkout, separate clones share one compiler cache.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 export CCACHE_SLOPPINESS=pch_defines,time_macros # without which it ignores what uses a precompiled header
+export CCACHE_PCH_EXTSUM=1 # it reads the checksum that scripts/lib/cached writes, not 100 MB for each source
 
 say() { printf '== %s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null; }
@@ -45,7 +46,8 @@ require() {
   ((EUID == 0)) || apt=(sudo "${apt[@]}")
   say "Installing ${missing[*]}"
   # One unreachable source fails the update, though the others may well have the packages.
-  "${apt[@]}" update >&2 || true
+  [[ ${WICK_APT_UPDATED:-} ]] || "${apt[@]}" update >&2 || true
+  export WICK_APT_UPDATED=1
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 || fail "could not install ${missing[*]}"
 }
 

@@ -25,7 +25,7 @@ has() {
 # --no-as-needed makes all of them do so.
 configure_outside() {
   cmake -S "$outside/programs/$1" -B "$2" -G Ninja --log-level=WARNING -Wno-dev --no-warn-unused-cli \
-    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXE_LINKER_FLAGS=-Wl,--no-as-needed "${@:3}" >/dev/null
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$(launcher)" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--no-as-needed "${@:3}" >/dev/null
 }
 
 build_outside() {
@@ -155,8 +155,12 @@ check_fetch_content() {
   configure_outside parent "$outside/fetching" "${options[@]}"
   lacks . "wick leaves these in its parent's cache" foreign_cache_entries "$outside/fetching"
 
-  # Two folders below the sources, as build/release is, the paths are the same and so ccache has the objects.
+  # Two folders below the sources, as build/release is, the paths are the same and so ccache has the objects. The
+  # link gives the precompiled headers their usual paths too.
   local build=$fetched/wick-src/build/parent
+  mkdir -p "$build/CMakeFiles"
+  rm -rf "$fetched/wick-build/CMakeFiles"
+  ln -s "$build/CMakeFiles" "$fetched/wick-build/CMakeFiles"
   configure_outside parent "$build" "${options[@]}"
   build_outside "$build"
   run_core "$build/mlp"
