@@ -26,7 +26,7 @@ option(WICK_PRECOMPILE "Use precompiled headers" OFF)
 option(WICK_WERROR "Treat warnings as errors" OFF)
 set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 set(WICK_SANITIZE_SET "" CACHE STRING "With WICK_SANITIZE: the one instruction set to instrument, or else all")
-option(WICK_SANITIZE_ALL "With WICK_SANITIZE: all tests, not only those that can show more, and lines in stack traces" ON)
+option(WICK_SANITIZE_ALL "With WICK_SANITIZE: all tests and checks, not only those that can show more, and lines in stack traces" ON)
 
 set(WICK_RELEASE $<CONFIG:Release>) # the condition for the options that belong to a release build
 if(PROJECT_IS_TOP_LEVEL)

@@ -39,6 +39,13 @@ if(WICK_SANITIZE AND WICK_TESTS)
   add_compile_options(-Og $<$<BOOL:${WICK_SANITIZE_ALL}>:-g1> -UNDEBUG)
   set(WICK_RELEASE 0)
 endif()
+# These checks of every pointer are a third of the code, and ASan stops at the access that a bad pointer leads to. It
+# cannot see a misaligned one, so that check stays where bytes become numbers.
+if(WICK_SANITIZE STREQUAL "address,undefined" AND NOT WICK_SANITIZE_ALL)
+  add_compile_options(-fno-sanitize=null,pointer-overflow,object-size,alignment)
+  set(WICK_CHECK_ALIGNMENT -fsanitize=alignment)
+  list(APPEND WICK_HOT_LOOPS ${WICK_CHECK_ALIGNMENT})
+endif()
 
 # Applies the settings that all of wick's own code shares.
 function(wick_configure target)
@@ -100,6 +107,9 @@ function(wick_layer name)
   # Only the lists of variants differ in a CUDA build, so a compiler cache has all other objects from a CPU build.
   if(WICK_CUDA AND name STREQUAL "kernels")
     target_compile_definitions(wick_kernels PRIVATE WICK_HAS_CUDA=1)
+  endif()
+  if(name STREQUAL "formats")
+    target_compile_options(wick_formats PRIVATE ${WICK_CHECK_ALIGNMENT})
   endif()
   # These layers spend their time in the kernels or in the system, and so are built for size, which is quicker too.
   if(name MATCHES "^(runtime|nn|optim|formats|train)$")

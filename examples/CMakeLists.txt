@@ -39,6 +39,13 @@ if(WICK_CUDA)
   return()
 endif()
 
+# Those below only call the instrumented library, and so are compiled as in a plain build, whose objects a compiler
+# cache has.
+if(WICK_SANITIZE MATCHES "address" AND NOT WICK_SANITIZE_ALL)
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+  set(WICK_WERROR ON)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp tour/*.cpp)
 if(NOT WICK_MODELS OR NOT WICK_SERVE)
   list(FILTER sources EXCLUDE REGEX "/(gpt_neox|serve)\\.cpp$")

@@ -10,7 +10,7 @@ if(NOT WICK_SANITIZE_ALL AND WICK_SANITIZE STREQUAL "thread")
 elseif(NOT WICK_SANITIZE_ALL AND WICK_SANITIZE)
   # These suites compile templates or kernels that are under test. The others only call the instrumented library, and
   # so are compiled as in a plain build, whose objects a compiler cache has.
-  set(instrumented data eigen emulation runtime torch)
+  set(instrumented eigen emulation runtime torch)
 endif()
 get_directory_property(full_options COMPILE_OPTIONS)
 set(full_werror ${WICK_WERROR})
@@ -202,6 +202,7 @@ if(WICK_SANITIZE STREQUAL "thread")
   return()
 endif()
 
+wick_enter_suite(programs)
 include(torch/programs.cmake)
 if(WICK_MODELS)
   enable_language(C)

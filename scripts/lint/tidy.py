@@ -8,30 +8,16 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from preambles import LIBRARY_GROUPS, Preambles, inputs_of, output_of
+
 # Earlier versions walk all of the standard library again for each file, and take twice as long.
 TIDY = "clang-tidy-22"
-CLANG = "clang++-22"
-
-# Parsing the standard library is most of a file's time. Those of these groups that a source includes anyway, directly
-# or not, are precompiled, so that no missing #include is hidden.
-HEADER_GROUPS = [
-    ["array", "cstdint", "memory", "optional", "string", "tuple", "vector", "functional", "map"],
-    ["algorithm"],
-    ["cmath"],
-    ["filesystem"],
-    ["nlohmann/json.hpp"],
-]
 
 # For the files that the build does not compile: fuzz targets and the programs of the package stage.
 DEFAULT_COMMAND = ["c++", "-std=c++20", "-I.", "-Iinclude", "-Ibindings/torch/include"]
-
-
-def output_of(command: list[str]) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def compile_commands(build: Path) -> dict[Path, list[str]]:
@@ -52,37 +38,6 @@ def compile_commands(build: Path) -> dict[Path, list[str]]:
 @functools.cache
 def digest(path: str) -> bytes:
     return hashlib.sha256(Path(path).read_bytes()).digest()
-
-
-def inputs_of(source: Path, command: list[str]) -> list[str]:
-    """The files that the preprocessor reads."""
-    return shlex.split(output_of([*command, "-M", str(source)]).replace("\\\n", " "))[1:]
-
-
-class Preambles:
-    """Precompiled headers, each made when it is first asked for."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.lock = threading.Lock()
-
-    def flags_for(self, command: list[str], inputs: list[str]) -> list[str]:
-        def is_read(header: str) -> bool:
-            return any(path.endswith(f"/{header}") for path in inputs)
-
-        if not all(map(is_read, HEADER_GROUPS[0])) or any(word.startswith(("-m", "-include")) for word in command):
-            return []
-        if "-std=c++20" not in command:
-            return []
-        headers = [header for group in HEADER_GROUPS if all(map(is_read, group)) for header in group]
-        text = "".join(f"#include <{header}>\n" for header in headers)
-        path = self.folder / f"{hashlib.sha256(text.encode()).hexdigest()}.pch"
-        with self.lock:
-            if not path.exists():
-                path.with_suffix(".h").write_text(text)
-                options = ["-std=c++20", "-fpch-instantiate-templates", "-x", "c++-header"]
-                output_of([CLANG, *options, str(path.with_suffix(".h")), "-o", str(path)])
-        return ["-include-pch", str(path)]
 
 
 def fingerprint(inputs: list[str], command: list[str], settings: str) -> str:
@@ -119,7 +74,7 @@ def main() -> None:
     sources = [file for file in args.files if file.suffix in (".cpp", ".cu")]
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(args.jobs) as pool:
-        preambles = Preambles(Path(folder))
+        preambles = Preambles(Path(folder), LIBRARY_GROUPS)
 
         def check(source: Path) -> bool:
             return passes(source, commands.get(source.resolve(), DEFAULT_COMMAND), settings, args.cache, preambles)

@@ -26,5 +26,6 @@ add_dependencies(wick_emulator wick_emulator_objects)
 function(wick_emulated target)
   wick_configure(${target})
   target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  target_compile_options(${target} PRIVATE -O1 -fwrapv -fno-strict-aliasing -include tests/emulator/simt.h)
+  target_compile_options(${target} PRIVATE -O1 -fwrapv -fno-strict-aliasing -include tests/emulator/simt.h
+    ${WICK_CHECK_ALIGNMENT})
 endfunction()

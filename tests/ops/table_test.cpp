@@ -205,18 +205,32 @@ void check_layout(const Case& c, DType dtype, Layout layout) {
   });
 }
 
+// Checks a small sample in the pairings of precision and layout that do, or do not, lie on a diagonal of their table.
+void check_pairings(const Case& c, bool on_diagonal) {
+  using enum Layout;
+  constexpr DType kPrecisions[] = {kFloat32, kFloat16, kBFloat16, kFloat64};
+  constexpr Layout kLayouts[] = {kContiguous, kReversed, kStepped, kBroadcast, kPadded};
+  for (size_t i = 0; i < std::size(kPrecisions); ++i) {
+    for (size_t j = 0; j < std::size(kLayouts); ++j) {
+      if ((i == j % std::size(kPrecisions)) == on_diagonal) check_layout(c, kPrecisions[i], kLayouts[j]);
+    }
+  }
+}
+
 TEST_CASE("values and gradients follow float64 in every precision, layout and kernel variant") {
   for_each_case([](const Case& c) {
-    using enum Layout;
     if (c.is_large()) {
-      check_layout(c, kFloat32, kContiguous);
-      check_layout(c, kFloat16, kReversed);
+      check_layout(c, kFloat32, Layout::kContiguous);
+      check_layout(c, kFloat16, Layout::kReversed);
     } else if (!c.is_extreme()) {
-      for (const DType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
-        for (const Layout layout : {kContiguous, kReversed, kStepped, kPadded, kBroadcast})
-          check_layout(c, dtype, layout);
-      }
+      check_pairings(c, true);
     }
+  });
+}
+
+TEST_CASE("values and gradients follow float64 in the other pairings of precision and layout") {
+  for_each_case([](const Case& c) {
+    if (!c.is_large() && !c.is_extreme()) check_pairings(c, false);
   });
 }
 
