@@ -25,24 +25,6 @@ Json json_in(const Files& files, const char* name, const std::string& where) {
   return Json::parse(found == files.end() ? "{}" : found->second, concat(where, ": ", name));
 }
 
-// The sources by their names, from the first kind of file that has any.
-Files find_sources(const Files& files, const std::string& where) {
-  Files sources;
-  for (const auto& [name, file] : {std::pair("default", kTemplateFile), std::pair("tool_use", kToolTemplateFile)}) {
-    if (files.contains(file)) sources[name] = files.at(file);
-  }
-  for (const char* file : {kConfigFile, kProcessorFile}) {
-    if (!sources.empty()) break;
-    const Json field = json_in(files, file, where)["chat_template"];
-    if (field.is(JsonKind::kArray)) {
-      for (const Json& item : field.items()) sources[std::string(item["name"].text())] = item["template"].text();
-    } else if (!field.is_empty()) {
-      sources = field.is(JsonKind::kObject) ? field.named_texts() : Files{{"default", std::string(field.text())}};
-    }
-  }
-  return sources;
-}
-
 void read_special_tokens(const Json& settings, SpecialTokens& tokens) {
   for (const Json& field : settings.fields()) {
     if (field.name() == "extra_special_tokens" && field.is(JsonKind::kObject)) read_special_tokens(field, tokens);
@@ -100,6 +82,23 @@ jinja::Variables variables_for(std::span<const Json> messages, const ChatOptions
 
 }  // namespace
 
+Files find_template_sources(const Files& files, const std::string& where) {
+  Files sources;
+  for (const auto& [name, file] : {std::pair("default", kTemplateFile), std::pair("tool_use", kToolTemplateFile)}) {
+    if (files.contains(file)) sources[name] = files.at(file);
+  }
+  for (const char* file : {kConfigFile, kProcessorFile}) {
+    if (!sources.empty()) break;
+    const Json field = json_in(files, file, where)["chat_template"];
+    if (field.is(JsonKind::kArray)) {
+      for (const Json& item : field.items()) sources[std::string(item["name"].text())] = item["template"].text();
+    } else if (!field.is_empty()) {
+      sources = field.is(JsonKind::kObject) ? field.named_texts() : Files{{"default", std::string(field.text())}};
+    }
+  }
+  return sources;
+}
+
 jinja::Text ChatTemplate::State::render(std::span<const Json> messages, const ChatOptions& options,
                                         const SpecialTokens& others) const {
   jinja::start_budget();
@@ -150,7 +149,7 @@ ChatTemplate ChatTemplate::load(const std::string& folder) {
 
 std::optional<ChatTemplate> ChatTemplate::from_files(const std::map<std::string, std::string>& files,
                                                      const std::string& where) {
-  const Files sources = find_sources(files, where);
+  const Files sources = find_template_sources(files, where);
   if (sources.empty()) return std::nullopt;
   if (!sources.contains("default")) {
     fail(where, "no chat template is named \"default\"; there are ",

@@ -13,6 +13,10 @@ inline constexpr size_t kMessagesToldApart = jinja::kLastOrigin - kFirstMessage 
 
 using SpecialTokens = std::map<std::string, std::string>;
 
+// The templates by their names, from the first kind of file that has any.
+std::map<std::string, std::string> find_template_sources(const std::map<std::string, std::string>& files,
+                                                         const std::string& where);
+
 struct ChatTemplate::State {
   // Its own special tokens go before the `others`.
   jinja::Text render(std::span<const Json> messages, const ChatOptions& options, const SpecialTokens& others) const;

@@ -1,6 +1,8 @@
 // Byte-pair encoding: merges the bytes or characters of a word in the order of their ranks.
+#include <bit>
 #include <bitset>
 #include <optional>
+#include <tuple>
 
 #include "data/tokenizer/characters.h"
 #include "data/tokenizer/model.h"
@@ -13,118 +15,29 @@ namespace {
 // From this many symbols on, a word is cut where no merge reaches across. To SentencePiece a whole text is one word.
 constexpr size_t kShortRun = 16;
 
-// A merge is "a b" or ["a", "b"].
-std::pair<std::string_view, std::string_view> merge_parts(const Json& merge, uint32_t rank) {
-  if (merge.is(JsonKind::kArray)) {
-    const std::vector<Json> parts = merge.items();
-    if (parts.size() == 2) return {parts[0].text(), parts[1].text()};
-  } else if (const std::string_view text = merge.text(); std::ranges::count(text, ' ') == 1) {
-    return {text.substr(0, text.find(' ')), text.substr(text.find(' ') + 1)};
-  }
-  fail(merge.where(), "merge ", rank + 1, " is not a pair of tokens");
-}
-
-class BytePairs final : public TokenModel {
- public:
-  explicit BytePairs(const ModelSource& source);
-
-  void encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const override;
-
- private:
-  struct Merge {
-    int32_t left = kNoToken;
-    int32_t right = kNoToken;
-    int32_t merged = kNoToken;
-    uint32_t rank = 0;
-  };
-
-  void read_merges(const Json& merges);
-  // Where a merge is in the table, or else the free place where it belongs.
-  size_t merge_slot(int32_t left, int32_t right) const;
-  // The two bytes that meet between two tokens.
-  size_t seam(int32_t left, int32_t right) const;
-  int32_t find_word(std::string_view word, std::string& spelling) const;
-  void merge_symbols(const Piece& word, const PlainText& plain, ModelScratch& scratch) const;
-
-  const Vocabulary& vocabulary_;
-  std::vector<Merge> merges_;            // a hash table
-  std::bitset<256 * 256> seams_;         // those that some merge closes
-  std::array<int32_t, 256> byte_ids_{};  // of symbols that are one byte
-  ByteFallback fallback_;
-  int32_t unknown_ = kNoToken;
-  bool takes_bytes_;
-  bool fuse_unknown_;
-  bool ignore_merges_;  // a word that is a token is taken whole
+struct Merge {
+  int32_t left = kNoToken;
+  int32_t right = kNoToken;
+  int32_t merged = kNoToken;
+  uint32_t rank = 0;
 };
 
-BytePairs::BytePairs(const ModelSource& source)
-    : vocabulary_(source.vocabulary),
-      fallback_(source),
-      takes_bytes_(source.takes_bytes),
-      fuse_unknown_(source.options["fuse_unk"].boolean(false)),
-      ignore_merges_(source.options["ignore_merges"].boolean(false)) {
-  const Json& options = source.options;
-  if (options.has("dropout") && options["dropout"].real() != 0) options["dropout"].refuse_as("dropout");
-  for (const char* name : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (options.has(name) && !options[name].text().empty()) options[name].refuse_as(name);
-  }
-  read_merges(source.file["merges"]);
-  bool has_all_bytes = true;
-  for (int byte = 0; byte < 256; ++byte) {
-    std::string character;
-    append_character(character, takes_bytes_ ? byte_character(static_cast<unsigned char>(byte)) : byte);
-    byte_ids_[byte] = vocabulary_.find(character);
-    has_all_bytes &= (takes_bytes_ ? byte_ids_[byte] : fallback_.id(static_cast<char>(byte))) != kNoToken;
-  }
-  if (options.has("unk_token") && !has_all_bytes) unknown_ = read_unknown_token(source);
+// The pairs of bytes that some merge brings together.
+using Seams = std::bitset<256 * 256>;
+
+size_t seam(char before, char after) {
+  return static_cast<unsigned char>(before) * 256U + static_cast<unsigned char>(after);
 }
 
-void BytePairs::read_merges(const Json& merges) {
-  const std::vector<Json> items = merges.items();
-  merges_.resize(table_size(items.size()));
-  std::string joined;
-  uint32_t rank = 0;
-  for (const Json& item : items) {
-    if (item.is(JsonKind::kString) && item.text().starts_with("#version")) continue;  // the header of a merges.txt
-    const auto id_of = [&](std::string_view token) {
-      const int32_t id = vocabulary_.find(token);
-      if (id == kNoToken) fail(item.where(), "merge ", rank + 1, " needs ", quote(token), ", which is not a token");
-      return id;
-    };
-    const auto [left, right] = merge_parts(item, rank);
-    const Merge merge{id_of(left), id_of(right), id_of(joined.assign(left).append(right)), rank};
-    merges_[merge_slot(merge.left, merge.right)] = merge;
-    seams_.set(seam(merge.left, merge.right));
-    ++rank;
-  }
-}
-
-size_t BytePairs::merge_slot(int32_t left, int32_t right) const {
-  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-  for (size_t slot = (static_cast<uint64_t>(left) * kMostTokens + right) * kGoldenRatio >> 36;; ++slot) {
-    slot &= merges_.size() - 1;
-    const Merge& merge = merges_[slot];
-    if (merge.merged == kNoToken || (merge.left == left && merge.right == right)) return slot;
-  }
-}
-
-size_t BytePairs::seam(int32_t left, int32_t right) const {
-  const std::string_view before = vocabulary_.spelling(left);
-  const std::string_view after = vocabulary_.spelling(right);
-  if (before.empty() || after.empty()) return 0;
-  return static_cast<unsigned char>(before.back()) * 256U + static_cast<unsigned char>(after.front());
-}
-
-int32_t BytePairs::find_word(std::string_view word, std::string& spelling) const {
-  if (word.size() > vocabulary_.longest()) return kNoToken;
-  if (!takes_bytes_) return vocabulary_.find(word);
-  spelling.clear();
-  for (const char byte : word) append_character(spelling, byte_character(byte));
-  return vocabulary_.find(spelling);
+void add_symbol(const WordToken& token, ModelScratch& scratch) {
+  const auto position = static_cast<int32_t>(scratch.symbols.size());
+  scratch.symbols.push_back({token, position - 1, position + 1});
 }
 
 // The symbols form a linked list and the possible merges a heap, so that a word of n bytes takes n log n steps.
-void BytePairs::merge_symbols(const Piece& word, const PlainText& plain, ModelScratch& scratch) const {
+// `find` gives the Merge of two neighbours.
+template <class Find>
+void merge_symbols(const Piece& word, const PlainText& plain, ModelScratch& scratch, const Find& find) {
   auto& symbols = scratch.symbols;
   auto& queue = scratch.queue;
   const auto end = static_cast<int32_t>(symbols.size());
@@ -133,7 +46,7 @@ void BytePairs::merge_symbols(const Piece& word, const PlainText& plain, ModelSc
     if (position < 0 || symbols[position].token.id == kNoToken || symbols[position].next == end) return Merge{};
     const WordToken& left = symbols[position].token;
     const WordToken& right = symbols[symbols[position].next].token;
-    const Merge& merge = merges_[merge_slot(left.id, right.id)];
+    const Merge merge = find(left, right);
     const bool is_allowed = plain.allows(merge.merged, word, left.begin, right.end) ||
                             previous_character(word.text, right.end) == left.begin;
     return is_allowed ? merge : Merge{};
@@ -166,19 +79,148 @@ void BytePairs::merge_symbols(const Piece& word, const PlainText& plain, ModelSc
   symbols.clear();
 }
 
+std::vector<TokenPair> pairs_of(const std::vector<Merge>& merges) {
+  std::vector<TokenPair> pairs;
+  pairs.reserve(merges.size());
+  for (const Merge& merge : merges) pairs.emplace_back(merge.left, merge.right);
+  return pairs;
+}
+
+using Parts = std::pair<std::string_view, std::string_view>;
+
+Parts merge_parts(std::string_view text, uint32_t rank, const std::string& where) {
+  if (std::ranges::count(text, ' ') != 1) fail(where, "merge ", rank + 1, " is not a pair of tokens");
+  return {text.substr(0, text.find(' ')), text.substr(text.find(' ') + 1)};
+}
+
+// A merge is "a b" or ["a", "b"].
+Parts merge_parts(const Json& merge, uint32_t rank) {
+  if (!merge.is(JsonKind::kArray)) return merge_parts(merge.text(), rank, merge.where());
+  const std::vector<Json> parts = merge.items();
+  if (parts.size() != 2) fail(merge.where(), "merge ", rank + 1, " is not a pair of tokens");
+  return {parts[0].text(), parts[1].text()};
+}
+
+class BytePairs final : public TokenModel {
+ public:
+  explicit BytePairs(const ModelSource& source);
+
+  void encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const override;
+  std::vector<TokenPair> merges() const override;
+
+ private:
+  void read_merges(const ModelSource& source);
+  // Where a merge is in the table, or else the free place where it belongs.
+  size_t merge_slot(int32_t left, int32_t right) const;
+  // The two bytes that meet between two tokens.
+  size_t seam_between(int32_t left, int32_t right) const;
+  int32_t find_word(std::string_view word, std::string& spelling) const;
+
+  const Vocabulary& vocabulary_;
+  std::vector<Merge> merges_;  // a hash table
+  Seams seams_;
+  std::array<int32_t, 256> byte_ids_{};  // of symbols that are one byte
+  ByteFallback fallback_;
+  int32_t unknown_ = kNoToken;
+  bool takes_bytes_;
+  bool fuse_unknown_;
+  bool ignore_merges_;  // a word that is a token is taken whole
+};
+
+BytePairs::BytePairs(const ModelSource& source)
+    : vocabulary_(source.vocabulary),
+      fallback_(source),
+      takes_bytes_(source.takes_bytes),
+      fuse_unknown_(source.options["fuse_unk"].boolean(false)),
+      ignore_merges_(source.options["ignore_merges"].boolean(false)) {
+  const Json& options = source.options;
+  if (options.has("dropout") && options["dropout"].real() != 0) options["dropout"].refuse_as("dropout");
+  for (const char* name : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (options.has(name) && !options[name].text().empty()) options[name].refuse_as(name);
+  }
+  read_merges(source);
+  bool has_all_bytes = true;
+  for (int byte = 0; byte < 256; ++byte) {
+    std::string character;
+    append_character(character, takes_bytes_ ? byte_character(static_cast<unsigned char>(byte)) : byte);
+    byte_ids_[byte] = vocabulary_.find(character);
+    has_all_bytes &= (takes_bytes_ ? byte_ids_[byte] : fallback_.id(static_cast<char>(byte))) != kNoToken;
+  }
+  if (options.has("unk_token") && !has_all_bytes) unknown_ = read_unknown_token(source);
+}
+
+void BytePairs::read_merges(const ModelSource& source) {
+  const std::string& where = source.file.where();
+  const std::vector<Json> items = source.file["merges"].items();
+  merges_.resize(table_size(items.size() + source.merges.size()));
+  std::string joined;
+  const auto add = [&](const Parts& parts, uint32_t rank) {
+    const auto id_of = [&](std::string_view token) {
+      const int32_t id = vocabulary_.find(token);
+      if (id == kNoToken) fail(where, "merge ", rank + 1, " needs ", quote(token), ", which is not a token");
+      return id;
+    };
+    const auto [left, right] = parts;
+    const Merge merge{id_of(left), id_of(right), id_of(joined.assign(left).append(right)), rank};
+    merges_[merge_slot(merge.left, merge.right)] = merge;
+    seams_.set(seam_between(merge.left, merge.right));
+  };
+  uint32_t rank = 0;
+  for (const Json& item : items) {
+    if (item.is(JsonKind::kString) && item.text().starts_with("#version")) continue;  // the header of a merges.txt
+    add(merge_parts(item, rank), rank);
+    ++rank;
+  }
+  // Of a merge that comes twice, Hugging Face takes the later rank, and llama.cpp the earlier.
+  for (rank = static_cast<uint32_t>(source.merges.size()); rank-- > 0;)
+    add(merge_parts(source.merges[rank], rank, where), rank);
+}
+
+std::vector<TokenPair> BytePairs::merges() const {
+  std::vector<Merge> merges = merges_;
+  std::erase_if(merges, [](const Merge& merge) { return merge.merged == kNoToken; });
+  std::ranges::sort(merges, {}, &Merge::rank);
+  return pairs_of(merges);
+}
+
+size_t BytePairs::merge_slot(int32_t left, int32_t right) const {
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  for (size_t slot = (static_cast<uint64_t>(left) * kMostTokens + right) * kGoldenRatio >> 36;; ++slot) {
+    slot &= merges_.size() - 1;
+    const Merge& merge = merges_[slot];
+    if (merge.merged == kNoToken || (merge.left == left && merge.right == right)) return slot;
+  }
+}
+
+size_t BytePairs::seam_between(int32_t left, int32_t right) const {
+  const std::string_view before = vocabulary_.spelling(left);
+  const std::string_view after = vocabulary_.spelling(right);
+  return before.empty() || after.empty() ? 0 : seam(before.back(), after.front());
+}
+
+int32_t BytePairs::find_word(std::string_view word, std::string& spelling) const {
+  if (word.size() > vocabulary_.longest()) return kNoToken;
+  if (!takes_bytes_) return vocabulary_.find(word);
+  spelling.clear();
+  for (const char byte : word) append_character(spelling, byte_character(byte));
+  return vocabulary_.find(spelling);
+}
+
 void BytePairs::encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const {
   const std::string_view text = word.text;
   if (const int32_t id = ignore_merges_ ? find_word(text, scratch.spelling) : kNoToken;
       id != kNoToken && plain.allows(id, word, 0, text.size())) {
     return scratch.tokens.push_back({id, 0, static_cast<uint32_t>(text.size())});
   }
-  auto& symbols = scratch.symbols;
+  const auto& symbols = scratch.symbols;
+  const auto find = [&](const WordToken& left, const WordToken& right) {
+    return merges_[merge_slot(left.id, right.id)];
+  };
   const auto add = [&](const WordToken& token) {
-    if (symbols.size() >= kShortRun && !seams_[seam(symbols.back().token.id, token.id)]) {
-      merge_symbols(word, plain, scratch);
+    if (symbols.size() >= kShortRun && !seams_[seam_between(symbols.back().token.id, token.id)]) {
+      merge_symbols(word, plain, scratch, find);
     }
-    const auto position = static_cast<int32_t>(symbols.size());
-    symbols.push_back({token, position - 1, position + 1});
+    add_symbol(token, scratch);
   };
   // With no unk token a symbol that has no id is dropped, and its neighbours may then merge, as in Hugging Face.
   std::optional<WordToken> unknown;
@@ -205,12 +247,108 @@ void BytePairs::encode(const Piece& word, const PlainText& plain, ModelScratch& 
     }
   }
   end_unknown();
-  merge_symbols(word, plain, scratch);
+  merge_symbols(word, plain, scratch, find);
+}
+
+// SentencePiece's BPE has no list of merges. Any two neighbours that spell a token merge, the highest score first.
+class ScoredPairs final : public TokenModel {
+ public:
+  explicit ScoredPairs(const ModelSource& source);
+
+  void encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const override;
+  std::vector<TokenPair> merges() const override;
+  std::span<const float> scores() const override { return scores_; }
+
+ private:
+  // A character that is no token. It may yet become part of one.
+  static constexpr int32_t kStray = kMostTokens;
+
+  // The bits of a float rise with its magnitude, so this falls as the score rises. Adding 0 turns -0 into 0.
+  uint32_t rank(int32_t id) const {
+    const auto bits = std::bit_cast<uint32_t>(scores_[id] + 0.0F);
+    return bits > INT32_MAX ? bits : INT32_MAX - bits;
+  }
+  void spell_strays(std::string_view text, size_t first, std::vector<WordToken>& tokens) const;
+
+  const Vocabulary& vocabulary_;
+  std::vector<float> scores_;
+  Seams seams_;
+  ByteFallback fallback_;
+  int32_t unknown_;
+};
+
+ScoredPairs::ScoredPairs(const ModelSource& source)
+    : vocabulary_(source.vocabulary),
+      scores_(source.scores.begin(), source.scores.end()),
+      fallback_(source),
+      unknown_(source.options.has("unk_token") ? read_unknown_token(source) : kNoToken) {
+  if (vocabulary_.longest() > kLongestToken)
+    fail(source.file.where(), "a SentencePiece token has more than ", kLongestToken, " bytes");
+  for (int32_t id = 0; id < vocabulary_.size(); ++id) {
+    const std::string_view token = vocabulary_.spelling(id);
+    for (size_t i = 1; i < token.size(); ++i) seams_.set(seam(token[i - 1], token[i]));
+  }
+}
+
+void ScoredPairs::encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const {
+  const std::string_view text = word.text;
+  const auto find = [&](const WordToken& left, const WordToken& right) {
+    const int32_t id = vocabulary_.find(text.substr(left.begin, right.end - left.begin));
+    return id == kNoToken ? Merge{} : Merge{.merged = id, .rank = rank(id)};
+  };
+  const size_t first = scratch.tokens.size();
+  for (size_t next = 0; next < text.size();) {
+    const auto begin = static_cast<uint32_t>(next);
+    if (scratch.symbols.size() >= kShortRun && !seams_[seam(text[begin - 1], text[begin])])
+      merge_symbols(word, plain, scratch, find);
+    next_character(text, next);
+    const int32_t id = vocabulary_.find(text.substr(begin, next - begin));
+    add_symbol({id == kNoToken ? kStray : id, begin, static_cast<uint32_t>(next)}, scratch);
+  }
+  merge_symbols(word, plain, scratch, find);
+  spell_strays(text, first, scratch.tokens);
+}
+
+void ScoredPairs::spell_strays(std::string_view text, size_t first, std::vector<WordToken>& tokens) const {
+  const auto stray =
+      std::ranges::find(tokens.begin() + static_cast<ptrdiff_t>(first), tokens.end(), kStray, &WordToken::id);
+  const std::vector<WordToken> rest(stray, tokens.end());
+  tokens.erase(stray, tokens.end());
+  for (const auto [id, begin, end] : rest) {
+    const std::string_view bytes = text.substr(begin, end - begin);
+    if (id != kStray) {
+      tokens.push_back({id, begin, end});
+    } else if (fallback_.covers(bytes)) {
+      for (const char byte : bytes) tokens.push_back({fallback_.id(byte), begin, end});
+    } else if (unknown_ != kNoToken) {
+      tokens.push_back({unknown_, begin, end});
+    }
+  }
+}
+
+// Each way to cut a token into two. Of equal scores, which runs of spaces have, the leftmost pair merges first. A list
+// comes closest to that if it has the longer left parts first.
+std::vector<TokenPair> ScoredPairs::merges() const {
+  std::vector<Merge> merges;
+  for (int32_t id = 0; id < vocabulary_.size(); ++id) {
+    const std::string_view token = vocabulary_.spelling(id);
+    for (size_t cut = 1; cut < token.size(); ++cut) {
+      const int32_t left = is_continuation(token[cut]) ? kNoToken : vocabulary_.find(token.substr(0, cut));
+      const int32_t right = left == kNoToken ? kNoToken : vocabulary_.find(token.substr(cut));
+      if (right != kNoToken) merges.push_back({left, right, id, rank(id)});
+    }
+  }
+  std::ranges::sort(merges, {}, [&](const Merge& merge) {
+    const auto size = [&](int32_t id) { return std::ssize(vocabulary_.spelling(id)); };
+    return std::tuple(merge.rank, -size(merge.left), -size(merge.right), merge.merged);
+  });
+  return pairs_of(merges);
 }
 
 }  // namespace
 
 std::unique_ptr<const TokenModel> read_byte_pairs(const ModelSource& source) {
+  if (!source.scores.empty()) return std::make_unique<ScoredPairs>(source);
   return std::make_unique<BytePairs>(source);
 }
 

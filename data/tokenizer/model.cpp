@@ -13,7 +13,10 @@ class WordPiece final : public TokenModel {
       : vocabulary_(source.vocabulary),
         unknown_(read_unknown_token(source)),
         prefix_(read_insertion(source.options["continuing_subword_prefix"].value_or("##"))),
-        longest_word_(source.options["max_input_chars_per_word"].value_or(100).integer(0, INT32_MAX)) {}
+        longest_word_(source.options["max_input_chars_per_word"].value_or(100).integer(0, INT32_MAX)) {
+    if (vocabulary_.longest() > kLongestToken)
+      fail(source.file.where(), "a WordPiece token has more than ", kLongestToken, " bytes");
+  }
 
   void encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const override {
     const size_t before = scratch.tokens.size();

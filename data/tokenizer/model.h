@@ -4,7 +4,10 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "data/tokenizer/piece.h"
@@ -44,11 +47,17 @@ struct ModelScratch {
   std::vector<Path> paths;
 };
 
+using TokenPair = std::pair<int32_t, int32_t>;
+
 class TokenModel {
  public:
   virtual ~TokenModel() = default;
   // Appends to scratch.tokens. `plain` has a say in all tokens but those of one character, for which there is no other.
   virtual void encode(const Piece& word, const PlainText& plain, ModelScratch& scratch) const = 0;
+  // Those of BPE, in the order of their ranks.
+  virtual std::vector<TokenPair> merges() const { return {}; }
+  // By id, if BPE was given these in place of merges.
+  virtual std::span<const float> scores() const { return {}; }
 };
 
 struct ModelSource {
@@ -57,6 +66,9 @@ struct ModelSource {
   Json options;                  // the same, or what a tokenizer class sets in their place
   bool takes_bytes = false;      // see PreTokenizer::gives_bytes()
   bool exact_scores = false;     // as Python reads them, rather than Rust
+  // For BPE, one of these if the file has no merges.
+  std::span<const std::string_view> merges{};
+  std::span<const float> scores{};
 };
 
 // The "type" of a model, which the oldest files leave to be told from its fields.

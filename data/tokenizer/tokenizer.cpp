@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "data/tokenizer/added_tokens.h"
+#include "data/tokenizer/contents.h"
 #include "data/tokenizer/decoder.h"
 #include "data/tokenizer/model.h"
 #include "data/tokenizer/normalizer.h"
@@ -88,7 +89,8 @@ struct Tokenizer::State {
   };
   using Take = std::function<void(const Token&)>;
 
-  State(const Json& root, Vocabulary tokens, TokenizerSettings read)
+  State(const Json& root, Vocabulary tokens, TokenizerSettings read, std::span<const std::string_view> merges = {},
+        std::span<const float> scores = {})
       : vocabulary(std::move(tokens)),
         settings(std::move(read)),
         normalizer(settings.stages.normalizer),
@@ -98,25 +100,33 @@ struct Tokenizer::State {
                                                 .file = root["model"],
                                                 .options = settings.stages.options,
                                                 .takes_bytes = pre_tokenizer.gives_bytes(),
-                                                .exact_scores = settings.stages.is_rebuilt})),
+                                                .exact_scores = settings.stages.is_rebuilt,
+                                                .merges = merges,
+                                                .scores = scores})),
         decoder(settings.stages.decoder, settings.cleans_up_spaces),
         size(vocabulary.size()) {
-    add_tokens();
+    add_tokens(root.where());
     post_processor = PostProcessor(settings.stages.post_processor, [&](const Json& name, const Json& id) {
       const int32_t found = id.is_null() ? find(name.text()) : kNoToken;
       return found != kNoToken ? found : id.integer(0, size - 1);
     });
-    // The stages would keep the whole parsed file alive.
+    // The stages would keep the whole parsed file alive, and these copies do not.
+    const Json& options = settings.stages.options;
+    stages = Json::object({{"normalizer", settings.stages.normalizer},
+                           {"pre_tokenizer", settings.stages.pre_tokenizer},
+                           {"model", Json::object({{"type", settings.stages.type},
+                                                   {"byte_fallback", options["byte_fallback"]},
+                                                   {"ignore_merges", options["ignore_merges"]}})}});
     settings.stages = {nullptr, nullptr, nullptr, nullptr, nullptr, nullptr};
-    settings.added = {};
   }
 
-  void add_tokens() {
+  void add_tokens(const std::string& where) {
     std::map<std::string_view, const TokenEntry*> entries;
     int32_t next_id = vocabulary.count();
     for (const TokenEntry& item : settings.added) {
       const std::string_view content = item.content;
       if (content.empty()) continue;
+      if (content.size() > kLongestToken) fail(where, "an added token has more than ", kLongestToken, " bytes");
       entries[content] = &item;
       // Hugging Face disregards the id in the file, and numbers new tokens from the end of the vocabulary.
       const auto entry = added_ids.emplace(content, vocabulary.find(content)).first;
@@ -214,7 +224,8 @@ struct Tokenizer::State {
   std::vector<int32_t> controls;  // what plain text must not become
   AddedTokens raw_tokens;         // matched before the text is normalized
   AddedTokens normalized_tokens;  // and after
-  std::string file;               // for save(), which must work when the original is gone
+  Json stages = nullptr;          // see TokenizerContents
+  std::string file;               // for save(), which must work when the original is gone; none if made from lists
   bool is_lines = false;          // whether that is a vocab.txt
 };
 
@@ -235,16 +246,52 @@ Tokenizer Tokenizer::load(const std::string& path) {
   return Tokenizer(std::move(state));
 }
 
+Tokenizer TokenizerContents::make(TokenizerLists lists) {
+  const Json& root = lists.stages;
+  TokenizerSettings settings{.stages = stages_of(root),
+                             .added = std::move(lists.added),
+                             .roles = std::move(lists.roles),
+                             .max_length = {},
+                             .files = std::move(lists.files)};
+  auto state = std::make_shared<Tokenizer::State>(root, Vocabulary(lists.tokens, root.where()), std::move(settings),
+                                                  lists.merges, lists.scores);
+  state->stages = root;
+  return Tokenizer(std::move(state));
+}
+
+TokenizerContents TokenizerContents::of(const Tokenizer& tokenizer) {
+  const Tokenizer::State& state = *tokenizer.state_;
+  TokenizerContents contents{.stages = state.stages,
+                             .merges = state.model->merges(),
+                             .scores = state.model->scores(),
+                             .splits_special_tokens = state.settings.split_special_tokens};
+  for (int64_t id = 0; id < state.size; ++id) contents.tokens.push_back(state.vocabulary.spelling(id));
+  for (const TokenEntry& entry : state.settings.added) {
+    if (entry.content.empty()) continue;
+    const int32_t id = state.find(entry.content);
+    contents.tokens[id] = entry.content;
+    contents.added[id] = entry;
+  }
+  std::vector<int64_t>* side = &contents.before;
+  for (const PostProcessor::Slot& slot : state.post_processor.single()) {
+    slot.sequence < 0 ? side->push_back(slot.id) : void(side = &contents.after);
+  }
+  return contents;
+}
+
 void Tokenizer::save(const std::string& path) const {
+  const bool has_file = state_->is_lines || !state_->file.empty();
+  const std::string made = has_file ? "" : TokenizerContents::of(*this).json();
+  const std::string& file = has_file ? state_->file : made;
   const fs::path given = path;
   const bool is_usual = given.filename() == kJsonFile || (state_->is_lines && given.filename() == kLinesFile);
   if (!is_usual && !is_folder(given)) {
     if (state_->is_lines) fail(printable(path), "a tokenizer from a ", kLinesFile, " is saved into a folder");
-    return write_file(path, state_->file);
+    return write_file(path, file);
   }
   const fs::path folder = is_usual ? given.parent_path() : given;
   for (const auto& [name, bytes] : state_->settings.files) write_file(folder / name, bytes);
-  write_file(folder / (state_->is_lines ? kLinesFile : kJsonFile), state_->file);
+  write_file(folder / (state_->is_lines ? kLinesFile : kJsonFile), file);
 }
 
 std::vector<int64_t> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {

@@ -10,8 +10,6 @@ namespace wick::data::tokenizing {
 namespace {
 
 constexpr double kUnknownPenalty = 10;
-// Each character starts a search for tokens up to the longest.
-constexpr size_t kLongestToken = 1024;
 
 // Rust's JSON reader rounds a number's digits to a double before it divides by a power of ten, which is often one bit
 // off. That bit decides between paths of the same tokens in another order, as in a row of dots.

@@ -1,4 +1,4 @@
-// Reads the three forms of a vocabulary.
+// Reads the four forms of a vocabulary.
 #include "data/tokenizer/vocabulary.h"
 
 #include "data/tokenizer/characters.h"
@@ -42,6 +42,23 @@ Vocabulary::Vocabulary(std::string_view lines, const std::string& where) {
     }
     add(lines.substr(0, end), size());
     lines.remove_prefix(std::min(length + 1, lines.size()));
+  }
+}
+
+Vocabulary::Vocabulary(std::span<const std::string_view> tokens, const std::string& where) {
+  reserve(tokens.size(), where);
+  size_t bytes = 0;
+  for (const std::string_view token : tokens) bytes += token.size();
+  spellings_.reserve(bytes);
+  for (int32_t id = 0; id < std::ssize(tokens); ++id) {
+    const std::string_view token = tokens[id];
+    if (token.empty()) continue;
+    if (!is_utf8(token)) fail(where, "token ", id, " is not UTF-8: ", quote(token));
+    const int32_t count = count_;
+    add(token, id);
+    if (count_ == count)
+      fail(where, "the tokens ", std::ranges::find(tokens, token) - tokens.begin(), " and ", id, " are both ",
+           quote(token));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,8 @@ namespace wick::data::tokenizing {
 
 inline constexpr int32_t kNoToken = -1;
 inline constexpr int32_t kMostTokens = 1 << 22;
+// In bytes, wherever the work at each character of a text grows with the longest token.
+inline constexpr size_t kLongestToken = 1024;
 
 // For a hash table with linear probing.
 inline size_t table_size(size_t entries) { return std::bit_ceil(entries + entries / 2 + 1); }
@@ -23,6 +26,8 @@ class Vocabulary {
   explicit Vocabulary(const Json& vocab);
   // Takes a vocab.txt, which has one token a line.
   Vocabulary(std::string_view lines, const std::string& where);
+  // Takes the tokens by id, of which the empty ones are none.
+  Vocabulary(std::span<const std::string_view> tokens, const std::string& where);
 
   // The largest id plus one, and the id that Hugging Face gives to the first added token that is not among them.
   int32_t size() const { return static_cast<int32_t>(spans_.size()); }

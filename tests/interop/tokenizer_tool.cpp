@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "formats/gguf/file.h"
+#include "formats/gguf/tokenizer.h"
 #include "runtime/file.h"
 #include "wick/data/tokenizer.h"
 #include "wick/error.h"
@@ -14,6 +16,8 @@ namespace {
 constexpr const char* kUsage = R"(usage: tokenizer-tool encode TOKENIZER TEXTS add|bare|plain
        tokenizer-tool decode TOKENIZER IDS keep|skip
        tokenizer-tool tokenize|pair TOKENIZER TEXTS MAX_LENGTH|all
+       tokenizer-tool convert TOKENIZER OUT VOCAB_SIZE
+TOKENIZER may be a GGUF file. convert writes one, with no tensors, or else into the folder OUT.
 Each text, in TEXTS or in the output, ends with the byte FF, which UTF-8 never has. Each list of ids is a line.
 tokenize and pair give six numbers for each token: its id, type id, offsets, word and sequence.
 )";
@@ -53,10 +57,23 @@ void decode(const data::Tokenizer& tokenizer, std::istream& input, bool skip_spe
   }
 }
 
+void convert(const data::Tokenizer& tokenizer, const std::string& out, int64_t vocab_size) {
+  if (!out.ends_with(".gguf")) return tokenizer.save(out);
+  gguf::Metadata metadata;
+  metadata.values["general.architecture"] = gguf::Value::text("llama");
+  gguf::write_tokenizer(metadata, tokenizer, {}, vocab_size);
+  gguf::write(out, metadata, {}, {});
+}
+
 bool run(const std::vector<std::string>& words) {
   if (words.size() != 4) return false;
   const std::string& command = words[0];
-  const data::Tokenizer tokenizer = data::Tokenizer::load(words[1]);
+  const data::Tokenizer tokenizer = words[1].ends_with(".gguf") ? gguf::read_tokenizer(gguf::File(words[1]).metadata)
+                                                                : data::Tokenizer::load(words[1]);
+  if (command == "convert") {
+    convert(tokenizer, words[2], std::stoll(words[3]));
+    return true;
+  }
   std::istringstream input(read_file(words[2]));
   if (command == "encode") {
     encode(tokenizer, input, words[3]);

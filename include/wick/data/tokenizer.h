@@ -51,7 +51,8 @@ class Tokenizer {
   /// stage or a setting that would change the ids and is not implemented is an error that names it.
   static Tokenizer load(const std::string& path);
   /// Writes the files that were loaded again, each atomically, into the folder `path` or beside a `path` named
-  /// tokenizer.json. A vocab.txt keeps its name. Under any other name it writes the tokenizer.json alone.
+  /// tokenizer.json. A vocab.txt keeps its name. Under any other name it writes the tokenizer.json alone. The tokenizer
+  /// of a GGUF file is written as Transformers reads it.
   void save(const std::string& path) const;
 
   /// The ids of `text`, which must be UTF-8. `add_special_tokens` adds what the file's template puts around a text,
@@ -90,6 +91,7 @@ class Tokenizer {
 
  private:
   friend class TextStream;
+  friend struct TokenizerContents;
   struct State;
   explicit Tokenizer(std::shared_ptr<const State> state);
   std::shared_ptr<const State> state_;
