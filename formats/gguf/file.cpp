@@ -48,7 +48,6 @@ class Cursor {
   }
 
   void append(std::string& to, int64_t count) {
-    constexpr int64_t kPiece = 1 << 16;
     for (fitting(count, 1); count > 0;) {
       if (position_ % kPiece == 0) piece_ = file_.bytes(position_, kPiece);
       const int64_t part = std::min(count, kPiece - position_ % kPiece);
@@ -89,9 +88,10 @@ class Cursor {
       value.size = fitting(number<uint64_t>(), value.type == ValueType::kString ? 8 : size_of(value.type));
     }
     if (value.type != ValueType::kString) append(value.bytes, value.size * size_of(value.type));
-    for (int64_t i = 0; i < value.size && value.type == ValueType::kString; ++i) {
+    for (int64_t left = value.type == ValueType::kString ? value.size : 0; left-- > 0;) {
       const int64_t length = fitting(number<uint64_t>(), 1);
       append(value.bytes.append(reinterpret_cast<const char*>(&length), sizeof length), length);
+      append(value.bytes, whole_strings(left));
     }
     return value;
   }
@@ -129,6 +129,20 @@ class Cursor {
   std::string subject = "the header";  // for messages
 
  private:
+  static constexpr int64_t kPiece = 1 << 16;
+
+  // Counts off the next strings that lie whole in the piece at hand, and gives their bytes. A vocabulary has many.
+  int64_t whole_strings(int64_t& count) const {
+    const size_t start = position_ % kPiece;
+    size_t end = start;
+    for (uint64_t length = 0; start > 0 && count > 0 && end + sizeof length <= piece_.size(); --count) {
+      std::memcpy(&length, &piece_[end], sizeof length);
+      if (length > piece_.size() - end - sizeof length) break;
+      end += sizeof length + length;
+    }
+    return static_cast<int64_t>(end - start);
+  }
+
   const InputFile& file_;
   const std::string& where_;
   std::string piece_;
