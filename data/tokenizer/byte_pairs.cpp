@@ -89,8 +89,10 @@ std::vector<TokenPair> pairs_of(const std::vector<Merge>& merges) {
 using Parts = std::pair<std::string_view, std::string_view>;
 
 Parts merge_parts(std::string_view text, uint32_t rank, const std::string& where) {
-  if (std::ranges::count(text, ' ') != 1) fail(where, "merge ", rank + 1, " is not a pair of tokens");
-  return {text.substr(0, text.find(' ')), text.substr(text.find(' ') + 1)};
+  const size_t space = text.find(' ');
+  if (space == std::string_view::npos || text.find(' ', space + 1) != std::string_view::npos)
+    fail(where, "merge ", rank + 1, " is not a pair of tokens");
+  return {text.substr(0, space), text.substr(space + 1)};
 }
 
 // A merge is "a b" or ["a", "b"].
@@ -109,7 +111,14 @@ class BytePairs final : public TokenModel {
   std::vector<TokenPair> merges() const override;
 
  private:
+  struct ListedMerge {
+    Parts parts;
+    uint32_t rank;
+  };
+
   void read_merges(const ModelSource& source);
+  void add_merges(std::span<const ListedMerge> batch, const std::string& where);
+  size_t first_slot(int32_t left, int32_t right) const;
   // Where a merge is in the table, or else the free place where it belongs.
   size_t merge_slot(int32_t left, int32_t right) const;
   // The two bytes that meet between two tokens.
@@ -153,17 +162,12 @@ void BytePairs::read_merges(const ModelSource& source) {
   const std::string& where = source.file.where();
   const std::vector<Json> items = source.file["merges"].items();
   merges_.resize(table_size(items.size() + source.merges.size()));
-  std::string joined;
+  std::vector<ListedMerge> batch;
   const auto add = [&](const Parts& parts, uint32_t rank) {
-    const auto id_of = [&](std::string_view token) {
-      const int32_t id = vocabulary_.find(token);
-      if (id == kNoToken) fail(where, "merge ", rank + 1, " needs ", quote(token), ", which is not a token");
-      return id;
-    };
-    const auto [left, right] = parts;
-    const Merge merge{id_of(left), id_of(right), id_of(joined.assign(left).append(right)), rank};
-    merges_[merge_slot(merge.left, merge.right)] = merge;
-    seams_.set(seam_between(merge.left, merge.right));
+    batch.push_back({parts, rank});
+    if (batch.size() < Vocabulary::kBatch / 3) return;
+    add_merges(batch, where);
+    batch.clear();
   };
   uint32_t rank = 0;
   for (const Json& item : items) {
@@ -174,6 +178,34 @@ void BytePairs::read_merges(const ModelSource& source) {
   // Of a merge that comes twice, Hugging Face takes the later rank, and llama.cpp the earlier.
   for (rank = static_cast<uint32_t>(source.merges.size()); rank-- > 0;)
     add(merge_parts(source.merges[rank], rank, where), rank);
+  add_merges(batch, where);
+}
+
+// Loading waits mostly for cache misses in the two hash tables, and those of a batch overlap.
+void BytePairs::add_merges(std::span<const ListedMerge> batch, const std::string& where) {
+  size_t bytes = 0;
+  for (const auto& [parts, rank] : batch) bytes += parts.first.size() + parts.second.size();
+  std::string joined(bytes, '\0');
+  std::array<std::string_view, Vocabulary::kBatch> tokens;  // the two parts of each merge, and its result
+  size_t count = 0;
+  char* end = joined.data();
+  for (const auto& [parts, rank] : batch) {
+    char* start = end;
+    end = std::ranges::copy(parts.second, std::ranges::copy(parts.first, start).out).out;
+    for (const std::string_view token : {parts.first, parts.second, std::string_view(start, end)})
+      tokens[count++] = token;
+  }
+  std::array<int32_t, Vocabulary::kBatch> ids{};
+  vocabulary_.find(std::span(tokens).first(count), ids);
+  for (size_t i = 0; i < count; ++i) {
+    if (ids[i] == kNoToken)
+      fail(where, "merge ", batch[i / 3].rank + 1, " needs ", quote(tokens[i]), ", which is not a token");
+  }
+  for (size_t i = 0; i < count; i += 3) __builtin_prefetch(&merges_[first_slot(ids[i], ids[i + 1])]);
+  for (size_t i = 0; i < count; i += 3) {
+    merges_[merge_slot(ids[i], ids[i + 1])] = {ids[i], ids[i + 1], ids[i + 2], batch[i / 3].rank};
+    seams_.set(seam_between(ids[i], ids[i + 1]));
+  }
 }
 
 std::vector<TokenPair> BytePairs::merges() const {
@@ -183,9 +215,13 @@ std::vector<TokenPair> BytePairs::merges() const {
   return pairs_of(merges);
 }
 
-size_t BytePairs::merge_slot(int32_t left, int32_t right) const {
+size_t BytePairs::first_slot(int32_t left, int32_t right) const {
   constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-  for (size_t slot = (static_cast<uint64_t>(left) * kMostTokens + right) * kGoldenRatio >> 36;; ++slot) {
+  return (static_cast<uint64_t>(left) * kMostTokens + right) * kGoldenRatio >> 36 & (merges_.size() - 1);
+}
+
+size_t BytePairs::merge_slot(int32_t left, int32_t right) const {
+  for (size_t slot = first_slot(left, right);; ++slot) {
     slot &= merges_.size() - 1;
     const Merge& merge = merges_[slot];
     if (merge.merged == kNoToken || (merge.left == left && merge.right == right)) return slot;

@@ -64,7 +64,7 @@ Vocabulary::Vocabulary(std::span<const std::string_view> tokens, const std::stri
 
 void Vocabulary::reserve(size_t tokens, const std::string& where) {
   if (tokens > kMostTokens) fail(where, "the vocabulary has more than ", kMostTokens, " tokens");
-  table_.assign(table_size(tokens), kNoToken);
+  table_.assign(table_size(tokens + tokens / 2), kNoToken);
   spans_.reserve(tokens);
 }
 
@@ -73,15 +73,42 @@ void Vocabulary::add(std::string_view spelling, int32_t id) {
   spans_[id] = {static_cast<uint32_t>(spellings_.size()), static_cast<uint32_t>(spelling.size())};
   spellings_ += spelling;
   longest_ = std::max(longest_, spelling.size());
-  int32_t& entry = table_[slot(spelling)];
+  const size_t hashed = hash(spelling);
+  int32_t& entry = table_[slot(spelling, hashed)];
   count_ += entry == kNoToken;
-  entry = id;
+  entry = tag(hashed) | id;
 }
 
-size_t Vocabulary::slot(std::string_view spelling) const {
-  for (size_t slot = std::hash<std::string_view>()(spelling);; ++slot) {
+size_t Vocabulary::probe(size_t slot, size_t hash) const {
+  for (;; ++slot) {
     slot &= table_.size() - 1;
-    if (table_[slot] == kNoToken || this->spelling(table_[slot]) == spelling) return slot;
+    if (table_[slot] == kNoToken || (table_[slot] & -kMostTokens) == tag(hash)) return slot;
+  }
+}
+
+size_t Vocabulary::slot(std::string_view spelling, size_t hash) const {
+  for (size_t slot = hash;; ++slot) {
+    slot = probe(slot, hash);
+    if (table_[slot] == kNoToken || this->spelling(id_in(table_[slot])) == spelling) return slot;
+  }
+}
+
+// Each pass prefetches what the next one reads: the table, the spans, and the spellings.
+void Vocabulary::find(std::span<const std::string_view> spellings, std::span<int32_t> ids) const {
+  size_t hashes[kBatch];
+  for (size_t i = 0; i < spellings.size(); ++i) {
+    hashes[i] = hash(spellings[i]);
+    __builtin_prefetch(&table_[hashes[i] & (table_.size() - 1)]);
+  }
+  for (size_t i = 0; i < spellings.size(); ++i) {
+    ids[i] = id_in(table_[probe(hashes[i], hashes[i])]);
+    if (ids[i] != kNoToken) __builtin_prefetch(&spans_[ids[i]]);
+  }
+  for (size_t i = 0; i < spellings.size(); ++i) {
+    if (ids[i] != kNoToken) __builtin_prefetch(spelling(ids[i]).data());
+  }
+  for (size_t i = 0; i < spellings.size(); ++i) {
+    if (ids[i] != kNoToken && spelling(ids[i]) != spellings[i]) ids[i] = find(spellings[i]);
   }
 }
 
