@@ -180,6 +180,7 @@ PreTokenizerKind find_pre_tokenizer(const Metadata& metadata) {
 Fields byte_level_stages(const PreTokenizerKind& kind, const Tokens& tokens) {
   const Json bytes = step("ByteLevel", {{"add_prefix_space", false}, {"trim_offsets", false}, {"use_regex", false}});
   std::vector<Json> steps;
+  steps.reserve(kind.patterns.size() + 2);
   for (const std::string& pattern : kind.patterns) {
     steps.push_back(
         step("Split", {{"pattern", Json::object({{"Regex", pattern}})}, {"behavior", "Isolated"}, {"invert", false}}));

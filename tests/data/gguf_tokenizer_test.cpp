@@ -99,7 +99,7 @@ TEST_CASE("gguf tokenizer: the special ids, the padding, and the templates, in w
       CHECK(settings.bos == id(bos));
       CHECK(settings.end_of_text == Ids{id(eos), id("<|im_end|>")});  // and not a </s> of the normal type
       const data::ChatTemplate chat = data::ChatTemplate::from_files(settings.files, "the model").value();
-      const std::vector<data::ChatMessage> messages = {{"user", bos + "<tool_call><|im_end|>" + eos}};
+      const std::vector<data::ChatMessage> messages = {{"user", concat(bos, "<tool_call><|im_end|>", eos)}};
       const Ids ids = chat.encode(tokenizer, messages);
       for (const int64_t once : {id(bos), id("<tool_call>"), id("<|im_end|>")})
         CHECK(std::ranges::count(ids, once) == 1);

@@ -155,7 +155,13 @@ def test_families_are_written(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("patterns", "ignore_merges", "name"),
-    [([LLAMA_WORDS], True, "llama-bpe"), ([LLAMA_WORDS], False, "dbrx"), ([TEKKEN_WORDS], True, "tekken"), ([GPT4O_WORDS], False, "gpt-4o"), (DEEPSEEK_CODER, False, "deepseek-coder"),],
+    [
+        ([LLAMA_WORDS], True, "llama-bpe"),
+        ([LLAMA_WORDS], False, "dbrx"),
+        ([TEKKEN_WORDS], True, "tekken"),
+        ([GPT4O_WORDS], False, "gpt-4o"),
+        (DEEPSEEK_CODER, False, "deepseek-coder"),
+    ],
 )
 def test_published_patterns_are_recognized(tmp_path, patterns, ignore_merges, name):
     alphabet = {token: i for i, token in enumerate(sorted(pre.ByteLevel.alphabet()))}
