@@ -44,8 +44,8 @@ void add_adapter(nn::Adapters& adapters, const hub::Repository& model, const Arg
 }
 
 models::LanguageModel open_language(hub::Repository& repository, const Arguments& arguments, ProgressDisplay& display) {
-  models::LanguageModel model =
-      models::LanguageModel::load(repository, {arguments.weights, arguments.device, arguments.adapter.empty()});
+  models::LanguageModel model = models::LanguageModel::load(
+      repository, {arguments.weights, arguments.device, arguments.adapter.empty(), arguments.kv_cache});
   if (!arguments.adapter.empty()) add_adapter(model.adapters(), repository, arguments, display);
   return model;
 }

@@ -97,6 +97,7 @@ void declare_serve(Command& parent, Arguments& arguments) {
                 options.api_key = text;
               });
   add_weights_flag(command, arguments);
+  add_decoding_flags(command, arguments);
   add_limit("--max-adapters", "Adapters that are held at once", arguments.language.max_adapters);
   add_limit("--max-sequences", "Sequences that a language model runs side by side", arguments.language.max_sequences);
   command.add(

@@ -66,6 +66,7 @@ LanguageModel::State::State(const Architecture& row, const Json& fields,
       config{std::string(row.model_type), decoder.vocab_size, decoder.context, decoder.lora_targets},
       adapters(decoder, head_name) {
   read_special_tokens(fields, config);
+  kv_cache = choose_kv_cache(options, decoder);
 }
 
 LanguageModel::LanguageModel(const Json& config, const LanguageModelOptions& options,

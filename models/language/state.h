@@ -16,6 +16,9 @@ struct TextCodec {
   std::string why_no_chat_template = "the model has no chat template, so it can only continue a text";
 };
 
+// What the options ask for, or else what suits the network's weights.
+DType choose_kv_cache(const LanguageModelOptions& options, nn::Module& network);
+
 struct LanguageModel::State {
   // With no source the weights are random.
   State(const Architecture& row, const Json& fields, const std::shared_ptr<formats::WeightSource>& source,
@@ -28,6 +31,7 @@ struct LanguageModel::State {
   std::string head_name;
   LanguageModelConfig config;
   nn::Adapters adapters;
+  DType kv_cache = kFloat32;
   TextCodec text;
   Origin origin;
   bool checkpointing = false;

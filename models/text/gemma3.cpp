@@ -83,6 +83,7 @@ class Gemma3Text : public Decoder {
     const std::vector<bool> is_local = sliding_layers(config, llama.depth, [&](int64_t layer) {
       return (layer + 1) % config.size("sliding_window_pattern", 6) != 0;
     });
+    is_batch_invariant = true;
     vocab_size = llama.vocab_size;
     context = global.context();
     embedding_scale_ = std::sqrt(llama.width);

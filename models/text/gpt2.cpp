@@ -37,6 +37,7 @@ class Gpt2 final : public Decoder {
     const int64_t width = config.size("hidden_size", config.size("n_embd", 768));
     const int64_t depth = config.size("num_hidden_layers", config.size("n_layer", 12));
     context = config.size("max_position_embeddings", config.size("n_positions", 1024));
+    is_batch_invariant = true;
     vocab_size = config.size("vocab_size", 50257);
     lora_targets = {"c_attn"};
     require_full_attention(config, context);

@@ -41,6 +41,7 @@ Mlp LlamaParts::mlp(const Scope& layer, Activation activation) const {
 void LlamaDecoder::build(const Scope& at, const Config& config, const LlamaParts& llama, const Amend& amend) {
   const Rotary rotary = Rotary::read(config, llama.head_size, llama.context);
   const Activation activation = config.activation("hidden_act", Activation::kSilu);
+  is_batch_invariant = true;
   vocab_size = llama.vocab_size;
   context = rotary.context();
 

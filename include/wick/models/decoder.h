@@ -33,6 +33,9 @@ class Decoder : public nn::Module {
   std::vector<std::string> lora_targets = {"q_proj", "v_proj"};
   /// A part of the checkpoint that was set aside, such as "vision tower". With one, the model refuses to be saved.
   std::string left_out;
+  /// Whether a token's results have the same bits alone and among a few others, as with the blocks, linear layers,
+  /// norms and elementwise ops. Only then does generation guess ahead.
+  bool is_batch_invariant = false;
 };
 
 /// For a family in which each token sees all before it: throws if a config says otherwise.
