@@ -55,6 +55,7 @@ struct Arguments {
 
   std::string adapter;
   std::optional<WeightType> weights;
+  std::optional<DType> kv_cache;
   std::optional<int64_t> window;
   std::vector<std::string> prompts;
   models::GenerateOptions generate;
