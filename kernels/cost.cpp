@@ -45,16 +45,19 @@ int64_t elements(const BatchNormProblem& p) { return p.outer * p.channels * p.in
 // Backward computes the scores again and then four gradients, and writes an array for each that forward reads.
 Cost attention_cost(const AttentionProblem& problem, bool backward) {
   int64_t pairs = 0;
-  int64_t rows = 0;
+  int64_t query_rows = 0;
+  int64_t key_rows = 0;
   for (int64_t s = 0; s < problem.sequences; ++s) {
     const Sequence sequence(problem, s);
     for (int64_t query = 0; query < sequence.queries.count; ++query)
       pairs += sequence.end_of_keys(query) - sequence.first_key(query);
-    rows += sequence.queries.count * problem.heads + sequence.keys.count * problem.key_heads;
+    query_rows += sequence.queries.count * problem.heads;
+    key_rows += sequence.keys.count * problem.key_heads;
   }
   const int64_t features = problem.key_size + problem.value_size;
   return {products(pairs * problem.heads, backward ? 2 * features + problem.key_size : features),
-          bytes((backward ? 2 : 1) * rows * features, {problem.q.values})};
+          (backward ? 2 : 1) *
+              (bytes(query_rows * features, {problem.q.values}) + bytes(key_rows * features, {problem.k.values}))};
 }
 
 }  // namespace
