@@ -80,6 +80,15 @@ void add_weights_flag(Command& command, Arguments& arguments) {
       [&](Text text) { arguments.weights = parse_weight_type(text); });
 }
 
+void add_decoding_flags(Command& command, Arguments& arguments) {
+  command.add("--kv-cache", "NAME", "Hold keys and values as f16 or f32; by default f16 if the matrices are quantized",
+              [&](Text text) {
+                arguments.kv_cache = parse_choice(text, {"f16", "f32"}) == 0 ? kFloat16 : kFloat32;
+              });
+  command.add_switch("--no-guessing", "Never guess tokens ahead from the text so far; only the speed changes",
+                     [&] { arguments.generate.guess_ahead = arguments.language.guess_ahead = false; });
+}
+
 void add_adapter_flag(Command& command, Arguments& arguments) {
   command.add_optional_path("--adapter", "DIR", "A LoRA adapter in PEFT's format: a folder or a Hugging Face id",
                             arguments.adapter);

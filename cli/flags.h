@@ -17,6 +17,8 @@ void add_training_flags(Command& command, train::FitOptions& options);
 // MODEL, --labels and --beam.
 void add_model_flags(Command& command, Arguments& arguments);
 void add_weights_flag(Command& command, Arguments& arguments);
+// --kv-cache and --no-guessing.
+void add_decoding_flags(Command& command, Arguments& arguments);
 void add_adapter_flag(Command& command, Arguments& arguments);
 
 }  // namespace wick::cli

@@ -173,6 +173,7 @@ void add_generation_flags(Command& command, Arguments& arguments) {
   command.add_switch("--ignore-eos", "Go on after the model's end-of-text token", options.ignore_eos);
   add_adapter_flag(command, arguments);
   add_weights_flag(command, arguments);
+  add_decoding_flags(command, arguments);
   add_running_flags(command, arguments);
 }
 

@@ -4,7 +4,6 @@
 #include "nn/steps.h"
 #include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
-#include "runtime/tensor_impl.h"
 #include "wick/modes.h"
 #include "wick/nn/init.h"
 #include "wick/nn/transformer.h"
@@ -79,53 +78,6 @@ Tensor combined_mask(const AttentionContext& context, const Shape& scores) {
 }
 
 }  // namespace
-
-// Room doubles, so that a step copies only its own keys on average. Copies of a cache share their memory until one of
-// them adds to it.
-void KeyValueCache::append(const Tensor& keys, const Tensor& values, int64_t token_dim) {
-  const int64_t added = keys.size(token_dim);
-  const auto extend = [&](Tensor& held, const Tensor& more) {
-    if (!held.defined()) {
-      held = more.clone();
-      return;
-    }
-    Shape shape = more.sizes();
-    shape[token_dim] = held.size(token_dim);
-    if (shape != held.sizes()) fail("KeyValueCache", "cannot add ", more.sizes(), " to ", held.sizes());
-    if (length_ + added > shape[token_dim] || !is_exclusive(held)) {
-      shape[token_dim] = 2 * (length_ + added);
-      const Tensor larger = empty(shape, held.options());
-      larger.narrow(token_dim, 0, length_).copy_(held.narrow(token_dim, 0, length_));
-      held = larger;
-    }
-    held.narrow(token_dim, length_, added).copy_(more);
-  };
-  extend(keys_, keys);
-  extend(values_, values);
-  length_ += added;
-}
-
-int64_t KeyValueCache::bytes_per_position() const {
-  return length_ == 0 ? 0 : (keys_.numel() + values_.numel()) / keys_.size(-2) * element_size(keys_.dtype());
-}
-
-std::pair<Tensor, Tensor> KeyValueCache::extend(const Tensor& keys, const Tensor& values) {
-  if (!keys.defined() || !values.defined() || keys.dim() < 2 || values.dim() != keys.dim() ||
-      keys.size(-2) != values.size(-2)) {
-    fail("KeyValueCache", "expected as many keys as values, both [..., tokens, head size]");
-  }
-  if (is_grad_enabled()) fail("KeyValueCache", "a cache can be used only with gradients off");
-  append(keys, values, keys.dim() - 2);
-  return {keys_.narrow(-2, 0, length_), values_.narrow(-2, 0, length_)};
-}
-
-void KeyValueCache::select(const Tensor& indices) {
-  if (!keys_.defined()) return;
-  if (keys_.dim() != 4) fail("KeyValueCache", "packed sequences cannot be selected");
-  const Tensor keys = index_select(keys_, 0, indices);
-  values_ = index_select(values_, 0, indices);
-  keys_ = keys;
-}
 
 AttentionWeights new_attention_weights(int64_t embed_dim, int64_t heads, const MultiheadAttentionOptions& options) {
   if (embed_dim < 1 || heads < 1 || embed_dim % heads != 0) {

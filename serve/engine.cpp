@@ -146,10 +146,10 @@ void Engine::tidy() {
   }
 }
 
-// They get what the running sequences leave of the limit so far. A cache that grows takes room for twice its tokens.
+// They get what the running sequences leave of the limit so far.
 void Engine::trim_kept_caches() {
   int64_t tokens = 0;
-  for (const auto& entry : running_) tokens += 2 * entry.second.length;
+  for (const auto& entry : running_) tokens += nn::KeyValueCache::room_for(entry.second.length);
   kept_.shrink_to(options_.max_cache_bytes - tokens * token_bytes_);
 }
 
@@ -191,7 +191,7 @@ bool Engine::has_room_for(const AdapterSource& adapter) const {
   return !std::all_of(keys.begin(), keys.end(), [this](const std::string& key) { return held_.is_pinned(key); });
 }
 
-// A chat with no max_tokens may fill the context, but hardly ever does. It counts as the room that its cache has now,
+// A chat with no max_tokens may fill the context, but hardly ever does. It counts as twice its present length,
 // and if the caches outgrow the limit after all, the generator makes the latest wait.
 bool Engine::has_memory_for(const Prompt& prompt) const {
   const auto claim = [](const Prompt& one, int64_t length) {
@@ -248,6 +248,7 @@ void Engine::start(Job& job, std::unique_lock<std::mutex>& lock) {
   }
   models::GenerateOptions options = job.prompt.options;
   options.adapter = key;
+  options.guess_ahead = options_.guess_ahead;
   const Prompt& prompt = job.prompt;
   job.length = std::ssize(*prompt.tokens);
   if (prompt.partition && options_.keep_caches)

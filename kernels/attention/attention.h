@@ -38,7 +38,8 @@ struct ScoreBias {
 
 // dropout(softmax(scale q k^T + bias)) v. A query that sees no key gives zeros and passes no gradient on.
 // On the CPU, a query and a key that it does not see change nothing of each other, even if they are infinite or NaN.
-// q, k, v, the output and the gradients have one dtype. Any length or count of sequences may be 0.
+// q, k, v, the output and the gradients have one dtype, but in the forward pass k and v may be other floats of up to 32
+// bits, as a KV cache is. Any length or count of sequences may be 0.
 struct AttentionProblem {
   int64_t sequences = 0;
   int64_t heads = 0;

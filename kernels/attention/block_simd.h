@@ -214,8 +214,8 @@ class QueryDropout {
   Bits starts_;
 };
 
-// The forward pass of problems with one query to a sequence, which would fill one lane of a block.
+// The forward pass of problems with so few queries to a sequence that they would leave most lanes of a block empty.
 bool is_decoding(const AttentionProblem& problem);
-void attend_single_queries(const Context& context, const AttentionArgs& args);
+void attend_few_queries(const Context& context, const AttentionArgs& args);
 
 }  // namespace wick::kernels::WICK_ISA

@@ -128,9 +128,10 @@ inline bool is_in_chunks(const Heads<Input>& array) {
 }
 
 inline bool suits_mma(const AttentionProblem& p) {
-  return element_size(p.q.values.dtype) == 2 && !p.bias.values && p.window == 0 &&
-         larger(p.key_size, p.value_size) <= 128 && (p.key_size | p.value_size) % kChunk == 0 && is_in_chunks(p.q) &&
-         is_in_chunks(p.k) && is_in_chunks(p.v);
+  const DType dtype = p.q.values.dtype;
+  return element_size(dtype) == 2 && p.k.values.dtype == dtype && p.v.values.dtype == dtype && !p.bias.values &&
+         p.window == 0 && larger(p.key_size, p.value_size) <= 128 && (p.key_size | p.value_size) % kChunk == 0 &&
+         is_in_chunks(p.q) && is_in_chunks(p.k) && is_in_chunks(p.v);
 }
 
 }  // namespace wick::kernels::cuda

@@ -144,7 +144,7 @@ void attend(const AttentionArgs& args, const Sequence& sequence, const Span& que
 
 void attention(const Context& context, const AttentionArgs& args) {
   const AttentionProblem& problem = args.problem;
-  if (is_decoding(problem)) return attend_single_queries(context, args);
+  if (is_decoding(problem)) return attend_few_queries(context, args);
   const int64_t blocks = ceil_div(problem.queries.max_length, kBlockQueries);
   const int64_t items = problem.sequences * problem.heads * blocks;
   for_each_item<Space>(context, problem, items, [&](int64_t item, const Space& space) {

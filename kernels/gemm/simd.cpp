@@ -1,5 +1,6 @@
 // Chooses the SIMD path for a product, by its shape and strides alone.
 #include "kernels/gemm/paths_simd.h"
+#include "kernels/invariance.h"
 #include "kernels/simd/vec.h"
 
 namespace wick::kernels::WICK_ISA {
@@ -23,6 +24,9 @@ bool suits_swapping(const GemmArgs& args) {
 void gemm(const Context& context, const GemmArgs& args) {
   if (args.batch == 0 || args.m == 0 || args.n == 0) return;
   if (args.k > kLongestDepth) return long_gemm(context, args);
+  // The path of a single row, so that each gets those bits.
+  if (args.batch == 1 && args.m <= kInvariantRows && args.b.row_stride == 1 && suits_dots(1, args.k))
+    return dots_gemm(context, args, Few::kRows);
   if (args.n < args.m) {
     if (args.a.column_stride == 1 && suits_dots(args.n, args.k)) return dots_gemm(context, args, Few::kColumns);
     if (args.a.row_stride == 1 && args.n == 1 && !args.bias) {

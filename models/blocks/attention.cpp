@@ -1,4 +1,5 @@
 // Self-attention for a batch whose sequences may each have a cache of another length.
+#include "runtime/ops/attention.h"
 #include "runtime/fail.h"
 #include "wick/models/blocks.h"
 
@@ -8,16 +9,14 @@ Tensor attend(const Pass& pass, const Tensor& query, const Tensor& key, const Te
               const AttentionOptions& options) {
   if (pass.caches.empty()) return packed_attention(query, key, value, pass.packing, pass.packing, options).flatten(1);
 
-  std::vector<Tensor> results;
+  std::vector<CachedKeys> caches;
+  caches.reserve(pass.packing.sequences());
   for (int64_t i = 0; i < pass.packing.sequences(); ++i) {
-    const auto own = [&](const Tensor& x) {
-      const int64_t length = pass.packing.length(i);
-      return (length == x.size(0) ? x : x.narrow(0, pass.packing.offsets()[i], length)).transpose(0, 1);
-    };
-    const auto [keys, values] = pass.caches[i]->at(pass.layer).extend(own(key), own(value));
-    results.push_back(attention(own(query), keys, values, options).transpose(0, 1).flatten(1));
+    nn::KeyValueCache& cache = pass.caches.at(i)->at(pass.layer);
+    auto [keys, values] = cache.add_packed(key, value, pass.packing.offsets()[i], pass.packing.length(i));
+    caches.push_back({std::move(keys), std::move(values), cache.length()});
   }
-  return results.size() == 1 ? results[0] : cat(results);
+  return cached_attention(query, pass.packing, caches, options);
 }
 
 Tensor Attention::operator()(const Tensor& x, const Pass& pass, const Epilogue& epilogue) const {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "models/language/generation_checks.h"
+#include "models/language/guesser.h"
 #include "models/language/sampling.h"
 #include "nn/inference.h"
 #include "runtime/fail.h"
@@ -78,12 +79,40 @@ struct TextGenerator::Sequence {
   PromptCache* kept = nullptr;  // where the cache came from and goes back to
   std::shared_ptr<const PromptCache::Weights> weights{};
   int64_t cached_tokens = 0;
+  int64_t most_at_once = 1;  // of its tokens and guesses in a pass
+  Guesser guesser{};
+  // The cache also holds these, after the tokens that count as read. The first is always the sequence's last token.
+  std::vector<int64_t> guesses{};
+  Tensor scores_ahead{};  // ends with a row for each of those
 
   double draw() { return static_cast<double>(random.next() >> 11U) * 0x1p-53; }
-  int64_t unread() const { return std::ssize(tokens) - cache.length(); }
+  int64_t unread() const { return std::ssize(tokens) - cache.length() + std::ssize(guesses); }
+  // The most tokens that its cache will come to hold. The last one is never read.
+  int64_t longest() const { return std::ssize(tokens) + tokens_left - 1; }
+  void forget_guesses() {
+    if (!guesses.empty()) cache.truncate(cache.length() - std::ssize(guesses));
+    guesses.clear();
+    scores_ahead = {};
+  }
+  // Runs the model on its last token and on guesses of the next ones, and says whether any seemed worth that. They stay
+  // within the cache's room, so that it grows just as it would without them.
+  bool guess(const LanguageModel& model) {
+    std::vector<int64_t> ids =
+        guesser.guess(tokens, std::min({most_at_once, tokens_left, cache.room() - cache.length()}) - 1);
+    if (ids.empty()) return false;
+    ids.insert(ids.begin(), tokens.back());
+    scores_ahead = model.logits({{ids}, {adapter}, {&cache}}).to(kFloat32).contiguous();
+    guesses = std::move(ids);
+    return true;
+  }
+  std::optional<int64_t> choose(const Tensor& scores, int64_t row) const {
+    const std::span<const float> own(scores.data_ptr<float>() + row * scores.size(1), scores.size(1));
+    return choose_token(own, options, uniform);
+  }
   // Whether there was anything in it.
   bool give_up_cache() {
     cached_tokens = 0;
+    forget_guesses();
     return std::exchange(cache, {}).length() > 0;
   }
 
@@ -134,6 +163,7 @@ int64_t TextGenerator::add(std::vector<int64_t> prompt, const GenerateOptions& o
       new Sequence{added_, own, adapter, model_.adapters().identity(adapter), std::move(prompt), tokens});
   if (model_.has_tokenizer() || !own.stop.empty())
     sequence->stream = stream_after(sequence->tokens, model_.tokenizer(), own.is_new_text);
+  if (own.guess_ahead) sequence->most_at_once = model_.invariant_tokens();
   Sequence& added = *running_.emplace_back(std::move(sequence));
   if (cache != nullptr) {
     added.kept = cache;
@@ -149,6 +179,7 @@ void TextGenerator::cancel(int64_t sequence) {
   const auto found = std::ranges::find_if(running_, [&](const auto& one) { return one->number == sequence; });
   if (found == running_.end()) return;
   if (Sequence& ended = **found; ended.kept != nullptr) {
+    ended.forget_guesses();
     ended.tokens.resize(ended.cache.length());
     ended.kept->tokens_ = std::move(ended.tokens);
     ended.kept->cache_ = std::move(ended.cache);
@@ -196,11 +227,14 @@ TextGenerator::Chosen TextGenerator::choose(std::vector<Piece>& pieces) {
   int64_t room = most_cached_tokens_;
   for (int64_t i = 0; i < std::min(size(), most_running_); ++i) {
     // The room shrinks until an earlier sequence ends, so none reads its tokens again only to lose them at once.
-    room -= std::ssize(running_[i]->tokens);
+    room -= std::min(nn::KeyValueCache::room_for(std::ssize(running_[i]->tokens)), running_[i]->longest());
     if (i > 0 && room < 0) {
       running_[i]->give_up_cache();
       continue;
     }
+    // A cache that is kept may grow in the next turn.
+    const bool goes_on = running_[i]->kept != nullptr && most_cached_tokens_ == INT64_MAX;
+    running_[i]->cache.limit_room(goes_on ? INT64_MAX : running_[i]->longest());
     const int64_t unread = running_[i]->unread();
     const int64_t count = unread == 1 ? 1 : std::min(budget, unread);
     if (unread > 1) budget -= count;
@@ -246,11 +280,47 @@ void TextGenerator::advance_or_fail(const Chosen& chosen, std::vector<Piece>& pi
   }
 }
 
+// Takes the scores from an earlier pass that guessed this token, or from one that guesses the next ones now. If it does
+// neither, the sequence has not moved.
+bool TextGenerator::advance_by_guesses(Sequence& sequence, std::vector<Piece>& pieces) {
+  if (sequence.most_at_once == 1 || sequence.unread() != 1) return false;
+  sequence.guesser.follow(sequence.tokens);
+  const bool was_guessed = !sequence.guesses.empty();
+  const int64_t start = std::ssize(sequence.tokens) - 1;
+  std::optional<int64_t> token;
+  try {
+    if (!was_guessed && !sequence.guess(model_)) return false;
+    token = sequence.choose(sequence.scores_ahead, sequence.scores_ahead.size(0) - std::ssize(sequence.guesses));
+  } catch (...) {
+    // The plain step needs less memory, and meets any other error by itself.
+    sequence.forget_guesses();
+    sequence.cache.truncate(start);
+    sequence.most_at_once = 1;
+    return false;
+  }
+  sequence.guesses.erase(sequence.guesses.begin());
+  ++tokens_read_;
+  if (was_guessed) {
+    ++steps_saved_;
+    sequence.guesser.reward();
+  } else {
+    tokens_guessed_ += std::ssize(sequence.guesses);
+  }
+  if (sequence.guesses.empty() || token != sequence.guesses[0]) sequence.forget_guesses();
+  pieces.push_back(sequence.next(token));
+  return true;
+}
+
 // If the model throws, no sequence has moved.
 void TextGenerator::advance(const Chosen& chosen, std::vector<Piece>& pieces) {
+  const nn::Inference inference;
+  // Beside others, a sequence's scores may have other bits than alone.
+  if (chosen.size() == 1 && advance_by_guesses(*chosen[0].first, pieces)) return;
+
   TokenBatch batch;
   std::vector<int64_t> starts;
   for (const auto& [sequence, count] : chosen) {
+    sequence->forget_guesses();
     const auto unread = sequence->tokens.begin() + starts.emplace_back(sequence->cache.length());
     batch.sequences.emplace_back(unread, unread + count);
     batch.adapters.push_back(sequence->adapter);
@@ -258,14 +328,10 @@ void TextGenerator::advance(const Chosen& chosen, std::vector<Piece>& pieces) {
   }
   std::vector<std::pair<Sequence*, std::optional<int64_t>>> drawn;
   try {
-    const nn::Inference inference;
     const Tensor logits = model_.next_logits(batch).to(TensorOptions(kCPU).dtype(kFloat32));
-    const auto vocabulary = static_cast<size_t>(logits.size(1));
-    for (size_t i = 0; i < chosen.size(); ++i) {
+    for (int64_t i = 0; i < std::ssize(chosen); ++i) {
       Sequence* sequence = chosen[i].first;
-      if (sequence->unread() > 0) continue;
-      const std::span scores(logits.data_ptr<float>() + i * vocabulary, vocabulary);
-      drawn.emplace_back(sequence, choose_token(scores, sequence->options, sequence->uniform));
+      if (sequence->unread() == 0) drawn.emplace_back(sequence, sequence->choose(logits, i));
     }
   } catch (...) {
     for (size_t i = 0; i < chosen.size(); ++i) chosen[i].first->cache.truncate(starts[i]);

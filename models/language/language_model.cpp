@@ -4,10 +4,13 @@
 #include <numeric>
 #include <set>
 
+#include "kernels/invariance.h"
+#include "kernels/kernel.h"
 #include "models/batches.h"
 #include "models/language/chunked_loss.h"
 #include "models/language/state.h"
 #include "nn/inference.h"
+#include "runtime/cpu_context.h"
 #include "runtime/fail.h"
 #include "wick/autograd.h"
 #include "wick/system.h"
@@ -62,13 +65,26 @@ Packing packing_of(const TokenBatch& batch) {
 
 }  // namespace
 
-std::vector<nn::KeyValueCache>& SequenceCache::layers_for(uint64_t owner, int64_t count) {
+DType choose_kv_cache(const LanguageModelOptions& options, nn::Module& network) {
+  const bool is_quantized =
+      std::ranges::any_of(network.parameters(), [](const Tensor& weight) { return weight.dtype() == kUInt8; });
+  const DType dtype = options.kv_cache.value_or(is_quantized ? kFloat16 : kFloat32);
+  if (dtype != kFloat16 && dtype != kFloat32) fail(kWhere, "a KV cache is float16 or float32, not ", dtype);
+  return dtype;
+}
+
+std::vector<nn::KeyValueCache>& SequenceCache::layers_for(uint64_t owner, int64_t count, DType dtype) {
   if (layers_.empty() || layers_.front().length() == 0) {
     layers_.assign(count, nn::KeyValueCache());
     owner_ = owner;
   }
   if (owner != owner_) fail(kWhere, "a cache was filled by another model or with another adapter");
   if (layers_.front().length() != length()) fail(kWhere, "a cache holds part of a step that failed");
+  using Rounding = nn::KeyValueCache::Rounding;
+  const Rounding rounding = dtype == kFloat32 ? Rounding::kNone
+                            : is_widened_     ? Rounding::kWhereItFits
+                                              : Rounding::kFloat16;
+  for (nn::KeyValueCache& layer : layers_) layer.set_policy({rounding, longest_});
   return layers_;
 }
 
@@ -80,16 +96,25 @@ int64_t SequenceCache::bytes_per_token() const {
 
 void SequenceCache::truncate(int64_t length) {
   for (nn::KeyValueCache& layer : layers_) layer.truncate(length);
+  if (length <= 0) is_widened_ = false;
 }
 
 double Perplexity::value() const { return std::exp(loss); }
 
 const LanguageModelConfig& LanguageModel::config() const { return state_->config; }
 Device LanguageModel::device() const { return state_->decoder.head->parameters().at(0).device(); }
+DType LanguageModel::kv_cache_dtype() const { return state_->kv_cache; }
 nn::Module& LanguageModel::network() const { return state_->decoder; }
 nn::Adapters& LanguageModel::adapters() const { return state_->adapters; }
 bool LanguageModel::has_tokenizer() const { return state_->text.tokenizer.has_value(); }
 void LanguageModel::set_checkpointing(bool enabled) const { state_->checkpointing = enabled; }
+
+int64_t LanguageModel::invariant_tokens() const {
+  const kernels::Backend preferred = preferred_backend();
+  const kernels::Backend backend = kernels::is_supported(preferred) ? preferred : kernels::best_cpu_backend();
+  const bool is_simd = backend < kernels::Backend::kEigen && !device().is_cuda();
+  return is_simd && state_->decoder.is_batch_invariant ? kernels::kInvariantRows : 1;
+}
 
 const data::Tokenizer& LanguageModel::tokenizer() const {
   if (!state_->text.tokenizer) throw Error(state_->text.why_no_tokenizer);
@@ -112,8 +137,7 @@ std::vector<int64_t> LanguageModel::end_of_turn() const {
   return ids;
 }
 
-// The output of the last block, before the final norm.
-Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
+Tensor LanguageModel::run_layers(const TokenBatch& batch) const {
   const std::vector<std::string> names = adapters_for(adapters(), batch.adapters, batch.sequences.size());
   const std::vector<SequenceCache*>& caches = batch.caches;
   if (!caches.empty() &&
@@ -128,7 +152,8 @@ Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
     const std::vector<int64_t>& sequence = batch.sequences[i];
     if (!caches.empty()) {
       if (caches[i] == nullptr) fail(kWhere, "a cache is null");
-      pass.caches.push_back(&caches[i]->layers_for(adapters().identity(names[i]), std::ssize(state_->decoder.layers)));
+      pass.caches.push_back(
+          &caches[i]->layers_for(adapters().identity(names[i]), std::ssize(state_->decoder.layers), kv_cache_dtype()));
     }
     const int64_t start = caches.empty() ? 0 : caches[i]->length();
     if (sequence.empty()) fail(kWhere, "sequence ", i, " is empty");
@@ -158,6 +183,25 @@ Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
   return x;
 }
 
+// The output of the last block, before the final norm. A key or value that is too large for float16 makes it NaN. That
+// sequence's cache then becomes float32, and the layers run again.
+Tensor LanguageModel::hidden_states(const TokenBatch& batch) const {
+  const Tensor x = run_layers(batch);
+  const auto is_finite = [](const Tensor& rows) { return std::isfinite(sum(rows).item<double>()); };
+  if (batch.caches.empty() || kv_cache_dtype() == kFloat32 || is_finite(x)) return x;
+  const Packing packing = packing_of(batch);
+  std::vector<SequenceCache*> spoilt;
+  for (int64_t i = 0; i < packing.sequences(); ++i) {
+    if (!batch.caches[i]->is_widened_ && !is_finite(x.narrow(0, packing.offsets()[i], packing.length(i))))
+      spoilt.push_back(batch.caches[i]);
+  }
+  if (spoilt.empty()) return x;
+  for (int64_t i = 0; i < packing.sequences(); ++i)
+    batch.caches[i]->truncate(batch.caches[i]->length() - packing.length(i));
+  for (SequenceCache* cache : spoilt) cache->is_widened_ = true;
+  return run_layers(batch);
+}
+
 Tensor LanguageModel::logits(const TokenBatch& batch) const {
   const Tensor x = state_->decoder.norm(hidden_states(batch));
   const nn::AdapterRows rows(adapters(), adapters_for(adapters(), batch.adapters, batch.sequences.size()),
@@ -166,6 +210,7 @@ Tensor LanguageModel::logits(const TokenBatch& batch) const {
 }
 
 Tensor LanguageModel::next_logits(const TokenBatch& batch) const {
+  if (std::ranges::all_of(batch.sequences, [](const auto& tokens) { return tokens.size() == 1; })) return logits(batch);
   const Tensor all = hidden_states(batch);
   const Packing packing = packing_of(batch);
   const Tensor last = tensor(packing.offsets(), device()).slice(0, 1) - 1;

@@ -1,5 +1,5 @@
 // Fused attention over padded batches and packed sequences.
-#include "wick/attention.h"
+#include "runtime/ops/attention.h"
 
 #include <algorithm>
 #include <array>
@@ -14,6 +14,11 @@ namespace wick {
 namespace {
 
 static_assert(static_cast<int>(Causal::kBottomRight) == static_cast<int>(kernels::Causal::kBottomRight));
+
+kernels::ScoreBias read_bias(const Tensor& bias) {
+  if (!bias.defined()) return {};
+  return {input(bias), bias.stride(0), bias.stride(1), bias.stride(2), bias.stride(3)};
+}
 
 // All that the kernels need besides the tensors, which are [batch, heads, tokens, features]. Packed sequences come as
 // a batch of one.
@@ -39,8 +44,6 @@ struct Setting {
       return packing.defined() ? kernels::Lengths{packing.max_length(), offsets.data_ptr<int64_t>()}
                                : kernels::Lengths{x.size(2)};
     };
-    kernels::ScoreBias score_bias;
-    if (bias.defined()) score_bias = {input(bias), bias.stride(0), bias.stride(1), bias.stride(2), bias.stride(3)};
     return {.sequences = queries.defined() ? queries.sequences() : q.size(0),
             .heads = q.size(1),
             .key_heads = k.size(1),
@@ -53,7 +56,7 @@ struct Setting {
             .v = read(v),
             .scale = scale,
             .causal = static_cast<kernels::Causal>(causal),
-            .bias = score_bias,
+            .bias = read_bias(bias),
             .dropout = dropout,
             .window = window};
   }
@@ -69,7 +72,7 @@ struct Setting {
   }
 };
 
-Tensor with_adjacent_features(const Tensor& x) { return x.stride(3) == 1 || x.size(3) == 1 ? x : x.contiguous(); }
+Tensor with_adjacent_features(const Tensor& x) { return x.stride(-1) == 1 || x.size(-1) == 1 ? x : x.contiguous(); }
 
 // A new tensor like `x` with `features` features, whose dimensions lie in memory in the same order. Heads that were
 // cut out of a wider matrix can then be joined again without a copy.
@@ -85,35 +88,44 @@ Tensor empty_in_order_of(const Op& op, const Tensor& x, int64_t features) {
   return result;
 }
 
+// Checks the heads and the options, and fills in what follows from those.
+void settle(const Op& op, const AttentionOptions& options, const Tensor& k, const Tensor& v,
+            kernels::AttentionProblem& problem) {
+  if (options.window < 0) op.fail("the window cannot be negative: ", options.window);
+  if (options.window > 0 && options.causal == Causal::kNone) op.fail("a window needs causal attention");
+  if (problem.key_size != k.size(-1))
+    op.fail("queries and keys differ in head size: ", problem.key_size, " and ", k.size(-1));
+  if (k.size(-3) != v.size(-3) || k.size(-3) == 0 || problem.heads % k.size(-3) != 0) {
+    op.fail(problem.heads, " query heads cannot share ", k.size(-3), " key heads and ", v.size(-3), " value heads");
+  }
+  problem.scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(std::max<int64_t>(problem.key_size, 1))));
+  problem.causal = static_cast<kernels::Causal>(options.causal);
+  // A window that hides nothing is left out, as the tensor cores' kernel takes none.
+  const int64_t longest = (options.causal == Causal::kTopLeft ? problem.queries : problem.keys).max_length;
+  problem.window = options.window < longest ? options.window : 0;
+  problem.dropout = draw_dropout_mask(op, options.dropout);
+}
+
 Tensor attend(const Op& op, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias, Setting setting,
               const AttentionOptions& options) {
   op.check_floating(q);
-  if (options.window < 0) op.fail("the window cannot be negative: ", options.window);
-  if (options.window > 0 && options.causal == Causal::kNone) op.fail("a window needs causal attention");
   if (k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
     op.fail("the dtypes differ: ", q.dtype(), ", ", k.dtype(), " and ", v.dtype());
   }
-  if (q.size(3) != k.size(3)) op.fail("queries and keys differ in head size: ", q.size(3), " and ", k.size(3));
   if (k.size(2) != v.size(2)) op.fail("there are ", k.size(2), " keys but ", v.size(2), " values");
-  if (k.size(1) != v.size(1) || k.size(1) == 0 || q.size(1) % k.size(1) != 0) {
-    op.fail(q.size(1), " query heads cannot share ", k.size(1), " key heads and ", v.size(1), " value heads");
-  }
-  setting.scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(std::max<int64_t>(q.size(3), 1))));
+  kernels::AttentionProblem problem = setting.problem(q, k, v, bias);
+  settle(op, options, k, v, problem);
+  setting.scale = problem.scale;
   setting.causal = options.causal;
-  // A window that hides nothing is left out, as the tensor cores' kernel takes none.
-  if (options.window > 0) {
-    const kernels::AttentionProblem whole = setting.problem(q, k, v, bias);
-    const int64_t longest = (options.causal == Causal::kTopLeft ? whole.queries : whole.keys).max_length;
-    setting.window = options.window < longest ? options.window : 0;
-  }
-  setting.dropout = draw_dropout_mask(op, options.dropout);
+  setting.window = problem.window;
+  setting.dropout = problem.dropout;
 
   const Tensor out = empty_in_order_of(op, q, v.size(3));
   Tensor log_sum_exp;
   if (should_record(std::array{q, k, v})) {
     log_sum_exp = op.empty({q.size(0), q.size(2), q.size(1)}, accumulator_dtype(q.dtype()));
   }
-  setting.run(op, kernels::attention, {setting.problem(q, k, v, bias), setting.write(out), output(log_sum_exp)});
+  setting.run(op, kernels::attention, {problem, setting.write(out), output(log_sum_exp)});
 
   const auto backward = [op, setting, log_sum_exp, q = Saved(q), k = Saved(k), v = Saved(v), bias = Saved(bias),
                          out = Saved::output(out)](const Tensor& d_out) {
@@ -202,6 +214,44 @@ Tensor packed_attention(const Tensor& query, const Tensor& key, const Tensor& va
   const Tensor key_offsets = &keys.offsets() == &queries.offsets() ? offsets : tensor(keys.offsets(), op.device());
   const Tensor out = attend(op, q, k, prepare(value, keys), {}, {queries, keys, offsets, key_offsets}, options);
   return as_new_tensor(out.squeeze(0).transpose(0, 1));
+}
+
+Tensor cached_attention(const Tensor& query, const Packing& packing, std::span<const CachedKeys> caches,
+                        const AttentionOptions& options) {
+  const Op op("attention", query, Precision::kLow);
+  op.check_floating(query);
+  if (query.dim() != 3 || query.size(0) != packing.tokens() || caches.empty())
+    op.fail("expected [", packing.tokens(), " tokens, heads, head size], got ", query.sizes());
+  const Tensor q = with_adjacent_features(op.cast(query));
+  const int64_t heads = q.size(1);
+  const int64_t value_size = caches[0].values.size(2);
+  const Tensor out = op.empty({q.size(0), heads * value_size}, q.dtype());
+  for (size_t i = 0; i < caches.size(); ++i) {
+    const auto& [k, v, length] = caches[i];
+    for (const Tensor* x : {&k, &v}) {
+      op.check(*x);
+      if (accumulator_dtype(x->dtype()) != accumulator_dtype(q.dtype()))
+        op.fail("the dtypes differ: ", q.dtype(), ", ", k.dtype(), " and ", v.dtype());
+    }
+    const int64_t first = packing.offsets()[i];
+    const int64_t count = packing.offsets()[i + 1] - first;
+    const Tensor bias = score_bias(op, options.mask, {}, {heads, count, length}, q.dtype());
+    kernels::AttentionProblem problem = {.sequences = 1,
+                                         .heads = heads,
+                                         .key_heads = k.size(0),
+                                         .key_size = q.size(2),
+                                         .value_size = value_size,
+                                         .queries = {count},
+                                         .keys = {length},
+                                         .q = {input(q) + first * q.stride(0), 0, q.stride(1), q.stride(0)},
+                                         .k = {input(k), 0, k.stride(0), k.stride(1)},
+                                         .v = {input(v), 0, v.stride(0), v.stride(1)},
+                                         .bias = read_bias(bias)};
+    settle(op, options, k, v, problem);
+    op.run(kernels::attention, {problem, {output(out) + first * out.stride(0), 0, value_size, out.stride(0)}});
+  }
+  op.check_for_nan(out, {q});
+  return out;
 }
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,

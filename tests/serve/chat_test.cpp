@@ -228,15 +228,15 @@ TEST_CASE("chat route: a request with no max_tokens does not claim its whole con
 
 TEST_CASE("chat route: when replies outgrow the cache limit, the latest waits, and both are right") {
   const std::string expected = models::Chat(chat_model(100)).reply("a").text;
-  const Running running(serve::deploy(chat_model(100), {.max_cache_bytes = 120 * 256}));
+  const Running running(serve::deploy(chat_model(100), {.max_cache_bytes = 160 * 256}));
   const Answer answer =
       running.post(kChat, R"({"temperature": 0, "n": 2, "messages": [{"role": "user", "content": "a"}]})");
   const std::vector<Json> choices = Json::parse(answer.body)["choices"].items();
   REQUIRE(choices.size() == 2);
   // The server leaves a place in the context for the last token too.
   for (const Json& choice : choices) CHECK(choice["message"]["content"].text() == expected.substr(0, 100 - 17));
-  // Each reads 99 tokens, and the second had read 60 when it gave way.
-  CHECK(running.metric("wick_read_tokens_total") == 2 * 99 + 60);
+  // Each reads 99 tokens, and the second had read 40 when it gave way: a cache takes room for twice that.
+  CHECK(running.metric("wick_read_tokens_total") == 2 * 99 + 40);
 }
 
 }  // namespace

@@ -28,6 +28,9 @@ struct GenerateOptions {
   /// Whether the text is one of its own, as a reply is. A SentencePiece tokenizer then drops the space that it starts
   /// with, which a continuation needs.
   bool is_new_text = false;
+  /// Whether a step may also check guesses of the next tokens, which it takes from the n-grams of the text so far. That
+  /// changes nothing but the speed.
+  bool guess_ahead = true;
 };
 
 /// Why a sequence ended.
@@ -94,16 +97,21 @@ class TextGenerator {
   int64_t add(std::vector<int64_t> prompt, const GenerateOptions& options = {}, PromptCache* cache = nullptr);
   /// Drops a sequence, if it is still running.
   void cancel(int64_t sequence);
-  /// Limits the tokens that the caches hold together. Past that the latest sequences give theirs up and wait, as when
-  /// memory runs short. The oldest runs whatever its length.
+  /// Limits the tokens that the caches have room for together. Past that the latest sequences give theirs up and wait,
+  /// as when memory runs short. The oldest runs whatever its length.
   void limit_cached_tokens(int64_t tokens) { most_cached_tokens_ = tokens; }
   /// The number of running sequences.
   int64_t size() const;
-  /// The number of tokens that the model has read so far, over all sequences.
+  /// The number of tokens that the model has read so far, over all sequences. A guess counts once its step has come.
   int64_t tokens_read() const { return tokens_read_; }
+  /// The number of guesses that the model has checked so far.
+  int64_t tokens_guessed() const { return tokens_guessed_; }
+  /// The number of steps that did not run the model, because one of those was right.
+  int64_t steps_saved() const { return steps_saved_; }
 
-  /// Runs the model once. A sequence that does not wait gets a piece in each step, once all of its prompt has been
-  /// read: long ones take several steps. Those that end leave the batch. One that makes the model throw fails alone.
+  /// Runs the model once, unless an earlier step has guessed this one's token. A sequence that does not wait gets a
+  /// piece in each step, once all of its prompt has been read: long ones take several steps. Those that end leave the
+  /// batch. One that makes the model throw fails alone.
   std::vector<Piece> step();
 
  private:
@@ -111,6 +119,7 @@ class TextGenerator {
   using Chosen = std::vector<std::pair<Sequence*, int64_t>>;  // with the number of tokens that each reads
   Chosen choose(std::vector<Piece>& pieces);
   void advance(const Chosen& chosen, std::vector<Piece>& pieces);
+  bool advance_by_guesses(Sequence& sequence, std::vector<Piece>& pieces);
   void advance_or_fail(const Chosen& chosen, std::vector<Piece>& pieces);
   bool shrink(const Chosen& chosen);
 
@@ -120,6 +129,8 @@ class TextGenerator {
   std::vector<std::unique_ptr<Sequence>> running_;  // the oldest first
   int64_t added_ = 0;
   int64_t tokens_read_ = 0;
+  int64_t tokens_guessed_ = 0;
+  int64_t steps_saved_ = 0;
   int64_t most_running_ = INT64_MAX;  // the others wait for memory
   int64_t most_prompt_tokens_;        // in a step
   int64_t most_cached_tokens_ = INT64_MAX;

@@ -34,6 +34,8 @@ struct LanguageModelOptions {
   Device device{};  ///< It holds the weights and runs the model.
   /// Whether load() applies an adapter that it finds among the model's files, under the name "default".
   bool own_adapter = true;
+  /// The type of its KV caches: kFloat16 or kFloat32. By default the former if any matrix is quantized.
+  std::optional<DType> kv_cache{};
 };
 
 /// The keys and values of one sequence so far. It starts empty, and then serves only the model and the adapter that
@@ -44,16 +46,22 @@ class SequenceCache {
   int64_t length() const { return layers_.empty() ? 0 : layers_.back().length(); }
   /// The memory of the keys and values of one token, or 0 while it is empty.
   int64_t bytes_per_token() const;
+  /// The number of tokens that it has room for.
+  int64_t room() const { return layers_.empty() ? 0 : layers_.back().room(); }
+  /// From now on it takes no room for more than so many tokens, unless it is given more.
+  void limit_room(int64_t tokens) { longest_ = tokens; }
   /// Forgets all but the first so many. That also mends a cache after a call that threw.
   void truncate(int64_t length);
 
  private:
   friend class LanguageModel;
   friend class PromptCache;
-  std::vector<nn::KeyValueCache>& layers_for(uint64_t owner, int64_t count);
+  std::vector<nn::KeyValueCache>& layers_for(uint64_t owner, int64_t count, DType dtype);
 
   std::vector<nn::KeyValueCache> layers_;
   uint64_t owner_ = 0;
+  int64_t longest_ = INT64_MAX;
+  bool is_widened_ = false;  // since a key or value was too large for float16
 };
 
 /// Sequences that run side by side, with no padding.
@@ -95,6 +103,11 @@ class LanguageModel {
   const LanguageModelConfig& config() const;
   /// Where the weights are.
   Device device() const;
+  /// The type of the keys and values in a SequenceCache. One that meets a number too large for float16 becomes float32.
+  DType kv_cache_dtype() const;
+  /// The most tokens that logits() can add to one cache, each with the very bits that it would get in a call of its
+  /// own. That is more than 1 only in the CPU's SIMD kernels, and for a Decoder that says `is_batch_invariant`.
+  int64_t invariant_tokens() const;
   /// The module tree, with Transformers' names. All its linear weights are [out, in], also GPT-2's.
   nn::Module& network() const;
   /// Its LoRA adapters, of which it starts with none.
@@ -132,6 +145,7 @@ class LanguageModel {
  private:
   struct State;
   explicit LanguageModel(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  Tensor run_layers(const TokenBatch& batch) const;
   Tensor hidden_states(const TokenBatch& batch) const;
 
   std::shared_ptr<State> state_;

@@ -28,12 +28,32 @@ class KeyValueCache {
   /// Self-attention adds the keys of each call. Cross-attention projects its memory once and then reuses it.
   enum class Mode : uint8_t { kAppend, kFixed };
 
+  /// How add_packed() holds what comes as float32.
+  enum class Rounding : uint8_t {
+    kNone,
+    kFloat16,      ///< A token with a number too large for that gets a key of NaN, so that no result can hide it.
+    kWhereItFits,  ///< As float32, but with the values that kFloat16 gives to all that is not too large.
+  };
+
+  /// How it holds further positions.
+  struct Policy {
+    Rounding rounding = Rounding::kNone;  ///< Of keys and values alike.
+    int64_t longest = INT64_MAX;          ///< It takes no room for more positions until it is given more.
+  };
+
   /// It starts empty.
   explicit KeyValueCache(Mode mode = Mode::kAppend) : mode_(mode) {}
 
+  /// The room that a cache takes on growing to so many positions: twice that at first, and later an eighth more.
+  static int64_t room_for(int64_t positions);
+  /// Holds until the cache is emptied.
+  void set_policy(const Policy& policy) { policy_ = policy; }
+
   /// The number of positions held.
   int64_t length() const { return length_; }
-  /// The memory of the keys and values of one position that extend() added, or 0 while it is empty.
+  /// The number that it has room for, if extend() or add_packed() added them.
+  int64_t room() const { return length_ == 0 ? 0 : keys_.size(-2); }
+  /// The memory of the keys and values of one such position, or 0 while it is empty.
   int64_t bytes_per_position() const;
   /// The memory that it holds, with the room for further positions.
   int64_t bytes() const { return length_ == 0 ? 0 : keys_.nbytes() + values_.nbytes(); }
@@ -44,14 +64,19 @@ class KeyValueCache {
   }
   /// For attention layers of your own: adds keys and values [..., tokens, head size], and gives all that it then holds.
   std::pair<Tensor, Tensor> extend(const Tensor& keys, const Tensor& values);
+  /// Adds `count` tokens from `first` on of keys and values [tokens, heads, head size]. It gives all its room,
+  /// [heads, room(), head size], in which only length() positions are filled.
+  std::pair<Tensor, Tensor> add_packed(const Tensor& keys, const Tensor& values, int64_t first, int64_t count);
   /// Keeps the sequences that the int64 `indices` list, in that order and as often as listed. For unpacked batches.
   void select(const Tensor& indices);
 
  private:
   friend struct detail::AttentionCall;
   void append(const Tensor& keys, const Tensor& values, int64_t token_dim);
+  void make_room(Tensor& held, Shape more, const TensorOptions& options, int64_t token_dim) const;
 
   Mode mode_;
+  Policy policy_;
   Tensor keys_;
   Tensor values_;
   int64_t length_ = 0;

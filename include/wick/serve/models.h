@@ -32,6 +32,7 @@ struct LanguageOptions {
   /// For the keys and values of those. A sequence that needs more by itself runs alone.
   int64_t max_cache_bytes = default_cache_bytes();
   bool keep_caches = true;  ///< Whether chats keep their keys and values between turns, in what is left of that.
+  bool guess_ahead = true;  ///< As in GenerateOptions, for all requests.
 };
 
 /// "text_input" gives "text_output", and a Server adds OpenAI's routes. Nothing else may use the model from now on.
