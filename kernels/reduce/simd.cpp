@@ -50,6 +50,31 @@ int64_t find_first(Input row, int64_t size, Test matches) {
   return size;
 }
 
+// The first NaN of a row, or else the first of its largest elements. Only the block that has it is read twice.
+int64_t find_largest(Input row, int64_t size) {
+  constexpr int64_t kBlock = 1024;
+  float best = -kInfinity;
+  int64_t start = 0;
+  for (int64_t first = 0; first < size; first += kBlock) {
+    Vec largest(-kInfinity);
+    Vec magnitude(0);  // which only a NaN makes NaN
+    with_known_dtype(row + first, [&](Input block) {
+      for_each_vector(smaller(kBlock, size - first), [&](int64_t i, int64_t n) {
+        const Vec x = load(block, i, n);
+        largest = max(pad(x, n, -kInfinity), largest);
+        magnitude += abs(x);
+      });
+    });
+    const auto is_nan = [](Vec x) { return x != x; };  // NOLINT(misc-redundant-expression)
+    if (first_set(is_nan(magnitude)) < kLanes) return first + find_first(row + first, size - first, is_nan);
+    if (const float own = max_lanes(largest); own > best) {
+      best = own;
+      start = first;
+    }
+  }
+  return start + find_first(row + start, size - start, [best](Vec x) { return x == Vec(best); });
+}
+
 }  // namespace
 
 void reduce_sum(const Context& context, const SumArgs& args) {
@@ -66,11 +91,7 @@ void reduce_max(const Context& context, const MaxArgs& args) {
   context.parallel_ranges(args.outer, rows_per_task(args.size), [&](int64_t begin, int64_t end) {
     for (int64_t r = begin; r < end; ++r) {
       const Input row = args.in + r * args.size;
-      int64_t best = find_first(row, args.size, [](Vec x) { return x != x; });  // NOLINT(misc-redundant-expression)
-      if (best == args.size) {
-        const Vec largest(max_row(row, args.size));
-        best = find_first(row, args.size, [largest](Vec x) { return x == largest; });
-      }
+      const int64_t best = find_largest(row, args.size);
       args.indices[r] = best;
       std::memcpy((args.values + r).data, (row + best).data, element_size(row.dtype));
     }
