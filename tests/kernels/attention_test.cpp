@@ -289,6 +289,19 @@ TEST_CASE("attention: variants agree in windows that end anywhere in a block") {
   }
 }
 
+TEST_CASE("attention: variants agree for a few queries after several chunks of keys") {
+  Dice dice(3);
+  for (const Limits& limits : {Limits{2, 1, 600, 16}, {2, 3, 258, 20}, {1, 8, 515, 8}}) {
+    for (int round = 0; round < 6; ++round) {
+      INFO(limits.queries << " queries, " << limits.keys << " keys, round " << round);
+      Case problem(limits, round == 0 ? kFloat16 : kFloat32, dice);
+      problem.problem.causal = Causal::kBottomRight;
+      check_against_reference(attention, 1e-5,
+                              [&](const auto& variant, int threads) { return problem.forward(variant, threads); });
+    }
+  }
+}
+
 TEST_CASE("attention: huge scores do not overflow, and a NaN is not mistaken for a hidden key") {
   for (const int64_t queries : {1, 3}) {
     Dice dice(queries);
