@@ -266,6 +266,8 @@ void attend(const AttentionArgs& args, const Group& group, int64_t chunk, const 
         .partials_stride = stride};
     const bool sees_keys = part.first < part.end;
     if (sees_keys) {
+      for (int64_t key = part.first; part.fetches && key < smaller(part.end, part.first + kAheadKeys); ++key)
+        part.k.fetch_token(key);
       for (int64_t i = 0; i < rows; ++i) {
         const Row row = group.row(top + i);
         pack_rows({sequence.queries.in(problem.q, row.head, row.query), 0, 1}, 1, problem.key_size,

@@ -7,14 +7,14 @@
 namespace wick::models {
 namespace {
 
-constexpr double kCost = 0.5;        // of one more token in a pass, at its dearest
-constexpr double kAllowance = 0.02;  // and so the most that guessing can lose
-constexpr double kMostBalance = 8;   // or an early gain would pay for a long run of losses
-constexpr double kLearningRate = 0.125;
+constexpr double kCost = 0.6;         // of one more token in a pass, at its dearest
+constexpr double kAllowance = 0.024;  // and so the most that guessing can lose
+constexpr double kMostBalance = 8;    // or an early gain would pay for a long run of losses
+constexpr double kLearningRate = 1.0 / 16;
 
 }  // namespace
 
-Guesser::Guesser() : chances_{0.1, 0.3, 0.6, 0.8, 0.9, 0.95} {}
+Guesser::Guesser() : chances_{0.1, 0.3, 0.6, 0.85, 0.93, 0.97} {}
 
 double& Guesser::chance(int64_t ngram) {
   return chances_.at(std::bit_width(static_cast<uint64_t>(std::min(ngram, kLongestNgram))) - 1);

@@ -29,6 +29,8 @@ TEST_CASE("generate and tokenize print what the library computes") {
   check_outcome(run({"tokenize", folder.path()}, {.input = "\xff"}), 1, "UTF-8");
   check_outcome(run(command + Words{"--prompt", std::string(49, 'a')}), 1, "context holds 48");
   check_outcome(run(command + Words{"--max-tokens", "99", "--ignore-eos"}), 0, "context of 48 is full");
+  CHECK(run(command + Words{"--kv-cache", "f32", "--no-guessing"}).output == run(command).output);
+  check_outcome(run(command + Words{"--kv-cache", "q8_0"}), 2, "f16");
   check_outcome(run(command + Words{"--top-p", "1.5"}), 2, "--top-p");
   CHECK(run(command + Words{"--top-p", "0", "--top-k", "-1", "--stop", ""}).output == run(command).output);
   CHECK(contains(run(command + Words{"--max-tokens", "0", "--json"}).output, R"("tokens":[])"));

@@ -3,6 +3,7 @@
 
 #include "models/language/guesser.h"
 #include "tests/support/check.h"
+#include "tests/support/spare_memory.h"
 #include "tests/support/tiny_language_model.h"
 #include "wick/models/blocks.h"
 #include "wick/models/generation.h"
@@ -215,22 +216,18 @@ TEST_CASE("guessing: however a sequence ends, it ends as without it") {
 }
 
 TEST_CASE("guessing: a quantized model gives the same tokens, also with a temperature or short of memory") {
-  const LanguageModel model = reloaded(tiny_model("llama", {{"max_position_embeddings", 200}}), {.weights = kQ4_0});
+  constexpr int64_t kVocabulary = 16384;
+  const LanguageModel model = reloaded(
+      tiny_model("llama", {{"max_position_embeddings", 200}, {"vocab_size", kVocabulary}}), {.weights = kQ4_0});
   if (model.invariant_tokens() == 1) return skip("this CPU has no SIMD kernels");
   const GenerateOptions greedy{.max_tokens = 150, .ignore_eos = true};
   const Transcript free = check_unchanged(model, greedy);
   const Transcript drawn =
-      check_unchanged(model, {.max_tokens = 150, .temperature = 0.3, .seed = 1, .ignore_eos = true});
-  CHECK(drawn.text != free.text);
-  // After the cache's last growth, there is only as much memory as plain steps need.
-  const Transcript measured(model, greedy, false, [](TextGenerator& /*generator*/, int64_t step) {
-    if (step == 120) reset_peak_memory_stats();
-  });
-  const int64_t limit = memory_stats().peak_allocated;
-  const Transcript short_of_memory = check_unchanged(
-      model, greedy,
-      [limit](TextGenerator& /*generator*/, int64_t step) { set_memory_limit(step >= 120 && step < 149 ? limit : 0); });
-  CHECK(short_of_memory.numbers == measured.numbers);
+      check_unchanged(model, {.max_tokens = 150, .temperature = 0.1, .top_k = 3, .seed = 1, .ignore_eos = true});
+  CHECK(drawn.numbers != free.numbers);
+  const SpareMemory limit(4 * kVocabulary * element_size(kFloat32));  // too little for the logits of four tokens
+  const Transcript short_of_memory = check_unchanged(model, greedy);
+  CHECK(short_of_memory.numbers == free.numbers);
   CHECK(short_of_memory.saved < free.saved);
 }
 
