@@ -7,6 +7,7 @@
 
 #include "nn/inference.h"
 #include "nn/living_modules.h"
+#include "nn/paths.h"
 #include "nn/state_guard.h"
 #include "runtime/fail.h"
 #include "wick/modes.h"
@@ -16,10 +17,6 @@ namespace {
 
 using detail::Entries;
 using detail::Registered;
-
-std::string joined(const std::string& prefix, const std::string& name) {
-  return prefix.empty() ? name : prefix + "." + name;
-}
 
 // Every program links these messages, so they share one instance of fail().
 [[noreturn]] void refuse(const char* before, const std::string& name, const char* after) {

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <map>
 
+#include "nn/paths.h"
+#include "nn/quantized_weights.h"
 #include "runtime/fail.h"
 #include "runtime/format.h"
 #include "runtime/type_name.h"
@@ -18,14 +20,6 @@ std::string type_of(const Module& module) {
   return name.substr(name.rfind(':') + 1);
 }
 
-// The path of the module that holds a module or a tensor.
-std::string parent_of(const std::string& path) {
-  const size_t dot = path.rfind('.');
-  return dot == std::string::npos ? "" : path.substr(0, dot);
-}
-
-std::string last_part(const std::string& path) { return path.substr(path.rfind('.') + 1); }
-
 struct Holdings {
   std::string tensors;
   int64_t parameters = 0;  // with those of all modules below
@@ -38,16 +32,16 @@ std::string summary(const Module& model) {
   int64_t trainable = 0;
   int64_t in_buffers = 0;
   int64_t bytes = 0;
-  const auto list = [&](const std::string& path, const Tensor& x) {
-    std::string& text = holdings[parent_of(path)].tensors;
-    text += concat(text.empty() ? "" : ", ", last_part(path), " ", x.sizes());
-    if (x.dtype() != kFloat32) text += concat(" ", x.dtype());
-    bytes += x.nbytes();
-  };
+  const std::map<std::string, CompactMatrix> quantized = quantized_weights(model);
   for (const auto& [path, parameter] : model.named_parameters()) {
-    list(path, parameter);
+    const CompactMatrix held = quantized.contains(path) ? quantized.at(path) : CompactMatrix{parameter};
+    std::string& text = holdings[parent_of(path)].tensors;
+    text += concat(text.empty() ? "" : ", ", last_part(path), " ", held.sizes());
+    if (parameter.dtype() != kFloat32)
+      text += concat(" ", quantized.contains(path) ? to_string(held.type()) : to_string(parameter.dtype()));
+    bytes += parameter.nbytes();
     if (parameter.requires_grad()) trainable += parameter.numel();
-    for (std::string at = path; !at.empty();) holdings[at = parent_of(at)].parameters += parameter.numel();
+    for (std::string at = path; !at.empty();) holdings[at = parent_of(at)].parameters += held.sizes().numel();
   }
   for (const auto& [path, buffer] : model.named_buffers()) {
     in_buffers += buffer.numel();
