@@ -65,7 +65,7 @@ void add_training_flags(Command& command, train::FitOptions& options) {
 }
 
 void add_model_flags(Command& command, Arguments& arguments) {
-  command.add_path("MODEL", "", "A model's folder, or a Hugging Face id such as timm/resnet18.a1_in1k",
+  command.add_path("MODEL", "", "A model's folder or GGUF file, or a Hugging Face id such as timm/resnet18.a1_in1k",
                    arguments.model);
   command.add_optional_path("--labels", "FILE", "The names of the classes, one on each line", arguments.labels_path);
   command.add("--beam", "N", "For inflection: search with a beam of this width; 1, the default, is greedy",

@@ -98,8 +98,7 @@ int run_generate(const Arguments& arguments) {
 }
 
 std::vector<int64_t> chat_ids(hub::Repository& repository, const data::Tokenizer& tokenizer, const std::string& path) {
-  for (const std::string& file : data::ChatTemplate::file_names()) repository.optional_file(file);
-  const data::ChatTemplate chat = data::ChatTemplate::load(repository.folder());
+  const data::ChatTemplate chat = load_chat_template(repository);
   const data::Conversation conversation = data::read_conversation(path);
   return chat.encode(tokenizer, conversation.messages, conversation.options);
 }
@@ -110,7 +109,7 @@ int run_tokenize(const Arguments& arguments, bool is_chat) {
   const bool uses_base = !named.optional_file(kTokenizerFile) && named.optional_file(kAdapterConfigFile);
   std::optional<hub::Repository> base = uses_base ? open_base(named) : std::nullopt;
   hub::Repository& repository = base ? *base : named;
-  const data::Tokenizer tokenizer = data::Tokenizer::load(tokenizer_file(repository));
+  const data::Tokenizer tokenizer = load_tokenizer(repository);
   const std::string path = input_path(arguments.data_path.empty() ? "-" : arguments.data_path);
   const std::vector<int64_t> ids = is_chat ? chat_ids(repository, tokenizer, path) : tokenizer.encode(read_file(path));
   print(arguments.json ? Json::object({{"tokens", json_of(ids)}}).line() : join(ids, " ") + '\n');

@@ -81,13 +81,13 @@ class LanguageModel {
                          std::optional<data::Tokenizer> tokenizer = {},
                          const Architectures& architectures = decoder_architectures());
 
-  /// Opens a folder or a Hugging Face id, in eval mode. Once it returns, the files are no longer needed.
+  /// Opens a folder, a GGUF file or a Hugging Face id, in eval mode. Once it returns, the files are no longer needed.
   /// An adapter's folder or id gives its base with that adapter. The `architectures` may be your own.
   static LanguageModel load(const std::string& model, const LanguageModelOptions& options = {},
                             const Architectures& architectures = decoder_architectures());
   static LanguageModel load(hub::Repository& repository, const LanguageModelOptions& options = {},
                             const Architectures& architectures = decoder_architectures());
-  /// Writes a folder that load() and Transformers open, with int8 weights as float32. Adapters must be merged.
+  /// Writes a folder that load() and Transformers open, with quantized weights as float32. Adapters must be merged.
   /// The settings that it was loaded with are kept: the config's other fields, the tokenizer's, and the chat template.
   void save(const std::string& folder) const;
 
@@ -131,6 +131,7 @@ class LanguageModel {
 
  private:
   struct State;
+  friend const State& state_of(const LanguageModel& model) { return *model.state_; }  // for the writers of files
   explicit LanguageModel(std::shared_ptr<State> state) : state_(std::move(state)) {}
   Tensor hidden_states(const TokenBatch& batch) const;
 
