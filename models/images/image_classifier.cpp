@@ -142,9 +142,8 @@ ImageClassifier ImageClassifier::load(hub::Repository& repository, const ImageMo
                                       const Architectures& architectures) {
   check_available(options.device);
   check_distinct(options.classes);
-  if (repository.is_local()) check_model_folder(repository.folder());
   // The config comes first, so that no weights are downloaded for an architecture that wick lacks.
-  const Json file = Json::read(repository.file(kConfigFile));
+  const Json file = read_model_config(repository);
   check_format(file);
   const Architecture& row = architecture_for(file, architectures, Task::kClassifyImages);
   ImageClassifierConfig config = read_image_config(file, repository);
