@@ -3,6 +3,7 @@
 
 #include "cli/progress.h"
 #include "formats/folder.h"
+#include "formats/gguf/model.h"
 #include "models/build.h"
 #include "wick/models/peft.h"
 
@@ -74,6 +75,8 @@ std::vector<std::string> read_names(const std::string& path, size_t count) {
 void require_task(hub::Repository& repository, const Arguments& arguments, models::Task task) {
   const models::Kind& kind = models::kind_of(repository);
   if (kind.task == task) return;
+  // This fails for a GGUF file that holds something else, and says what.
+  if (const std::optional<std::string> name = repository.gguf_name()) gguf::ModelFile(repository, *name);
   // A config that names no architecture at all is the loader's to report.
   const std::optional<std::string> config = repository.optional_file(kConfigFile);
   if (config && models::find_architecture(Json::read(*config), models::all_architectures()) == nullptr) return;

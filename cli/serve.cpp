@@ -1,5 +1,7 @@
 // `wick serve`: loads the models, and serves them until a signal asks it to stop.
+#include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <thread>
 
 #include "cli/flags.h"
@@ -17,11 +19,19 @@ namespace {
 
 // "NAME=MODEL", or a MODEL alone, which is then named after the last part of its path.
 std::pair<std::string, std::string> split_name(std::string argument) {
-  if (const size_t equals = argument.find('='); equals != std::string::npos)
+  std::error_code unknown;
+  const bool is_file = std::filesystem::is_regular_file(argument, unknown);
+  if (const size_t equals = argument.find('='); equals != std::string::npos && !is_file)
     return {argument.substr(0, equals), argument.substr(equals + 1)};
   while (argument.size() > 1 && argument.ends_with('/')) argument.pop_back();
-  const std::string last = argument.substr(argument.rfind('/') + 1);
-  return {last.substr(0, last.find('@')), argument};
+  std::string name = argument.substr(argument.rfind('/') + 1);
+  if (!is_file) name = name.substr(0, name.find('@'));
+  if (name.ends_with(".gguf")) name = std::filesystem::path(name).stem();
+  const auto is_refused = [](unsigned char letter) {
+    return std::isalnum(letter) == 0 && letter != '_' && letter != '.';
+  };
+  if (is_file) std::ranges::replace_if(name, is_refused, '-');
+  return {name, argument};
 }
 
 bool is_loopback(const std::string& host) { return host == "localhost" || host == "::1" || host.starts_with("127."); }

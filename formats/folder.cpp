@@ -65,6 +65,11 @@ void check_model_folder(const std::string& folder) {
   }
 }
 
+Json read_model_config(hub::Repository& repository) {
+  if (repository.is_local() && !repository.gguf_name()) check_model_folder(repository.folder());
+  return Json::read(repository.file(kConfigFile));
+}
+
 std::string safetensors_file(hub::Repository& repository, const std::string& name, const std::string& pickle) {
   if (!repository.optional_file(name) && exists(path_in(repository.folder(), pickle))) {
     fail(printable(repository.folder()), "wick reads no pickle such as ", pickle, "; save the weights as ", name);

@@ -17,6 +17,8 @@ namespace wick {
 
 inline constexpr const char* kConfigFile = "config.json";
 inline constexpr const char* kWeightsFile = "model.safetensors";
+inline constexpr const char* kWeightsIndexFile = "model.safetensors.index.json";
+inline constexpr const char* kPickleFile = "pytorch_model.bin";
 inline constexpr const char* kTokenizerFile = "tokenizer.json";
 inline constexpr const char* kAdapterConfigFile = "adapter_config.json";
 inline constexpr const char* kAdapterWeightsFile = "adapter_model.safetensors";
@@ -33,6 +35,8 @@ bool exists(const std::string& path);
 void make_folder(const std::string& folder);
 // Throws an error that says what is there instead, unless this is a folder with a config.json.
 void check_model_folder(const std::string& folder);
+// The config.json of a folder or an id, with the same errors.
+Json read_model_config(hub::Repository& repository);
 
 // The path of a file of weights. If there is only the pickle that older tools write, the error says so.
 std::string safetensors_file(hub::Repository& repository, const std::string& name, const std::string& pickle);

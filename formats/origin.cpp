@@ -6,6 +6,8 @@
 #include <filesystem>
 
 #include "formats/folder.h"
+#include "formats/gguf/file.h"
+#include "formats/gguf/tokenizer.h"
 #include "runtime/file.h"
 #include "wick/models/peft.h"
 
@@ -20,15 +22,25 @@ constexpr const char* kChatTemplates[] = {"chat_template.jinja", "chat_template.
 constexpr const char* kVocabularyFile = "vocab.txt";
 constexpr const char* kOlderTokenizerFiles[] = {"tokenizer.model", "vocab.json", "merges.txt"};
 
+// The path of the GGUF file that has the model's tokenizer, unless that lies in a file of its own.
+std::optional<std::string> gguf_with_tokenizer(hub::Repository& repository) {
+  if (repository.optional_file(kTokenizerFile) || repository.optional_file(kVocabularyFile)) return {};
+  const std::optional<std::string> name = repository.gguf_name();
+  return name ? std::optional(repository.file(*name)) : std::nullopt;
+}
+
 }  // namespace
 
-Origin Origin::of(hub::Repository& repository) {
-  if (repository.is_local()) check_model_folder(repository.folder());
+Origin Origin::of(hub::Repository& repository) { return of(repository, read_model_config(repository), ""); }
+
+Origin Origin::of(const hub::Repository& repository, const Json& config, const std::string& file) {
   std::error_code ignored;
   Origin origin;
-  origin.config = Json::read(repository.file(kConfigFile));
+  origin.config = config;
   origin.name =
       repository.is_local() ? std::filesystem::absolute(repository.folder(), ignored).string() : repository.id();
+  if (origin.name.ends_with("/.") && !file.empty()) origin.name.pop_back();
+  if (!file.empty()) origin.name = path_in(origin.name, file);
   if (repository.revision() != "main") origin.revision = repository.revision();
   return origin;
 }
@@ -67,6 +79,22 @@ std::string tokenizer_file(hub::Repository& repository) {
   return path;
 }
 
+data::Tokenizer load_tokenizer(hub::Repository& repository) {
+  if (const auto file = gguf_with_tokenizer(repository)) return gguf::read_tokenizer(gguf::File(*file).metadata);
+  return data::Tokenizer::load(tokenizer_file(repository));
+}
+
+data::ChatTemplate load_chat_template(hub::Repository& repository) {
+  if (const auto file = gguf_with_tokenizer(repository)) {
+    const auto found =
+        data::ChatTemplate::from_files(gguf::read_text_settings(gguf::File(*file).metadata).files, printable(*file));
+    if (!found) fail(printable(*file), "the file has no chat template");
+    return *found;
+  }
+  for (const std::string& file : data::ChatTemplate::file_names()) repository.optional_file(file);
+  return data::ChatTemplate::load(repository.folder());
+}
+
 std::string settings_stamp(const hub::Repository& repository) {
   std::string stamp;
   const auto add = [&](const char* file) {
@@ -86,7 +114,7 @@ std::optional<hub::Repository> open_base(hub::Repository& adapter) {
   const bool names_itself = base.name == adapter.id() && (base.revision.empty() || base.revision == adapter.revision());
   if (base.name.empty() || (adapter.optional_file(kConfigFile) && (adapter.is_local() || names_itself))) return {};
   std::error_code ignored;
-  const bool has_revision = !base.revision.empty() && !std::filesystem::is_directory(base.name, ignored);
+  const bool has_revision = !base.revision.empty() && !std::filesystem::exists(base.name, ignored);
   return blaming("the base of " + (adapter.is_local() ? adapter.folder() : adapter.id()), [&] {
     return hub::Repository(has_revision ? base.name + '@' + base.revision : base.name, adapter.options());
   });

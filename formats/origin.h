@@ -7,6 +7,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "wick/data/chat_template.h"
 #include "wick/json.h"
 #include "wick/models/hub.h"
 
@@ -18,6 +19,8 @@ inline constexpr const char* kGenerationFile = "generation_config.json";
 struct Origin {
   // With the config.json of a folder or an id, and no other file yet.
   static Origin of(hub::Repository& repository);
+  // With a config that is from elsewhere. `file` is the GGUF file in the repository that is the model, if one is.
+  static Origin of(const hub::Repository& repository, const Json& config, const std::string& file);
 
   // Keeps the bytes of a file if the repository has it, and gives its path.
   std::optional<std::string> keep(hub::Repository& repository, const std::string& file);
@@ -28,7 +31,7 @@ struct Origin {
   // Fails if a folder has settings of some other tokenizer, which would apply to this one.
   void check_no_other_settings(const std::string& folder) const;
 
-  std::string name;      // the folder or id
+  std::string name;      // the folder, file or id
   std::string revision;  // empty for a folder or the main branch
   std::optional<Json> config;
   std::map<std::string, std::string> files;  // the bytes, by name
@@ -36,6 +39,10 @@ struct Origin {
 
 // The path of tokenizer.json or else vocab.txt, with all the files that decide its ids downloaded beside it.
 std::string tokenizer_file(hub::Repository& repository);
+
+// The tokenizer and the chat template of a folder, an id or a GGUF file, without its model.
+data::Tokenizer load_tokenizer(hub::Repository& repository);
+data::ChatTemplate load_chat_template(hub::Repository& repository);
 
 // Changes when a file beside the weights of a local model is replaced.
 std::string settings_stamp(const hub::Repository& repository);

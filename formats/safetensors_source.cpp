@@ -5,8 +5,6 @@
 namespace wick::formats {
 namespace {
 
-constexpr const char* kIndexFile = "model.safetensors.index.json";
-
 class SafetensorsSource final : public WeightSource {
  public:
   explicit SafetensorsSource(const std::string& path) : WeightSource(printable(path)) {}
@@ -43,8 +41,8 @@ std::shared_ptr<WeightSource> open_safetensors(const std::string& path) {
 
 std::shared_ptr<WeightSource> open_safetensors(hub::Repository& repository) {
   const std::optional<std::string> index =
-      repository.optional_file(kWeightsFile) ? std::nullopt : repository.optional_file(kIndexFile);
-  if (!index) return open_safetensors(safetensors_file(repository, kWeightsFile, "pytorch_model.bin"));
+      repository.optional_file(kWeightsFile) ? std::nullopt : repository.optional_file(kWeightsIndexFile);
+  if (!index) return open_safetensors(safetensors_file(repository, kWeightsFile, kPickleFile));
 
   const auto source = std::make_shared<SafetensorsSource>(*index);
   std::set<std::string> shards;

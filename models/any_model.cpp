@@ -11,8 +11,8 @@ namespace wick::models {
 namespace {
 
 Task task_of(hub::Repository& repository) {
-  if (repository.is_local()) check_model_folder(repository.folder());
-  const Json config = Json::read(repository.file(kConfigFile));
+  if (repository.gguf_name()) return Task::kGenerate;
+  const Json config = read_model_config(repository);
   const Architectures rows = all_architectures();
   if (const Architecture* row = find_architecture(config, rows)) return row->task;
   // timm's files have no model_type.

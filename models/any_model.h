@@ -31,7 +31,8 @@ inline constexpr Kind kKinds[] = {
 };
 static_assert(std::size(kKinds) == std::variant_size_v<AnyModel>);
 
-// By the table of architectures. It reads config.json alone, or an adapter's config and its base's.
+// By the table of architectures. It reads config.json alone, or an adapter's config and its base's. A GGUF file is
+// taken for a language model unread.
 const Kind& kind_of(hub::Repository& repository);
 
 AnyModel load_any(hub::Repository& repository, const LanguageModelOptions& options);

@@ -22,8 +22,7 @@ void check_sources(const Json& config) {
     if (code.name().starts_with("AutoModel")) config["auto_map"].refuse("the model has Python code of its own");
   }
   const Json weights = config["transformers_weights"];
-  if (!weights.is_null() && weights.text() != kWeightsFile && weights.text() != concat(kWeightsFile, ".index.json"))
-    weights.refuse();
+  if (!weights.is_null() && weights.text() != kWeightsFile && weights.text() != kWeightsIndexFile) weights.refuse();
 }
 
 // timm's layout has no model_type, and wick's own for it names only the task.

@@ -5,6 +5,7 @@
 
 #include "kernels/buffer.h"
 #include "models/stored_weights.h"
+#include "nn/paths.h"
 #include "runtime/fail.h"
 #include "wick/modes.h"
 #include "wick/nn/compact.h"
@@ -14,23 +15,20 @@
 namespace wick::models {
 namespace {
 
+using nn::joined;
+using nn::last_part;
+using nn::parent_of;
+
 constexpr double kRandomDeviation = 0.02;
 
 // BERT's first checkpoints have these names for the parameters of a norm.
 constexpr std::pair<std::string_view, const char*> kOlderNames[] = {{"weight", "gamma"}, {"bias", "beta"}};
 
-std::string joined(const std::string& prefix, const std::string& name) {
-  return prefix.empty() ? name : prefix + '.' + name;
-}
-
-std::string parent_of(const std::string& path) {
-  const size_t dot = path.rfind('.');
-  return dot == std::string::npos ? "" : path.substr(0, dot);
-}
-
-// Rows that are not whole blocks stay as they are stored.
-WeightType type_for(std::optional<WeightType> wanted, WeightType stored, int64_t columns) {
+// Rows that are not whole blocks stay as they are stored. An embedding, which is often the head too, loses the most by
+// rounding, so it is never rounded to under 8 bits.
+WeightType type_for(std::optional<WeightType> wanted, WeightType stored, int64_t columns, bool is_embedding) {
   const WeightType own = stored == kFloat64 ? kFloat32 : stored;
+  if (is_embedding && wanted && wanted->is_quantized() && *wanted != kQ8_0) wanted = own.is_quantized() ? own : kQ8_0;
   return wanted ? wanted->for_rows_of(columns).value_or(own) : own;
 }
 
@@ -57,7 +55,7 @@ struct Scope::Tree {
     std::shared_ptr<detail::Group>& found = groups[path];
     if (found) return *found;
     const auto made = std::make_shared<detail::Group>();
-    if (!path.empty()) group(parent_of(path)).add(path.substr(path.rfind('.') + 1), made);
+    if (!path.empty()) group(parent_of(path)).add(last_part(path), made);
     return *(found = made);
   }
 
@@ -121,6 +119,8 @@ void Scope::tie(const Scope& other) const {
 
 const std::set<std::string>& Scope::transposed() const { return tree_->transposed; }
 
+std::string Scope::last_name() const { return last_part(path_); }
+
 detail::Group& Scope::parent() const { return tree_->group(parent_of(path_)); }
 
 void Scope::attach(nn::Module& module) const {
@@ -128,10 +128,10 @@ void Scope::attach(nn::Module& module) const {
   if (found == tree_->groups.end()) return;
   module.adopt(*found->second);
   tree_->groups.erase(found);
-  if (!path_.empty()) parent().remove(path_.substr(path_.rfind('.') + 1));
+  if (!path_.empty()) parent().remove(last_name());
 }
 
-CompactMatrix Scope::matrix(int64_t rows, int64_t columns, bool transposed) const {
+CompactMatrix Scope::matrix(int64_t rows, int64_t columns, bool transposed, bool is_embedding) const {
   Tie* tie = tree_->tie_at(path_);
   if (tie != nullptr && tie->matrix.values.defined()) {
     if (tie->matrix.sizes() != Shape{rows, columns})
@@ -140,9 +140,11 @@ CompactMatrix Scope::matrix(int64_t rows, int64_t columns, bool transposed) cons
   }
   if (transposed) tree_->transposed.insert(joined(path_, "weight"));
 
+  is_embedding |= tie != nullptr;
   CompactMatrix made;
   if (is_fresh_) {
-    const WeightType type = tree_->source ? kFloat32 : type_for(tree_->options.weights, kFloat32, columns);
+    const WeightType type =
+        tree_->source ? kFloat32 : type_for(tree_->options.weights, kFloat32, columns, is_embedding);
     made = compact(empty({rows, columns}).normal_(0, kRandomDeviation), type);
   } else {
     formats::WeightSource& source = *tree_->source;
@@ -151,7 +153,8 @@ CompactMatrix Scope::matrix(int64_t rows, int64_t columns, bool transposed) cons
     const Shape shape = transposed ? Shape{columns, rows} : Shape{rows, columns};
     const std::string name = tie != nullptr ? tie->stored_name(source, shape) : joined(stored_, "weight");
     const StoredEntry& entry = source.take(name, shape);
-    made = read_matrix(source, entry, transposed, type_for(tree_->options.weights, entry.type(), columns));
+    made =
+        read_matrix(source, entry, transposed, type_for(tree_->options.weights, entry.type(), columns, is_embedding));
   }
   made = made.to(device());
   if (tie != nullptr) tie->matrix = made;
@@ -198,7 +201,7 @@ void Scope::fill(nn::Module& module) const {
 nn::Slot<nn::Layer> Scope::linear(const std::string& name, int64_t inputs, int64_t outputs,
                                   const ProjectionOptions& options) const {
   const Scope at = *this / name;
-  const CompactMatrix weight = at.matrix(outputs, inputs, options.transposed);
+  const CompactMatrix weight = at.matrix(outputs, inputs, options.transposed, false);
   const Tensor bias = options.bias ? at.floats("bias", outputs, 0) : Tensor();
   if (weight.type() == kFloat32) return at.put(std::make_shared<nn::Linear>(weight.values, bias));
   return at.put(std::make_shared<nn::CompactLinear>(weight, bias));
@@ -206,7 +209,7 @@ nn::Slot<nn::Layer> Scope::linear(const std::string& name, int64_t inputs, int64
 
 nn::Slot<nn::Layer> Scope::embedding(const std::string& name, int64_t rows, int64_t width) const {
   const Scope at = *this / name;
-  const CompactMatrix weight = at.matrix(rows, width, false);
+  const CompactMatrix weight = at.matrix(rows, width, false, true);
   if (weight.type() == kFloat32) return at.put(std::make_shared<nn::Embedding>(weight.values));
   return at.put(std::make_shared<nn::CompactEmbedding>(weight));
 }
@@ -230,7 +233,7 @@ nn::Slot<nn::Dropout> Scope::dropout(const std::string& name, double p) const {
 
 Tensor Scope::parameter(const std::string& name, const Shape& shape, double deviation) const {
   const Scope at = *this / name;
-  return at.parent().register_parameter(at.path_.substr(at.path_.rfind('.') + 1), floats(name, shape, deviation));
+  return at.parent().register_parameter(at.last_name(), floats(name, shape, deviation));
 }
 
 }  // namespace wick::models

@@ -7,7 +7,6 @@
 #include "kernels/quantized/quantized.h"
 #include "runtime/ops/compact.h"
 #include "runtime/quote.h"
-#include "wick/nn/compact.h"
 
 namespace wick::models {
 namespace {
@@ -93,19 +92,6 @@ void check_finite(const nn::Module& network, const WeightSource& source) {
     const auto stored = source.entries().find(name);
     fail(stored == source.entries().end() ? quote(name) : stored->second.where, "it is not finite");
   }
-}
-
-std::map<std::string, CompactMatrix> quantized_weights(const nn::Module& network) {
-  std::map<std::string, CompactMatrix> found;
-  // named_modules() hands out pointers that could change the modules, so it is not const.
-  for (const auto& [name, module] : const_cast<nn::Module&>(network).named_modules()) {
-    const auto* linear = dynamic_cast<const nn::CompactLinear*>(module);
-    const auto* table = dynamic_cast<const nn::CompactEmbedding*>(module);
-    if (linear == nullptr && table == nullptr) continue;
-    const CompactMatrix& weight = linear != nullptr ? linear->weight : table->weight;
-    if (weight.type().is_quantized()) found.emplace(name + ".weight", weight);
-  }
-  return found;
 }
 
 NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed) {

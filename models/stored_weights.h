@@ -1,16 +1,17 @@
 // Carries weights between a checkpoint and a network, a strip at a time, so that none is held twice.
 #pragma once
 
-#include <map>
 #include <set>
 #include <string>
 
+#include "nn/quantized_weights.h"
 #include "wick/compact.h"
 #include "wick/formats/weight_source.h"
 #include "wick/nn/module.h"
 
 namespace wick::models {
 
+using nn::quantized_weights;
 using StoredEntry = formats::WeightSource::Entry;
 
 // A stored matrix, or its transpose, as this type.
@@ -23,9 +24,6 @@ void check_same(const formats::WeightSource& source, const StoredEntry& first, c
 
 // Fails if a network has read a weight that is infinite or NaN.
 void check_finite(const nn::Module& network, const formats::WeightSource& source);
-
-// The matrices that a network holds in blocks, by their names in its state.
-std::map<std::string, CompactMatrix> quantized_weights(const nn::Module& network);
 
 // A network's state as checkpoints hold it, with blocks as float32. It fails if there are adapters that are not merged.
 NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed = {});

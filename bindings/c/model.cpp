@@ -2,6 +2,7 @@
 #include "bindings/c/model.h"
 
 #include "formats/folder.h"
+#include "runtime/join.h"
 #include "train/lora_targets.h"
 #include "wick/models/peft.h"
 
@@ -20,6 +21,17 @@ nn::Adapters* own_adapters(models::AnyModel& model) {
 }
 
 }  // namespace
+
+std::optional<WeightType> read_weights(const wick_model_options& options) {
+  if (options.weight_type == nullptr || *options.weight_type == '\0')
+    return options.weights == 0 ? std::nullopt
+                                : std::optional<WeightType>(read_dtype(options.weights, "options->weights"));
+  if (options.weights != 0) misuse("options has both weights and a weight_type");
+  const std::optional<WeightType> type = find_weight_type(options.weight_type);
+  if (!type)
+    misuse("options->weight_type is ", quote(options.weight_type), ", not one of ", join(weight_types(), ", "));
+  return type;
+}
 
 Model::Model(models::AnyModel model) : model_(std::move(model)), device_(network().parameters().at(0).device()) {
   if (own_adapters(model_) == nullptr) adapters_.emplace(network());
@@ -101,8 +113,7 @@ wick_status wick_model_load(const char* source, const wick_model_options* option
   return call([&] {
     wick_model*& made = result(model, "model");
     const wick_model_options own = read_sized(options);
-    models::LanguageModelOptions place{.device = read_device(own.device)};
-    if (own.weights != 0) place.weights = read_dtype(own.weights, "options->weights");
+    const models::LanguageModelOptions place{read_weights(own), read_device(own.device)};
     check_available(place.device);
     hub::Repository repository(given(source, "source"));
     made = new wick_model{std::make_shared<Model>(models::load_any(repository, place))};

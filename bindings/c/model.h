@@ -15,6 +15,9 @@
 
 namespace wick::c {
 
+// How the options ask for the matrices to be held, if they do.
+std::optional<WeightType> read_weights(const wick_model_options& options);
+
 class Model {
  public:
   explicit Model(models::AnyModel model);

@@ -60,7 +60,7 @@ wick_status wick_model_load_with_classes(const char* source, const char* const* 
     if (count < 2) misuse("count must be at least 2, not ", count);
     const wick_model_options own = read_sized(options);
     models::ImageModelOptions place{.device = read_device(own.device), .classes = read_texts(names, count, "names")};
-    if (own.weights != 0) place.weights = read_dtype(own.weights, "options->weights");
+    place.weights = read_weights(own);
     made = new wick_model{std::make_shared<Model>(models::ImageClassifier::load(given(source, "source"), place))};
   });
 }

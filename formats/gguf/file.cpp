@@ -2,6 +2,7 @@
 #include "formats/gguf/file.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 #include <set>
 
@@ -169,6 +170,21 @@ void put(std::string& header, T number) {
 
 bool is_gguf(const std::string& path) { return start_of_file(path, kMagic.size()) == kMagic; }
 
+std::optional<Split> Split::of(const std::string& name) {
+  constexpr size_t kSuffix = std::string_view("-00001-of-00001.gguf").size();
+  if (name.size() < kSuffix) return {};
+  Split split{name.substr(0, name.size() - kSuffix)};
+  const char* suffix = name.data() + split.stem.size();
+  std::from_chars(suffix + 1, suffix + 6, split.number);
+  std::from_chars(suffix + 10, suffix + 15, split.count);
+  return split.name() == name ? std::optional(split) : std::nullopt;
+}
+
+std::string Split::name() const {
+  const auto digits = [](int64_t value) { return concat(100000 + value).substr(1); };
+  return concat(stem, '-', digits(number), "-of-", digits(count), ".gguf");
+}
+
 File::File(const std::string& path) : metadata{printable(path)}, file_(path) {
   const std::string& where = metadata.where;
   if (file_.bytes(0, kMagic.size()) != kMagic) fail(where, "it is not a GGUF file");
@@ -193,9 +209,10 @@ File::File(const std::string& path) : metadata{printable(path)}, file_(path) {
 }
 
 Tensor File::read_rows(const TensorInfo& tensor, int64_t first, int64_t count) const {
-  const Tensor bytes = empty({count, tensor.row_bytes()}, kUInt8);
-  file_.read(tensor.offset + first * tensor.row_bytes(), bytes.nbytes(), bytes.data_ptr());
-  return bytes;
+  const Tensor rows = tensor.type.is_quantized() ? empty({count, tensor.row_bytes()}, kUInt8)
+                                                 : empty({count, tensor.shape.back()}, tensor.type.dtype);
+  file_.read(tensor.offset + first * tensor.row_bytes(), rows.nbytes(), rows.data_ptr());
+  return rows;
 }
 
 void write(const std::string& path, const Metadata& metadata, const std::vector<TensorInfo>& tensors,

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,12 +27,23 @@ struct TensorInfo {
 // Whether a file starts as these do.
 bool is_gguf(const std::string& path);
 
+// The name of one part of a model that is split over files: "STEM-00002-of-00003.gguf".
+struct Split {
+  static std::optional<Split> of(const std::string& name);
+  std::string name() const;
+
+  std::string stem;
+  int64_t number = 1;
+  int64_t count = 1;
+};
+
 // Reads the header, and checks every size and offset against the file before it allocates anything for it.
 class File {
  public:
   explicit File(const std::string& path);
 
-  // Some of a tensor's rows as they are stored: uint8 [count, row_bytes()]. A vector is one row.
+  // Some of a tensor's rows as they are stored: floats [count, columns], or blocks as uint8 [count, row_bytes()].
+  // A vector is one row.
   Tensor read_rows(const TensorInfo& tensor, int64_t first, int64_t count) const;
 
   Metadata metadata;

@@ -34,11 +34,11 @@ int64_t integer_at(const Value& value, int64_t offset) {
 
 bool is_real(ValueType type) { return type == ValueType::kFloat32 || type == ValueType::kFloat64; }
 
-template <class T, class Items>
-std::optional<T> single(const Metadata& metadata, const std::string& key, const std::optional<Items>& items) {
-  if (!items) return {};
+template <class T, class Getter>
+std::optional<T> single(const Metadata& metadata, const std::string& key, Getter as_list) {
+  if (!metadata.has(key)) return {};
   if (metadata.values.at(key).is_list) fail(metadata.where, quote(key), " must be one value, not a list");
-  return T(items->front());
+  return T((metadata.*as_list)(key)->front());
 }
 
 }  // namespace
@@ -112,12 +112,16 @@ std::optional<std::vector<double>> Metadata::reals(const std::string& key) const
 }
 
 std::optional<std::string> Metadata::text(const std::string& key) const {
-  return single<std::string>(*this, key, texts(key));
+  return single<std::string>(*this, key, &Metadata::texts);
 }
 std::optional<int64_t> Metadata::integer(const std::string& key) const {
-  return single<int64_t>(*this, key, integers(key));
+  return single<int64_t>(*this, key, &Metadata::integers);
 }
-std::optional<double> Metadata::real(const std::string& key) const { return single<double>(*this, key, reals(key)); }
-std::optional<bool> Metadata::flag(const std::string& key) const { return single<bool>(*this, key, integers(key)); }
+std::optional<double> Metadata::real(const std::string& key) const {
+  return single<double>(*this, key, &Metadata::reals);
+}
+std::optional<bool> Metadata::flag(const std::string& key) const {
+  return single<bool>(*this, key, &Metadata::integers);
+}
 
 }  // namespace wick::gguf

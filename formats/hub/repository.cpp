@@ -4,10 +4,12 @@
 #include <filesystem>
 
 #include "formats/folder.h"
+#include "formats/gguf/file.h"
 #include "formats/hub/digest.h"
 #include "formats/hub/download.h"
 #include "formats/hub/retries.h"
 #include "runtime/fail.h"
+#include "runtime/join.h"
 #include "runtime/quote.h"
 
 namespace wick::hub {
@@ -16,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kScheme = "hf://";
+constexpr size_t kLargestListing = 16 << 20;
 
 // "name" or "owner/name". Two dashes would make two ids share a folder of the cache.
 bool is_id(std::string_view id) {
@@ -25,17 +28,36 @@ bool is_id(std::string_view id) {
          id.find("..") == std::string_view::npos;
 }
 
+bool has_gguf_extension(std::string_view name) { return name.ends_with(".gguf") || name.ends_with(".GGUF"); }
+
 // Fails unless a name at which there is no folder can only be meant for the Hub, since a path is private.
-void check_is_no_path(const std::string& model, const std::string& id, const std::error_code& error) {
+void check_is_no_path(const std::string& model, const std::string& id, bool names_file, const std::error_code& error) {
+  const char* missing = names_file || has_gguf_extension(id) ? "no such file" : "no such folder";
   if (exists(model) || (error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory))
     fail(quote(model), "cannot open the model folder: ", error.message());
-  if (!is_id(id) || id.ends_with(".safetensors") || id.ends_with(".json")) fail(printable(model), "no such folder");
+  if (!is_id(id) || id.ends_with(".safetensors") || id.ends_with(".json") || has_gguf_extension(id))
+    fail(printable(model), missing);
   const size_t slash = id.find('/');
   if (slash == std::string::npos)
     fail(printable(model), "no such folder; an id on the Hub has an owner, as in openai-community/gpt2");
   std::error_code ignored;
   if (const std::string owner = id.substr(0, slash); exists(owner) && !fs::is_regular_file(owner, ignored))
-    fail(printable(model), "no such folder; for an id on the Hub, write ", kScheme, printable(model));
+    fail(printable(model), missing, "; for an id on the Hub, write ", kScheme, printable(model));
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator(); it.increment(error))
+    names.push_back(it->path().filename());
+  return names;
+}
+
+// Not the projector for images that often lies beside a model, a later part of a split one, or a hidden file.
+bool is_gguf_model(const std::string& name) {
+  const std::optional<gguf::Split> split = gguf::Split::of(name);
+  return has_gguf_extension(name) && !name.starts_with('.') && name.find("mmproj") == std::string::npos &&
+         (!split || split->number == 1);
 }
 
 // An etag is any text that the server likes, so one that cannot name a file is hashed.
@@ -76,6 +98,26 @@ class Repository::Lookup {
       if (!pinned.empty() && !file_.commit.empty() && file_.commit != pinned) ask(pinned);
     } while (!is_known && response_.is_worth_retrying() && retries.wait(connection_.describe(response_), response_));
     return response_.failure.empty() && response_.status < 400 ? from_hub() : after_refusal();
+  }
+
+  // The names of the model's files. If the Hub does not tell them, they are those in the cache.
+  std::vector<std::string> list() {
+    std::string text;
+    const auto receive = [&](const Response& /*response*/, std::string_view bytes) {
+      if (text.size() + bytes.size() > kLargestListing) fail(where_, "the list of its files is too long");
+      text += bytes;
+    };
+    std::string url =
+        concat(settings_.endpoint, "/api/models/", repository_.id_, "/revision/", escape_url(repository_.revision_));
+    if (settings_.offline || !repository_.outage_.empty()) url.clear();
+    for (int hops = 0; hops <= kMostRedirects && !url.empty(); ++hops, url = response_.redirect)
+      response_ = connection_.get(url, 0, receive);
+    if (response_.status != 200 || !response_.failure.empty() || !Json::is_well_formed(text))
+      return cached_commit().empty() ? std::vector<std::string>() : names_in(cache_.snapshot(cached_commit()));
+    std::vector<std::string> names;
+    for (const Json& file : Json::parse(text, where_)["siblings"].value_or(Json::array({})).items())
+      names.emplace_back(file["rfilename"].text());
+    return names;
   }
 
  private:
@@ -211,7 +253,14 @@ Repository::Repository(const std::string& model, Options options) : options_(std
     folder_ = model;
     return;
   }
-  if (exists(status)) fail(printable(model), "name the folder that holds this file, not the file");
+  if (is_regular_file(status) && (has_gguf_extension(model) || gguf::is_gguf(model))) {
+    const fs::path path = model;
+    folder_ = path.has_parent_path() ? path.parent_path() : ".";
+    gguf_ = path.filename();
+    return;
+  }
+  if (exists(status))
+    fail(printable(model), "it is not a GGUF file: name the folder that holds this file, not the file");
   if (model.starts_with("https://") || model.starts_with("http://")) {
     fail("model", "expected a folder or an id such as timm/resnet18.a1_in1k, not a web address");
   }
@@ -220,20 +269,49 @@ Repository::Repository(const std::string& model, Options options) : options_(std
   const size_t at = name.find('@');
   id_ = name.substr(0, at);
   revision_ = at == std::string::npos ? "main" : name.substr(at + 1);
-  if (!has_scheme) check_is_no_path(model, id_, error);
+  if (const size_t end = id_.find('/', id_.find('/') + 1); end != std::string::npos && has_gguf_extension(id_)) {
+    gguf_ = id_.substr(end + 1);
+    id_.resize(end);
+  }
+  if (!has_scheme) check_is_no_path(model, id_, !gguf_.empty(), error);
   if (!is_id(id_)) fail(printable(model), "expected an id such as ", kScheme, "openai-community/gpt2");
   if (!is_inner_path(revision_)) fail(id_, quote(revision_), " cannot be a branch, a tag or a commit");
 }
 
 std::string Repository::file(const std::string& name) {
   const std::optional<std::string> path = find(name, true);
+  if (!path && !gguf_.empty() && !has_gguf_extension(name))
+    fail(printable(gguf_), "this is a GGUF file, where a folder with ", printable(name), " is needed");
   if (!path) fail(printable(folder_), "this folder has no ", printable(name));
   return *path;
 }
 
 std::optional<std::string> Repository::optional_file(const std::string& name) { return find(name, false); }
 
+std::optional<std::string> Repository::gguf_name() {
+  if (!gguf_.empty()) return gguf_;
+  // To ask the Hub for weights is to download them, so there the config decides.
+  const std::vector<std::string> signs = is_local()
+                                             ? std::vector<std::string>{kWeightsFile, kWeightsIndexFile, kPickleFile}
+                                             : std::vector<std::string>{kConfigFile};
+  if (std::ranges::any_of(signs, [&](const std::string& name) { return optional_file(name).has_value(); }) ||
+      optional_file(kAdapterConfigFile)) {
+    return {};
+  }
+  const std::string no_name;
+  std::vector<std::string> names = is_local() ? names_in(folder_) : Lookup(*this, no_name, false).list();
+  std::erase_if(names, std::not_fn(is_gguf_model));
+  if (names.empty()) return {};
+  std::ranges::sort(names);
+  if (names.size() > 1)
+    fail(printable(is_local() ? folder_ : id_), "name one of its ", names.size(),
+         " GGUF files: ", join(names, ", ", quote));
+  return gguf_ = names[0];
+}
+
 std::optional<std::string> Repository::find(const std::string& name, bool required) {
+  if (!gguf_.empty() && name != gguf_ && !has_gguf_extension(name)) return {};
+  if (is_local() && !gguf_.empty() && name == gguf_) return path_in(folder_, name);  // whatever its characters
   if (!is_inner_path(name)) fail(is_local() ? printable(folder_) : id_, quote(name), " cannot be a file of a model");
   if (!is_local()) return Lookup(*this, name, required).run();
   const std::string path = path_in(folder_, name);

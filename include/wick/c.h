@@ -156,6 +156,8 @@ typedef struct wick_model_options {
   /// How a transformer holds its matrices: 32 or 16 bits, or int8. By default as its file does.
   wick_dtype weights;
   const char* device;  ///< Where the model runs: "cpu", the default, "cuda" or "cuda:N".
+  /// In place of `weights`, a name as `--weights` takes it, which may be a block format such as "q4_0" or "q4_k".
+  const char* weight_type;
 } wick_model_options;
 
 /// Facts about a model. Those of another kind of model are 0.
@@ -171,7 +173,7 @@ typedef struct wick_model_info {
   int64_t dimensions;    ///< Of a text encoder's embeddings. It also has a vocab_size, a context and perhaps classes.
 } wick_model_info;
 
-/// Opens a folder, or downloads a Hugging Face id. Its config.json tells the kind.
+/// Opens a folder or a GGUF file, or downloads a Hugging Face id. A folder's config.json tells the kind.
 wick_status wick_model_load(const char* source, const wick_model_options* options, wick_model** model);
 /// Opens an image classifier, and gives it `count` new classes of these names in place of its own. Their head starts at
 /// zero, and learns through a trainer for the adapter "".

@@ -3,6 +3,7 @@
 
 #include "formats/folder.h"
 #include "models/language/config.h"
+#include "models/language/gguf_config.h"
 #include "models/language/state.h"
 #include "models/stored_weights.h"
 #include "runtime/file.h"
@@ -30,6 +31,15 @@ std::string name_of(const nn::Module& part, nn::Module& network) {
   fail("LanguageModel", "a layer of the Decoder was made at another Scope than its own");
 }
 
+void read_chat_template(const std::map<std::string, std::string>& files, TextCodec& text) {
+  try {
+    // A server shows these messages to its clients, so they name no folder.
+    text.chat_template = data::ChatTemplate::from_files(files, "the model");
+  } catch (const Error& error) {
+    text.why_no_chat_template = error.what();
+  }
+}
+
 // A file that is missing or cannot be read is an error only once it is needed. A failed download is one now.
 TextCodec read_text_codec(hub::Repository& repository, Origin& origin) {
   TextCodec text;
@@ -45,13 +55,61 @@ TextCodec read_text_codec(hub::Repository& repository, Origin& origin) {
     text.why_no_tokenizer = error.what();
     origin.keep_unread_tokenizer(repository);
   }
-  try {
-    // A server shows these messages to its clients, so they name no folder.
-    text.chat_template = data::ChatTemplate::from_files(origin.files, "the model");
-  } catch (const Error& error) {
-    text.why_no_chat_template = error.what();
-  }
+  read_chat_template(origin.files, text);
   return text;
+}
+
+// The same for a GGUF file. The settings are those that could be read.
+TextCodec read_text_codec(const gguf::Metadata& metadata, gguf::TextSettings& settings) {
+  TextCodec text;
+  try {
+    settings = gguf::read_text_settings(metadata);
+    text.tokenizer = gguf::read_tokenizer(metadata);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    text.why_no_tokenizer = error.what();
+  }
+  read_chat_template(settings.files, text);
+  return text;
+}
+
+// All of a model but its weights' values. Its tokenizer is read first, so that the memory of the parse is free again
+// before the weights need theirs.
+struct Checkpoint {
+  const Architecture* row = nullptr;
+  Origin origin{};
+  std::optional<std::string> generation{};  // the path of generation_config.json
+  std::shared_ptr<formats::WeightSource> source{};
+  TextCodec text{};
+  gguf::Metadata gguf_keys{};
+};
+
+// `adapter` is null unless it brings a tokenizer of its own.
+Checkpoint open_folder(hub::Repository& base, hub::Repository* adapter, const Architectures& architectures) {
+  Checkpoint found{.origin = Origin::of(base)};
+  found.row = &architecture_for(*found.origin.config, architectures, Task::kGenerate);
+  found.generation = found.origin.keep(base, kGenerationFile);
+  found.source = formats::open_safetensors(base);
+  found.text = read_text_codec(adapter != nullptr ? *adapter : base, found.origin);
+  return found;
+}
+
+Checkpoint open_gguf(hub::Repository& base, const std::string& name, hub::Repository* adapter,
+                     const Architectures& architectures) {
+  gguf::ModelFile file(base, name);
+  gguf::TextSettings settings;
+  TextCodec text = read_text_codec(file.metadata, settings);
+  const Json config = config_of_gguf(file, settings);
+  Checkpoint found{&architecture_for(config, architectures, Task::kGenerate), Origin::of(base, config, name)};
+  found.source = gguf::open_weights(file, config);
+  if (adapter == nullptr) found.origin.files = std::move(settings.files);
+  found.text = adapter != nullptr ? read_text_codec(*adapter, found.origin) : std::move(text);
+  std::erase_if(file.metadata.values, [=](const auto& entry) {
+    return !entry.first.starts_with("general.") && (adapter != nullptr || !entry.first.starts_with("tokenizer."));
+  });
+  found.gguf_keys = std::move(file.metadata);
+  return found;
 }
 
 }  // namespace
@@ -93,18 +151,17 @@ LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageMod
   hub::Repository& base = other ? *other : repository;
 
   return read_one_version(base, [&] {
-    Origin origin = Origin::of(base);
-    const Architecture& row = architecture_for(*origin.config, architectures, Task::kGenerate);
-    const std::optional<std::string> generation = origin.keep(base, kGenerationFile);
-    const std::shared_ptr<formats::WeightSource> source = formats::open_safetensors(base);
-    // The tokenizer comes first, so that the memory of its parse is free again before the weights need theirs.
-    TextCodec text = read_text_codec(other && repository.optional_file(kTokenizerFile) ? repository : base, origin);
-    const auto state = std::make_shared<State>(row, *origin.config, source, options);
-    if (generation) read_special_tokens(Json::read(*generation), state->config);
+    hub::Repository* with_tokenizer = other && repository.optional_file(kTokenizerFile) ? &repository : nullptr;
+    const std::optional<std::string> gguf = base.gguf_name();
+    Checkpoint found =
+        gguf ? open_gguf(base, *gguf, with_tokenizer, architectures) : open_folder(base, with_tokenizer, architectures);
+    const auto state = std::make_shared<State>(*found.row, *found.origin.config, found.source, options);
+    if (found.generation) read_special_tokens(Json::read(*found.generation), state->config);
     if (adapts) load_adapter(state->adapters, "default", repository);
     state->decoder.eval();
-    state->origin = std::move(origin);
-    state->text = std::move(text);
+    state->origin = std::move(found.origin);
+    state->text = std::move(found.text);
+    state->gguf_keys = std::move(found.gguf_keys);
     return LanguageModel(state);
   });
 }

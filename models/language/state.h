@@ -1,6 +1,7 @@
 // What a LanguageModel handle points to.
 #pragma once
 
+#include "formats/gguf/metadata.h"
 #include "formats/origin.h"
 #include "models/build.h"
 #include "wick/models/decoder.h"
@@ -30,6 +31,7 @@ struct LanguageModel::State {
   nn::Adapters adapters;
   TextCodec text;
   Origin origin;
+  gguf::Metadata gguf_keys;  // the "general." and "tokenizer." ones of the file that it is from, to be written again
   bool checkpointing = false;
 };
 

@@ -30,6 +30,7 @@ class Repository {
  public:
   /// `model` is a folder or else an id, "owner/name", which may end in "@" and a branch, a tag or a commit. Where a
   /// local folder has the owner's name, it is a path. After "hf://" it is always an id. Nothing is downloaded yet.
+  /// It may also be a GGUF file, which on the Hub is "owner/name/FILE.gguf".
   explicit Repository(const std::string& model, Options options = {});
 
   /// Whether the model is a folder rather than an id.
@@ -44,6 +45,9 @@ class Repository {
   std::string file(const std::string& name);
   /// The same, but empty if the model has no such file. A request that fails is still an error.
   std::optional<std::string> optional_file(const std::string& name);
+  /// The name for file() of the GGUF file that is the model: the one that was named, or the only one where there are no
+  /// other weights. Of several, the error lists them. A file that was named hides all but the GGUF files beside it.
+  std::optional<std::string> gguf_name();
   /// The folder that holds those files. For an id it is empty until one has been asked for.
   const std::string& folder() const { return folder_; }
 
@@ -56,6 +60,7 @@ class Repository {
   std::string revision_;
   std::string commit_;
   std::string folder_;
+  std::string gguf_;            // the file that was named, if one was
   std::string outage_;          // why the Hub could not be reached, once that has happened
   bool has_answered_ = false;   // whether the Hub has told us of any file
   bool is_cache_only_ = false;  // whether asking again has been in vain, so that the cache must do

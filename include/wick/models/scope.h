@@ -19,7 +19,7 @@ namespace wick::models {
 /// Where and how a model's weights are held.
 struct WeightOptions {
   /// The type of the matrices: kFloat32, kFloat16, kBFloat16, or a block format such as kInt8 or kQ4_K. By default the
-  /// file's. Only float32 ones can be trained.
+  /// file's. Only float32 ones can be trained. An embedding is not rounded to under 8 bits.
   std::optional<WeightType> weights{};
   Device device{};  ///< It holds the weights and runs the model.
 };
@@ -115,11 +115,12 @@ class Scope {
   struct Tree;
   template <class Made>
   nn::detail::Added<Made> put(std::shared_ptr<Made> module) const {
-    return parent().add(path_.substr(path_.rfind('.') + 1), std::move(module));
+    return parent().add(last_name(), std::move(module));
   }
+  std::string last_name() const;
   detail::Group& parent() const;
   void fill(nn::Module& module) const;
-  CompactMatrix matrix(int64_t rows, int64_t columns, bool transposed) const;
+  CompactMatrix matrix(int64_t rows, int64_t columns, bool transposed, bool is_embedding) const;
   Tensor floats(const std::string& name, const Shape& shape, double deviation) const;
 
   std::shared_ptr<Tree> tree_;
