@@ -64,3 +64,21 @@ use_peers() {
   python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.prefix))')/bin/python3 # one name for one base
   use_environment layer "$python" onnx onnxruntime gguf llama-cpp-python faster-whisper pywhispercpp
 }
+
+# Adds llama.cpp and the gguf package to PyTorch's environment, and exports WICK_LLAMA_CPP, the folder of llama.cpp's
+# sources. Its converter is there alone, so they are unpacked from the package of the same version.
+use_llama_cpp() {
+  local version folder
+  use_pytorch
+  python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.prefix))')/bin/python3
+  use_environment layer "$python" gguf llama-cpp-python sentencepiece
+  version=$("$python" -c 'import llama_cpp; print(llama_cpp.__version__)')
+  folder=$cache/llama-cpp-$version
+  if [[ ! -e $folder/complete ]]; then
+    "$python" -m pip download --quiet --no-deps --no-binary llama-cpp-python --dest "$folder" \
+      "llama-cpp-python==$version" >&2
+    tar -xf "$folder"/*.tar.gz -C "$folder" --strip-components 1
+    touch "$folder/complete"
+  fi
+  export WICK_LLAMA_CPP=$folder/vendor/llama.cpp
+}

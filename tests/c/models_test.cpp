@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "models/language/gguf_files.h"
 #include "tests/c/host.h"
 #include "wick/models/generation.h"
 
@@ -23,6 +24,23 @@ TEST_CASE("a language model gives its logits, in each format of weights") {
       check_close(predict(model, tensor({4, 5, 6}, kInt32)), own.logits({{{4, 5, 6}}}), 0, 0);
     }
   }
+}
+
+TEST_CASE("a GGUF file opens, and a block format is asked for by its name") {
+  const TempDir folder;
+  tiny_model("llama").save(folder.path());
+  const models::LanguageModel own = models::LanguageModel::load(folder.path(), {kQ4_0});
+  models::write_gguf(own, folder.path("m.gguf"));
+  const Tensor expected = own.logits({{{4, 5, 6}}}).detach();
+  check_close(predict(open(folder.path("m.gguf")), tensor({4, 5, 6})), expected, 0, 0);
+  wick_model_options options{.size = sizeof options, .weight_type = "q4_0"};
+  check_close(predict(open(folder.path(), &options), tensor({4, 5, 6})), expected, 0, 0);
+
+  options.weight_type = "q3_k";
+  wick_model* model = nullptr;
+  CHECK(wick_model_load(folder.path().c_str(), &options, &model) == WICK_MISUSE);
+  options.size = offsetof(wick_model_options, weight_type);  // of a program that knows no such field
+  open(folder.path(), &options);
 }
 
 TEST_CASE("text becomes tokens and comes back") {

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <numeric>
 
+#include "formats/gguf/file.h"
+#include "models/language/gguf_files.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "tests/data/encode.h"
@@ -27,6 +29,47 @@ void write_datasets(const std::string& folder) {
   };
   int count = 0;
   for (const std::string& seed : seeds) write_file(concat(folder, "/seed-", count++), seed);
+}
+
+void write_models(const std::string& folder) {
+  const char* const changes[] = {
+      R"({"model_type": "gpt2", "n_inner": 2})",
+      R"({"attention_bias": true, "rope_scaling": {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1,
+          "high_freq_factor": 4}})",
+      R"({"model_type": "mistral", "sliding_window": 2, "hidden_size": 32})",
+      R"({"model_type": "qwen2", "rope_scaling": {"rope_type": "yarn", "factor": 2, "beta_fast": 8}})",
+      R"({"model_type": "qwen3", "tie_word_embeddings": false})",
+      R"({"model_type": "gemma3_text", "final_logit_softcapping": 3, "rope_scaling": {"type": "linear", "factor": 2}})"};
+  const Json sizes = Json::parse(R"({"model_type": "llama", "vocab_size": 3, "max_position_embeddings": 4,
+      "num_hidden_layers": 1, "hidden_size": 2, "intermediate_size": 2, "num_attention_heads": 1,
+      "num_key_value_heads": 1, "head_dim": 2})");
+  const auto type_of = [](const models::GgufMatrix& matrix) {
+    return WeightType(kQ4_0).for_rows_of(matrix.shape[1]).value_or(kFloat16);
+  };
+  int count = 0;
+  for (const char* change : changes) {
+    std::vector<std::pair<std::string, Json>> fields;
+    for (const Json& object : {sizes, Json::parse(change)}) {
+      for (const Json& field : object.fields()) fields.emplace_back(field.name(), field);
+    }
+    models::write_gguf(models::LanguageModel(Json::object(fields)), concat(folder, "/seed-", count++), {type_of});
+  }
+
+  // The first again, with each kind of tokenizer.
+  using gguf::Value;
+  gguf::File file(folder + "/seed-0");
+  file.metadata.values.insert({{"tokenizer.ggml.tokens", Value::texts({"a", "<s>", "aa"})},
+                               {"tokenizer.ggml.token_type", Value::integers({1, 3, 1})},
+                               {"tokenizer.ggml.scores", Value::reals({0, 0, -1})},
+                               {"tokenizer.ggml.merges", Value::texts({"a a"})},
+                               {"tokenizer.ggml.pre", Value::text("gpt-2")},
+                               {"tokenizer.ggml.eos_token_id", Value::count(1)},
+                               {"tokenizer.chat_template", Value::text("{{ messages }}")}});
+  for (const char* kind : {"gpt2", "llama"}) {
+    file.metadata.values["tokenizer.ggml.model"] = Value::text(kind);
+    gguf::write(concat(folder, "/seed-", count++), file.metadata, file.tensors,
+                [](const gguf::TensorInfo& tensor, const gguf::Sink& sink) { sink(zeros(tensor.bytes(), kUInt8)); });
+  }
 }
 
 void write_images(const std::string& folder) {
@@ -95,9 +138,10 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::string folder = argv[1];
-  for (const char* reader : {"/dataset", "/image", "/request", "/safetensors", "/template"})
+  for (const char* reader : {"/dataset", "/gguf", "/image", "/request", "/safetensors", "/template"})
     std::filesystem::create_directories(folder + reader);
   wick::test::write_datasets(folder + "/dataset");
+  wick::test::write_models(folder + "/gguf");
   wick::test::write_images(folder + "/image");
   wick::test::write_requests(folder + "/request");
   wick::test::write_safetensors(folder + "/safetensors");
