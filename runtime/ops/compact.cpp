@@ -7,7 +7,6 @@
 #include "kernels/quantized/panel.h"
 #include "kernels/quantized/quantized.h"
 #include "kernels/quantized/repack.h"
-#include "kernels/quantized/rounding.h"
 #include "runtime/ops/index.h"
 #include "runtime/ops/linear.h"
 #include "wick/ops.h"
@@ -138,14 +137,23 @@ CompactMatrix compact(const Tensor& matrix, WeightType type) {
   if (!kernels::fits_float32(type.dtype)) op.fail("expected floats of up to 32 bits or a block format, got ", type);
   if (type == matrix.dtype()) return {matrix.detach()};
   if (!type.is_quantized()) return {op.empty(matrix.sizes(), type.dtype).copy_(matrix.detach())};
+  // Models are loaded as Q8_0 to start quickly, and a search gains little with 8 bits.
+  return round_matrix(matrix, {.format = type.quantization, .is_quick = type == kQ8_0});
+}
+
+CompactMatrix round_matrix(const Tensor& matrix, kernels::RoundingArgs how) {
+  const Op op("compact", matrix);
+  const WeightType type = how.format;
   if (matrix.size(1) % type.block_size() != 0)
     op.fail(type, " needs rows that are a multiple of ", type.block_size(), " long, got ", matrix.sizes());
-  const Tensor floats = matrix.detach().to(TensorOptions(kCPU).dtype(kFloat32)).contiguous();
+  const DType dtype = how.is_quick && kernels::fits_float32(matrix.dtype()) ? matrix.dtype() : kFloat32;
+  const Tensor floats = matrix.detach().to(TensorOptions(kCPU).dtype(dtype)).contiguous();
   const Tensor blocks = empty({matrix.size(0), type.bytes(matrix.size(1))}, kUInt8);
-  if (!kernels::round_rows(CpuContext(), type.quantization, matrix.size(0), matrix.size(1), floats.data_ptr<float>(),
-                           blocks.data_ptr<uint8_t>())) {
-    op.fail("it has values that are not finite as ", type);
-  }
+  how.rows = matrix.size(0);
+  how.columns = matrix.size(1);
+  how.values = {floats.data_ptr(), dtype};
+  how.blocks = blocks.data_ptr<uint8_t>();
+  if (!kernels::round_rows(CpuContext(), how)) op.fail("it has values that are not finite as ", type);
   return from_blocks(blocks, type.quantization).to(op.device());
 }
 
