@@ -27,15 +27,17 @@ void for_each_strip(const WeightSource& source, const StoredEntry& entry, int64_
 }
 
 CompactMatrix converted(const Tensor& strip, WeightType type, const StoredEntry& entry) {
-  // A sum is far quicker than a look at each value, and values that fit these types cannot make it overflow.
-  const auto check = [&](const Tensor& values) {
-    if (!isfinite(sum(values.to(kFloat32))).item<bool>())
-      fail(entry.where, "it has values that are not finite as ", type);
-  };
-  if (type.is_quantized()) check(strip);
-  const CompactMatrix part = compact(strip, type);
-  if (type == kFloat16 && strip.dtype() != kFloat16) check(part.values);
-  return part;
+  try {
+    const CompactMatrix part = compact(strip, type);
+    // A sum is far quicker than a look at each value, and values that fit float16 cannot make it overflow.
+    if (type != kFloat16 || strip.dtype() == kFloat16 || isfinite(sum(part.values.to(kFloat32))).item<bool>())
+      return part;
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error&) {
+    // Rounding into blocks has found such a value.
+  }
+  fail(entry.where, "it has values that are not finite as ", type);
 }
 
 }  // namespace
