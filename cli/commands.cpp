@@ -3,6 +3,7 @@
 
 namespace wick::cli {
 
+void declare_quantize(Command& parent, Arguments& arguments);
 void declare_commands(Command& wick, Arguments& arguments) {
   declare_info(wick, arguments);
   declare_inspect(wick, arguments);
@@ -18,6 +19,7 @@ void declare_commands(Command& wick, Arguments& arguments) {
   declare_generate(wick, arguments);
   declare_chat(wick, arguments);
   declare_tokenize(wick, arguments);
+  declare_quantize(wick, arguments);
   declare_transcribe(wick, arguments);
   declare_serve(wick, arguments);
   declare_launch(wick, arguments);

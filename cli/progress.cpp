@@ -64,6 +64,12 @@ void ProgressDisplay::show(const train::Progress& progress, Score kind) {
                 duration(progress.seconds_left), " left"));
 }
 
+void ProgressDisplay::show(const char* task, double done, std::chrono::steady_clock::time_point start) {
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const std::string left = done > 0 ? concat("  ", duration(seconds * (1 - done) / done), " left") : "";
+  update(false, concat(task, "  ", static_cast<int>(100 * done), "%", left, "\n"), done, task + left);
+}
+
 void ProgressDisplay::show(const hub::Progress& progress) {
   const std::string file = printable(progress.file);
   if (progress.done) {

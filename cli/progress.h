@@ -1,4 +1,4 @@
-// Shows the progress of a run or a download on stderr: a bar on a terminal, and plain lines anywhere else.
+// Shows the progress of a run, a task or a download on stderr: a bar on a terminal, and plain lines anywhere else.
 #pragma once
 
 #include <chrono>
@@ -22,6 +22,8 @@ class ProgressDisplay {
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
 
   void show(const train::Progress& progress, Score kind);
+  // A task of which this share is done.
+  void show(const char* task, double done, std::chrono::steady_clock::time_point start);
   void note(const std::string& message);
   void erase_bar();
 

@@ -1,0 +1,170 @@
+// Quantizing a language model, through the library and the command. tests/interop/quantize_test.py has real ones.
+#include "wick/models/quantize.h"
+
+#include <csignal>
+
+#include "tests/cli/command.h"
+#include "tests/support/check.h"
+#include "tests/support/thread_count.h"
+#include "tests/support/tiny_language_model.h"
+
+namespace wick::test {
+namespace {
+
+using models::LanguageModel;
+
+// Random letters, of few kinds.
+std::string letters(int64_t count, uint64_t seed) {
+  manual_seed(seed);
+  std::string text;
+  for (const int64_t letter : randint('a', 'm', Shape(count)).to_vector<int64_t>()) text += static_cast<char>(letter);
+  return text;
+}
+
+data::TokenSequences tokens_of(const LanguageModel& model, const std::string& text) {
+  const TempDir folder;
+  return model.tokenize(data::read_documents(folder.write("text.txt", text)));
+}
+
+TEST_CASE("quantize: the divergence is that of the whole logits") {
+  const LanguageModel source = tiny_model("llama");
+  const LanguageModel other = tiny_model("llama", {{"rope_theta", 3}});
+  data::TokenSequences text;
+  text.push_back({bytes_of(letters(40, 1)), 5});
+  const models::Divergence found = models::divergence(source, other, text);
+  const auto logs = [&](const LanguageModel& model) {
+    return log_softmax(model.logits({{text[0].tokens}}).slice(0, 4, 39), 1);
+  };
+  const Tensor p = logs(source);
+  const Tensor q = logs(other);
+  CHECK(found.kl == doctest::Approx(sum(exp(p) * (p - q)).item<double>() / 35));
+  CHECK(found.agreement == doctest::Approx(sum(argmax(p, 1) == argmax(q, 1)).item<double>() / 35));
+  CHECK(found.source.loss == doctest::Approx(source.evaluate(text).loss));
+  CHECK(found.other.loss == doctest::Approx(other.evaluate(text).loss));
+  CHECK(found.other.tokens == 35);
+  check_throws([&] { models::divergence(source, tiny_model("llama", {{"vocab_size", 300}}), text); }, "257 and 300");
+}
+
+TEST_CASE("quantize: calibration loses less on other text, and a poor text does no harm") {
+  for (const std::string type : {"gpt2", "llama", "gemma3_text"}) {
+    INFO(type);
+    const TempDir folder;
+    const std::string path = folder.path("m.gguf");
+    const LanguageModel model = tiny_model(type, {{"tie_word_embeddings", type == "gpt2"}});
+    const data::TokenSequences held_out = tokens_of(model, letters(200, 1));
+    const auto lost = [&](const std::string& text) {
+      models::quantize(
+          model, path,
+          {.weights = "q4_0", .calibration = text.empty() ? data::TokenSequences() : tokens_of(model, text)});
+      return models::divergence(model, LanguageModel::load(path), held_out).kl;
+    };
+    const double plain = lost("");
+    CHECK(lost(std::string(100, 'z')) < 1.3 * plain);  // two roundings of so few weights differ by that much
+    CHECK(lost("no") < 1.3 * plain);
+    CHECK(lost(letters(400, 2)) < 2 * plain / 3);
+  }
+}
+
+TEST_CASE("quantize: the file does not depend on the threads, and stopping leaves no trace") {
+  const TempDir folder;
+  const LanguageModel model = tiny_model("llama");
+  const Tensor before = model.logits({{{1, 2, 3}}});
+  models::QuantizeOptions options{"Q4_1", tokens_of(model, letters(500, 1)), 100};
+  int ticks = 0;
+  options.on_progress = [&](double done) {
+    if (done > 0 && ++ticks == 9) throw Error("stop");
+  };
+  check_throws([&] { models::quantize(model, folder.path("m.gguf"), options); }, "stop");
+  CHECK(folder.names().empty());
+  CHECK(equal(model.logits({{{1, 2, 3}}}), before));
+  const auto on_threads = [&](int count) {
+    const ThreadCount threads(count);
+    CHECK(models::quantize(model, folder.path("m.gguf"), options).calibration_tokens == 100);
+    return read_file(folder.path("m.gguf"));
+  };
+  CHECK((on_threads(1) == on_threads(3)));
+  check_throws([&] { models::quantize(model, folder.path("m.gguf"), {"q3_k"}); }, "q4_k_m");
+}
+
+TEST_CASE("quantize: matrices get the types of llama.cpp's mixes") {
+  const TempDir folder;
+  const auto types = [&](const LanguageModel& model, const char* weights) {
+    return models::quantize(model, folder.path("m.gguf"), {weights}).matrices;
+  };
+  using Counts = std::map<std::string, int64_t>;
+  const LanguageModel narrow = tiny_model("llama", {{"num_hidden_layers", 8}});
+  CHECK(types(narrow, "q4_0") == Counts{{"q4_0", 56}, {"q8_0", 1}});
+  CHECK(types(narrow, "q4_k_m") == Counts{{"q5_0", 48}, {"q8_0", 9}});
+  CHECK(types(narrow, "q4_k_s") == Counts{{"q5_0", 51}, {"q5_1", 5}, {"q8_0", 1}});
+  CHECK(types(narrow, "iq4_nl") == Counts{{"iq4_nl", 55}, {"q5_1", 1}, {"q8_0", 1}});
+  const LanguageModel wide = tiny_model(
+      "llama",
+      {{"num_hidden_layers", 1}, {"hidden_size", 256}, {"intermediate_size", 8}, {"tie_word_embeddings", false}});
+  CHECK(types(wide, "q5_k_s") == Counts{{"q5_k", 6}, {"q5_1", 1}, {"q6_k", 1}, {"float16", 1}});
+}
+
+TEST_CASE("wick quantize reports on the file that it has written") {
+  const TempDir folder;
+  const std::string base = folder.path("base");
+  const std::string out = folder.path("m.gguf");
+  tiny_model("llama").save(base);
+  const std::string seen = folder.write("seen.txt", letters(200, 1));
+  const std::string unseen = folder.write("unseen.txt", letters(100, 2));
+  const Words command = {"quantize", base, "--weights", "Q4_0", "--out", out, "--calibrate", seen};
+  const Outcome report = run(command + Words{"--data", unseen, "--json"});
+  check_outcome(report, 0, "calibrating");
+  CHECK(report.number("bytes") == std::filesystem::file_size(out));
+  CHECK(report.number("calibration_tokens") == 199);
+  CHECK(report.number("kl_divergence") > 0);
+  CHECK(contains(report.output, R"("held_out":true)"));
+  for (const auto& [name, model] : {std::pair("perplexity", out), {"source_perplexity", base}})
+    CHECK(report.number(name) ==
+          doctest::Approx(run({"eval", model, "--data", unseen, "--json"}).number("perplexity")));
+  const Outcome again = run(command + Words{"--data", folder.write("part.txt", letters(60, 1)), "--overwrite"});
+  check_outcome(again, 0, "also in the text of --calibrate");
+  CHECK(contains(again.output, "not held out"));
+  check_outcome(run({"quantize", out, "--weights", "int8", "--out", folder.path("n.gguf")}), 0, "quantized already");
+}
+
+TEST_CASE("wick quantize merges an adapter before it rounds") {
+  const TempDir folder;
+  models::quantize(tiny_model("llama"), folder.path("base.gguf"));
+  const LanguageModel model = LanguageModel::load(folder.path("base.gguf"));
+  model.adapters().add("own", {.target_modules = {"v_proj"}});
+  for (const Tensor& matrix : model.adapters().parameters("own")) matrix.detach().normal_(0, 0.1);
+  model.save_adapter("own", folder.path("adapter"));
+  const Words command = {"quantize", folder.path("adapter"), "--weights", "f32", "--overwrite", "--out"};
+  check_outcome(run(command + Words{folder.path("base.gguf")}), 1, "inputs");
+  check_outcome(run(command + Words{folder.path("m.gguf")}), 0);
+  check_close(LanguageModel::load(folder.path("m.gguf")).logits({{{1, 2, 3}}}),
+              LanguageModel::load(folder.path("adapter"), {kFloat32}).logits({{{1, 2, 3}}}), 1e-4, 1e-4);
+}
+
+TEST_CASE("wick quantize destroys nothing") {
+  const TempDir folder;
+  const std::string base = folder.path("base");
+  tiny_model("gpt2").save(base);
+  const std::string old = folder.write("old.gguf", "old");
+  const std::string text = folder.write("text.txt", letters(50000, 1));
+  const Words command = {"quantize", base, "--weights", "q5_0", "--out"};
+  const Words replace = command + Words{old, "--overwrite"};
+  check_outcome(run(command + Words{old}), 1, "--overwrite");
+  check_outcome(run(command + Words{base}), 1, "directory");
+  check_outcome(run(command + Words{folder.path("no/m.gguf")}), 1, "cannot write");
+  check_outcome(run(command + Words{base + "/../base/model.safetensors", "--overwrite"}), 1, "inputs");
+  check_outcome(run(command + Words{text, "--overwrite", "--calibrate", text}), 1, "inputs");
+  check_outcome(run(replace + Words{"--data", folder.path("missing.txt")}), 1, "missing.txt");
+  check_outcome(run(replace + Words{"--calibrate", "-"}, {.input = "a"}), 1);
+  check_outcome(run(replace + Words{"--weights", "q2_k"}), 2, "q4_k_m");
+  check_outcome(run(replace + Words{"--memory-limit", "1K"}), 1, "memory");
+  check_outcome(run(replace, {.file_size_limit = 4000}), 1, "old.gguf");
+  Command running(replace + Words{"--calibrate", text, "--calibration-tokens", "50000", "--kernels", "reference"});
+  running.await("calibrating");
+  running.send(SIGINT);
+  check_outcome(running.wait(), 1, "interrupted");
+  CHECK(read_file(old) == "old");
+  CHECK(folder.names() == Words{"base", "old.gguf", "text.txt"});
+}
+
+}  // namespace
+}  // namespace wick::test
