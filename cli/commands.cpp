@@ -3,7 +3,6 @@
 
 namespace wick::cli {
 
-void declare_quantize(Command& parent, Arguments& arguments);
 void declare_commands(Command& wick, Arguments& arguments) {
   declare_info(wick, arguments);
   declare_inspect(wick, arguments);

@@ -91,6 +91,7 @@ void declare_rerank(Command& parent, Arguments& arguments);
 void declare_generate(Command& parent, Arguments& arguments);
 void declare_chat(Command& parent, Arguments& arguments);
 void declare_tokenize(Command& parent, Arguments& arguments);
+void declare_quantize(Command& parent, Arguments& arguments);
 void declare_transcribe(Command& parent, Arguments& arguments);
 void declare_serve(Command& parent, Arguments& arguments);
 void declare_launch(Command& parent, Arguments& arguments);

@@ -60,7 +60,7 @@ WICK_INLINE float fma(float a, float b, float c) { return static_cast<float>(dou
 template <class V>
 class Search {
  public:
-  static constexpr int kLanes = sizeof(V) / sizeof(float);
+  static constexpr int kLanes = sizeof(V) / sizeof(float);  // NOLINT(bugprone-sizeof-expression)
 
   Search(const RoundingJob& job, float* scratch) : job_(job), errors_(reinterpret_cast<V*>(scratch)) {}
 
