@@ -7,7 +7,6 @@
 #include "kernels/quantized/quantized.h"
 #include "runtime/ops/compact.h"
 #include "runtime/quote.h"
-#include "wick/nn/compact.h"
 
 namespace wick::models {
 namespace {
@@ -28,15 +27,17 @@ void for_each_strip(const WeightSource& source, const StoredEntry& entry, int64_
 }
 
 CompactMatrix converted(const Tensor& strip, WeightType type, const StoredEntry& entry) {
-  // A sum is far quicker than a look at each value, and values that fit these types cannot make it overflow.
-  const auto check = [&](const Tensor& values) {
-    if (!isfinite(sum(values.to(kFloat32))).item<bool>())
-      fail(entry.where, "it has values that are not finite as ", type);
-  };
-  if (type.is_quantized()) check(strip);
-  const CompactMatrix part = compact(strip, type);
-  if (type == kFloat16 && strip.dtype() != kFloat16) check(part.values);
-  return part;
+  try {
+    const CompactMatrix part = compact(strip, type);
+    // A sum is far quicker than a look at each value, and values that fit float16 cannot make it overflow.
+    if (type != kFloat16 || strip.dtype() == kFloat16 || isfinite(sum(part.values.to(kFloat32))).item<bool>())
+      return part;
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error&) {
+    // Rounding into blocks has found such a value.
+  }
+  fail(entry.where, "it has values that are not finite as ", type);
 }
 
 }  // namespace
@@ -93,19 +94,6 @@ void check_finite(const nn::Module& network, const WeightSource& source) {
     const auto stored = source.entries().find(name);
     fail(stored == source.entries().end() ? quote(name) : stored->second.where, "it is not finite");
   }
-}
-
-std::map<std::string, CompactMatrix> quantized_weights(const nn::Module& network) {
-  std::map<std::string, CompactMatrix> found;
-  // named_modules() hands out pointers that could change the modules, so it is not const.
-  for (const auto& [name, module] : const_cast<nn::Module&>(network).named_modules()) {
-    const auto* linear = dynamic_cast<const nn::CompactLinear*>(module);
-    const auto* table = dynamic_cast<const nn::CompactEmbedding*>(module);
-    if (linear == nullptr && table == nullptr) continue;
-    const CompactMatrix& weight = linear != nullptr ? linear->weight : table->weight;
-    if (weight.type().is_quantized()) found.emplace(name + ".weight", weight);
-  }
-  return found;
 }
 
 NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed) {

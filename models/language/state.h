@@ -1,6 +1,7 @@
 // What a LanguageModel handle points to.
 #pragma once
 
+#include "formats/gguf/metadata.h"
 #include "formats/origin.h"
 #include "models/build.h"
 #include "wick/models/decoder.h"
@@ -34,6 +35,7 @@ struct LanguageModel::State {
   DType kv_cache = kFloat32;
   TextCodec text;
   Origin origin;
+  gguf::Metadata gguf_keys;  // the "general." and "tokenizer." ones of the file that it is from, to be written again
   bool checkpointing = false;
 };
 
