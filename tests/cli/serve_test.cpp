@@ -63,7 +63,7 @@ TEST_CASE("the commands take a GGUF file as they take a folder, and serve reload
   CHECK(run({"tokenize", file}, {.input = "ab"}).output == "97 98\n");
   CHECK(run({"tokenize", file, chat, "--chat"}).output == run({"tokenize", usual, chat, "--chat"}).output);
   CHECK(run({"inspect", file, "--json"}).number("values") == run({"inspect", usual, "--json"}).number("values"));
-  for (const char* part : {"q4_0 tensors: 14", R"("llama.block_count": 2)", R"({"length":257})"})
+  for (const char* part : {"q4_0 tensors: 15", R"("llama.block_count": 2)", R"({"length":257})"})
     CHECK(contains(run({"inspect", file}).output, part));
   check_outcome(run({"embed", file, "a"}), 2, "is a language model");
 

@@ -177,7 +177,8 @@ TEST_CASE("gguf: the tokenizer, the template and the names pass through, also a 
   Pieces file(model, kQ8_0);
   const LanguageModel read = file.load();
   CHECK(read.tokenizer().encode("a é") == model.tokenizer().encode("a é"));
-  CHECK(read.chat_template().render({{"user", "a"}}) == model.chat_template().render({{"user", "a"}}));
+  const std::vector<data::ChatMessage> messages = {{"user", "a"}};
+  CHECK(read.chat_template().render(messages) == model.chat_template().render(messages));
   CHECK(read.config().eos == model.config().eos);
 
   file.keys["general.license"] = Value::text("mit");
