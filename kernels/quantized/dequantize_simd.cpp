@@ -30,8 +30,9 @@ void write_rows(const DequantizeArgs& args, int64_t row, int64_t count, Output t
   for (int64_t step = 0; step < args.columns / kStep; ++step) {
     Unpacked<F> weights;
     weights.read(panel + step / At::kSteps * At::kBytes, step % At::kSteps, row % kPanelRows - lane);
-    write_step(weights.levels, weights.scales, F::kGroup, F::kHasMinimum ? weights.minimum : Vec(0), F::kZero, lane,
-               lane + count, to + step * kStep, args.columns);
+    const Vec minimum = F::kHasMinimum ? weights.minimum : Vec(-0.0F);  // which keeps the sign of a zero
+    write_step(weights.levels, weights.scales, F::kGroup, minimum, F::kZero, lane, lane + count, to + step * kStep,
+               args.columns);
   }
 }
 

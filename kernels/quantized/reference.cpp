@@ -18,7 +18,7 @@ float from_half(uint16_t bits) { return static_cast<float>(std::bit_cast<Half>(b
 template <class F>
 float value_of(const typename F::Block& block, int i) {
   float scale = from_half(block.scale);
-  float minimum = from_half(block.minimum);
+  float minimum = F::kHasMinimum ? from_half(block.minimum) : -0.0F;  // which keeps the sign of a zero
   if (F::kHasGroupScales) scale *= block.scales[i / F::kGroup];
   if (F::kHasGroupScales && F::kHasMinimum) minimum *= -static_cast<float>(block.minimums[i / F::kGroup]);
   return scale * static_cast<float>(F::level(block.codes[i]) - F::kZero) + minimum;
