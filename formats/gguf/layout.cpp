@@ -116,7 +116,8 @@ std::vector<Place> Layout::places(int64_t depth) const {
   for (int64_t layer = -1; layer < depth; ++layer) {
     for (const Name& name : kNames) add_places(found, name, layer, family(), head_size_);
   }
-  std::ranges::stable_partition(found, [](const Place& place) { return !place.in_file.starts_with("output"); });
+  std::stable_partition(found.begin(), found.end(),
+                        [](const Place& place) { return !place.in_file.starts_with("output"); });
   return found;
 }
 

@@ -14,7 +14,17 @@ from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
 from tests.interop import llama_peer
-from tests.interop.language_test import LICENCE, PROMPT, assert_logits, encode, load, randomized, some_tokens, trace
+from tests.interop.language_test import (
+    GPT2,
+    LICENCE,
+    PROMPT,
+    assert_logits,
+    encode,
+    load,
+    randomized,
+    some_tokens,
+    trace,
+)
 from tests.interop.programs import run
 
 pytestmark = [
@@ -163,6 +173,14 @@ def test_k_quants_of_a_model_whose_widths_divide_by_256(name, small, tmp_path):
     assert check_same_file(ours, TOKENS, exact, tmp_path) < 1.5 * lost
 
 
+def test_pretrained_gpt2_continues_as_its_folder_does(tmp_path):
+    folder = snapshot_download(GPT2, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
+    llama_peer.convert([(folder, tmp_path / "gpt2.gguf", "--outtype", "f32")])
+    flags = ["--prompt", PROMPT, "--max-tokens", "16", "--json"]
+    ours, usual = (json.loads(run("wick", "generate", model, *flags)) for model in (tmp_path / "gpt2.gguf", folder))
+    assert (ours["tokens"], ours["text"]) == (usual["tokens"], usual["text"])
+
+
 @pytest.fixture(scope="module", params=["135M", "360M"])
 def smol(request, tmp_path_factory):
     """The folder, the converter's float16 file, some tokens, and Transformers' logits for them."""
@@ -191,4 +209,6 @@ def test_smollm2_quantized_both_ways(name, smol, tmp_path):
     theirs = llama_peer.quantize(path, tmp_path / path.name.replace("f16", name), name)
     lost = check_same_file(theirs, tokens, exact, tmp_path)
     ours = write(folder, tmp_path / f"wick-{theirs.name}", name)
-    assert divergence(exact, llama_peer.logits(ours, tokens[0].tolist())) < 1.5 * lost
+    ours_lost = divergence(exact, llama_peer.logits(ours, tokens[0].tolist()))
+    print(f"{ours.name}: KL divergence {ours_lost:.6f} in llama.cpp")
+    assert ours_lost < 1.5 * lost
