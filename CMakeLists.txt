@@ -59,7 +59,8 @@ target_link_options(wick INTERFACE LINKER:${WICK_DROP_UNUSED})
 wick_layer(kernels Eigen3::Eigen)
 set_source_files_properties(kernels/elementwise/elementwise.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
 if(WICK_AVX512_EMULATED)
-  set_source_files_properties(kernels/kernel.cpp PROPERTIES COMPILE_DEFINITIONS WICK_AVX512_EMULATED=1)
+  set_source_files_properties(kernels/kernel.cpp kernels/quantized/quantized.cpp PROPERTIES
+    COMPILE_DEFINITIONS WICK_AVX512_EMULATED=1)
 endif()
 wick_layer(runtime nlohmann_json::nlohmann_json)
 set_source_files_properties(runtime/json.cpp PROPERTIES # it reads whole data sets, so it is built for speed
