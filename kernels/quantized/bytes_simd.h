@@ -28,11 +28,25 @@ WICK_INLINE Bits look_up(uint64_t low, uint64_t high, Bits bytes) {
 struct WholeDot {
   static constexpr bool kSignsBytes = true;
 
-  WICK_INLINE static Bits add(Bits sum, Bits levels, Bits quad) {
-    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %2.16b, %4.16b\n\tsdot %1.4s, %3.16b, %4.16b"
-        : "+&w"(sum.low), "+w"(sum.high)
-        : "w"(levels.low), "w"(levels.high), "w"(quad.low));
+  WICK_INLINE static uint32x4_t sdot(uint32x4_t sum, uint32x4_t a, uint32x4_t b) {
+#if defined(__ARM_FEATURE_DOTPROD)
+    return vreinterpretq_u32_s32(
+        vdotq_s32(vreinterpretq_s32_u32(sum), vreinterpretq_s8_u32(a), vreinterpretq_s8_u32(b)));
+#else
+    // Its name would need an .arch directive, which takes the build's own extensions away from the rest of the file.
+    // So it is encoded here, with a symbol for each register's number.
+    asm(".ifndef .Lwick_v0\n"
+        ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        ".set .Lwick_v\\n, \\n\n.endr\n.endif\n"
+        ".inst 0x4e809400 | .Lwick_%0 | (.Lwick_%1 << 5) | (.Lwick_%2 << 16)"
+        : "+w"(sum)
+        : "w"(a), "w"(b));
     return sum;
+#endif
+  }
+
+  WICK_INLINE static Bits add(Bits sum, Bits levels, Bits quad) {
+    return {sdot(sum.low, levels.low, quad.low), sdot(sum.high, levels.high, quad.low)};
   }
 };
 
@@ -63,7 +77,9 @@ struct WholeDot {
   static constexpr bool kSignsBytes = false;
 
   WICK_INLINE static Bits add(Bits sum, Bits levels, Bits quad) {
-#if defined(WICK_ISA_avx512)
+#if WICK_AVX512_EMULATED
+    sum = _mm512_dpbusd_epi32(sum.raw, levels.raw, quad.raw);
+#elif defined(WICK_ISA_avx512)
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(quad.raw));
 #else
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(levels.raw), "x"(quad.raw));

@@ -11,6 +11,13 @@ WICK_SIMD_DECLARE(void quantized_gemm(const Context& context, const QuantizedGem
                   void quantized_gemm_dot(const Context& context, const QuantizedGemmArgs& args);
                   void dequantize(const Context& context, const DequantizeArgs& args);)
 
+namespace cuda {
+void quantized_gemm(const Context& context, const QuantizedGemmArgs& args);
+void quantized_gemm_panels(const Context& context, const QuantizedGemmArgs& args);
+void quantized_gemm_widened(const Context& context, const QuantizedGemmArgs& args);
+void dequantize(const Context& context, const DequantizeArgs& args);
+}  // namespace cuda
+
 namespace reference {
 void quantized_gemm(const Context& context, const QuantizedGemmArgs& args);
 void dequantize(const Context& context, const DequantizeArgs& args);

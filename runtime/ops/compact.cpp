@@ -78,7 +78,7 @@ void check_compact(const Op& op, const CompactMatrix& matrix) {
   if (should_record(std::array{values})) op.fail("a compact matrix has no gradient, so it must be frozen");
   if (matrix.quantization == Quantization::kNone) {
     if (!kernels::fits_float32(values.dtype())) op.fail("a matrix without blocks cannot be ", values.dtype());
-  } else if (values.dtype() != kUInt8 || !values.is_contiguous() || sizes[0] < 0 ||
+  } else if (values.dtype() != kUInt8 || !values.is_contiguous() || values.storage_offset() % 4 != 0 || sizes[0] < 0 ||
              sizes[1] % matrix.type().block_size() != 0 || sizes[1] < 0 ||
              values.sizes() != panel_sizes(matrix.quantization, sizes[0], sizes[1])) {
     op.fail("the ", values.dtype(), " values ", values.sizes(), " are not as compact() makes them for ", matrix.type(),

@@ -101,5 +101,7 @@ template <class Half, class Result, class Source, class Operation>
   ::wick::emulated::by_halves<__m256, __m512>(a, [](__m256 h) { return _mm256_permute_ps(h, order); })
 #define _mm512_shuffle_f32x4 ::wick::emulated::shuffle_quarters
 
-// The kernels use asm("") only to hold a vector in a register, and none is wide enough here.
+// The kernels' asm("") only holds a vector in a register, and none is wide enough here. In place of any other assembly,
+// they call an intrinsic if this is set.
+#define WICK_AVX512_EMULATED 1
 #define asm(...) static_cast<void>(0)

@@ -37,6 +37,19 @@ T __shfl_xor_sync(unsigned /*all lanes*/, T value, int mask) {
   return value;
 }
 
+inline int __dp4a(int a, int b, int sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += static_cast<int8_t>(a >> shift) * static_cast<int8_t>(b >> shift);
+  return sum;
+}
+
+// The low three bits of each of the selector's first four nibbles pick one of the eight bytes.
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  const uint64_t bytes = uint64_t{high} << 32U | low;
+  unsigned result = 0;
+  for (int i = 0; i < 4; ++i) result |= static_cast<unsigned>(bytes >> (selector >> 4 * i & 7U) * 8 & 255U) << 8 * i;
+  return result;
+}
+
 // CUDA's atomics order nothing else.
 inline float atomicExch(float* address, float value) {
   __atomic_exchange(address, &value, &value, __ATOMIC_RELAXED);
