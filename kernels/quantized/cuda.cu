@@ -97,12 +97,13 @@ struct Weights {
 
   // `sum` plus the dot product with a token's step.
   WICK_DEVICE float add_product(Activations x, float sum) const {
+    constexpr int kGroupQuads = F::kGroup / 4;
     const int total = x.sums[0] + x.sums[1];
     WICK_UNROLL
     for (int g = 0; g < kGroups; ++g) {
       int dot = -kZero * (kGroups == 1 ? total : x.sums[g]);
       WICK_UNROLL
-      for (int q = g * kQuads / kGroups; q < (g + 1) * kQuads / kGroups; ++q) dot = __dp4a(levels[q], x.quads[q], dot);
+      for (int q = g * kGroupQuads; q < (g + 1) * kGroupQuads; ++q) dot = __dp4a(levels[q], x.quads[q], dot);
       sum = fma(static_cast<float>(dot), scales[g] * x.scale, sum);
     }
     if constexpr (F::kHasMinimum) sum = fma(minimum, static_cast<float>(total) * x.scale, sum);
