@@ -130,7 +130,7 @@ Family gemm_family(Device device) {
 }
 
 // The shapes are GPT-2's, as in gemm, and every format fits them.
-std::vector<Family> quantized_families() {
+std::vector<Family> quantized_families(Device device) {
   Family products = {"MxNxK", {"linear", "relu_dropout", "dropout_residual"}, add_quantized_product, {}, {}};
   for (const WeightType type : weight_types()) {
     if (!type.is_quantized()) continue;
@@ -142,6 +142,10 @@ std::vector<Family> quantized_families() {
     for (const char* shape : {"4x3072x768", "128x3072x768"}) products.choices.push_back({"linear", shape, dtype});
   }
   products.choices.push_back({"linear", "1x50257x768", "q4_0"});
+  // A GPU's cache holds those, and they take it about as long as a launch.
+  for (const char* shape : {"1x28672x4096", "8x28672x4096", "512x4096x4096"}) {
+    if (device.is_cuda()) products.choices.push_back({"linear", shape, "q4_k"});
+  }
 
   Family rows = {"ROWSxCOLUMNS", {"whole", "gather"}, add_dequantize, {}, products.dtypes};
   rows.choices = {{"whole", "352x768", "q8_0"}, {"whole", "352x768", "q4_k"}, {"gather", "128x768", "q6_k"}};

@@ -2,6 +2,7 @@
 #include "tests/gpu/gpu.h"
 #include "tests/kernels/random_blocks.h"
 #include "tests/support/tiny_language_model.h"
+#include "wick/models/blocks.h"
 #include "wick/models/generation.h"
 #include "wick/models/peft.h"
 
@@ -112,6 +113,41 @@ TEST_CASE("a token has the same bits alone as in a small batch") {
     const Tensor x = randn({9, columns}).to(kCUDA);
     CHECK(equal(compact_linear(x[6], weight), compact_linear(x, weight)[6]));
   }
+}
+
+TEST_CASE("attention reads a cache of float16 with queries of float32") {
+  NEEDS_GPUS(1);
+  const NoGradGuard no_grad;
+  manual_seed(6);
+  const Tensor q = randn({45, 4, 16});
+  const Tensor k = randn({45, 2, 16});
+  const Tensor v = randn({45, 2, 16});
+  const AttentionOptions options{.causal = Causal::kBottomRight};
+  const auto heads_first = [](const Tensor& x) { return x.to(kFloat64).transpose(0, 1); };
+  const Tensor expected = attention(heads_first(q), heads_first(k.to(kFloat16)), heads_first(v.to(kFloat16)), options);
+
+  std::vector<nn::KeyValueCache> caches(1);
+  caches[0].set_policy({.rounding = nn::KeyValueCache::Rounding::kFloat16});
+  for (const int64_t count : {5, 1, 38, 1}) {
+    const auto added = [count, first = caches[0].length()](const Tensor& x) { return x.narrow(0, first, count); };
+    const auto moved = [&](const Tensor& x) { return added(x).to(kCUDA); };
+    check_close(models::attend({Packing({count}), {}, {&caches}}, moved(q), moved(k), moved(v), options),
+                added(expected.transpose(0, 1)).flatten(1).to(kFloat32), 0, 2e-6);
+  }
+  CHECK(caches[0].bytes_per_position() == 2 * 2 * 16 * 2);
+}
+
+TEST_CASE("a value too large for float16 makes a cache on a GPU float32") {
+  NEEDS_GPUS(1);
+  const NoGradGuard no_grad;
+  const TempDir folder;
+  const models::LanguageModel original = tiny_model("llama", {{"num_hidden_layers", 1}});
+  original.network().state_dict().at("model.layers.0.self_attn.v_proj.weight").mul_(1e7);
+  original.save(folder.path());
+  const auto model = models::LanguageModel::load(folder.path(), {.device = kCUDA, .kv_cache = kFloat16});
+  models::SequenceCache cache;
+  check_close(model.logits({.sequences = {{1, 2}}, .caches = {&cache}}), original.logits({{{1, 2}}}), 0, 0.02);
+  CHECK(cache.bytes_per_token() == 2 * 16 * 4);
 }
 
 TEST_CASE("a language model with adapters generates and learns on a GPU as on the CPU") {
