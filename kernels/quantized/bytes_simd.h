@@ -8,9 +8,18 @@
 // Levels are unsigned. But where a kind says kSignsBytes, those of 8 bits come as signed bytes, with 128 taken off.
 #pragma once
 
+#include <cstring>
+
 #include "kernels/simd/vec.h"
 
 namespace wick::kernels::WICK_ISA {
+
+// Quad q of a step's signed bytes, in every lane.
+WICK_INLINE Bits quad_at(const uint8_t* codes, int q) {
+  uint32_t quad = 0;
+  std::memcpy(&quad, codes + 4 * q, sizeof quad);
+  return Bits(quad);
+}
 
 #if defined(__aarch64__)
 
@@ -28,25 +37,32 @@ WICK_INLINE Bits look_up(uint64_t low, uint64_t high, Bits bytes) {
 struct WholeDot {
   static constexpr bool kSignsBytes = true;
 
-  WICK_INLINE static uint32x4_t sdot(uint32x4_t sum, uint32x4_t a, uint32x4_t b) {
+  // With one of the four quads in b, which so need no broadcast.
+  template <int Quad>
+  WICK_INLINE static uint32x4_t sdot(uint32x4_t sum, uint32x4_t a, int8x16_t b) {
 #if defined(__ARM_FEATURE_DOTPROD)
-    return vreinterpretq_u32_s32(
-        vdotq_s32(vreinterpretq_s32_u32(sum), vreinterpretq_s8_u32(a), vreinterpretq_s8_u32(b)));
+    return vreinterpretq_u32_s32(vdotq_laneq_s32(vreinterpretq_s32_u32(sum), vreinterpretq_s8_u32(a), b, Quad));
 #else
     // Its name would need an .arch directive, which takes the build's own extensions away from the rest of the file.
     // So it is encoded here, with a symbol for each register's number.
     asm(".ifndef .Lwick_v0\n"
         ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
         ".set .Lwick_v\\n, \\n\n.endr\n.endif\n"
-        ".inst 0x4e809400 | .Lwick_%0 | (.Lwick_%1 << 5) | (.Lwick_%2 << 16)"
+        ".inst 0x4f80e000 | .Lwick_%0 | (.Lwick_%1 << 5) | (.Lwick_%2 << 16) | %c3"
         : "+w"(sum)
-        : "w"(a), "w"(b));
+        : "w"(a), "w"(b), "i"(Quad % 2 << 21 | Quad / 2 << 11));
     return sum;
 #endif
   }
 
-  WICK_INLINE static Bits add(Bits sum, Bits levels, Bits quad) {
-    return {sdot(sum.low, levels.low, quad.low), sdot(sum.high, levels.high, quad.low)};
+  WICK_INLINE static Bits add(Bits sum, Bits levels, const uint8_t* codes, int q) {
+    const int8x16_t quads = vreinterpretq_s8_u8(vld1q_u8(codes + q / 4 * 16));
+    switch (q % 4) {
+      case 0: return {sdot<0>(sum.low, levels.low, quads), sdot<0>(sum.high, levels.high, quads)};
+      case 1: return {sdot<1>(sum.low, levels.low, quads), sdot<1>(sum.high, levels.high, quads)};
+      case 2: return {sdot<2>(sum.low, levels.low, quads), sdot<2>(sum.high, levels.high, quads)};
+      default: return {sdot<3>(sum.low, levels.low, quads), sdot<3>(sum.high, levels.high, quads)};
+    }
   }
 };
 
@@ -75,7 +91,8 @@ struct PairDot {
 struct WholeDot {
   static constexpr bool kSignsBytes = false;
 
-  WICK_INLINE static Bits add(Bits sum, Bits levels, Bits quad) {
+  WICK_INLINE static Bits add(Bits sum, Bits levels, const uint8_t* codes, int q) {
+    const Bits quad = quad_at(codes, q);
 #if WICK_AVX512_EMULATED
     sum = _mm512_dpbusd_epi32(sum.raw, levels.raw, quad.raw);
 #elif defined(WICK_ISA_avx512)

@@ -17,12 +17,6 @@ constexpr int kMostTogether = 4;  // tokens in one pass over the registers
 constexpr int64_t kAheadBytes = 4096;
 constexpr int64_t kTaskWork = 1 << 17;  // weights times tokens
 
-WICK_INLINE Bits quad_at(const Activations& x, int q) {
-  uint32_t quad = 0;
-  std::memcpy(&quad, x.codes + 4 * q, sizeof quad);
-  return Bits(quad);
-}
-
 // One step of some vectors of rows, as a kind of dot product takes it.
 template <class F, class Dot>
 struct Step {
@@ -69,9 +63,9 @@ struct Step {
         const int q = g * kGroupQuads + i;
         each(kParts * kVectors, [&](int t, int v) {
           if constexpr (kIsWhole) {
-            dots[t][v] = Dot::add(i == 0 ? start(t) : dots[t][v], levels[v][q], quad_at(x[t], q));
+            dots[t][v] = Dot::add(i == 0 ? start(t) : dots[t][v], levels[v][q], x[t].codes, q);
           } else {
-            const Bits next = Dot::pairs(levels[v][q], quad_at(x[t], q));
+            const Bits next = Dot::pairs(levels[v][q], quad_at(x[t].codes, q));
             pairs[t][v] = i % kRun == 0 ? next : Dot::add_pairs(pairs[t][v], next);
           }
         });
