@@ -30,8 +30,8 @@ struct Value {
   static Value real(double number);    // as float32
   static Value flag(bool value);
   static Value texts(const std::vector<std::string>& texts);
-  static Value integers(const std::vector<int32_t>& numbers);
-  static Value reals(const std::vector<float>& numbers);
+  static Value integers(const std::vector<int32_t>& items);
+  static Value reals(const std::vector<float>& items);
 
   ValueType type = ValueType::kUInt8;  // of a list, that of its items
   bool is_list = false;

@@ -200,6 +200,7 @@ Json read_rope_factors(const gguf::ModelFile& file, const Sizes& sizes, double t
                                     {kOriginalContext, 8192}});
   if (all(abs(tensor(rope_factors_of(Config(llama3), sizes, theta)) / factors - 1) < 1e-5).item<bool>()) return llama3;
   std::vector<Json> list;
+  list.reserve(pairs);
   for (int64_t i = 0; i < pairs; ++i) list.emplace_back(factors[i].item<double>());
   return Json::object({{"rope_type", "longrope"},
                        {"factor", 1.0},

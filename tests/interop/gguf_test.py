@@ -67,8 +67,16 @@ PEER_ERROR = 1e-2
 
 def divergence(exact, other):
     """The mean KL divergence of the next token's distribution."""
-    exact, other = (torch.as_tensor(x).double().log_softmax(-1).flatten(0, -2) for x in (exact, other))
-    return (exact.exp() * (exact - other)).sum(-1).mean().item()
+    means = []
+    for pair in zip(exact, other, strict=True):
+        p, q = (x.double().log_softmax(-1) for x in pair)
+        means.append((p.exp() * (p - q)).sum(-1).mean().item())
+    print("KL divergence by sequence:", *(f"{mean:.4f}" for mean in means))
+    return sum(means) / len(means)
+
+
+def peer_logits(path, tokens):
+    return torch.stack([torch.from_numpy(llama_peer.logits(path, row.tolist())) for row in tokens])
 
 
 def exact_logits(folder, tokens):
@@ -112,7 +120,7 @@ def test_wick_runs_the_converters_files_and_saves_them_for_transformers(name, sm
     assert_logits(ours["logits"], model, TOKENS, 1e-4)
     assert_logits(ours["cached"][None], model, TOKENS, 1e-4)
     assert_logits(ours["logits"], load(save_as_folder(path, tmp_path / "saved")), TOKENS, 1e-4)
-    numpy.testing.assert_allclose(ours["logits"][0], llama_peer.logits(path, TOKENS[0].tolist()), 0, PEER_ERROR)
+    numpy.testing.assert_allclose(ours["logits"], peer_logits(path, TOKENS), 0, PEER_ERROR)
 
 
 def test_fused_projections_and_split_files(small, tmp_path):
@@ -124,7 +132,7 @@ def test_fused_projections_and_split_files(small, tmp_path):
 @pytest.mark.parametrize("name", BOTH_WAYS | ONE_WAY)
 def test_llama_cpp_runs_wicks_files(name, small, tmp_path):
     path, model = write(small / name, tmp_path / "ours.gguf", "f32"), load(small / name)
-    assert_logits(torch.tensor(llama_peer.logits(path, TOKENS[0].tolist()))[None], model, TOKENS, PEER_ERROR)
+    assert_logits(peer_logits(path, TOKENS), model, TOKENS, PEER_ERROR)
     assert_logits(trace(path, tmp_path, tokens=TOKENS)["logits"], model, TOKENS, 1e-4)
 
 
@@ -155,7 +163,7 @@ def test_random_blocks_have_the_values_of_the_gguf_package(name, small, tmp_path
 def check_same_file(path, tokens, exact, tmp_path):
     """Both round the activations, each in its own way, so they are compared by what they lose."""
     ours = trace(path, tmp_path, tokens=tokens)["logits"]
-    theirs = llama_peer.logits(path, tokens[0].tolist())
+    theirs = peer_logits(path, tokens)
     lost, peer_lost = divergence(exact, ours), divergence(exact, theirs)
     print(f"{path.name}: KL divergence {lost:.6f} in wick, {peer_lost:.6f} in llama.cpp")
     assert lost <= 1.05 * peer_lost + 1e-6
@@ -174,7 +182,9 @@ def test_k_quants_of_a_model_whose_widths_divide_by_256(name, small, tmp_path):
 
 
 def test_pretrained_gpt2_continues_as_its_folder_does(tmp_path):
-    folder = snapshot_download(GPT2, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
+    folder = tmp_path / "gpt2"  # saved again, since the converter stops at the masks in the published weights
+    load(GPT2).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(GPT2).save_pretrained(folder)
     llama_peer.convert([(folder, tmp_path / "gpt2.gguf", "--outtype", "f32")])
     flags = ["--prompt", PROMPT, "--max-tokens", "16", "--json"]
     ours, usual = (json.loads(run("wick", "generate", model, *flags)) for model in (tmp_path / "gpt2.gguf", folder))
@@ -188,7 +198,8 @@ def smol(request, tmp_path_factory):
     folder = snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
     path = tmp_path_factory.mktemp("smol") / f"{request.param}-f16.gguf"
     llama_peer.convert([(folder, path, "--outtype", "f16")])
-    tokens = encode(folder, LICENCE.read_text()[:4000])[:, :256]
+    # A few tokens carry much of the divergence, so one sequence says little.
+    tokens = encode(folder, LICENCE.read_text())[0, : 8 * 256].view(8, 256)
     return folder, path, tokens, exact_logits(folder, tokens)
 
 
@@ -200,7 +211,7 @@ def test_smollm2_in_float16_is_its_folder(smol, tmp_path):
         ours, usual = (json.loads(run("wick", command, model, *flags)) for model in (path, folder))
         assert (ours["tokens"], ours["text"]) == (usual["tokens"], usual["text"])
     written = write(folder, tmp_path / "ours.gguf", "f16")
-    assert divergence(exact, llama_peer.logits(written, tokens[0].tolist())) < 1e-4
+    assert divergence(exact, peer_logits(written, tokens)) < 1e-4
 
 
 @pytest.mark.parametrize("name", ["q8_0", "q4_0"])
@@ -209,6 +220,6 @@ def test_smollm2_quantized_both_ways(name, smol, tmp_path):
     theirs = llama_peer.quantize(path, tmp_path / path.name.replace("f16", name), name)
     lost = check_same_file(theirs, tokens, exact, tmp_path)
     ours = write(folder, tmp_path / f"wick-{theirs.name}", name)
-    ours_lost = divergence(exact, llama_peer.logits(ours, tokens[0].tolist()))
+    ours_lost = divergence(exact, peer_logits(ours, tokens))
     print(f"{ours.name}: KL divergence {ours_lost:.6f} in llama.cpp")
     assert ours_lost < 1.5 * lost
