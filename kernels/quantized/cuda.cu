@@ -91,7 +91,7 @@ struct Weights {
   }
 
   WICK_DEVICE float value(int i) const {
-    const int level = static_cast<int8_t>(levels[i / 4] >> i % 4 * 8);
+    const auto level = static_cast<int8_t>(levels[i / 4] >> i % 4 * 8);
     return fma(scales[i / F::kGroup], static_cast<float>(level - kZero), minimum);
   }
 
