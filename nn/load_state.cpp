@@ -4,7 +4,7 @@
 #include "nn/assign_state.h"
 #include "runtime/fail.h"
 #include "runtime/join.h"
-#include "wick/nn/module.h"
+#include "wick/nn/compact.h"
 
 namespace wick::nn {
 namespace {
@@ -31,19 +31,31 @@ Tensor values_for(const std::string& name, const Tensor& target, const NamedTens
   return values;
 }
 
+// Any one in a tree, or null.
+const detail::CompactLayer* find_compact(const Module& module) {
+  const auto* found = dynamic_cast<const detail::CompactLayer*>(&module);
+  for (const auto& child : module.registered().children) {
+    if (found == nullptr) found = find_compact(*child->module);
+  }
+  return found;
+}
+
 }  // namespace
 
 IncompatibleKeys Module::load_state_dict(const NamedTensors& state, bool strict) {
   check_plain_members();
+  const detail::CompactLayer* compact = find_compact(*this);
+  const NamedTensors prepared = compact != nullptr ? compact->prepare_state(*this, state) : NamedTensors();
+  const NamedTensors& given = compact != nullptr ? prepared : state;
   std::vector<Assignment> assignments;
   std::set<std::string> known;
   for (const auto& [name, target] : all_state()) {
     known.insert(name);
-    assignments.push_back({name, target, values_for(name, target, state)});
+    assignments.push_back({name, target, values_for(name, target, given)});
   }
 
   IncompatibleKeys keys{.missing_keys = missing_names(assignments)};
-  for (const auto& entry : state) {
+  for (const auto& entry : given) {
     if (!known.contains(entry.first)) keys.unexpected_keys.push_back(entry.first);
   }
   if (strict && !keys.missing_keys.empty()) {

@@ -34,6 +34,7 @@ std::string summary(const Module& model) {
   int64_t bytes = 0;
   const std::map<std::string, CompactMatrix> quantized = quantized_weights(model);
   for (const auto& [path, parameter] : model.named_parameters()) {
+    if (is_format_mark(parameter)) continue;
     const CompactMatrix held = quantized.contains(path) ? quantized.at(path) : CompactMatrix{parameter};
     std::string& text = holdings[parent_of(path)].tensors;
     text += concat(text.empty() ? "" : ", ", last_part(path), " ", held.sizes());
