@@ -124,7 +124,7 @@ void print_model(Model model, const Arguments& arguments) {
   if (!arguments.json) return print(nn::summary(network));
   Listing listing{models::kKinds[model.index()].name};
   const std::map<std::string, CompactMatrix> quantized = nn::quantized_weights(network);
-  for (const auto& [name, x] : network.state_dict(false)) {
+  for (const auto& [name, x] : nn::distinct_weights(network)) {
     const auto blocks = quantized.find(name);
     listing.tensors.push_back(blocks == quantized.end()
                                   ? Row{name, to_string(x.dtype()), x.sizes(), x.nbytes()}

@@ -96,7 +96,7 @@ void check_finite(const nn::Module& network, const WeightSource& source) {
 
 NamedTensors stored_weights(const nn::Module& network, const std::set<std::string>& transposed) {
   const std::map<std::string, CompactMatrix> quantized = quantized_weights(network);
-  NamedTensors weights = network.state_dict(false);
+  NamedTensors weights = nn::distinct_weights(network);
   for (auto& [name, values] : weights) {
     if (name.find(".base_layer.") != std::string::npos)
       fail("save", "the model has adapters: merge() one, or remove() them");

@@ -27,7 +27,7 @@ std::vector<Weight> weights_of(const LanguageModel& model) {
   const gguf::Layout layout = gguf_layout(model);
   const std::map<std::string, CompactMatrix> quantized = quantized_weights(model.network());
   std::map<std::string, Weight> by_name;
-  const NamedTensors state = model.network().state_dict(false);
+  const NamedTensors state = nn::distinct_weights(model.network());
   if (std::ranges::any_of(state,
                           [](const auto& entry) { return entry.first.find(".base_layer.") != std::string::npos; }))
     fail("GGUF", "the model has adapters: merge() one, or remove() them");
