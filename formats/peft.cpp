@@ -2,6 +2,7 @@
 #include "wick/models/peft.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "data/image/listing.h"
 #include "formats/folder.h"
@@ -102,17 +103,41 @@ nn::LoraConfig read_config(const Json& file) {
 }
 
 // How far rounding to a dtype can move a value, as a share of the largest in its row.
-double rounding_of(WeightType type) {
-  if (type.is_quantized()) return type == kQ8_0 ? 0x1.1p-8 : 0.25;
-  return type == kBFloat16 ? 0x1.1p-8 : type == kFloat16 ? 0x1p-10 : 0;
+double rounding_of(DType dtype) { return dtype == kBFloat16 ? 0x1.1p-8 : dtype == kFloat16 ? 0x1p-10 : 0; }
+
+constexpr int64_t kComparedRows = 1024;
+
+// Blocks may come from any quantizer, so the yardstick is the squared error that wick's own leaves in the copy. The
+// whole matrix may be twice as far from the base, and a single row four times.
+bool was_quantized_from(const CompactMatrix& base, const Tensor& copy) {
+  const auto squares = [](const Tensor& x) { return sum(x * x, 1).to(kFloat64); };
+  std::vector<Tensor> distances;
+  std::vector<Tensor> errors;
+  std::vector<Tensor> sizes;
+  for (int64_t row = 0; row < copy.size(0); row += kComparedRows) {
+    const int64_t count = std::min(kComparedRows, copy.size(0) - row);
+    const Tensor theirs = copy.narrow(0, row, count).to(kFloat32);
+    distances.push_back(squares(widen(base.rows(row, count)).cpu() - theirs));
+    errors.push_back(squares(widen(compact(theirs, base.type())) - theirs));
+    sizes.push_back(squares(theirs));
+  }
+  const Tensor distance = cat(distances);
+  const Tensor size = cat(sizes);
+  const Tensor error = cat(errors) + size * std::pow(rounding_of(copy.dtype()), 2);
+  const auto whole_error = sum(error).item<double>();
+  // A short row can round well by luck.
+  const Tensor usual = size * (whole_error == 0 ? 0 : whole_error / sum(size).item<double>());
+  return sum(distance).item<double>() <= 2 * whole_error && all(distance <= 4 * maximum(error, usual)).item<bool>();
 }
 
 bool is_copy_of(const CompactMatrix& base, const Tensor& copy) {
-  constexpr int64_t kRows = 1024;
-  const double tolerance = base.type() == copy.dtype() ? 0 : rounding_of(base.type()) + rounding_of(copy.dtype());
-  bool same = base.sizes() == copy.sizes();
-  for (int64_t row = 0; same && row < copy.size(0); row += kRows) {
-    const int64_t count = std::min(kRows, copy.size(0) - row);
+  if (base.sizes() != copy.sizes()) return false;
+  if (base.type().is_quantized()) return was_quantized_from(base, copy);
+  const DType dtype = base.values.dtype();
+  const double tolerance = dtype == copy.dtype() ? 0 : rounding_of(dtype) + rounding_of(copy.dtype());
+  bool same = true;
+  for (int64_t row = 0; same && row < copy.size(0); row += kComparedRows) {
+    const int64_t count = std::min(kComparedRows, copy.size(0) - row);
     const Tensor ours = widen(base.rows(row, count));
     const Tensor theirs = copy.narrow(0, row, count).to(ours.options());
     same = all(abs(ours - theirs) <= tolerance * amax(abs(ours), 1, true)).item<bool>();

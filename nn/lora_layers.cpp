@@ -141,8 +141,9 @@ class LoraLayer final : public Wrapping<Layer> {
     const Module& layer = *base;
     const auto own = [](const Tensor& bias) { return bias.defined() ? bias.detach() : bias; };
     const auto plus = [&](const Tensor& weight) { return (weight + change).to(weight.dtype()); };
+    // Most of an update is smaller than a step between a block's levels, so quantizing again would round it away.
     const auto compact_plus = [&](const CompactMatrix& weight) {
-      return compact(widen(weight) + change, weight.type());
+      return compact(widen(weight) + change, weight.type().dtype);
     };
     if (const auto* it = as<CompactLinear>(layer))
       return std::make_shared<CompactLinear>(compact_plus(it->weight), own(it->bias));

@@ -78,7 +78,8 @@ class Adapters {
   std::string active() const;
 
   /// Replaces the wrapped modules by plain ones whose weights include the adapter, so that the model runs as fast as
-  /// its base and can be saved as one. A tied weight is untied. Until unmerge(), no other adapter can be used.
+  /// its base and can be saved as one. A tied weight is untied, and a quantized one becomes float32, since its blocks
+  /// would lose most of the update. Until unmerge(), no other adapter can be used.
   void merge(const std::string& name);
   /// Brings back the very weights of the base, and the adapters.
   void unmerge();
