@@ -81,8 +81,8 @@ void add_weights_flag(Command& command, Arguments& arguments) {
 }
 
 void add_adapter_flag(Command& command, Arguments& arguments) {
-  command.add_optional_path("--adapter", "DIR", "A LoRA adapter in PEFT's format: a folder or a Hugging Face id",
-                            arguments.adapter);
+  command.add_optional_path("--adapter", "PATH",
+                            "A LoRA adapter: a folder or Hugging Face id of PEFT's, or a GGUF file", arguments.adapter);
 }
 
 }  // namespace wick::cli

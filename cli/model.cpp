@@ -5,6 +5,7 @@
 #include "formats/folder.h"
 #include "formats/gguf/model.h"
 #include "models/build.h"
+#include "nn/quantized_weights.h"
 #include "wick/models/peft.h"
 
 namespace wick::cli {
@@ -33,10 +34,8 @@ void refuse_other_flags(const Arguments& arguments, const models::Kind& kind, bo
   refuse_if(kind.task != kEncode && !arguments.columns.label.empty(), "--label-column", kind.action);
 }
 
-void add_adapter(nn::Adapters& adapters, const hub::Repository& model, const Arguments& arguments,
-                 ProgressDisplay& display) {
-  hub::Repository source(arguments.adapter, display.hub_options());
-  models::load_adapter(adapters, "default", source);
+void check_revision(hub::Repository& source, const hub::Repository& model, ProgressDisplay& display) {
+  if (!source.optional_file(kAdapterConfigFile)) return;
   const models::AdapterBase base = models::read_adapter_base(source);
   if (!model.is_local() && base.name == model.id() && !base.revision.empty() && base.revision != model.revision()) {
     display.note(concat("the adapter was trained on ", base.name, '@', printable(base.revision),
@@ -47,7 +46,11 @@ void add_adapter(nn::Adapters& adapters, const hub::Repository& model, const Arg
 models::LanguageModel open_language(hub::Repository& repository, const Arguments& arguments, ProgressDisplay& display) {
   models::LanguageModel model =
       models::LanguageModel::load(repository, {arguments.weights, arguments.device, arguments.adapter.empty()});
-  if (!arguments.adapter.empty()) add_adapter(model.adapters(), repository, arguments, display);
+  if (!arguments.adapter.empty()) {
+    hub::Repository source(arguments.adapter, display.hub_options());
+    model.load_adapter("default", source);
+    check_revision(source, repository, display);
+  }
   return model;
 }
 
@@ -103,8 +106,11 @@ Model open_model(const Arguments& arguments, bool is_alone) {
   }
   if (!arguments.adapter.empty()) {
     nn::Adapters adapters(models::network_of(model));
-    add_adapter(adapters, repository, arguments, display);
-    adapters.merge("default");
+    hub::Repository source(arguments.adapter, display.hub_options());
+    models::load_adapter(adapters, "default", source);
+    check_revision(source, repository, display);
+    // Merging would turn blocks into floats, so beside them the adapter stays apart.
+    if (nn::quantized_weights(models::network_of(model)).empty()) adapters.merge("default");
   }
   return model;
 }

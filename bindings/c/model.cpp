@@ -2,6 +2,7 @@
 #include "bindings/c/model.h"
 
 #include "formats/folder.h"
+#include "formats/gguf/adapter.h"
 #include "runtime/join.h"
 #include "train/lora_targets.h"
 #include "wick/models/peft.h"
@@ -168,7 +169,11 @@ wick_status wick_adapter_load(wick_model* model, const char* name, const char* s
     given(name, "name");
     // The entry is made first, so that nothing fails once the adapter is there.
     std::map<std::string, TrainingState> training{{name, TrainingState(std::string(given(source, "source")))}};
-    models::load_adapter(turn->adapters(), name, source);
+    if (turn->kind() == WICK_LANGUAGE_MODEL) {
+      turn->language().load_adapter(name, source);
+    } else {
+      models::load_adapter(turn->adapters(), name, source);
+    }
     turn->trainings().erase(training.begin()->first);
     turn->trainings().merge(training);
   });
@@ -180,6 +185,7 @@ wick_status wick_adapter_save(wick_model* model, const char* name, const char* f
     given(name, "name");
     given(folder, "folder");
     turn->adapters().config(name);  // an unknown name makes no folder
+    if (gguf::is_path_for_file(folder)) return turn->language().save_adapter(name, folder);
     const auto write = [&](const std::string& staging) {
       if (turn->kind() == WICK_LANGUAGE_MODEL) {
         turn->language().save_adapter(name, staging);

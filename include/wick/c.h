@@ -338,9 +338,10 @@ typedef struct wick_adapter_options {
 
 /// Adds an adapter that changes nothing yet.
 wick_status wick_adapter_add(wick_model* model, const char* name, const wick_adapter_options* options);
-/// Adds one from PEFT's files, in a folder or under a Hugging Face id.
+/// Adds one from PEFT's files, in a folder or under a Hugging Face id. A language model also takes a GGUF file.
 wick_status wick_adapter_load(wick_model* model, const char* name, const char* source);
 /// Writes those files, and with them the state of the adapter's training, which wick_adapter_load() finds again.
+/// A path that ends in ".gguf" gets a language model's adapter as llama.cpp takes it, without that state.
 wick_status wick_adapter_save(wick_model* model, const char* name, const char* folder);
 /// Chooses the active one. "" is the bare base.
 wick_status wick_adapter_activate(wick_model* model, const char* name);

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "formats/folder.h"
+#include "formats/gguf/adapter.h"
 #include "models/language/config.h"
 #include "models/language/gguf_config.h"
 #include "models/language/state.h"
@@ -157,7 +158,7 @@ LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageMod
         gguf ? open_gguf(base, *gguf, with_tokenizer, architectures) : open_folder(base, with_tokenizer, architectures);
     const auto state = std::make_shared<State>(*found.row, *found.origin.config, found.source, options);
     if (found.generation) read_special_tokens(Json::read(*found.generation), state->config);
-    if (adapts) load_adapter(state->adapters, "default", repository);
+    if (adapts) models::load_adapter(state->adapters, "default", repository);
     state->decoder.eval();
     state->origin = std::move(found.origin);
     state->text = std::move(found.text);
@@ -198,12 +199,24 @@ void LanguageModel::save(const std::string& folder) const {
   });
 }
 
-void LanguageModel::save_adapter(const std::string& name, const std::string& folder) const {
-  if (adapters().is_merged() && exists(path_in(folder, kConfigFile)))
-    fail(printable(folder), "this folder holds a model, to which loading would apply the adapter a second time");
+void LanguageModel::save_adapter(const std::string& name, const std::string& path) const {
+  if (gguf::is_path_for_file(path)) return gguf::write_adapter(path, gguf::Layout(state_->file), adapters(), name);
+  if (adapters().is_merged() && exists(path_in(path, kConfigFile)))
+    fail(printable(path), "this folder holds a model, to which loading would apply the adapter a second time");
   const Origin& origin = state_->origin;
-  models::save_adapter(adapters(), name, folder,
+  models::save_adapter(adapters(), name, path,
                        {origin.name, "CAUSAL_LM", !state_->built.transposed.empty(), origin.revision});
+}
+
+void LanguageModel::load_adapter(const std::string& name, const std::string& source) const {
+  hub::Repository repository(source);
+  load_adapter(name, repository);
+}
+
+void LanguageModel::load_adapter(const std::string& name, hub::Repository& source) const {
+  const std::optional<std::string> file = source.optional_file(kAdapterConfigFile) ? std::nullopt : source.gguf_name();
+  if (!file) return models::load_adapter(adapters(), name, source);
+  gguf::read_adapter(source.file(*file), gguf::Layout(state_->file), adapters(), name);
 }
 
 }  // namespace wick::models

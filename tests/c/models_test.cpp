@@ -200,6 +200,11 @@ TEST_CASE("adapters are loaded, chosen, merged into a saved model and removed") 
 
   REQUIRE_OK(wick_adapter_load(model, "a", folder.path("adapter").c_str()));
   check_close(predict(model, tokens), adapted, 1e-5, 1e-5);
+  REQUIRE_OK(wick_adapter_add(model, "linear", nullptr));
+  REQUIRE_OK(wick_adapter_save(model, "linear", folder.path("a.gguf").c_str()));
+  REQUIRE_OK(wick_adapter_remove(model, "linear"));
+  REQUIRE_OK(wick_adapter_load(model, "linear", folder.path("a.gguf").c_str()));
+  REQUIRE_OK(wick_adapter_remove(model, "linear"));
   REQUIRE_OK(wick_model_save(model, folder.path("merged").c_str()));
   check_close(predict(open(folder.path("merged")), tokens), adapted, 1e-4, 1e-4);
   CHECK_FAILS(wick_model_save(model, folder.write("file", "").c_str()), WICK_FAILED, "this is a file");

@@ -27,7 +27,7 @@ def quantize(source, out, name):
     return out
 
 
-def logits(path, tokens):
+def logits(path, tokens, adapter=None):
     """With keys and values in float32, so that only the weights' types round."""
     import llama_cpp
 
@@ -40,6 +40,11 @@ def logits(path, tokens):
     options.type_k = options.type_v = llama_cpp.GGML_TYPE_F32
     options.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
     context = llama_cpp.llama_init_from_model(model, options)
+    if adapter:
+        lora = llama_cpp.llama_adapter_lora_init(model, bytes(adapter))
+        assert lora, f"llama.cpp refuses {adapter}"
+        adapters = (llama_cpp.llama_adapter_lora_p_ctypes * 1)(lora)
+        assert llama_cpp.llama_set_adapters_lora(context, adapters, 1, (ctypes.c_float * 1)(1)) == 0
     batch = llama_cpp.llama_batch_init(len(tokens), 0, 1)
     batch.n_tokens = len(tokens)
     for i, token in enumerate(tokens):

@@ -126,8 +126,12 @@ class LanguageModel {
   /// Tokenizes documents for this model. The `window` is by default its context, but at most 1024.
   data::TokenSequences tokenize(const data::Documents& documents, std::optional<int64_t> window = {}) const;
 
-  /// Writes an adapter as PEFT does, and names this model as its base. load_adapter() of peft.h reads one.
-  void save_adapter(const std::string& name, const std::string& folder) const;
+  /// Writes an adapter as PEFT does, and names this model as its base. A path that ends in ".gguf" gets the file that
+  /// llama.cpp takes instead.
+  void save_adapter(const std::string& name, const std::string& path) const;
+  /// Adds an adapter in either form, from a folder, a GGUF file or a Hugging Face id.
+  void load_adapter(const std::string& name, const std::string& source) const;
+  void load_adapter(const std::string& name, hub::Repository& source) const;
 
  private:
   struct State;
