@@ -8,6 +8,7 @@
 #include "models/language/chunked_loss.h"
 #include "models/language/state.h"
 #include "nn/inference.h"
+#include "nn/quantized_weights.h"
 #include "runtime/fail.h"
 #include "wick/autograd.h"
 #include "wick/system.h"
@@ -18,7 +19,8 @@ namespace {
 constexpr const char* kWhere = "LanguageModel";
 constexpr int64_t kChunkLogits = 1 << 23;
 constexpr int64_t kFewestChunkRows = 16;
-constexpr int64_t kEvaluationTokens = 512;  // in a batch, unless one sequence has more
+constexpr int64_t kQuantizedChunkRows = 64;  // in training, where logits and their gradients would outweigh the head
+constexpr int64_t kEvaluationTokens = 512;   // in a batch, unless one sequence has more
 constexpr int64_t kLongestWindow = 1024;
 
 // A name for each sequence.
@@ -208,7 +210,10 @@ Tensor LanguageModel::loss(const std::vector<data::TokenSequence>& sequences, Re
     return cross_entropy(decoder.logits(chunk), answers.narrow(0, first, chunk.size(0)),
                          {.reduction = Reduction::kSum});
   };
-  const Tensor total = chunked_loss(x, chunk_rows(config().vocab_size, device()), decoder.head->parameters(), of_chunk);
+  int64_t most_rows = chunk_rows(config().vocab_size, device());
+  if (x.requires_grad() && !device().is_cuda() && !nn::quantized_weights(*decoder.head).empty())
+    most_rows = std::min(most_rows, kQuantizedChunkRows);
+  const Tensor total = chunked_loss(x, most_rows, decoder.head->parameters(), of_chunk);
   return reduction == Reduction::kSum ? total : total / static_cast<double>(targets.size());
 }
 
