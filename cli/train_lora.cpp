@@ -27,7 +27,8 @@ void declare_train_lora(Command& parent, Arguments& arguments) {
   Command& command =
       parent.add_command("lora", "Fine-tune a language model by training an adapter for it", run_train_lora);
   train::LoraOptions& options = arguments.lora;
-  command.add_path("--model", "MODEL", "The base: a folder, or a Hugging Face id such as openai-community/gpt2",
+  command.add_path("--model", "MODEL",
+                   "The base: a folder, a GGUF file, or a Hugging Face id such as openai-community/gpt2",
                    options.model);
   command.add_path("--data", "FILE",
                    R"(Plain text, or JSON Lines with "text", "messages", or "prompt" and "completion")",
@@ -45,9 +46,12 @@ void declare_train_lora(Command& parent, Arguments& arguments) {
   command.add("--targets", "NAMES", "The modules to adapt, with commas, or all-linear; by default PEFT's",
               [&](Text text) { options.targets = {text}; });
   add_weights_flag(command, arguments);
-  command.add_switch("--checkpointing", "Save memory by running each layer again in the backward pass",
+  command.add_switch("--checkpointing",
+                     "Save memory by running each layer again in the backward pass; the default for a quantized base",
                      [&] { options.checkpointing = true; });
-  command.add_switch("--no-checkpointing", "Turn that off in a resumed run", [&] { options.checkpointing = false; });
+  command.add_switch("--no-checkpointing", "Turn that off", [&] { options.checkpointing = false; });
+  command.add_optional_path("--gguf", "FILE", "At the end, write the best adapter as GGUF too, for llama.cpp",
+                            options.gguf);
   add_running_flags(command, arguments);
 }
 

@@ -6,8 +6,12 @@
 #include <utility>
 
 #include "formats/folder.h"
+#include "formats/gguf/adapter.h"
 #include "formats/own_files.h"
+#include "models/language/gguf_files.h"
+#include "nn/quantized_weights.h"
 #include "runtime/join.h"
+#include "train/base_fingerprint.h"
 #include "train/budget.h"
 #include "train/lora_targets.h"
 #include "train/settings.h"
@@ -25,6 +29,9 @@ constexpr double kLeastGain = 0.999;  // of the base's perplexity
 constexpr int64_t kFewestToSplit = 1000;
 constexpr int64_t kHeldOutOneIn = 20;
 constexpr int64_t kMostScored = 32;
+// Of a forward pass over a quantized base on the CPU. They are enough to hide the time of widening its matrices for the
+// backward pass, and their activations take a fraction of what even a small model's blocks do.
+constexpr int64_t kPassTokens = 256;
 
 std::string fingerprint(const Sequences& sequences) {
   Fingerprint hash;
@@ -34,17 +41,6 @@ std::string fingerprint(const Sequences& sequences) {
     for (const int64_t token : sequence.tokens) hash.add(concat(token));
   }
   return concat(sequences.size(), " examples with fingerprint ", hash.hex());
-}
-
-// The first row of each weight tells models apart, wherever their files are, without reading them all.
-std::string fingerprint(const nn::Module& network) {
-  Fingerprint hash;
-  for (const auto& [name, values] : network.state_dict(false)) {
-    const Tensor row = (values.dim() > 1 ? values[0] : values).cpu().contiguous();
-    hash.add(concat(name, values.sizes()));
-    hash.add({static_cast<const char*>(row.data_ptr()), static_cast<size_t>(row.nbytes())});
-  }
-  return "weights with fingerprint " + hash.hex();
 }
 
 class LoraTask final : public Task {
@@ -73,10 +69,14 @@ class LoraTask final : public Task {
     config_.use_rslora = options_.rslora.value_or(read_setting<std::string>(resumed, "rslora") == "yes");
     set_targets(config_, targets);
 
-    checkpointing_ = options_.checkpointing.value_or(read_setting<std::string>(resumed, "checkpointing") == "yes");
+    // Whoever has a quantized base is short of memory, and a whole batch's activations would outweigh it.
+    is_quantized_ = !nn::quantized_weights(base.network()).empty();
+    checkpointing_ = options_.checkpointing.value_or(
+        first_of<std::string>({}, resumed, "checkpointing", is_quantized_ ? "yes" : "no") == "yes");
     base.set_checkpointing(checkpointing_);
+    const bool is_gpt2 = base.config().model_type == "gpt2";
     Settings settings = {{"task", "lora"},
-                         {"base", fingerprint(base.network())},
+                         {"base", base_fingerprint(base.network(), repository, {.names = true, .transposed = is_gpt2})},
                          {"rank", concat(config_.r)},
                          {"alpha", concat(config_.lora_alpha)},
                          {"dropout", concat(config_.lora_dropout)},
@@ -85,7 +85,7 @@ class LoraTask final : public Task {
                          {"window", concat(window)},
                          {"train_data", fingerprint(train_)},
                          {"dev_data", fingerprint(dev_)}};
-    if (weights) settings["weights"] = to_string(*weights);
+    if (weights) settings["weights"] = setting_of(*weights);
     return {.examples = std::ssize(train_),
             .recipe = {.epochs = 1, .batch_size = 4, .optimizer = "adamw", .lr = 1e-3},
             .min_steps = 50,
@@ -99,6 +99,7 @@ class LoraTask final : public Task {
   nn::Module& build_model(Device /*device*/) override {
     check_targets("fit_lora", config_, model_->network());
     model_->adapters().add(kAdapter, config_);
+    if (writes_gguf()) gguf::check_adapter(options_.gguf, models::gguf_layout(*model_), model_->adapters(), kAdapter);
 
     if (!is_resumed_ && fit_.on_note) {
       first_score_ = evaluate();
@@ -112,6 +113,16 @@ class LoraTask final : public Task {
     int64_t count = 0;
     for (const int64_t example : examples) count += sequences.emplace_back(train_[example]).predicted();
     return {count, [this, sequences] { return model_->loss(sequences, Reduction::kSum); }};
+  }
+
+  int64_t pass_size(const std::vector<int64_t>& examples) override {
+    if (!is_quantized_ || fit_.device.is_cuda()) return std::ssize(examples);
+    int64_t count = 0;
+    for (int64_t tokens = 0; count < std::ssize(examples); ++count) {
+      tokens += std::ssize(train_[examples[count]].tokens) - 1;  // the last is only predicted
+      if (tokens > kPassTokens) break;
+    }
+    return std::max<int64_t>(count, 1);
   }
 
   double evaluate() override { return model_->evaluate(dev_).value(); }
@@ -135,7 +146,18 @@ class LoraTask final : public Task {
       note("the adapter scores no better than its base; try a lower learning rate, or more data");
   }
 
+  // The best adapter is the one in the folder, which need not be the last.
+  void write_gguf(const Progress& result) const {
+    if (!writes_gguf() || result.step != result.total_steps) return;
+    model_->adapters().remove(kAdapter);
+    model_->load_adapter(kAdapter, fit_.out);
+    gguf::write_adapter(options_.gguf, models::gguf_layout(*model_), model_->adapters(), kAdapter);
+    note(concat("the adapter for llama.cpp is in ", printable(options_.gguf)));
+  }
+
  private:
+  bool writes_gguf() const { return !options_.gguf.empty() && (!fit_.group || fit_.group->rank() == 0); }
+
   void note(const std::string& message) const {
     if (fit_.on_note) fit_.on_note(message);
   }
@@ -172,6 +194,7 @@ class LoraTask final : public Task {
   const FitOptions& fit_;
   const LoraOptions& options_;
   bool is_resumed_ = false;
+  bool is_quantized_ = false;
   bool checkpointing_ = false;
   double first_score_ = HUGE_VAL;
   std::optional<models::LanguageModel> model_;
@@ -192,6 +215,7 @@ Progress fit_lora(const data::Documents& train, const std::optional<data::Docume
   LoraTask task(train, dev, options, lora);
   const Progress result = fit(task, options);
   task.warn_if_no_better(result);
+  task.write_gguf(result);
   return result;
 }
 

@@ -50,6 +50,12 @@ class Fingerprint {
     mix(0x100);  // no byte has this value, so the borders between texts count too
   }
 
+  // Eight bytes at once, for a large file. A product carries changes only upwards, so the high bits are folded back.
+  void add_word(uint64_t word) {
+    mix(word);
+    hash_ ^= hash_ >> 32U;
+  }
+
   std::string hex() const {
     char digits[16];
     return {digits, std::to_chars(digits, digits + sizeof digits, hash_, 16).ptr};

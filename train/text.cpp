@@ -9,6 +9,7 @@
 #include "data/text/text_file.h"
 #include "formats/folder.h"
 #include "runtime/join.h"
+#include "train/base_fingerprint.h"
 #include "train/budget.h"
 #include "train/lora_targets.h"
 #include "train/settings.h"
@@ -155,8 +156,8 @@ class TextTask final : public Task {
     if (exists(path_in(fit_.out, kAdapterConfigFile)))
       fail(printable(fit_.out), "this folder holds an adapter, and a model needs one of its own");
 
-    settings["base"] = fingerprint_of_base();
-    if (wanted.weights) settings["weights"] = to_string(*wanted.weights);
+    settings["base"] = base_fingerprint(model.network(), repository, {.left_out = model.new_parameters()});
+    if (wanted.weights) settings["weights"] = setting_of(*wanted.weights);
     if (model.config().max_length) settings["max_length"] = concat(*model.config().max_length);
     if (!adapts) return;
     nn::LoraConfig& lora = lora_.emplace();
@@ -166,18 +167,6 @@ class TextTask final : public Task {
     set_targets(lora, settings["targets"]);
     settings["rank"] = concat(lora.r);
     settings["alpha"] = concat(lora.lora_alpha);
-  }
-
-  // The first row of each weight tells models apart, wherever their files are.
-  std::string fingerprint_of_base() const {
-    const NamedTensors head = model_->new_parameters();
-    Fingerprint hash;
-    for (const auto& [name, values] : model_->network().state_dict(false)) {
-      if (head.contains(name)) continue;
-      const Tensor row = (values.dim() > 1 ? values[0] : values).cpu().contiguous();
-      hash.add({static_cast<const char*>(row.data_ptr()), static_cast<size_t>(row.nbytes())});
-    }
-    return "weights with fingerprint " + hash.hex();
   }
 
   // Finds a text that is too long, or a label that is new, before any time is spent.

@@ -36,7 +36,13 @@ const std::vector<Batch>& Window::load(int64_t piece) {
   std::vector<Batch> batches;
   for (const std::vector<int64_t>& own : own_) {
     const int64_t pieces = kernels::ceil_div(std::ssize(own), piece);
-    for (int64_t i = 0; i < pieces; ++i) batches.push_back(task_->load(part_of(own, i, pieces), key_));
+    for (int64_t i = 0; i < pieces; ++i) {
+      for (std::vector<int64_t> rest = part_of(own, i, pieces); !rest.empty();) {
+        const auto end = rest.begin() + std::clamp<int64_t>(task_->pass_size(rest), 1, std::ssize(rest));
+        batches.push_back(task_->load({rest.begin(), end}, key_));
+        rest.erase(rest.begin(), end);
+      }
+    }
   }
   loaded_piece_ = piece;
   return batches_ = std::move(batches);

@@ -15,7 +15,8 @@ class Window {
 
   // Those of all ranks.
   int64_t examples() const { return examples_; }
-  // The batches, cut evenly into pieces of up to `piece` examples. They are loaded again only for another size.
+  // The batches, cut evenly into pieces of up to `piece` examples, and further if the task asks for that. They are
+  // loaded again only for another size.
   const std::vector<Batch>& load(int64_t piece);
 
  private:

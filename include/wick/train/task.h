@@ -75,6 +75,9 @@ class Task {
   /// Prepares the listed examples. Worker threads may call it at once. Random changes to them must come from `key`,
   /// which depends on the seed and the epoch alone, and not from the default generator.
   virtual Batch load(const std::vector<int64_t>& examples, uint64_t key) = 0;
+  /// How many of a batch's remaining examples, from the first on, the next call of load() gets: at least one. Their
+  /// gradients add up, so fewer change only the memory, the rounding and the dropout masks. By default it gets all.
+  virtual int64_t pass_size(const std::vector<int64_t>& examples) { return std::ssize(examples); }
   /// Scores the model on held-out data. The model is in eval mode, and gradients are off.
   virtual double evaluate() = 0;
   /// Writes the model's files into an empty folder, from which the loop moves them into the run's in one step.
