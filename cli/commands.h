@@ -84,6 +84,7 @@ void declare_train_inflection(Command& parent, Arguments& arguments);
 void declare_train_images(Command& parent, Arguments& arguments);
 void declare_train_text(Command& parent, Arguments& arguments);
 void declare_train_lora(Command& parent, Arguments& arguments);
+void declare_export_adapter(Command& parent, Arguments& arguments);
 void declare_eval(Command& parent, Arguments& arguments);
 void declare_predict(Command& parent, Arguments& arguments);
 void declare_embed(Command& parent, Arguments& arguments);
