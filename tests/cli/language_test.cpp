@@ -54,6 +54,12 @@ TEST_CASE("train lora lowers the perplexity that eval reports") {
   CHECK(adapted.number("perplexity") == doctest::Approx(trained.number("best_perplexity")));
   CHECK(adapted.number("perplexity") < run(eval).number("perplexity") / 2);
   check_outcome(run({"generate", out, "--prompt", "a"}), 0);
+
+  const std::string file = folder.path("adapter.gguf");
+  check_outcome(run({"export-adapter", out, "--out", file}), 0);
+  CHECK(run(eval + Words{"--adapter", file}).number("perplexity") == adapted.number("perplexity"));
+  check_outcome(run({"export-adapter", base, "--adapter", file, "--out", file}), 2, "is being read");
+  check_outcome(run({"export-adapter", base, "--out", file}), 2, "is no adapter");
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 // Opens what each release has saved.
+#include <cmath>
 #include <filesystem>
 
 #include "tests/compatibility/probes.h"
 #include "tests/support/check.h"
 #include "tests/support/temp_dir.h"
 #include "wick/models/peft.h"
+#include "wick/nn/compact.h"
 #include "wick/safetensors.h"
 
 namespace wick::test {
@@ -83,6 +85,58 @@ TEST_CASE("stored runs still know their data and their settings") {
       CHECK(run(release, resuming(release + name, out)).total_steps == 1);
     }
   });
+}
+
+const std::string kInt8Files = "tests/compatibility/int8";
+
+TEST_CASE("a run that 0.1 checkpointed with int8 weights resumes, and still knows its base") {
+  const Tensor expected = safetensors::load(kInt8Files + "/expected.safetensors").tensors.at("resumed");
+  const data::Documents text = data::read_documents("tests/compatibility/v0.1/data/text.txt");
+  const auto resume = [&](const std::string& base, std::optional<WeightType> weights) {
+    const TempDir out;
+    train::FitOptions options = resuming(kInt8Files + "/adapter", out, {.epochs = 2, .max_steps = 100});
+    options.on_progress = [](const train::Progress& progress) { CHECK(progress.step > 3); };
+    return train::fit_lora(text, {}, options, {.model = base, .weights = weights});
+  };
+  for (const std::optional<WeightType> weights : {std::optional<WeightType>(), {kInt8}}) {
+    const train::Progress end = resume(kInt8Files + "/base", weights);
+    CHECK(end.step == expected[0].item<int64_t>());
+    // The losses on both sets, which differ a little since the inputs of the products are now rounded to 8 bits too.
+    check_close(tensor({end.loss, std::log(end.best_score.value())}), stack({expected[1], log(expected[2])}), 5e-3, 0);
+  }
+  check_throws([&] { resume(kInt8Files + "/base", kQ4_0); }, "weights was int8 and is now q4_0");
+  const TempDir other;
+  fs::copy(kInt8Files + "/base", other.path());
+  const NamedTensors weights = safetensors::load(other.path("model.safetensors")).tensors;
+  weights.at("transformer.h.0.mlp.c_fc.weight").neg_();
+  safetensors::save(other.path("model.safetensors"), weights);
+  check_throws([&] { resume(other.path(), {}); }, "base was weights");
+}
+
+TEST_CASE("the int8 state of 0.1's compact layers loads as Q8_0") {
+  struct Tied : nn::Module {
+    explicit Tied(const CompactMatrix& shared)
+        : table(add("table", nn::CompactEmbedding(shared))),
+          inner(add("inner", nn::CompactLinear(compact(zeros({64, 64}), shared.type()), zeros(64)))),
+          head(add("head", nn::CompactLinear(shared))) {}
+    nn::Slot<nn::Layer> table, inner, head;
+  };
+  NamedTensors state = safetensors::load(kInt8Files + "/state.safetensors").tensors;
+  const NamedTensors expected = safetensors::load(kInt8Files + "/expected.safetensors").tensors;
+  Tied model(compact(zeros({40, 64}), kInt8));
+  model.load_state_dict(state);
+  const Tensor rows = model.table(tensor({0, 17, 39}));
+  check_close(rows, expected.at("rows"), 0x1p-11, 0);  // the rounding of a scale to float16
+  const Tensor& logits = expected.at("logits");
+  check_close(model.head(model.inner(rows)), logits, 0, 0.02 * amax(abs(logits)).item<double>());
+
+  check_throws(
+      [&] {
+        Tied(compact(zeros({40, 64}), kQ4_0)).load_state_dict(state);
+      },
+      "is int8 but the model needs q4_0");
+  state["inner.weight_scales"] = ones({64, 3});
+  check_throws([&] { model.load_state_dict(state); }, "not those of an int8 matrix");
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ NamedTensors run_language_model(const std::string& name, const std::string& fold
   if (inputs.contains("weights")) options.weights = inputs.at("weights").dtype();
   const models::LanguageModel model = models::LanguageModel::load(name, options);
   for (const std::string& adapter : adapters) {
-    if (!adapter.empty()) models::load_adapter(model.adapters(), adapter, adapter);
+    if (!adapter.empty()) model.load_adapter(adapter, adapter);
   }
   NamedTensors results;
   if (inputs.contains("batches")) results["losses"] = take_steps(model, inputs);
