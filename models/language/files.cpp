@@ -144,27 +144,30 @@ LanguageModel LanguageModel::load(const std::string& model, const LanguageModelO
 LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageModelOptions& options,
                                   const Architectures& architectures) {
   check_available(options.device);
-  const bool has_model = repository.optional_file(kConfigFile).has_value();
-  const bool has_adapter = repository.optional_file(kAdapterConfigFile).has_value();
-  const bool adapts = has_adapter && options.own_adapter;
-  if (has_model && has_adapter && !adapts && repository.options().on_note)
-    repository.options().on_note("the model's own adapter is left out");
-  std::optional<hub::Repository> other = adapts ? open_base(repository) : std::nullopt;
-  hub::Repository& base = other ? *other : repository;
+  // An adapter names its base, and may be replaced by one that names another.
+  return read_one_version(repository, [&] {
+    const bool has_model = repository.optional_file(kConfigFile).has_value();
+    const bool has_adapter = repository.optional_file(kAdapterConfigFile).has_value();
+    const bool adapts = has_adapter && options.own_adapter;
+    if (has_model && has_adapter && !adapts && repository.options().on_note)
+      repository.options().on_note("the model's own adapter is left out");
+    std::optional<hub::Repository> other = adapts ? open_base(repository) : std::nullopt;
+    hub::Repository& base = other ? *other : repository;
 
-  return read_one_version(base, [&] {
-    hub::Repository* with_tokenizer = other && repository.optional_file(kTokenizerFile) ? &repository : nullptr;
-    const std::optional<std::string> gguf = base.gguf_name();
-    Checkpoint found =
-        gguf ? open_gguf(base, *gguf, with_tokenizer, architectures) : open_folder(base, with_tokenizer, architectures);
-    const auto state = std::make_shared<State>(*found.row, *found.origin.config, found.source, options);
-    if (found.generation) read_special_tokens(Json::read(*found.generation), state->config);
-    if (adapts) models::load_adapter(state->adapters, "default", repository);
-    state->decoder.eval();
-    state->origin = std::move(found.origin);
-    state->text = std::move(found.text);
-    state->gguf_keys = std::move(found.gguf_keys);
-    return LanguageModel(state);
+    return read_one_version(base, [&] {
+      hub::Repository* with_tokenizer = other && repository.optional_file(kTokenizerFile) ? &repository : nullptr;
+      const std::optional<std::string> gguf = base.gguf_name();
+      Checkpoint found = gguf ? open_gguf(base, *gguf, with_tokenizer, architectures)
+                              : open_folder(base, with_tokenizer, architectures);
+      const auto state = std::make_shared<State>(*found.row, *found.origin.config, found.source, options);
+      if (found.generation) read_special_tokens(Json::read(*found.generation), state->config);
+      if (adapts) models::load_adapter(state->adapters, "default", repository);
+      state->decoder.eval();
+      state->origin = std::move(found.origin);
+      state->text = std::move(found.text);
+      state->gguf_keys = std::move(found.gguf_keys);
+      return LanguageModel(state);
+    });
   });
 }
 
