@@ -78,6 +78,9 @@ void add_model(Problem& problem) {
     const auto decoding = std::make_shared<Decoding>(shape, dtype, arrays.device());
     const auto reset = [decoding, sequences] { decoding->caches.assign(sequences, {}); };
     reset();
+    // A last bit can round an activation the other way, so two right variants differ by the noise of 8 bits, about a
+    // percent. The quantized kernels are held to float32's rounding in their own families.
+    if (dtype.is_quantized()) arrays.bound.condition = 3000;
     arrays.result(shape.vocabulary, kFloat32);
     const auto run = [decoding, logits = arrays.results().back(), reference](size_t variant) {
       const NoGradGuard still_no_grad;

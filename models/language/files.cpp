@@ -7,6 +7,7 @@
 #include "models/language/gguf_config.h"
 #include "models/language/state.h"
 #include "models/stored_weights.h"
+#include "nn/quantized_weights.h"
 #include "runtime/file.h"
 #include "wick/models/peft.h"
 
@@ -123,9 +124,12 @@ LanguageModel::State::State(const Architecture& row, const Json& fields,
       decoder(static_cast<Decoder&>(*built.network)),
       head_name(name_of(*decoder.head, decoder)),
       config{std::string(row.model_type), decoder.vocab_size, decoder.context, decoder.lora_targets},
-      adapters(decoder, head_name) {
+      adapters(decoder, head_name),
+      is_quantized(!nn::quantized_weights(decoder).empty()),
+      kv_cache(options.kv_cache.value_or(is_quantized ? kFloat16 : kFloat32)) {
   read_special_tokens(fields, config);
-  kv_cache = choose_kv_cache(options, decoder);
+  if (kv_cache != kFloat16 && kv_cache != kFloat32)
+    fail("LanguageModel", "a KV cache is float16 or float32, not ", kv_cache);
 }
 
 LanguageModel::LanguageModel(const Json& config, const LanguageModelOptions& options,

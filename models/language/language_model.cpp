@@ -24,6 +24,7 @@ constexpr int64_t kChunkLogits = 1 << 23;
 constexpr int64_t kFewestChunkRows = 16;
 constexpr int64_t kQuantizedChunkRows = 64;  // in training, where logits and their gradients would outweigh the head
 constexpr int64_t kEvaluationTokens = 512;   // in a batch, unless one sequence has more
+constexpr int64_t kManyTokens = 384;         // from here on, the inputs of all layers would outweigh one layer's work
 constexpr int64_t kLongestWindow = 1024;
 
 // A name for each sequence.
@@ -66,14 +67,6 @@ Packing packing_of(const TokenBatch& batch) {
 }
 
 }  // namespace
-
-DType choose_kv_cache(const LanguageModelOptions& options, nn::Module& network) {
-  const bool is_quantized =
-      std::ranges::any_of(network.parameters(), [](const Tensor& weight) { return weight.dtype() == kUInt8; });
-  const DType dtype = options.kv_cache.value_or(is_quantized ? kFloat16 : kFloat32);
-  if (dtype != kFloat16 && dtype != kFloat32) fail(kWhere, "a KV cache is float16 or float32, not ", dtype);
-  return dtype;
-}
 
 std::vector<nn::KeyValueCache>& SequenceCache::layers_for(uint64_t owner, int64_t count, DType dtype) {
   if (layers_.empty() || layers_.front().length() == 0) {
@@ -172,15 +165,24 @@ Tensor LanguageModel::run_layers(const TokenBatch& batch) const {
   Decoder& decoder = state_->decoder;
   pass.positions = tensor(positions);
   Tensor x = decoder.embed(tensor(tokens, device()), pass);
-  for (pass.layer = 0; pass.layer < std::ssize(decoder.layers); ++pass.layer) {
-    if (!state_->checkpointing || !is_grad_enabled()) {
-      x = decoder.layers[pass.layer](x, pass);
-      continue;
+  const auto depth = std::ssize(decoder.layers);
+  if (!state_->checkpointing || !is_grad_enabled()) {
+    for (pass.layer = 0; pass.layer < depth; ++pass.layer) x = decoder.layers[pass.layer](x, pass);
+    return x;
+  }
+  const auto checkpointed = [state = state_, pass](Tensor input, int64_t first, int64_t end) {
+    for (Pass own = pass; first < end; ++first) {
+      own.layer = first;
+      input = autograd::checkpoint([state, own](const Tensor& y) { return state->decoder.layers[own.layer](y, own); },
+                                   input);
     }
-    const auto block = [state = state_, pass](const Tensor& input) {
-      return state->decoder.layers[pass.layer](input, pass);
-    };
-    x = autograd::checkpoint(block, x);
+    return input;
+  };
+  // A quantized model's forward pass is cheap. Running it once more leaves only the inputs of runs of layers to keep.
+  if (std::ssize(tokens) <= kManyTokens || !state_->is_quantized) return checkpointed(x, 0, depth);
+  const auto run = static_cast<int64_t>(std::ceil(std::sqrt(depth)));
+  for (int64_t first = 0; first < depth; first += run) {
+    x = autograd::checkpoint([=](const Tensor& y) { return checkpointed(y, first, std::min(first + run, depth)); }, x);
   }
   return x;
 }

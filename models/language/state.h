@@ -17,9 +17,6 @@ struct TextCodec {
   std::string why_no_chat_template = "the model has no chat template, so it can only continue a text";
 };
 
-// What the options ask for, or else what suits the network's weights.
-DType choose_kv_cache(const LanguageModelOptions& options, nn::Module& network);
-
 struct LanguageModel::State {
   // With no source the weights are random.
   State(const Architecture& row, const Json& fields, const std::shared_ptr<formats::WeightSource>& source,
@@ -32,7 +29,8 @@ struct LanguageModel::State {
   std::string head_name;
   LanguageModelConfig config;
   nn::Adapters adapters;
-  DType kv_cache = kFloat32;
+  bool is_quantized;  // whether it was made with any matrix in blocks
+  DType kv_cache;
   TextCodec text;
   Origin origin;
   gguf::Metadata gguf_keys;  // the "general." and "tokenizer." ones of the file that it is from, to be written again
