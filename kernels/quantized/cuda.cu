@@ -112,7 +112,7 @@ struct Weights {
 
   int levels[kQuads];
   float scales[kGroups];
-  float minimum = 0;
+  float minimum = -0.0F;  // which leaves the sign of a zero as it is
 };
 
 struct Product : GemmProblem {
