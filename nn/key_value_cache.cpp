@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* kWhere = "KeyValueCache";
 constexpr float kFloat16Overflow = 65520;  // the least number that rounds to infinity
-constexpr int64_t kDoubledPositions = 128;
+constexpr int64_t kDoubledPositions = 32;
 
 // Copies tokens of [tokens, heads, head size] to their place in [heads, room, head size]. A step of decoding does that
 // twice in each layer, so it makes no views.

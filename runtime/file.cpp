@@ -14,6 +14,7 @@
 #include <system_error>
 #include <utility>
 
+#include "runtime/cpu_context.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 
@@ -101,14 +102,20 @@ InputFile::InputFile(std::string path) : path_(std::move(path)), descriptor_(ope
 }
 
 void InputFile::read(int64_t offset, int64_t count, void* into) const {
-  int64_t done = 0;
-  while (done < count) {
-    const ssize_t part = pread(descriptor_.get(), static_cast<char*>(into) + done,
-                               std::min<size_t>(count - done, kLargestTransfer), offset + done);
-    if (part == 0) break;
-    if (part < 0 && errno != EINTR) fail_to("read", path_);
-    done += std::max<ssize_t>(part, 0);
-  }
+  // Copying from the page cache into new pages is work for the CPU, so the threads share it.
+  constexpr int64_t kPiece = 1 << 17;
+  std::atomic<int64_t> done = 0;
+  std::atomic<int> error = 0;
+  CpuContext().parallel_ranges(count, kPiece, [&](int64_t at, int64_t end) {
+    while (at < end && error == 0) {
+      const ssize_t part = pread(descriptor_.get(), static_cast<char*>(into) + at, end - at, offset + at);
+      if (part == 0) break;
+      if (part < 0 && errno != EINTR) error = errno;
+      at += std::max<ssize_t>(part, 0);
+      done += std::max<ssize_t>(part, 0);
+    }
+  });
+  if (error != 0) fail_to("read", path_, error);
   const struct stat now = status_of(descriptor_, path_);
   if (done < count || now.st_size != size_ || now.st_mtim.tv_sec != written_.tv_sec ||
       now.st_mtim.tv_nsec != written_.tv_nsec) {
