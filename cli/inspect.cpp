@@ -112,8 +112,10 @@ Json shown(const gguf::Metadata& metadata, const std::string& key) {
 void print_gguf(const std::string& path, const Arguments& arguments) {
   const gguf::File file(path);
   Listing listing{"gguf"};
-  for (const gguf::TensorInfo& tensor : file.tensors)
-    listing.tensors.push_back({tensor.name, to_string(tensor.type), tensor.shape, tensor.bytes()});
+  for (const gguf::TensorInfo& tensor : file.tensors) {
+    listing.tensors.push_back({tensor.name, tensor.foreign_type.empty() ? to_string(tensor.type) : tensor.foreign_type,
+                               tensor.shape, tensor.bytes()});
+  }
   for (const auto& entry : file.metadata.values)
     listing.metadata.emplace_back(entry.first, shown(file.metadata, entry.first));
   print(arguments.json ? as_json(listing) : as_table(listing, true));

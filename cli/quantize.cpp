@@ -11,6 +11,7 @@
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "formats/folder.h"
+#include "formats/gguf/model.h"
 #include "formats/origin.h"
 #include "runtime/file.h"
 #include "runtime/join.h"
@@ -58,12 +59,12 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 
 // A GGUF file may be split into parts. One that lies beside a model's own files is none of them.
 bool is_file_of(hub::Repository& model, Text path) {
-  const std::optional<std::string> gguf = model.gguf_name();
-  const auto is_part = [](Text name) { return name.ends_with(".gguf") && name.find("-of-") != std::string::npos; };
+  const std::optional<std::string> own = model.gguf_name();
   std::error_code missing;
   for (const fs::directory_entry& file : fs::directory_iterator(model.folder(), missing)) {
     const std::string name = file.path().filename();
-    const bool is_read = gguf ? name == *gguf || (is_part(*gguf) && is_part(name)) : !name.ends_with(".gguf");
+    const bool is_read =
+        own ? name == *own || (gguf::Split::of(*own) && gguf::Split::of(name)) : !name.ends_with(".gguf");
     if (is_read && is_same_file(file, path)) return true;
   }
   return false;
@@ -92,9 +93,27 @@ std::optional<data::Documents> read_text(Text path) {
   return documents;
 }
 
-// An adapter is merged in float32, so that its change is rounded only once.
-models::LanguageModel open_source(Arguments arguments, hub::Repository& repository) {
-  if (!arguments.adapter.empty() || repository.optional_file(kAdapterConfigFile)) arguments.weights = kFloat32;
+bool is_quantized(hub::Repository& model) {
+  const std::optional<std::string> name = model.gguf_name();
+  return name && std::ranges::any_of(gguf::ModelFile(model, *name).tensors,
+                                     [](const auto& entry) { return entry.second.type.is_quantized(); });
+}
+
+// An adapter is merged in float32, so that its change is rounded only once. Of blocks, merge() widens those that it
+// changes, and the others can stay as they are.
+models::LanguageModel open_source(Arguments arguments, const Flags& flags, hub::Repository& repository,
+                                  ProgressDisplay& display) {
+  const bool is_adapter = repository.optional_file(kAdapterConfigFile).has_value();
+  if (is_adapter || !arguments.adapter.empty()) {
+    hub::Repository base = (is_adapter ? open_base(repository) : std::nullopt).value_or(repository);
+    if (!is_quantized(base)) {
+      arguments.weights = kFloat32;
+    } else if (const std::optional<WeightType> type = find_weight_type(flags.weights); !type || type->is_quantized()) {
+      display.note(
+          "the base is quantized, so rounding it again can undo much of the adapter; `wick export-adapter` keeps it "
+          "apart");
+    }
+  }
   models::LanguageModel model = open_language_model(arguments);
   if (const std::string name = model.adapters().active(); !name.empty()) model.adapters().merge(name);
   return model;
@@ -170,7 +189,7 @@ int run_quantize(const Arguments& arguments, const Flags& flags) {
   const std::optional<data::Documents> calibration = read_text(flags.calibrate);
   const std::optional<data::Documents> data = read_text(arguments.data_path);
   catch_stop_signals();
-  const models::LanguageModel source = open_source(arguments, repository);
+  const models::LanguageModel source = open_source(arguments, flags, repository, display);
 
   const auto shown = [&](const char* task, const char* if_stopped) {
     return [&display, &flags, task, if_stopped, start = std::chrono::steady_clock::now()](double done) {

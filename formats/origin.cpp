@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "formats/folder.h"
-#include "formats/gguf/file.h"
+#include "formats/gguf/ollama.h"
 #include "formats/gguf/tokenizer.h"
 #include "formats/own_files.h"
 #include "runtime/file.h"
@@ -28,6 +28,12 @@ std::optional<std::string> gguf_with_tokenizer(hub::Repository& repository) {
   if (repository.optional_file(kTokenizerFile) || repository.optional_file(kVocabularyFile)) return {};
   const std::optional<std::string> name = repository.gguf_name();
   return name ? std::optional(repository.file(*name)) : std::nullopt;
+}
+
+gguf::Metadata read_metadata(const std::string& path) {
+  gguf::File file(path);
+  gguf::translate_ollama(file);
+  return std::move(file.metadata);
 }
 
 }  // namespace
@@ -81,14 +87,14 @@ std::string tokenizer_file(hub::Repository& repository) {
 }
 
 data::Tokenizer load_tokenizer(hub::Repository& repository) {
-  if (const auto file = gguf_with_tokenizer(repository)) return gguf::read_tokenizer(gguf::File(*file).metadata);
+  if (const auto file = gguf_with_tokenizer(repository)) return gguf::read_tokenizer(read_metadata(*file));
   return data::Tokenizer::load(tokenizer_file(repository));
 }
 
 data::ChatTemplate load_chat_template(hub::Repository& repository) {
   if (const auto file = gguf_with_tokenizer(repository)) {
     const auto found =
-        data::ChatTemplate::from_files(gguf::read_text_settings(gguf::File(*file).metadata).files, printable(*file));
+        data::ChatTemplate::from_files(gguf::read_text_settings(read_metadata(*file)).files, printable(*file));
     if (!found) fail(printable(*file), "the file has no chat template");
     return *found;
   }

@@ -5,28 +5,15 @@
 
 #include "data/tokenizer/model.h"
 #include "data/tokenizer/stage.h"
+#include "data/tokenizer/steps.h"
 
 namespace wick::data::tokenizing {
 namespace {
 
-using Fields = std::vector<std::pair<std::string, Json>>;
 using Roles = TokenizerClass::Roles;
 
 constexpr const char* kQwenWords = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|)"
                                    R"( ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-
-Json step(const char* type, Fields fields = {}) {
-  fields.emplace_back("type", type);
-  return Json::object(fields);
-}
-
-Json sequence(const char* list, const std::vector<Json>& steps) {
-  return step("Sequence", {{list, Json::array(steps)}});
-}
-
-Json replace(const char* from, const char* to) {
-  return step("Replace", {{"pattern", Json::object({{"String", from}})}, {"content", to}});
-}
 
 Json metaspace(const char* scheme, bool split) {
   return step("Metaspace", {{"replacement", "▁"}, {"prepend_scheme", scheme}, {"split", split}});

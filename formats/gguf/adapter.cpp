@@ -7,6 +7,7 @@
 #include "formats/folder.h"
 #include "formats/gguf/file.h"
 #include "nn/lora_names.h"
+#include "nn/paths.h"
 #include "wick/modes.h"
 
 namespace wick::gguf {
@@ -22,12 +23,10 @@ constexpr const char* kHead = "output.weight";
 constexpr const char* kSuffixA = ".lora_a";
 constexpr const char* kSuffixB = ".lora_b";
 
-std::string without_last_part(const std::string& name) { return name.substr(0, name.rfind('.')); }
-
 bool has_tied_head(const Layout& base, const nn::Adapters& adapters) {
   const auto weight = [&](const char* name) {
     const std::optional<Place> place = base.of_file_name(name);
-    return place ? adapters.base_weight(without_last_part(place->in_model)).values : Tensor();
+    return place ? adapters.base_weight(nn::parent_of(place->in_model)).values : Tensor();
   };
   const Tensor head = weight(kHead);
   const Tensor embedding = weight(kEmbedding);
@@ -117,10 +116,10 @@ void read_adapter(const std::string& path, const Layout& base, nn::Adapters& ada
   NamedTensors matrices;
   for (const TensorInfo& tensor : file.tensors) {
     const bool is_a = tensor.name.ends_with(kSuffixA);
-    const std::optional<Place> place = base.of_file_name(without_last_part(tensor.name));
+    const std::optional<Place> place = base.of_file_name(nn::parent_of(tensor.name));
     if (!place || !place->in_model.ends_with(".weight") || (!is_a && !tensor.name.ends_with(kSuffixB)))
       fail(where, quote(tensor.name), " is not the lora_a or lora_b of a weight that the model can have");
-    const std::string module = without_last_part(place->in_model);
+    const std::string module = nn::parent_of(place->in_model);
     const CompactMatrix weight = adapters.base_weight(module);
     if (!weight.values.defined()) fail(where, "the model has no matrix for ", quote(tensor.name));
     const bool is_table = place->in_file == kEmbedding;

@@ -103,18 +103,15 @@ class Cursor {
     subject = concat("the tensor ", quote(info.name));
     const auto rank = number<uint32_t>();
     if (rank < 1 || rank > 4) fail(where_, subject, " has ", rank, " dimensions");
-    // No type has under 4 bits to a value, so this bound is safe, and it keeps the product from overflowing.
-    uint64_t room = 2 * static_cast<uint64_t>(file_.size());
+    // No type has under a bit to a value, so this bound is safe, and it keeps the product from overflowing.
+    uint64_t room = 8 * static_cast<uint64_t>(file_.size());
     std::vector<uint64_t> sizes(rank);
     for (uint32_t d = rank; d-- > 0;) sizes[d] = number<uint64_t>();
     const auto type = number<uint32_t>();
     const std::string type_name = type < std::size(kTypeNames) ? kTypeNames[type] : "";
     const std::optional<WeightType> known = find_weight_type(type_name);
-    if (!known) {
-      fail(where_, subject, " has the type ", type_name.empty() ? concat("number ", type) : type_name,
-           ", and wick reads F32, F16, BF16, Q8_0, Q6_K, Q5_K, Q5_1, Q5_0, Q4_K, Q4_1, Q4_0 and IQ4_NL");
-    }
-    info.type = *known;
+    if (!known) info.foreign_type = type_name.empty() ? concat("number ", type) : type_name;
+    info.type = known.value_or(kFloat32);
     for (const uint64_t size : sizes) {
       if (size == 0) fail(where_, subject, " has a size of 0");
       if (size > room) fail(where_, "the file is cut short or damaged: ", subject, " is larger than the file");
@@ -163,10 +160,13 @@ void place_tensors(std::vector<TensorInfo>& tensors, const Metadata& metadata, i
   std::ranges::stable_sort(tensors, {}, &TensorInfo::offset);
   std::set<std::string_view> names;
   int64_t end = 0;
-  for (TensorInfo& tensor : tensors) {
+  for (TensorInfo& tensor : tensors) tensor.offset += kernels::round_up(header, alignment);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    TensorInfo& tensor = tensors[i];
     const std::string subject = concat("the tensor ", quote(tensor.name));
     if (!names.insert(tensor.name).second) fail(metadata.where, subject, " is listed twice");
-    tensor.offset += kernels::round_up(header, alignment);
+    const int64_t next = i + 1 < tensors.size() ? tensors[i + 1].offset : file_size;
+    if (!tensor.foreign_type.empty()) tensor.foreign_bytes = std::max<int64_t>(next - tensor.offset, 1);
     if (tensor.offset + tensor.bytes() > file_size)
       fail(metadata.where, "the file is cut short or damaged: ", subject, " goes past its end");
     if (tensor.offset % alignment != 0) fail(metadata.where, subject, " has an offset that is not aligned");
@@ -222,7 +222,14 @@ File::File(const std::string& path) : metadata{printable(path)}, file_(path) {
   place_tensors(tensors, metadata, cursor.position(), file_.size());
 }
 
+void File::check_readable(const TensorInfo& tensor) const {
+  if (tensor.foreign_type.empty()) return;
+  fail(metadata.where, "the tensor ", quote(tensor.name), " has the type ", tensor.foreign_type,
+       ", and wick reads F32, F16, BF16, Q8_0, Q6_K, Q5_K, Q5_1, Q5_0, Q4_K, Q4_1, Q4_0 and IQ4_NL");
+}
+
 Tensor File::read_rows(const TensorInfo& tensor, int64_t first, int64_t count) const {
+  check_readable(tensor);
   const Tensor rows = tensor.type.is_quantized() ? empty({count, tensor.row_bytes()}, kUInt8)
                                                  : empty({count, tensor.shape.back()}, tensor.type.dtype);
   file_.read(tensor.offset + first * tensor.row_bytes(), rows.nbytes(), rows.data_ptr());

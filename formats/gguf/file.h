@@ -16,12 +16,15 @@ namespace wick::gguf {
 
 struct TensorInfo {
   int64_t row_bytes() const { return type.bytes(shape.back()); }
-  int64_t bytes() const { return type.bytes(shape.numel()); }
+  int64_t bytes() const { return foreign_type.empty() ? type.bytes(shape.numel()) : foreign_bytes; }
 
   std::string name;
   WeightType type;
   Shape shape;         // as wick has it, with the adjacent dimension last; files list that one first
   int64_t offset = 0;  // from the start of the file; write() ignores it
+  // The name of a type that wick lacks, and the bytes up to the next tensor. Such a one can only be listed.
+  std::string foreign_type{};
+  int64_t foreign_bytes = 0;
 };
 
 // Whether a file starts as these do.
@@ -42,6 +45,8 @@ class File {
  public:
   explicit File(const std::string& path);
 
+  // Fails for a tensor of a type that wick lacks.
+  void check_readable(const TensorInfo& tensor) const;
   // Some of a tensor's rows as they are stored: floats [count, columns], or blocks as uint8 [count, row_bytes()].
   // A vector is one row.
   Tensor read_rows(const TensorInfo& tensor, int64_t first, int64_t count) const;

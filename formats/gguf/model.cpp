@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "formats/gguf/ollama.h"
 #include "kernels/buffer.h"
 #include "wick/compact.h"
 #include "wick/ops.h"
@@ -110,7 +111,9 @@ Tensor StoredTensor::values(int64_t first, int64_t count) const {
 ModelFile::ModelFile(hub::Repository& repository, const std::string& name) {
   const auto add_part = [&](const std::string& part) {
     const auto file = std::make_shared<File>(repository.file(part));
+    translate_ollama(*file);
     for (const TensorInfo& tensor : file->tensors) {
+      file->check_readable(tensor);
       if (!tensors.emplace(tensor.name, StoredTensor{tensor, file}).second)
         fail(file->metadata.where, "the tensor ", quote(tensor.name), " is in another part too");
     }

@@ -4,6 +4,7 @@
 
 #include "data/tokenizer/added_tokens.h"
 #include "data/tokenizer/contents.h"
+#include "data/tokenizer/steps.h"
 #include "formats/gguf/tokenizer.h"
 #include "formats/gguf/tokenizer_kinds.h"
 #include "runtime/join.h"
@@ -13,7 +14,10 @@ namespace wick::gguf {
 namespace {
 
 using enum TokenType;
-using Fields = std::vector<std::pair<std::string, Json>>;
+using data::tokenizing::Fields;
+using data::tokenizing::replace;
+using data::tokenizing::sequence;
+using data::tokenizing::step;
 
 // llama.cpp matches these whole and ends a text at them, whatever their type. The second kind is also plain markup, as
 // HTML's </s> is to Qwen and Gemma, and here ends a text only as a control token.
@@ -133,12 +137,34 @@ class Tokens {
   const Metadata& metadata_;
 };
 
+std::optional<PreTokenizerKind> find_pre_tokenizer(const Metadata& metadata) {
+  const std::string name = metadata.text(tokenizer_key("pre")).value_or("");
+  for (const PreTokenizerKind& kind : pre_tokenizer_kinds()) {
+    if (std::ranges::count(kind.names, name.empty() ? "default" : name) > 0) return kind;
+  }
+  return {};
+}
+
+bool adds_bos_by_default(const Metadata& metadata) {
+  return metadata.text(tokenizer_key("model")) == "llama" ||
+         find_pre_tokenizer(metadata).value_or(PreTokenizerKind()).adds_bos;
+}
+
+// llama.cpp puts BOS before a conversation as before any text, so some converters take it out of the template.
+std::string with_bos(const std::string& source, std::string_view bos) {
+  const bool is_there = source.find("bos_token") != std::string::npos || source.find(bos) != std::string::npos;
+  return is_there ? source : "{{ bos_token }}" + source;
+}
+
 std::map<std::string, std::string> settings_files(const Metadata& metadata, const Tokens& tokens) {
   // Under this class Transformers leaves the stages as they are.
   Fields config = {{"tokenizer_class", "PreTrainedTokenizerFast"}, {"clean_up_tokenization_spaces", false}};
   for (const auto& [role, text] : tokens.special_tokens()) {
     if (!text.empty()) config.emplace_back(role, text);
   }
+  const std::string bos = tokens.special_tokens()["bos_token"];
+  const bool adds_bos = !bos.empty() && bos.size() <= data::tokenizing::kLongestToken &&
+                        metadata.flag(tokenizer_key("add_bos_token")).value_or(adds_bos_by_default(metadata));
   std::vector<Json> templates;
   for (const auto& [key, value] : metadata.values) {
     const bool is_default = key == kChatTemplateKey;
@@ -146,7 +172,7 @@ std::map<std::string, std::string> settings_files(const Metadata& metadata, cons
     const std::string source = metadata.required(&Metadata::text, key);
     if (source.find('{') == std::string::npos) continue;  // it only names one that llama.cpp has built in
     const std::string name = is_default ? "default" : key.substr(kChatTemplateKey.size() + 1);
-    templates.push_back(Json::object({{"name", name}, {"template", source}}));
+    templates.push_back(Json::object({{"name", name}, {"template", adds_bos ? with_bos(source, bos) : source}}));
   }
   const bool is_plain = templates.size() == 1 && templates[0]["name"] == "default";
   if (!templates.empty())
@@ -154,30 +180,14 @@ std::map<std::string, std::string> settings_files(const Metadata& metadata, cons
   return {{"tokenizer_config.json", Json::object(config).indented()}};
 }
 
-Json step(const char* type, Fields fields = {}) {
-  fields.emplace_back("type", type);
-  return Json::object(fields);
-}
-
-Json sequence(const char* list, const std::vector<Json>& steps) {
-  return step("Sequence", {{list, Json::array(steps)}});
-}
-
-Json replace(const char* from, const char* to) {
-  return step("Replace", {{"pattern", Json::object({{"String", from}})}, {"content", to}});
-}
-
-PreTokenizerKind find_pre_tokenizer(const Metadata& metadata) {
-  const std::string name = metadata.text(tokenizer_key("pre")).value_or("");
-  const std::vector<PreTokenizerKind> kinds = pre_tokenizer_kinds();
-  for (const PreTokenizerKind& kind : kinds) {
-    if (std::ranges::count(kind.names, name.empty() ? "default" : name) > 0) return kind;
+Fields byte_level_stages(const Metadata& metadata, const Tokens& tokens) {
+  const std::optional<PreTokenizerKind> found = find_pre_tokenizer(metadata);
+  if (!found) {
+    fail(metadata.where, "the pre-tokenizer ", quote(metadata.required(&Metadata::text, tokenizer_key("pre"))),
+         " is not supported; wick has ",
+         join(pre_tokenizer_kinds(), ", ", [](const PreTokenizerKind& kind) { return join(kind.names, ", "); }));
   }
-  fail(metadata.where, "the pre-tokenizer ", quote(name), " is not supported; wick has ",
-       join(kinds, ", ", [](const PreTokenizerKind& kind) { return join(kind.names, ", "); }));
-}
-
-Fields byte_level_stages(const PreTokenizerKind& kind, const Tokens& tokens) {
+  const PreTokenizerKind& kind = *found;
   const Json bytes = step("ByteLevel", {{"add_prefix_space", false}, {"trim_offsets", false}, {"use_regex", false}});
   std::vector<Json> steps;
   steps.reserve(kind.patterns.size() + 2);
@@ -210,7 +220,7 @@ Fields sentencepiece_stages(const Metadata& metadata, const Tokens& tokens) {
 }
 
 // Puts BOS before each text and EOS after it, if the file asks for them.
-Json post_processor(const Metadata& metadata, const Tokens& tokens, bool adds_bos) {
+Json post_processor(const Metadata& metadata, const Tokens& tokens) {
   Fields specials;
   const auto is_added = [&](const std::string& role, bool by_default) {
     const std::string key = tokenizer_key("add_" + role);
@@ -223,7 +233,7 @@ Json post_processor(const Metadata& metadata, const Tokens& tokens, bool adds_bo
         text, Json::object({{"id", text}, {"ids", Json::array({found->second})}, {"tokens", std::vector{text}}}));
     return std::optional(text);
   };
-  const std::optional<std::string> bos = is_added("bos_token", adds_bos);
+  const std::optional<std::string> bos = is_added("bos_token", adds_bos_by_default(metadata));
   const std::optional<std::string> eos = is_added("eos_token", false);
   if (specials.empty()) return nullptr;
   std::vector<Json> slots;
@@ -260,12 +270,9 @@ data::Tokenizer read_tokenizer(const Metadata& metadata) {
   Fields stages;
   std::vector<std::string_view> merges;
   std::vector<float> scores;
-  bool adds_bos = true;
   if (model == "gpt2") {
-    const PreTokenizerKind kind = find_pre_tokenizer(metadata);
-    stages = byte_level_stages(kind, tokens);
+    stages = byte_level_stages(metadata, tokens);
     merges = metadata.required(&Metadata::texts, list_key(metadata, "merges"));
-    adds_bos = kind.adds_bos;
   } else {
     stages = sentencepiece_stages(metadata, tokens);
     scores.resize(tokens.texts.size());
@@ -273,7 +280,7 @@ data::Tokenizer read_tokenizer(const Metadata& metadata) {
       return static_cast<float>(std::clamp<double>(score, -FLT_MAX, FLT_MAX));
     });
   }
-  stages.emplace_back("post_processor", post_processor(metadata, tokens, adds_bos));
+  stages.emplace_back("post_processor", post_processor(metadata, tokens));
 
   // Parsed again so that messages name the file.
   data::TokenizerLists lists{.stages = Json::parse(Json::object(stages).compact(), metadata.where),

@@ -185,18 +185,15 @@ void LanguageModel::save(const std::string& folder) const {
   const NamedTensors weights = stored_weights(network(), state_->built.transposed);
   const DType dtype = weights.at(name_of(*state_->decoder.embedding, network()) + ".weight").dtype();
 
-  std::vector<std::pair<std::string, Json>> fields;
-  for (const Json& field : state_->file.fields()) {
-    if (field.name() != "transformers_weights") fields.emplace_back(field.name(), field);
-  }
   // These may have changed since: merging unties a head. Transformers 4 and 5 name the dtype differently.
-  fields.insert(fields.end(), {{"architectures", std::vector{state_->class_name}},
-                               {"tie_word_embeddings", !weights.contains(state_->head_name + ".weight")},
-                               {"dtype", to_string(dtype)},
-                               {"torch_dtype", to_string(dtype)}});
+  const Json file = state_->file.with_fields({{"architectures", std::vector{state_->class_name}},
+                                              {"tie_word_embeddings", !weights.contains(state_->head_name + ".weight")},
+                                              {"dtype", to_string(dtype)},
+                                              {"torch_dtype", to_string(dtype)}},
+                                             {"transformers_weights"});
 
   write_model_files(folder, [&](const std::string& staging) {
-    write_model(staging, weights, Json::object(fields));
+    write_model(staging, weights, file);
     if (has_tokenizer()) tokenizer().save(path_in(staging, kTokenizerFile));
     if (!origin.files.contains(kGenerationFile))
       write_file(path_in(staging, kGenerationFile), generation_json(config()).indented());

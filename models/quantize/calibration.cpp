@@ -5,6 +5,7 @@
 #include <set>
 
 #include "nn/inference.h"
+#include "nn/paths.h"
 #include "wick/nn/compact.h"
 
 namespace wick::models {
@@ -24,7 +25,7 @@ class Taps {
   Taps(nn::Module& network, const std::vector<Conversion>& matrices) {
     taps_.reserve(matrices.size());
     for (const Conversion& matrix : matrices) {
-      const std::string path = matrix.name.substr(0, matrix.name.rfind('.'));
+      const std::string path = nn::parent_of(matrix.name);
       const auto tap = std::make_shared<Tap>(*this, taps_.size());
       tap->exact = std::dynamic_pointer_cast<nn::Layer>(network.get_submodule(path));
       network.replace_submodule(path, tap);

@@ -72,6 +72,8 @@ use_llama_cpp() {
   use_pytorch
   python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.prefix))')/bin/python3
   use_environment layer "$python" gguf llama-cpp-python sentencepiece
+  # Only the vocabularies in these two are read.
+  "$python" -m pip install --quiet --no-deps llama-models mistral-common >&2
   version=$("$python" -c 'import llama_cpp; print(llama_cpp.__version__)')
   folder=$cache/llama-cpp-$version
   if [[ ! -e $folder/complete ]]; then

@@ -138,6 +138,23 @@ TEST_CASE("wick quantize merges an adapter before it rounds") {
   check_outcome(run(command + Words{folder.path("m.gguf")}), 0);
   check_close(LanguageModel::load(folder.path("m.gguf")).logits({{{1, 2, 3}}}),
               LanguageModel::load(folder.path("adapter"), {kFloat32}).logits({{{1, 2, 3}}}), 1e-4, 1e-4);
+  check_outcome(run({"quantize", folder.path("adapter"), "--weights", "q4_k_m", "--out", folder.path("n.gguf")}), 0,
+                "can undo much of the adapter");
+}
+
+TEST_CASE("a GGUF file with a type that wick lacks is listed and tokenizes, but does not run") {
+  const TempDir folder;
+  const std::string path = folder.path("m.gguf");
+  models::quantize(tiny_model("llama"), path, {"q4_0"});
+  const double size = run({"inspect", path, "--json"}).number("bytes");
+  std::string bytes = read_file(path);
+  bytes[bytes.find("blk.0.attn_q.weight") + 19 + 4 + 16] = 11;  // after the name, the rank and two sizes
+  write_file(path, bytes);
+  const Outcome listed = run({"inspect", path, "--json"});
+  CHECK(contains(listed.output, R"("dtype":"Q3_K")"));
+  CHECK(listed.number("bytes") == size);
+  check_outcome(run({"tokenize", path}, {.input = "a"}), 0);
+  check_outcome(run({"generate", path, "--prompt", "a"}), 1, "has the type Q3_K");
 }
 
 TEST_CASE("wick quantize destroys nothing") {

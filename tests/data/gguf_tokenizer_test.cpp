@@ -85,7 +85,7 @@ TEST_CASE("gguf tokenizer: the special ids, the padding, and the templates, in w
     Metadata metadata = fixture(name);
     metadata.values["tokenizer.chat_template"] =
         Value::text("{{ bos_token }}{{ messages[0].content }}<tool_call><|im_end|>");
-    metadata.values["tokenizer.chat_template.tool_use"] = Value::text("{{ eos_token }}");
+    metadata.values["tokenizer.chat_template.tool_use"] = Value::text("{{ bos_token[:0] }}{{ eos_token }}");
     const Tokenizer tokenizer = gguf::read_tokenizer(metadata);
     const auto id = [&](std::string_view token) { return tokenizer.find(token).value(); };
     const std::string bos = tokenizer.special_tokens().at("bos_token");
@@ -108,6 +108,24 @@ TEST_CASE("gguf tokenizer: the special ids, the padding, and the templates, in w
     }
     const Ids many = {id(eos), 300, 301, 302, id("<|im_end|>")};
     CHECK(gguf::read_text_settings(written(tokenizer, {.end_of_text = many})).end_of_text == many);
+  }
+}
+
+TEST_CASE("gguf tokenizer: a conversation starts with one BOS if a text does, whether or not the template has it") {
+  const auto rendered = [](const char* source, const Keys& keys = {}) {
+    Metadata metadata = with(sentencepiece({"<unk>", "<s>", "</s>", "a"}), keys);
+    metadata.values["tokenizer.chat_template"] = Value::text(concat(source, "{{ messages[0].content }}"));
+    const std::vector<data::ChatMessage> messages = {{"user", "a"}};
+    return data::ChatTemplate::from_files(gguf::read_text_settings(metadata).files, "the model")
+        .value()
+        .render(messages);
+  };
+  for (const char* source : {"", "{{ bos_token }}", "<s>"}) CHECK(rendered(source) == "<s>a");
+  CHECK(rendered("", {{"add_bos_token", Value::flag(false)}}) == "a");
+  for (const auto& [pre, expected] : {std::pair("llama-bpe", "<s>a"), {"qwen2", "a"}, {"qwen9", "a"}}) {
+    CHECK(
+        rendered("", {{"model", Value::text("gpt2")}, {"pre", Value::text(pre)}, {"bos_token_id", Value::count(1)}}) ==
+        expected);
   }
 }
 

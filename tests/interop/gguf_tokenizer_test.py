@@ -149,7 +149,7 @@ def test_folders_keep_their_ids(tmp_path, model):
 @pytest.mark.parametrize("name", ["llama", "mistral", "gemma", "qwen"])
 def test_families_are_written(tmp_path, name):
     ids = check_file(convert(FIXTURES / name, tmp_path / "out.gguf", 512))
-    if name == "mistral":  # the others have steps that llama.cpp lacks, which docs/data.md lists
+    if name == "mistral":  # the others have steps that llama.cpp lacks, which docs/gguf.md lists
         assert_same(texts(), ids, wick_ids(FIXTURES / name, texts()))
 
 

@@ -219,6 +219,43 @@ TEST_CASE("gguf: what other writers leave out, repeat or join is taken") {
   CHECK(file.load().network().parameters().size() == model.network().parameters().size() + 1);
 }
 
+TEST_CASE("gguf: Ollama's files of Gemma 3 give the results of llama.cpp's") {
+  Pieces file(tiny_model("gemma3_text", {{"num_hidden_layers", 2}, {"sliding_window_pattern", 2}}));
+  std::map<std::string, Value>& keys = file.keys;
+  keys["gemma3.attention.layer_norm_rms_epsilon"] = Value::real(1e-6);
+  keys["gemma3.rope.freq_base"] = Value::real(1e6);
+  keys["gemma3.rope.freq_base_swa"] = Value::real(1e4);
+  const Tensor small = logits_of(file.load());
+  keys["gemma3.rope.scaling.factor"] = Value::real(8);
+  const Tensor large = logits_of(file.load());
+  REQUIRE_FALSE(equal(small, large));
+  std::erase_if(keys, [](const auto& key) { return key.first.starts_with("gemma3.rope."); });
+
+  SUBCASE("of text alone") {
+    keys["gemma3.rope.global.freq_base"] = Value::real(1e6);
+    keys["gemma3.rope.local.freq_base"] = Value::real(1e4);
+    keys["gemma3.final_logit_softcapping"] = Value::real(30);
+    CHECK(equal(logits_of(file.load()), small));
+  }
+  SUBCASE("with a vision tower") {
+    std::erase_if(keys, [](const auto& key) { return key.first.starts_with("tokenizer."); });
+    keys.erase("gemma3.attention.layer_norm_rms_epsilon");
+    keys["gemma3.vision.block_count"] = Value::count(1);
+    for (const char* name : {"v.blk.0.attn_q.weight", "mm.mm_input_projection.weight"}) file.add(name, ones({2, 2}));
+    const int64_t rows = large.size(1);
+    std::vector<std::string> tokens = {"<unk>", "<bos>", "<eos>", "a"};
+    while (std::ssize(tokens) <= rows) tokens.push_back(concat('t', tokens.size()));
+    keys["tokenizer.ggml.model"] = Value::text("llama");
+    keys["tokenizer.ggml.tokens"] = Value::texts(tokens);
+    keys["tokenizer.ggml.scores"] = Value::reals(std::vector<float>(rows + 1));
+    const LanguageModel read = LanguageModel::load(write_as(file.load(), file.folder.path("again.gguf")));
+    CHECK(equal(logits_of(file.load()), large));
+    CHECK(read.tokenizer().encode("a") == std::vector<int64_t>{1, 3});
+    CHECK(read.tokenizer().size() == rows);
+    CHECK(read.tokenizer().find(tokens[rows - 1]) == rows - 1);
+  }
+}
+
 TEST_CASE("gguf: what wick lacks, a file of another kind and sizes that lie are refused by name") {
   const std::tuple<std::string, Value, std::string> refused[] = {
       {"general.architecture", Value::text("mamba"), "\"mamba\" is not among"},
