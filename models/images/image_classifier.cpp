@@ -37,6 +37,13 @@ void check_held_as(const nn::Module& network, WeightType type, const std::string
     fail(printable(architecture), "this architecture cannot hold its weights as ", type);
 }
 
+// [classes, features] for a linear layer, however it holds its matrix.
+Shape sizes_of(const nn::Module& head) {
+  if (const auto* frozen = dynamic_cast<const nn::CompactLinear*>(&head)) return frozen->weight.sizes();
+  const std::vector<Tensor> parameters = head.parameters();
+  return parameters.empty() ? Shape() : parameters[0].sizes();
+}
+
 void check_distinct(std::vector<std::string> names) {
   std::ranges::sort(names);
   if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
@@ -118,9 +125,7 @@ ImageClassifier::ImageClassifier(ImageClassifierConfig config, const Architectur
   for (const auto& [name, module] : network_->named_modules()) {
     if (module == &*network_->head) head_name_ = name;
   }
-  const std::vector<Tensor> head = network_->head->parameters();
-  const auto* frozen = dynamic_cast<const nn::CompactLinear*>(&*network_->head);
-  const Shape sizes = frozen != nullptr ? frozen->weight.sizes() : head.empty() ? Shape() : head[0].sizes();
+  const Shape sizes = sizes_of(*network_->head);
   if (head_name_.empty() || sizes.size() != 2 || sizes[0] != config_.num_classes)
     fail(row.model_type, "the head must be a linear layer of its own Scope, for ", config_.num_classes, " classes");
 }
@@ -171,10 +176,9 @@ void ImageClassifier::replace_head(const std::vector<std::string>& classes) {
   config_.classes = classes;
   config_.descriptions.clear();
   check(config_);
-  const Tensor old = network_->head->parameters().front();
-  network_->replace_submodule(head_name_,
-                              std::make_shared<nn::Linear>(zeros({config_.num_classes, old.size(1)}, old.device()),
-                                                           zeros(config_.num_classes, old.device())));
+  const Device device = network_->head->parameters().front().device();
+  const Tensor weight = zeros({config_.num_classes, sizes_of(*network_->head)[1]}, device);
+  network_->replace_submodule(head_name_, std::make_shared<nn::Linear>(weight, zeros(config_.num_classes, device)));
 }
 
 void ImageClassifier::save(const std::string& folder) const {
@@ -212,8 +216,11 @@ void ImageClassifier::rename_classes(std::vector<std::string> classes) {
 
 Tensor ImageClassifier::infer(const Tensor& images) {
   const nn::Inference inference;
-  // The last parameter is a bias, which has the dtype of the arithmetic however the matrices are held.
-  return network_->forward(images.to(network_->parameters().back().options().requires_grad(false)));
+  // The last parameter is a bias, which has the dtype of the arithmetic however the matrices are held. A head of blocks
+  // may have none.
+  const Tensor last = network_->parameters().back();
+  return network_->forward(
+      images.to(TensorOptions(last.device()).dtype(last.is_floating_point() ? last.dtype() : kFloat32)));
 }
 
 std::vector<ClassProbability> ImageClassifier::predict(const Tensor& image, int64_t top) {

@@ -68,6 +68,8 @@ TEST_CASE("vit: its matrices can be 16 or 8 bits") {
     model.save(again.path());
     vit.check_predictions(std::move(model), error);
     vit.check_predictions(ImageClassifier::load(again.path()), error);
+    ImageClassifier renewed = vit.load({.weights = dtype, .classes = {"a", "b"}});
+    check_close(renewed.network()(vit.images), zeros({2, 2}), 0, 0);
   }
 }
 
