@@ -114,7 +114,8 @@ wick_status wick_model_load(const char* source, const wick_model_options* option
   return call([&] {
     wick_model*& made = result(model, "model");
     const wick_model_options own = read_sized(options);
-    const models::LanguageModelOptions place{read_weights(own), read_device(own.device)};
+    models::LanguageModelOptions place{read_weights(own), read_device(own.device)};
+    if (own.kv_cache != 0) place.kv_cache = read_dtype(own.kv_cache, "options->kv_cache");
     check_available(place.device);
     hub::Repository repository(given(source, "source"));
     made = new wick_model{std::make_shared<Model>(models::load_any(repository, place))};

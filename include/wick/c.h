@@ -156,6 +156,9 @@ typedef struct wick_model_options {
   /// How a transformer holds its matrices: 32 or 16 bits, or int8. By default as its file does.
   wick_dtype weights;
   const char* device;  ///< Where the model runs: "cpu", the default, "cuda" or "cuda:N".
+  /// How a language model holds keys and values: WICK_FLOAT16 or WICK_FLOAT32. By default the former if it is
+  /// quantized.
+  wick_dtype kv_cache;
   /// In place of `weights`, a name as `--weights` takes it, which may be a block format such as "q4_0" or "q4_k".
   const char* weight_type;
 } wick_model_options;

@@ -38,6 +38,7 @@ TEST_CASE("the constants and the layouts of the structs never change") {
   CHECK(offsetof(wick_executor, user) == 16);
   CHECK(offsetof(wick_tensor_info, strides) == 32);
   CHECK(offsetof(wick_model_options, device) == 16);
+  CHECK(offsetof(wick_model_options, weight_type) == 32);
   CHECK(offsetof(wick_model_info, width) == 56);
   CHECK(offsetof(wick_inflect_options, beam_size) == 8);
   CHECK(offsetof(wick_generate_options, ignore_eos) == 80);

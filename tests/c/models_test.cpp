@@ -39,8 +39,28 @@ TEST_CASE("a GGUF file opens, and a block format is asked for by its name") {
   options.weight_type = "q3_k";
   wick_model* model = nullptr;
   CHECK(wick_model_load(folder.path().c_str(), &options, &model) == WICK_MISUSE);
-  options.size = offsetof(wick_model_options, weight_type);  // of a program that knows no such field
+  options.size = offsetof(wick_model_options, kv_cache);  // of a program that knows neither field
   open(folder.path(), &options);
+}
+
+TEST_CASE("the KV cache has the type that is asked for") {
+  const TempDir folder;
+  tiny_model("llama", {{"head_dim", 1024}}).save(folder.path());
+  wick_model_options options{.size = sizeof options, .weights = WICK_INT8};
+  const auto peak_of_generating = [&](wick_dtype type) {
+    options.kv_cache = type;
+    const auto model = open(folder.path(), &options);
+    const wick_generate_options how{.size = sizeof how, .max_tokens = 40, .ignore_eos = 1};
+    REQUIRE_OK(wick_reset_peak_memory_stats("cpu"));
+    REQUIRE_OK(wick_generate(model, "a", &how, nullptr, nullptr));
+    wick_memory_stats stats{.size = sizeof stats};
+    REQUIRE_OK(wick_get_memory_stats("cpu", &stats));
+    return stats.peak_allocated - stats.allocated;
+  };
+  CHECK(peak_of_generating(WICK_FLOAT32) > 5 * peak_of_generating(WICK_FLOAT16) / 4);
+  options.kv_cache = WICK_INT8;
+  wick_model* model = nullptr;
+  CHECK_FAILS(wick_model_load(folder.path().c_str(), &options, &model), WICK_FAILED, "float16 or float32, not int8");
 }
 
 TEST_CASE("text becomes tokens and comes back") {
