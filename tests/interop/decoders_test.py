@@ -58,17 +58,34 @@ def test_a_config_with_no_more_than_its_sizes_has_the_defaults_of_its_class(kind
     assert_logits(trace(tmp_path / "model", tmp_path, tokens=tokens)["logits"], load(tmp_path / "model"), tokens, 1e-4)
 
 
+def in_8_bits(values, scale_dtype):
+    blocks = values.reshape(-1, 32)
+    scales = (blocks.abs().amax(1, keepdim=True) / 127).to(scale_dtype).float()
+    return ((blocks * (1 / scales)).round() * scales).view(values.shape)
+
+
 @pytest.mark.parametrize("kind", FAMILIES)
-def test_int8_weights_are_transformers_with_the_same_rounding(kind, tmp_path):
-    folder, tokens = save(kind, tmp_path / "model"), some_tokens(1, 100)
+@torch.no_grad()
+def test_int8_is_transformers_with_the_same_rounding_of_weights_and_inputs(kind, tmp_path):
+    folder, tokens = save(kind, tmp_path / "model"), some_tokens(9, 100)
+    ours = trace(folder, tmp_path, tokens=tokens, weights=torch.zeros(1, dtype=torch.int8))["logits"]
     model = load(folder)
     for weight in model.parameters():
         if weight.dim() == 2:
-            blocks = weight.data.view(-1, 32)
-            scales = blocks.abs().amax(1, keepdim=True) / 127
-            blocks.copy_((blocks / scales).round() * scales)
-    ours = trace(folder, tmp_path, tokens=tokens, weights=torch.zeros(1, dtype=torch.int8))
-    assert_logits(ours["logits"], model, tokens, 1e-4)
+            weight.copy_(in_8_bits(weight, torch.float16))
+    torch.testing.assert_close(load(tmp_path / "held").state_dict(), model.state_dict(), rtol=0, atol=0)
+
+    exact = model(tokens).logits
+    for module in model.modules():
+        if isinstance(module, torch.nn.Linear):
+            module.register_forward_pre_hook(lambda _, inputs: in_8_bits(inputs[0], torch.float32))
+    theirs = model(tokens).logits
+    # A last bit can turn a rounding, and then every later token's. Most first tokens meet no such turn.
+    first = (ours - theirs)[:, 0].abs().amax(1).median()
+    noise = (ours - exact).norm() / (theirs - exact).norm()
+    print(f"{kind}: first tokens differ by {first:.1e}, and the noise is {noise:.3f} times PyTorch's")
+    assert first < 1e-4
+    assert 0.9 < noise < 1.1
 
 
 @pytest.mark.parametrize("kind", FAMILIES)

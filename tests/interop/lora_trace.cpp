@@ -2,7 +2,8 @@
 //
 // "tokens" give "logits", with row i under adapter i if there are several. "batches" give the "losses" of AdamW steps,
 // and leave the adapter in FOLDER/trained and the merged model in FOLDER/merged. With "prompt", the first row's tokens
-// after so many go one by one through a cache, and give "cached". The weights get the dtype of "weights".
+// after so many go one by one through a cache, and give "cached". The weights get the dtype of "weights",
+// and are then saved in FOLDER/held.
 // The model "encoder" is a TransformerEncoderLayer whose weights are in FOLDER/base: it turns "x" into "y".
 #include <cstdio>
 
@@ -56,6 +57,7 @@ NamedTensors run_language_model(const std::string& name, const std::string& fold
   models::LanguageModelOptions options;
   if (inputs.contains("weights")) options.weights = inputs.at("weights").dtype();
   const models::LanguageModel model = models::LanguageModel::load(name, options);
+  if (options.weights) model.save(folder + "/held");
   for (const std::string& adapter : adapters) {
     if (!adapter.empty()) model.load_adapter(adapter, adapter);
   }
