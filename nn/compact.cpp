@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "nn/paths.h"
 #include "nn/quantized_weights.h"
 #include "runtime/ops/compact.h"
 
@@ -108,7 +109,7 @@ std::map<std::string, CompactMatrix> quantized_weights(const Module& network) {
   std::map<std::string, CompactMatrix> found;
   // named_modules() hands out pointers that could change the modules, so it is not const.
   for (const auto& [name, module] : const_cast<Module&>(network).named_modules()) {
-    if (const CompactMatrix* weight = blocks_of(*module)) found.emplace(name + ".weight", *weight);
+    if (const CompactMatrix* weight = blocks_of(*module)) found.emplace(joined(name, "weight"), *weight);
   }
   return found;
 }

@@ -1,5 +1,5 @@
 // The KV cache of one attention layer: how it grows, and how it rounds to 16 bits.
-#include <cmath>
+#include <algorithm>
 
 #include "runtime/ops/map.h"
 #include "wick/nn/transformer.h"

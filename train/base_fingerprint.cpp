@@ -6,6 +6,7 @@
 
 #include "formats/gguf/file.h"
 #include "kernels/buffer.h"
+#include "nn/paths.h"
 #include "nn/quantized_weights.h"
 #include "runtime/file.h"
 #include "train/settings.h"
@@ -69,7 +70,7 @@ std::string base_fingerprint(nn::Module& network, hub::Repository& files, const 
   for (const auto& [name, matrix] : nn::quantized_weights(network)) {
     if (!state.contains(name)) continue;  // it is tied to another
     if (!source) source = formats::open_safetensors(files);
-    const std::shared_ptr<nn::Module> layer = network.get_submodule(name.substr(0, name.rfind('.')));
+    const std::shared_ptr<nn::Module> layer = network.get_submodule(nn::parent_of(name));
     const bool is_table = dynamic_cast<const nn::CompactEmbedding*>(layer.get()) != nullptr;
     const int64_t columns = matrix.sizes()[1];
     Tensor row = stored_row(*source, name, columns, options.transposed && !is_table);

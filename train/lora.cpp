@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <utility>
 
 #include "formats/folder.h"
@@ -99,7 +100,7 @@ class LoraTask final : public Task {
   nn::Module& build_model(Device /*device*/) override {
     check_targets("fit_lora", config_, model_->network());
     model_->adapters().add(kAdapter, config_);
-    if (writes_gguf()) gguf::check_adapter(options_.gguf, models::gguf_layout(*model_), model_->adapters(), kAdapter);
+    if (writes_gguf()) check_gguf();
 
     if (!is_resumed_ && fit_.on_note) {
       first_score_ = evaluate();
@@ -157,6 +158,14 @@ class LoraTask final : public Task {
 
  private:
   bool writes_gguf() const { return !options_.gguf.empty() && (!fit_.group || fit_.group->rank() == 0); }
+
+  // The file may lie in the run's folder, which a first run has yet to make.
+  void check_gguf() const {
+    namespace fs = std::filesystem;
+    const fs::path file = fs::path(options_.gguf).lexically_normal();
+    if (file == (fit_.out / file.filename()).lexically_normal()) make_folder(fit_.out);
+    gguf::check_adapter(options_.gguf, models::gguf_layout(*model_), model_->adapters(), kAdapter);
+  }
 
   void note(const std::string& message) const {
     if (fit_.on_note) fit_.on_note(message);

@@ -48,7 +48,7 @@ Tensor tensor_in(const gguf::File& file, const std::string& name) {
 
 TEST_CASE("fit_lora on a GGUF file learns what it does on the same blocks from a folder") {
   const Base base;
-  const std::string exported = base.folder.path("adapter.gguf");
+  const std::string exported = base.folder.path("of_file/adapter.gguf");
   const train::Recipe recipe{.max_steps = 6, .lr = 0.02};
   base.fit("of_file", recipe, {.gguf = exported});
   base.fit("of_folder", recipe, {.model = base.floats, .weights = kQ4_0});
@@ -110,6 +110,42 @@ TEST_CASE("fit_lora over blocks takes the memory of 256 tokens whatever the batc
   for (const auto& [name, values] : base.adapter("whole")) {
     CHECK(amax(abs(values)).item<double>() > 1e-4);
     check_close(values, base.adapter("single").at(name));
+  }
+}
+
+TEST_CASE("many tokens over blocks keep only the inputs of runs of layers, and the gradients keep their bits") {
+  for (const char* type : kModelTypes) {
+    const TempDir folder;
+    tiny_model(type, {{"max_position_embeddings", 160}, {"num_hidden_layers", 5}}).save(folder.path());
+    const LanguageModel model = LanguageModel::load(folder.path(), {kQ4_0});
+    std::vector<Tensor> matrices;
+    for (const auto& [name, rank] : {std::pair("a", 2), std::pair("b", 3)}) {
+      nn::LoraConfig config = everywhere(rank);
+      config.lora_dropout = 0.2;
+      add_random_adapter(model.adapters(), name, config);
+      for (const Tensor& matrix : model.adapters().parameters(name)) matrices.push_back(matrix);
+    }
+    model.network().train();
+    // With the memory that is held between the two passes.
+    const auto gradients = [&](bool checkpointing, int64_t tokens) {
+      manual_seed(4);
+      std::vector<data::TokenSequence> batch;
+      for (const int64_t length : {int64_t{150}, int64_t{100}, tokens - 250})
+        batch.push_back({randint(0, 256, length + 1).to_vector<int64_t>()});
+      model.set_checkpointing(checkpointing);
+      const int64_t before = memory_stats().allocated;
+      const Tensor loss = model.loss(batch, Reduction::kMean, {"b", "", "a"});
+      const int64_t held = memory_stats().allocated - before;
+      return std::pair(autograd::grad({loss}, matrices), held);
+    };
+    const std::vector<Tensor> expected = gradients(false, 385).first;
+    const auto [actual, held] = gradients(true, 385);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      CHECK(amax(abs(expected[i])).item<double>() > 0);
+      CHECK(equal(actual[i], expected[i]));
+    }
+    const int64_t one_input = int64_t{384} * 32 * element_size(kFloat32);
+    CHECK(held + 2 * one_input < gradients(true, 384).second);
   }
 }
 
@@ -195,6 +231,7 @@ TEST_CASE("peft: a saved embedding passes for a quantized base's own only within
 TEST_CASE("a state of blocks loads only into a layer of their format") {
   const auto layer = [](WeightType type) { return nn::CompactLinear(compact(randn({32, 256}), type)); };
   const nn::CompactLinear stored = layer(kQ4_0);
+  CHECK(nn::summary(stored).find("weight [32, 256] q4_0") != std::string::npos);
   NamedTensors state = stored.state_dict();
   nn::CompactLinear other = layer(kIQ4_NL);
   REQUIRE(other.weight.values.sizes() == stored.weight.values.sizes());

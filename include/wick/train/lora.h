@@ -23,7 +23,7 @@ struct LoraOptions {
   /// Modules, or "all-linear" alone. PEFT's by default: c_attn, or q_proj and v_proj.
   std::vector<std::string> targets{};
   std::optional<int64_t> window{};  ///< The tokens in each example that text is cut into: 128.
-  /// Whether the base is quantized. It saves memory, costs time, and does not change what is learned.
+  /// True if the base is quantized. It saves memory, costs time, and does not change what is learned.
   std::optional<bool> checkpointing{};
   hub::Options hub{};  ///< For downloading `model`.
   /// Those that `model` may have, which can be your own.
