@@ -1,5 +1,6 @@
 // `wick serve`: loads the models, and serves them until a signal asks it to stop.
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <filesystem>
 #include <thread>

@@ -104,6 +104,12 @@ TEST_CASE("KV cache: a key or value too large for 16 bits makes its own sequence
     spoilt.truncate(2);
     plain.truncate(2);
     CHECK(equal(logits_after(model, {5, 6}, spoilt), logits_after(model, {5, 6}, plain)));
+    // A prompt has a kernel of its own. In this one no other token sees the large one.
+    Ids prompt = some_tokens(40);
+    prompt.back() = 255;
+    SequenceCache first;
+    check_close(logits_after(model, prompt, first), original.logits({{prompt}}), 0, 0.02);
+    CHECK(first.bytes_per_token() == 256);
   }
 }
 

@@ -1,11 +1,13 @@
 // The caching allocator.
 #include "runtime/allocator.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <random>
+#include <set>
 
 #include "tests/support/check.h"
 #include "wick/ops.h"
@@ -42,6 +44,33 @@ TEST_CASE("random requests get aligned blocks that never overlap, and all memory
     }
     if (step % 1000 == 0) allocator.empty_cache();
   }
+  CHECK(allocator.stats().allocated == 0);
+  allocator.empty_cache();
+  CHECK(allocator.stats().reserved == 0);
+}
+
+TEST_CASE("small blocks that wait for a request of their size give way to a large one, and to a limit") {
+  CachingAllocator allocator(
+      {[](int64_t bytes) { return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); },
+       [](void* pages, int64_t bytes) { munmap(pages, bytes); }, /*divisible=*/true});
+  const auto scatter = [&](int64_t count) {
+    std::vector<void*> blocks(count);
+    for (int64_t i = 0; i < count; ++i) blocks[i] = allocator.allocate(1000 * (1 + i % 7));
+    CHECK(std::set(blocks.begin(), blocks.end()).size() == blocks.size());
+    for (void* block : blocks) allocator.release(block);
+    CHECK(allocator.stats().allocated == 0);
+  };
+  for (const int64_t count : {5, 20, 100, 20}) scatter(count);
+  const int64_t reserved = allocator.stats().reserved;
+  allocator.release(allocator.allocate(reserved - 1000));
+  CHECK(allocator.stats().system_allocations == 1);
+
+  scatter(20);
+  void* kept = allocator.allocate(1000);
+  allocator.set_limit(reserved);
+  allocator.release(kept);
+  allocator.release(allocator.allocate(reserved - 1000));
+  CHECK(allocator.stats().peak_reserved == reserved);
   CHECK(allocator.stats().allocated == 0);
   allocator.empty_cache();
   CHECK(allocator.stats().reserved == 0);
