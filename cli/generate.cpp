@@ -180,9 +180,10 @@ void declare_tokenize(Command& parent, Arguments& arguments) {
   const auto is_chat = std::make_shared<bool>();
   Command& command = parent.add_command("tokenize", "Print the token ids of a text",
                                         [is_chat](const Arguments& given) { return run_tokenize(given, *is_chat); });
-  command.add_path("MODEL", "",
-                   "A folder or a Hugging Face id that has a tokenizer.json or a vocab.txt, or an adapter's",
-                   arguments.model);
+  command.add_path(
+      "MODEL", "",
+      "A folder or a Hugging Face id that has a tokenizer.json or a vocab.txt, an adapter's, or a GGUF file",
+      arguments.model);
   command.add_optional_path("FILE", "", "UTF-8 text, taken byte for byte; standard input by default",
                             arguments.data_path);
   command.add_switch("--chat", "FILE is a JSON list of messages: print the ids of the prompt for the next reply",

@@ -235,8 +235,8 @@ TEST_CASE("chat route: when replies outgrow the cache limit, the latest waits, a
   REQUIRE(choices.size() == 2);
   // The server leaves a place in the context for the last token too.
   for (const Json& choice : choices) CHECK(choice["message"]["content"].text() == expected.substr(0, 100 - 17));
-  // Each reads 99 tokens, and the second had read 40 when it gave way: a cache takes room for twice that.
-  CHECK(running.metric("wick_read_tokens_total") == 2 * 99 + 40);
+  // Each reads 99 tokens, and the second had read 48 when it gave way: a cache takes room for 32 more.
+  CHECK(running.metric("wick_read_tokens_total") == 2 * 99 + 48);
 }
 
 }  // namespace
