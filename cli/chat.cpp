@@ -125,7 +125,8 @@ void declare_chat(Command& parent, Arguments& arguments) {
   const auto flags = std::make_shared<ChatFlags>();
   Command& command = parent.add_command("chat", "Talk with an instruct model",
                                         [flags](const Arguments& given) { return run_chat(given, *flags); });
-  command.add_path("MODEL", "", "A model's folder, or a Hugging Face id such as HuggingFaceTB/SmolLM2-135M-Instruct",
+  command.add_path("MODEL", "",
+                   "A model's folder or GGUF file, or a Hugging Face id such as HuggingFaceTB/SmolLM2-135M-Instruct",
                    arguments.model);
   command.add("--system", "TEXT", "The system message; by default the model's own",
               [flags](Text text) { flags->system = text; });

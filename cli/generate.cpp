@@ -144,7 +144,7 @@ void predict(models::LanguageModel& /*model*/, const Arguments& /*arguments*/) {
 
 void declare_generate(Command& parent, Arguments& arguments) {
   Command& command = parent.add_command("generate", "Continue a text with a language model", run_generate);
-  command.add_path("MODEL", "", "A model's folder, or a Hugging Face id such as openai-community/gpt2",
+  command.add_path("MODEL", "", "A model's folder or GGUF file, or a Hugging Face id such as openai-community/gpt2",
                    arguments.model);
   command.add_list("--prompt", "TEXT", "The text to continue; repeat it for a batch", arguments.prompts);
   command.add_list("--prompt-file", "FILE", "The same from a file; - is standard input", arguments.inputs);

@@ -139,14 +139,14 @@ int run_inspect(const Arguments& arguments) {
   const std::string& path = arguments.model;
   std::error_code unreadable;
   if (!std::filesystem::is_directory(path, unreadable) && (exists(path) || path.ends_with(".safetensors")) &&
-      !path.ends_with(".gguf") && !gguf::is_gguf(path)) {
+      !gguf::has_extension(path) && !gguf::is_gguf(path)) {
     print_file("file", path, arguments);
     return kSuccess;
   }
   ProgressDisplay display;
   hub::Repository repository(path, display.hub_options());
   const bool has_config = repository.optional_file(kConfigFile).has_value();
-  if (!has_config && repository.optional_file(kAdapterConfigFile)) {
+  if (!has_config && repository.optional_file(kAdapterConfigFile) && !repository.gguf_name()) {
     print_file("adapter", repository.file(kAdapterWeightsFile), arguments);
   } else if (!has_config && repository.optional_file(kWeightsFile)) {
     print_file("file", repository.file(kWeightsFile), arguments);

@@ -43,9 +43,18 @@ void check_revision(hub::Repository& source, const hub::Repository& model, Progr
   }
 }
 
+models::LanguageModel load_language(hub::Repository& repository, const Arguments& arguments) {
+  try {
+    return models::LanguageModel::load(
+        repository, {arguments.weights, arguments.device, arguments.adapter.empty(), arguments.kv_cache});
+  } catch (const Error&) {
+    if (gguf::content_at(arguments.model) != "adapter") throw;
+    fail(printable(arguments.model), "this is a LoRA adapter, not a model: name its base, and give this as --adapter");
+  }
+}
+
 models::LanguageModel open_language(hub::Repository& repository, const Arguments& arguments, ProgressDisplay& display) {
-  models::LanguageModel model = models::LanguageModel::load(
-      repository, {arguments.weights, arguments.device, arguments.adapter.empty(), arguments.kv_cache});
+  models::LanguageModel model = load_language(repository, arguments);
   if (!arguments.adapter.empty()) {
     hub::Repository source(arguments.adapter, display.hub_options());
     model.load_adapter("default", source);

@@ -63,8 +63,9 @@ bool is_file_of(hub::Repository& model, Text path) {
   std::error_code missing;
   for (const fs::directory_entry& file : fs::directory_iterator(model.folder(), missing)) {
     const std::string name = file.path().filename();
-    const bool is_read =
-        own ? name == *own || (gguf::Split::of(*own) && gguf::Split::of(name)) : !name.ends_with(".gguf");
+    const bool is_read = own ? name == *own || (gguf::Split::of(*own) && gguf::Split::of(name)) ||
+                                   name == kAdapterConfigFile || name == kAdapterWeightsFile
+                             : !gguf::has_extension(name);
     if (is_read && is_same_file(file, path)) return true;
   }
   return false;
@@ -202,7 +203,8 @@ int run_quantize(const Arguments& arguments, const Flags& flags) {
     options.calibration = source.tokenize(*calibration, std::min(source.config().context, kCalibrationWindow));
   if (flags.calibration_tokens) options.calibration_tokens = *flags.calibration_tokens;
   const data::TokenSequences text = data ? source.tokenize(*data, arguments.window) : data::TokenSequences();
-  options.on_progress = shown(calibration ? "calibrating" : "quantizing", "before it was written");
+  const bool makes_blocks = find_weight_type(flags.weights).value_or(kQ4_K).is_quantized();  // as each mix does
+  options.on_progress = shown(calibration && makes_blocks ? "calibrating" : "quantizing", "before it was written");
   Report report{models::quantize(source, flags.out, options)};
 
   if (data) {

@@ -9,6 +9,7 @@
 #include "cli/model.h"
 #include "cli/output.h"
 #include "cli/signals.h"
+#include "formats/gguf/file.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/json.h"
@@ -27,7 +28,7 @@ std::pair<std::string, std::string> split_name(std::string argument) {
   while (argument.size() > 1 && argument.ends_with('/')) argument.pop_back();
   std::string name = argument.substr(argument.rfind('/') + 1);
   if (!is_file) name = name.substr(0, name.find('@'));
-  if (name.ends_with(".gguf")) name = std::filesystem::path(name).stem();
+  if (gguf::has_extension(name)) name = std::filesystem::path(name).stem();
   const auto is_refused = [](unsigned char letter) {
     return std::isalnum(letter) == 0 && letter != '_' && letter != '.';
   };

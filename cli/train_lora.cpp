@@ -1,11 +1,14 @@
 // `wick train lora`.
 #include "cli/flags.h"
 #include "cli/training.h"
+#include "formats/gguf/adapter.h"
 
 namespace wick::cli {
 namespace {
 
 int run_train_lora(const Arguments& arguments) {
+  if (gguf::is_path_for_file(arguments.fit.out))
+    throw UsageError("--out is a folder, for the adapter and its checkpoint; for a GGUF file, add --gguf FILE");
   const data::Documents train = data::read_documents(input_path(arguments.data_path));
   std::optional<data::Documents> dev;
   if (!arguments.dev_path.empty()) dev = data::read_documents(arguments.dev_path);

@@ -92,7 +92,11 @@ WeightType parse_weight_type(const std::string& text) {
   for (const WeightType type : weight_types()) {
     if (type.is_quantized()) names.emplace_back(to_string(type));
   }
-  expected("one of " + join(names, ", "), text);
+  std::string lower = text;
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const bool is_mix = lower.ends_with("_k_m") || lower.ends_with("_k_s");
+  throw UsageError(concat("expected one of ", join(names, ", "), ", not ", quote(text),
+                          is_mix ? "; mixes of types are for `wick quantize`, whose file you can then run" : ""));
 }
 
 }  // namespace wick::cli

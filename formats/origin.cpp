@@ -121,6 +121,7 @@ std::optional<hub::Repository> open_base(hub::Repository& adapter) {
   // A folder's own model is the base. On the Hub the adapter's word counts, and the weights beside it are often merged.
   const bool names_itself = base.name == adapter.id() && (base.revision.empty() || base.revision == adapter.revision());
   if (base.name.empty() || (adapter.optional_file(kConfigFile) && (adapter.is_local() || names_itself))) return {};
+  if (adapter.is_local() && adapter.gguf_name()) return {};
   std::error_code ignored;
   const bool has_revision = !base.revision.empty() && !std::filesystem::exists(base.name, ignored);
   return blaming("the base of " + (adapter.is_local() ? adapter.folder() : adapter.id()), [&] {

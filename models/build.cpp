@@ -2,6 +2,8 @@
 #include "models/build.h"
 
 #include "formats/folder.h"
+#include "runtime/allocator.h"
+#include "runtime/format.h"
 #include "runtime/join.h"
 
 namespace wick::models {
@@ -39,6 +41,18 @@ bool fits(const Architecture& row, const Json& name) {
   return type.ends_with('*') ? name.text().starts_with(type.substr(0, type.size() - 1)) : name.text() == type;
 }
 
+// A shortage strikes at one small tensor, which says nothing of how much more is needed.
+std::string with_size(const OutOfMemory& error, const formats::WeightSource* source, const WeightOptions& options) {
+  if (source == nullptr) return error.what();
+  double bytes = 0;
+  for (const auto& [name, entry] : source->entries()) {
+    WeightType type = entry.type();
+    if (options.weights && entry.shape.size() == 2) type = options.weights->for_rows_of(entry.shape[1]).value_or(type);
+    bytes += static_cast<double>(type.bytes(entry.shape.numel()));
+  }
+  return concat(error.what(), "; the model's weights take about ", size_text(bytes));
+}
+
 }  // namespace
 
 const Architecture* find_architecture(const Json& config, const Architectures& rows) {
@@ -69,7 +83,14 @@ Built build(const Architecture& architecture, const Json& config, const std::sha
   for (const std::string_view name : kLacking) fields.refuse_if_set(name);
 
   const Scope top(source, options);
-  std::unique_ptr<nn::Module> network = architecture.make(top, fields);
+  std::unique_ptr<nn::Module> network;
+  try {
+    network = architecture.make(top, fields);
+  } catch (const Shortage& error) {
+    throw Shortage(with_size(error, source.get(), options), error.needed);
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory(with_size(error, source.get(), options));
+  }
   top.attach(*network);
   if (source) {
     source->check_all_taken();

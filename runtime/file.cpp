@@ -61,6 +61,14 @@ std::string end_of_links(std::string path) {
   return path;
 }
 
+std::string temporary_beside(const std::string& path) {
+  static std::atomic<uint64_t> count = 0;
+  return concat(folder_of(path), kTemporaryPrefix, getpid(), '-', count++);
+}
+
+// Only through this can an ordinary user give a name to a file that has none.
+std::string link_to(int descriptor) { return "/proc/self/fd/" + concat(descriptor); }
+
 }  // namespace
 
 std::string read_file(const std::string& path, int64_t max_bytes) {
@@ -137,12 +145,13 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   if (replaces && !S_ISREG(old.st_mode)) fail(printable(path_), "cannot write: not a regular file");
   const mode_t mode = replaces ? old.st_mode & 0777 : 0666;  // a private file stays private
   target_ = end_of_links(path_);
-  static std::atomic<uint64_t> count = 0;
-  do {
-    temporary_ = concat(folder_of(target_), kTemporaryPrefix, getpid(), '-', count++);
+  descriptor_ = open(folder_of(target_).c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  if (descriptor_ >= 0 && access(link_to(descriptor_).c_str(), F_OK) != 0) close(std::exchange(descriptor_, -1));
+  while (descriptor_ < 0) {
+    temporary_ = temporary_beside(target_);
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  } while (descriptor_ < 0 && errno == EEXIST);
-  if (descriptor_ < 0) fail_to("write", path_);
+    if (descriptor_ < 0 && errno != EEXIST) fail_to("write", path_);
+  }
   copy_owner_and_mode(path_, descriptor_);
 }
 
@@ -166,9 +175,15 @@ void AtomicFile::write(std::string_view bytes) {
 
 void AtomicFile::commit() {
   const int descriptor = std::exchange(descriptor_, -1);
-  const int sync_error = fsync(descriptor) == 0 ? 0 : errno;
-  const int close_error = close(descriptor) == 0 ? 0 : errno;
-  if (sync_error != 0 || close_error != 0) fail_to("write", path_, sync_error != 0 ? sync_error : close_error);
+  int error = fsync(descriptor) == 0 ? 0 : errno;
+  while (error == 0 && temporary_.empty()) {
+    temporary_ = temporary_beside(target_);
+    if (linkat(AT_FDCWD, link_to(descriptor).c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0) break;
+    error = errno == EEXIST ? 0 : errno;
+    temporary_.clear();
+  }
+  if (close(descriptor) != 0 && error == 0) error = errno;
+  if (error != 0) fail_to("write", path_, error);
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("replace", path_);
   temporary_.clear();
   sync_folder(folder_of(target_));

@@ -36,8 +36,8 @@ class InputFile {
 };
 
 // Writes a temporary file beside `path` and renames it in commit(), so that even after a crash `path` holds either the
-// old bytes or all the new ones. Without a commit the temporary file is removed. A link is followed, and a file that
-// is replaced passes on its owner and its mode.
+// old bytes or all the new ones. Until then it has no name, where the file system allows, so that even a killed
+// process leaves nothing. A link is followed, and a file that is replaced passes on its owner and its mode.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path);
@@ -51,8 +51,8 @@ class AtomicFile {
 
  private:
   std::string path_;
-  std::string target_;  // where the links end
-  std::string temporary_;
+  std::string target_;     // where the links end
+  std::string temporary_;  // empty while it has no name
   int descriptor_ = -1;
 };
 

@@ -142,14 +142,6 @@ class HeaderBuilder {
   int64_t offsets_ = 0;
 };
 
-// What people most often have when they think that they have a safetensors file.
-const char* guess_kind(std::string_view file) {
-  if (file.starts_with("PK\x03\x04") || file.starts_with("\x80\x02")) return "; it looks like a PyTorch pickle";
-  if (file.starts_with("version https:")) return "; it looks like a Git LFS pointer";
-  if (file.starts_with("GGUF")) return "; it looks like GGUF";
-  return "";
-}
-
 // The length of the JSON in a file of `size` bytes that starts like this.
 int64_t json_length(std::string_view start, int64_t size, const std::string& where) {
   if (start.size() <= kLengthBytes) fail(where, "too short for a safetensors file: ", size, " bytes");
@@ -212,6 +204,14 @@ Header parse_json(std::string_view json, int64_t file_size, const std::string& w
 }
 
 }  // namespace
+
+const char* guess_kind(std::string_view start) {
+  if (start.starts_with("PK\x03\x04") || start.starts_with("\x80\x02")) return "; it looks like a PyTorch pickle";
+  if (start.starts_with("version https:")) return "; it looks like a Git LFS pointer";
+  if (start.starts_with("GGUF")) return "; it looks like GGUF";
+  const size_t first = start.find_first_not_of("\xEF\xBB\xBF \t\r\n");
+  return first < start.size() && start[first] == '<' ? "; it looks like a web page" : "";
+}
 
 Header parse_header(std::string_view file, const std::string& where, bool only_to_show) {
   const int64_t length = json_length(file, std::ssize(file), where);

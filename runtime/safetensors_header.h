@@ -30,6 +30,9 @@ Header parse_header(std::string_view file, const std::string& where, bool only_t
 // The same for a file, of which it reads no more than the header.
 Header read_header(const InputFile& file, const std::string& where, bool only_to_show = false);
 
+// What people most often have when they think that they have weights, to end a message with, or else "".
+const char* guess_kind(std::string_view start);
+
 // All that comes before the data, padded to a multiple of 8 bytes.
 std::string format_header(const Header& header, const std::string& where);
 

@@ -8,6 +8,7 @@
 
 #include "formats/folder.h"
 #include "formats/gguf/adapter.h"
+#include "formats/gguf/file.h"
 #include "formats/own_files.h"
 #include "models/language/gguf_files.h"
 #include "nn/quantized_weights.h"
@@ -57,6 +58,7 @@ class LoraTask final : public Task {
     hub::Repository repository(options_.model, options_.hub);
     const models::LanguageModel& base = model_.emplace(
         models::LanguageModel::load(repository, {weights, fit_.device, /*own_adapter=*/false}, options_.architectures));
+    if (writes_gguf() && !fit_.overwrite) check_gguf_loses_nothing();
     const int64_t window =
         first_of<int64_t>(options_.window, resumed, "window", std::min<int64_t>(128, base.config().context));
     prepare_data(window, resumed);
@@ -158,6 +160,20 @@ class LoraTask final : public Task {
 
  private:
   bool writes_gguf() const { return !options_.gguf.empty() && (!fit_.group || fit_.group->rank() == 0); }
+
+  // Another adapter may be in the way. The one in the run's folder is this run's own, from before it was resumed.
+  void check_gguf_loses_nothing() const {
+    if (gguf::content_at(options_.gguf) != "adapter") return;
+    if (exists(path_in(fit_.out, kAdapterConfigFile))) {
+      model_->load_adapter(kAdapter, fit_.out);
+      const bool is_own =
+          gguf::holds_adapter(options_.gguf, models::gguf_layout(*model_), model_->adapters(), kAdapter);
+      model_->adapters().remove(kAdapter);
+      if (is_own) return;
+    }
+    fail(printable(options_.gguf), "it holds another adapter: choose another file, or ",
+         fit_.resume ? "remove it" : "replace it with --overwrite");
+  }
 
   // The file may lie in the run's folder, which a first run has yet to make.
   void check_gguf() const {

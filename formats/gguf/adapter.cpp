@@ -9,6 +9,7 @@
 #include "nn/lora_names.h"
 #include "nn/paths.h"
 #include "wick/modes.h"
+#include "wick/ops.h"
 
 namespace wick::gguf {
 namespace {
@@ -65,21 +66,7 @@ void check_header(const Metadata& metadata, const Layout& base) {
     fail(metadata.where, "it is for the architecture ", quote(own), ", but the model's is ", base.architecture());
 }
 
-}  // namespace
-
-bool is_path_for_file(const std::string& path) {
-  std::error_code missing;
-  return path.ends_with(".gguf") && !std::filesystem::is_directory(path, missing);
-}
-
-void check_adapter(const std::string& path, const Layout& base, const nn::Adapters& adapters, const std::string& name) {
-  for (const auto& entry : adapters.state_dict(name))
-    place_of(nn::parse_adapter_name(entry.first).module, base, adapters);
-  check_replaceable(path);
-}
-
-void write_adapter(const std::string& path, const Layout& base, const nn::Adapters& adapters, const std::string& name) {
-  check_adapter(path, base, adapters, name);
+NamedTensors matrices_in_file(const Layout& base, const nn::Adapters& adapters, const std::string& name) {
   const NoGradGuard no_grad;
   const nn::LoraConfig& config = adapters.config(name);
   const nn::lora::Rules rules(config);
@@ -97,14 +84,42 @@ void write_adapter(const std::string& path, const Layout& base, const nn::Adapte
     const double scale = alpha == 0 ? 1 : alpha / static_cast<double>(matrix.size(1));
     matrices[place.in_file + kSuffixB] = place.to_file(matrix * (rules.scale(module) / scale));
   }
+  return matrices;
+}
 
+}  // namespace
+
+bool is_path_for_file(const std::string& path) {
+  std::error_code missing;
+  return has_extension(path) && !std::filesystem::is_directory(path, missing);
+}
+
+void check_adapter(const std::string& path, const Layout& base, const nn::Adapters& adapters, const std::string& name) {
+  for (const auto& entry : adapters.state_dict(name))
+    place_of(nn::parse_adapter_name(entry.first).module, base, adapters);
+  check_replaceable(path);
+}
+
+void write_adapter(const std::string& path, const Layout& base, const nn::Adapters& adapters, const std::string& name) {
+  check_adapter(path, base, adapters, name);
+  const NamedTensors matrices = matrices_in_file(base, adapters, name);
   std::vector<TensorInfo> tensors;
   for (const auto& [in_file, matrix] : matrices) tensors.push_back({in_file, kFloat32, matrix.sizes()});
   const Metadata metadata{.values = {{kArchitectureKey, Value::text(base.architecture())},
                                      {kTypeKey, Value::text("adapter")},
                                      {kKindKey, Value::text("lora")},
-                                     {kAlphaKey, Value::real(alpha)}}};
+                                     {kAlphaKey, Value::real(adapters.config(name).lora_alpha)}}};
   write(path, metadata, tensors, [&](const TensorInfo& tensor, const Sink& sink) { sink(matrices.at(tensor.name)); });
+}
+
+bool holds_adapter(const std::string& path, const Layout& base, const nn::Adapters& adapters, const std::string& name) {
+  const File file(path);
+  const NamedTensors matrices = matrices_in_file(base, adapters, name);
+  return std::ranges::all_of(file.tensors, [&](const TensorInfo& tensor) {
+    const auto own = matrices.find(tensor.name);
+    return own != matrices.end() && tensor.type == kFloat32 && tensor.shape == own->second.sizes() &&
+           equal(file.read_rows(tensor, 0, tensor.shape[0]), own->second);
+  });
 }
 
 void read_adapter(const std::string& path, const Layout& base, nn::Adapters& adapters, const std::string& name) {

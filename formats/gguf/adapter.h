@@ -17,6 +17,9 @@ void check_adapter(const std::string& path, const Layout& base, const nn::Adapte
 // Makes those checks, and writes the file atomically, in float32.
 void write_adapter(const std::string& path, const Layout& base, const nn::Adapters& adapters, const std::string& name);
 
+// Whether a file has the matrices that this would write.
+bool holds_adapter(const std::string& path, const Layout& base, const nn::Adapters& adapters, const std::string& name);
+
 // Adds the adapter in a file.
 void read_adapter(const std::string& path, const Layout& base, nn::Adapters& adapters, const std::string& name);
 

@@ -2,11 +2,13 @@
 #include "formats/gguf/file.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstring>
 #include <set>
 
 #include "kernels/buffer.h"
+#include "runtime/safetensors_header.h"
 #include "wick/factories.h"
 
 namespace wick::gguf {
@@ -184,6 +186,33 @@ void put(std::string& header, T number) {
 
 bool is_gguf(const std::string& path) { return start_of_file(path, kMagic.size()) == kMagic; }
 
+bool has_extension(std::string_view name) {
+  constexpr std::string_view kExtension = ".gguf";
+  return std::ranges::equal(name.substr(name.size() - std::min(name.size(), kExtension.size())), kExtension, {},
+                            [](unsigned char letter) { return std::tolower(letter); });
+}
+
+std::string guess_kind(const InputFile& file) {
+  const std::string start = file.bytes(0, 256);
+  if (start.empty()) return "; it is empty";
+  if (start.find_first_not_of('\0') == std::string::npos)
+    return "; it starts with zeros, as an unfinished download may";
+  // The first byte of a safetensors file is part of a length, and can pass for anything.
+  return start.find(std::string_view("\0{\"", 3)) == 7 ? "" : safetensors::guess_kind(start);
+}
+
+std::string content_of(const Metadata& metadata) {
+  return metadata.text("general.architecture") == "clip" ? "mmproj" : metadata.text("general.type").value_or("model");
+}
+
+std::string content_at(const std::string& path) {
+  try {
+    return content_of(File(path).metadata);
+  } catch (const Error&) {
+    return "model";
+  }
+}
+
 std::optional<Split> Split::of(const std::string& name) {
   constexpr size_t kSuffix = std::string_view("-00001-of-00001.gguf").size();
   if (name.size() < kSuffix) return {};
@@ -201,7 +230,7 @@ std::string Split::name() const {
 
 File::File(const std::string& path) : metadata{printable(path)}, file_(path) {
   const std::string& where = metadata.where;
-  if (file_.bytes(0, kMagic.size()) != kMagic) fail(where, "it is not a GGUF file");
+  if (file_.bytes(0, kMagic.size()) != kMagic) fail(where, "it is not a GGUF file", guess_kind(file_));
   Cursor cursor(file_, where);
   cursor.number<uint32_t>();
   const auto version = cursor.number<uint32_t>();

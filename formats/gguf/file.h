@@ -29,6 +29,14 @@ struct TensorInfo {
 
 // Whether a file starts as these do.
 bool is_gguf(const std::string& path);
+// Whether a name ends in ".gguf", in any case.
+bool has_extension(std::string_view name);
+// What a file that does not start so seems to be, to end a message with, or else "".
+std::string guess_kind(const InputFile& file);
+// What the metadata says that its file holds: "model", "adapter", "mmproj" or another general.type.
+std::string content_of(const Metadata& metadata);
+// The same of a path. A file that cannot be read passes for a model, whose reader then says what is wrong with it.
+std::string content_at(const std::string& path);
 
 // The name of one part of a model that is split over files: "STEM-00002-of-00003.gguf".
 struct Split {

@@ -15,9 +15,9 @@ constexpr int64_t kStripBytes = 1 << 19;
 
 const FamilyRow& decoder_family(const Metadata& metadata) {
   const std::string& where = metadata.where;
-  const std::string type = metadata.text("general.type").value_or("model");
+  const std::string type = content_of(metadata);
   if (type == "adapter") fail(where, "this is a LoRA adapter, not a model: name its base, and add the adapter to that");
-  if (type == "mmproj" || metadata.text("general.architecture") == "clip")
+  if (type == "mmproj")
     fail(where, "this is a multimodal projector (mmproj), not a model: name the language model that it goes with");
   if (type != "model") fail(where, "this is not a model: its general.type is ", quote(type));
   const std::string architecture = metadata.required(&Metadata::text, "general.architecture");
@@ -27,6 +27,24 @@ const FamilyRow& decoder_family(const Metadata& metadata) {
          ", and from GGUF files wick reads only models that generate text");
   }
   return family_of(architecture, where);
+}
+
+bool ends_in_zeros(const File& file, const TensorInfo& tensor) {
+  const Tensor row = file.read_rows(tensor, tensor.shape.numel() / tensor.shape.back() - 1, 1);
+  const std::string_view bytes(static_cast<const char*>(row.data_ptr()), row.nbytes());
+  return bytes.find_first_not_of('\0') == std::string_view::npos;
+}
+
+// Some programs give a download its whole size first. Either sign alone can be a model's: a head may be padded with
+// zeros, and a block may be switched off. Gemma's norms, which start at 0, have 1 added in a file.
+void check_filled(const File& file) {
+  if (file.tensors.empty() || !ends_in_zeros(file, file.tensors.back())) return;
+  for (const TensorInfo& tensor : file.tensors) {
+    if (tensor.name.ends_with("norm.weight") && ends_in_zeros(file, tensor)) {
+      fail(file.metadata.where, "it looks like an unfinished download: the tensor ", quote(tensor.name),
+           " and the end of the file are all zeros");
+    }
+  }
 }
 
 bool have_same_bytes(const StoredTensor& a, const StoredTensor& b) {
@@ -117,6 +135,7 @@ ModelFile::ModelFile(hub::Repository& repository, const std::string& name) {
       if (!tensors.emplace(tensor.name, StoredTensor{tensor, file}).second)
         fail(file->metadata.where, "the tensor ", quote(tensor.name), " is in another part too");
     }
+    check_filled(*file);
     return std::move(file->metadata);
   };
   metadata = add_part(name);

@@ -11,6 +11,7 @@
 #include "runtime/fail.h"
 #include "runtime/join.h"
 #include "runtime/quote.h"
+#include "wick/models/peft.h"
 
 namespace wick::hub {
 namespace {
@@ -28,14 +29,12 @@ bool is_id(std::string_view id) {
          id.find("..") == std::string_view::npos;
 }
 
-bool has_gguf_extension(std::string_view name) { return name.ends_with(".gguf") || name.ends_with(".GGUF"); }
-
 // Fails unless a name at which there is no folder can only be meant for the Hub, since a path is private.
 void check_is_no_path(const std::string& model, const std::string& id, bool names_file, const std::error_code& error) {
-  const char* missing = names_file || has_gguf_extension(id) ? "no such file" : "no such folder";
+  const char* missing = names_file || gguf::has_extension(id) ? "no such file" : "no such folder";
   if (exists(model) || (error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory))
     fail(quote(model), "cannot open the model folder: ", error.message());
-  if (!is_id(id) || id.ends_with(".safetensors") || id.ends_with(".json") || has_gguf_extension(id))
+  if (!is_id(id) || id.ends_with(".safetensors") || id.ends_with(".json") || gguf::has_extension(id))
     fail(printable(model), missing);
   const size_t slash = id.find('/');
   if (slash == std::string::npos)
@@ -43,6 +42,14 @@ void check_is_no_path(const std::string& model, const std::string& id, bool name
   std::error_code ignored;
   if (const std::string owner = id.substr(0, slash); exists(owner) && !fs::is_regular_file(owner, ignored))
     fail(printable(model), missing, "; for an id on the Hub, write ", kScheme, printable(model));
+}
+
+// llama.cpp and Ollama choose among a model's files as in "hf.co/owner/name:Q4_K_M".
+void check_has_no_tag(const std::string& name) {
+  const size_t colon = name.find(':');
+  const std::string id = name.substr(0, colon).substr(name.starts_with("hf.co/") ? 6 : 0);
+  if (colon == std::string::npos || id.find('/') == std::string::npos || !is_id(id)) return;
+  fail(printable(name), "no such file or folder; a GGUF file on the Hub is named as ", id, "/FILE.gguf");
 }
 
 std::vector<std::string> names_in(const std::string& folder) {
@@ -56,7 +63,7 @@ std::vector<std::string> names_in(const std::string& folder) {
 // Not the projector for images that often lies beside a model, a later part of a split one, or a hidden file.
 bool is_gguf_model(const std::string& name) {
   const std::optional<gguf::Split> split = gguf::Split::of(name);
-  return has_gguf_extension(name) && !name.starts_with('.') && name.find("mmproj") == std::string::npos &&
+  return gguf::has_extension(name) && !name.starts_with('.') && name.find("mmproj") == std::string::npos &&
          (!split || split->number == 1);
 }
 
@@ -253,23 +260,29 @@ Repository::Repository(const std::string& model, Options options) : options_(std
     folder_ = model;
     return;
   }
-  if (is_regular_file(status) && (has_gguf_extension(model) || gguf::is_gguf(model))) {
+  if (is_regular_file(status) && (gguf::has_extension(model) || gguf::is_gguf(model))) {
     const fs::path path = model;
     folder_ = path.has_parent_path() ? path.parent_path() : ".";
     gguf_ = path.filename();
     return;
   }
-  if (exists(status))
-    fail(printable(model), "it is not a GGUF file: name the folder that holds this file, not the file");
+  if (exists(status)) {
+    const std::string kind = is_regular_file(status) ? gguf::guess_kind(InputFile(model)) : "";
+    fail(printable(model), "it is not a GGUF file",
+         kind.empty() ? ": name the folder that holds this file, not the file" : kind);
+  }
   if (model.starts_with("https://") || model.starts_with("http://")) {
+    if (gguf::has_extension(model.substr(0, model.find('?'))))
+      fail("model", "name a GGUF file on the Hub as OWNER/NAME/FILE.gguf, not by its web address");
     fail("model", "expected a folder or an id such as timm/resnet18.a1_in1k, not a web address");
   }
   const bool has_scheme = model.starts_with(kScheme);
   const std::string name = model.substr(has_scheme ? kScheme.size() : 0);
+  check_has_no_tag(name);
   const size_t at = name.find('@');
   id_ = name.substr(0, at);
   revision_ = at == std::string::npos ? "main" : name.substr(at + 1);
-  if (const size_t end = id_.find('/', id_.find('/') + 1); end != std::string::npos && has_gguf_extension(id_)) {
+  if (const size_t end = id_.find('/', id_.find('/') + 1); end != std::string::npos && gguf::has_extension(id_)) {
     gguf_ = id_.substr(end + 1);
     id_.resize(end);
   }
@@ -280,7 +293,7 @@ Repository::Repository(const std::string& model, Options options) : options_(std
 
 std::string Repository::file(const std::string& name) {
   const std::optional<std::string> path = find(name, true);
-  if (!path && !gguf_.empty() && !has_gguf_extension(name))
+  if (!path && !gguf_.empty() && !gguf::has_extension(name))
     fail(printable(gguf_), "this is a GGUF file, where a folder with ", printable(name), " is needed");
   if (!path) fail(printable(folder_), "this folder has no ", printable(name));
   return *path;
@@ -294,23 +307,33 @@ std::optional<std::string> Repository::gguf_name() {
   const std::vector<std::string> signs = is_local()
                                              ? std::vector<std::string>{kWeightsFile, kWeightsIndexFile, kPickleFile}
                                              : std::vector<std::string>{kConfigFile};
-  if (std::ranges::any_of(signs, [&](const std::string& name) { return optional_file(name).has_value(); }) ||
-      optional_file(kAdapterConfigFile)) {
-    return {};
-  }
+  if (std::ranges::any_of(signs, [&](const std::string& name) { return optional_file(name).has_value(); })) return {};
+  const bool has_adapter = optional_file(kAdapterConfigFile).has_value();
+  if (has_adapter && !is_local()) return {};
   const std::string no_name;
   std::vector<std::string> names = is_local() ? names_in(folder_) : Lookup(*this, no_name, false).list();
   std::erase_if(names, std::not_fn(is_gguf_model));
+  // A file that is alone is the one meant, whatever it holds: it may be wanted as an adapter, or to be listed.
+  if (is_local() && (has_adapter || names.size() > 1)) {
+    std::vector<std::string> kept = names;
+    std::erase_if(kept, [&](const std::string& name) { return gguf::content_at(path_in(folder_, name)) != "model"; });
+    if (has_adapter || !kept.empty()) names = kept;
+  }
+  if (has_adapter && names.size() > 1) {
+    const std::string base = fs::path(models::read_adapter_base(*this).name).filename();
+    if (std::ranges::count(names, base) != 0) names = {base};
+  }
   if (names.empty()) return {};
   std::ranges::sort(names);
   if (names.size() > 1)
     fail(printable(is_local() ? folder_ : id_), "name one of its ", names.size(),
          " GGUF files: ", join(names, ", ", quote));
-  return gguf_ = names[0];
+  if (!has_adapter) gguf_ = names[0];  // which would hide the adapter's files
+  return names[0];
 }
 
 std::optional<std::string> Repository::find(const std::string& name, bool required) {
-  if (!gguf_.empty() && name != gguf_ && !has_gguf_extension(name)) return {};
+  if (!gguf_.empty() && name != gguf_ && !gguf::has_extension(name)) return {};
   if (is_local() && !gguf_.empty() && name == gguf_) return path_in(folder_, name);  // whatever its characters
   if (!is_inner_path(name)) fail(is_local() ? printable(folder_) : id_, quote(name), " cannot be a file of a model");
   if (!is_local()) return Lookup(*this, name, required).run();

@@ -114,6 +114,14 @@ Checkpoint open_gguf(hub::Repository& base, const std::string& name, hub::Reposi
   return found;
 }
 
+bool holds_model(const std::string& folder) {
+  std::error_code missing;
+  for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(folder, missing)) {
+    if (gguf::has_extension(file.path().native()) && gguf::content_at(file.path()) == "model") return true;
+  }
+  return exists(path_in(folder, kConfigFile));
+}
+
 }  // namespace
 
 LanguageModel::State::State(const Architecture& row, const Json& fields,
@@ -150,16 +158,16 @@ LanguageModel LanguageModel::load(hub::Repository& repository, const LanguageMod
   check_available(options.device);
   // An adapter names its base, and may be replaced by one that names another.
   return read_one_version(repository, [&] {
-    const bool has_model = repository.optional_file(kConfigFile).has_value();
     const bool has_adapter = repository.optional_file(kAdapterConfigFile).has_value();
     const bool adapts = has_adapter && options.own_adapter;
-    if (has_model && has_adapter && !adapts && repository.options().on_note)
+    if (has_adapter && !adapts && repository.options().on_note &&
+        (repository.optional_file(kConfigFile) || repository.gguf_name()))
       repository.options().on_note("the model's own adapter is left out");
     std::optional<hub::Repository> other = adapts ? open_base(repository) : std::nullopt;
     hub::Repository& base = other ? *other : repository;
 
     return read_one_version(base, [&] {
-      hub::Repository* with_tokenizer = other && repository.optional_file(kTokenizerFile) ? &repository : nullptr;
+      hub::Repository* with_tokenizer = adapts && repository.optional_file(kTokenizerFile) ? &repository : nullptr;
       const std::optional<std::string> gguf = base.gguf_name();
       Checkpoint found = gguf ? open_gguf(base, *gguf, with_tokenizer, architectures)
                               : open_folder(base, with_tokenizer, architectures);
@@ -206,7 +214,7 @@ void LanguageModel::save(const std::string& folder) const {
 
 void LanguageModel::save_adapter(const std::string& name, const std::string& path) const {
   if (gguf::is_path_for_file(path)) return gguf::write_adapter(path, gguf::Layout(state_->file), adapters(), name);
-  if (adapters().is_merged() && exists(path_in(path, kConfigFile)))
+  if (adapters().is_merged() && holds_model(path))
     fail(printable(path), "this folder holds a model, to which loading would apply the adapter a second time");
   const Origin& origin = state_->origin;
   models::save_adapter(adapters(), name, path,

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "formats/folder.h"
+#include "formats/gguf/file.h"
 #include "models/language/gguf_files.h"
 #include "models/quantize/calibration.h"
 #include "runtime/join.h"
@@ -23,6 +25,8 @@ struct FileType {
   WeightType type;
   Mix mix = Mix::kNone;
 };
+
+constexpr int64_t kFewTokens = 512;
 
 // As in llama.cpp, q4_k and q5_k are short for the medium mixes.
 constexpr FileType kFileTypes[] = {
@@ -91,6 +95,10 @@ std::vector<std::string> gguf_file_types() {
 QuantizedFile quantize(const LanguageModel& model, const std::string& path, const QuantizeOptions& options) {
   const FileType& file = file_type_of(options.weights);
   const std::vector<GgufMatrix> matrices = gguf_matrices(model);
+  if (model.adapters().is_merged() && gguf::has_extension(path) &&
+      exists(std::filesystem::path(path).replace_filename(kAdapterConfigFile).string())) {
+    fail(printable(path), "its folder holds an adapter, which loading would apply a second time; choose another");
+  }
   const int64_t group = heads_in_group(matrices);
   const auto type_of = [&](const GgufMatrix& matrix) {
     return wanted_type(file, matrix, group).for_rows_of(matrix.shape[1]).value_or(kFloat16);
@@ -134,6 +142,10 @@ QuantizedFile quantize(const LanguageModel& model, const std::string& path, cons
   if (rounds && !options.calibration.empty()) {
     result.calibration_tokens =
         calibration.emplace(model, options.calibration, options.calibration_tokens, tick).tokens();
+    if (result.calibration_tokens < kFewTokens) {
+      note(concat("there are only ", result.calibration_tokens,
+                  " tokens to calibrate on, which gains little; give a few thousand"));
+    }
     // Beside the layers, the embedding takes no time.
     done = -static_cast<double>(matrices[0].shape.numel());
     weights += done;

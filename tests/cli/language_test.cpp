@@ -61,7 +61,37 @@ TEST_CASE("train lora lowers the perplexity that eval reports") {
   check_outcome(run({"export-adapter", out, "--out", file}), 0);
   CHECK(run(eval + Words{"--adapter", file}).number("perplexity") == adapted.number("perplexity"));
   check_outcome(run({"export-adapter", base, "--adapter", file, "--out", file}), 2, "is being read");
-  check_outcome(run({"export-adapter", base, "--out", file}), 2, "is no adapter");
+  check_outcome(run({"export-adapter", base, "--out", folder.path("new.gguf")}), 2, "is no adapter");
+  check_outcome(run({"export-adapter", file, "--out", folder.path("new")}), 1, "--adapter");
+}
+
+TEST_CASE("an adapter is replaced only with --overwrite") {
+  const TempDir folder;
+  const std::string base = folder.path("base");
+  const std::string file = folder.path("a.GGUF");
+  tiny_model("llama").save(base);
+  const Words train = {"train",       "lora", "--model", base, "--data", folder.write("text.txt", "one two\n"),
+                       "--max-steps", "2",    "--out"};
+  check_outcome(run(train + Words{file}), 2, "--gguf");
+  const Words first = train + Words{folder.path("first"), "--gguf", file};
+  const Words second = train + Words{folder.path("second"), "--gguf", file, "--seed", "2"};
+  check_outcome(run(first), 0);
+  const std::string written = read_file(file);
+  check_outcome(run(first + Words{"--resume"}), 0);
+  check_outcome(run(second), 1, "--overwrite");
+  CHECK((read_file(file) == written));
+  check_outcome(run(second + Words{"--overwrite"}), 0);
+  check_outcome(run(first + Words{"--resume"}), 1, "another adapter");
+
+  const Words convert = {"export-adapter", folder.path("first"), "--out"};
+  check_outcome(run(convert + Words{file}), 1, "--overwrite");
+  CHECK((read_file(file) != written));
+  check_outcome(run(convert + Words{file, "--overwrite"}), 0);
+  CHECK((read_file(file) == written));
+  check_outcome(run(convert + Words{folder.path("second"), "--overwrite"}), 1, "training run");
+  check_outcome(run(convert + Words{folder.path("peft")}), 0);
+  check_outcome(run(convert + Words{folder.path("peft")}), 1, "--overwrite");
+  check_outcome(run(convert + Words{folder.path("peft"), "--overwrite"}), 0);
 }
 
 }  // namespace

@@ -157,6 +157,78 @@ TEST_CASE("a GGUF file with a type that wick lacks is listed and tokenizes, but 
   check_outcome(run({"generate", path, "--prompt", "a"}), 1, "has the type Q3_K");
 }
 
+TEST_CASE("a folder's GGUF model is the base of the adapter beside it, and an adapter's file is no model") {
+  const TempDir elsewhere;
+  const TempDir folder;
+  const std::string own = folder.path("own.gguf");
+  models::quantize(tiny_model("llama"), elsewhere.path("named.gguf"));
+  models::quantize(tiny_model("llama", {{"rope_theta", 3}}), own);
+  const LanguageModel named = LanguageModel::load(elsewhere.path("named.gguf"));
+  named.adapters().add("a", {.target_modules = {"v_proj"}});
+  for (const Tensor& matrix : named.adapters().parameters("a")) matrix.detach().normal_(0, 0.1);
+  const auto same = [](const LanguageModel& a, const LanguageModel& b) {
+    return equal(a.logits({{{1, 2, 3}}}), b.logits({{{1, 2, 3}}}));
+  };
+  const LanguageModel expected = LanguageModel::load(own);
+  named.save_adapter("a", folder.path("a.gguf"));
+  CHECK(same(LanguageModel::load(folder.path()), expected));
+  named.save_adapter("a", folder.path());
+  CHECK(same(LanguageModel::load(folder.path(), {.own_adapter = false}), expected));
+  expected.load_adapter("a", folder.path());
+  CHECK(same(LanguageModel::load(folder.path()), expected));
+  check_outcome(run({"quantize", folder.path(), "--weights", "f16", "--out", folder.path("merged.gguf")}), 1,
+                "a second time");
+
+  std::filesystem::copy(own, folder.path("other.gguf"));
+  check_throws([&] { LanguageModel::load(folder.path()); }, "one of its 2 GGUF files");
+  std::filesystem::copy(elsewhere.path("named.gguf"), folder.path());
+  CHECK(same(LanguageModel::load(folder.path()), named));
+}
+
+TEST_CASE("what is no GGUF model, or not yet, is refused as what it is") {
+  const TempDir folder;
+  const auto refused = [&](const std::string& model, const char* why) {
+    check_throws([&] { LanguageModel::load(model); }, why);
+  };
+  for (const char* name : {"m.gguf", "blob"}) {
+    refused(folder.write(name, ""), "it is empty");
+    refused(folder.write(name, "\n<!DOCTYPE html>"), "web page");
+    refused(folder.write(name, "version https://"), "Git LFS pointer");
+    refused(folder.write(name, std::string(99, '\0')), "unfinished download");
+  }
+  refused("owner/name:Q4_K_M", "owner/name/FILE.gguf");
+  refused("https://example.com/owner/name/resolve/main/m.gguf?download=true", "OWNER/NAME/FILE.gguf");
+
+  const std::string path = folder.path("m.gguf");
+  const LanguageModel model = tiny_model("llama", {{"tie_word_embeddings", false}});
+  for (const char* zeroed : {"lm_head.weight", "model.layers.1.input_layernorm.weight"}) {
+    const Tensor values = model.network().state_dict().at(zeroed).zero_();
+    models::quantize(model, path);
+    CHECK_NOTHROW(LanguageModel::load(path));
+    values.fill_(1);
+  }
+  std::string bytes = read_file(path);
+  std::fill(bytes.begin() + std::ssize(bytes) / 2, bytes.end(), '\0');
+  refused(folder.write("m.gguf", bytes), "unfinished download");
+}
+
+TEST_CASE("the commands say what to do about a mix, a memory limit and a short calibration text") {
+  const TempDir folder;
+  const std::string path = folder.path("m.gguf");
+  models::quantize(tiny_model("llama"), path, {"f32"});
+  const Words generate = {"generate", path, "--prompt", "a", "--memory-limit", "20K"};
+  check_outcome(run(generate + Words{"--weights", "Q4_K_M"}), 2, "`wick quantize`");
+  check_outcome(run(generate), 1, "weights take about 104.8 KiB");  // 26,656 in matrices and 160 in norms
+  check_outcome(run(generate + Words{"--weights", "f16"}), 1, "weights take about 52.7 KiB");
+  const Words quantize = {
+      "quantize", path, "--out", folder.path("n.gguf"), "--overwrite", "--calibrate", folder.write("text.txt", "abcd"),
+      "--weights"};
+  check_outcome(run(quantize + Words{"q4_0"}), 0, "only 3 tokens");
+  const Outcome floats = run(quantize + Words{"f16"});
+  check_outcome(floats, 0, "nothing to calibrate");
+  CHECK_FALSE(contains(floats.errors, "calibrating"));
+}
+
 TEST_CASE("wick quantize destroys nothing") {
   const TempDir folder;
   const std::string base = folder.path("base");

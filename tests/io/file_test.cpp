@@ -1,6 +1,7 @@
 // Reading and atomically writing files, and quoting outside text in messages.
 #include "runtime/file.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -99,7 +100,9 @@ TEST_CASE("what a killed writer left can be removed") {
     raise(SIGKILL);
   }
   REQUIRE(waitpid(child, nullptr, 0) == child);
-  CHECK(folder.names().size() == 2);
+  const bool has_nameless_files = Descriptor(open(folder.path().c_str(), O_WRONLY | O_TMPFILE, 0600)).get() >= 0;
+  CHECK(folder.names().size() == (has_nameless_files ? 1 : 2));
+  folder.write(".wick-unfinished-1-0", "half");
   remove_unfinished_files(folder.path());
   CHECK(folder.names() == Names{"a"});
   CHECK(read_file(path) == "old");
