@@ -19,8 +19,9 @@ template <class F>
 float value_of(const typename F::Block& block, int i) {
   float scale = from_half(block.scale);
   float minimum = F::kHasMinimum ? from_half(block.minimum) : -0.0F;  // which keeps the sign of a zero
-  if (F::kHasGroupScales) scale *= block.scales[i / F::kGroup];
-  if (F::kHasGroupScales && F::kHasMinimum) minimum *= -static_cast<float>(block.minimums[i / F::kGroup]);
+  const int group = i / F::kGroup;
+  if (F::kHasGroupScales) scale *= block.scales[group];
+  if (F::kHasGroupScales && F::kHasMinimum) minimum *= -static_cast<float>(block.minimums[group]);
   return scale * static_cast<float>(F::level(block.codes[i]) - F::kZero) + minimum;
 }
 
