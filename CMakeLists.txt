@@ -6,6 +6,9 @@ set(PROJECT_VERSION 0.1.0) # given to project(), it would also become the versio
 option(WICK_MODELS
   "Build data, formats, models, train and the C API (needs utf8proc, PCRE2, libjpeg, libpng, libwebp, zlib, libcurl, OpenSSL, libsndfile and soxr)"
   ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(WICK_ONNX "Build the ONNX runtime, as WICK_MODELS does too (needs protozero)"
+  ${PROJECT_IS_TOP_LEVEL} "NOT WICK_MODELS" ON)
 option(WICK_SERVE "With WICK_MODELS: build the server (needs cpp-httplib)" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND WICK_MODELS)
   set(gloo_by_default ON)
@@ -80,6 +83,11 @@ if(WICK_GLOO)
   find_library(WICK_GLOO_LIBRARY gloo REQUIRED)
   target_include_directories(wick_dist SYSTEM PRIVATE ${WICK_GLOO_INCLUDE_DIR})
   wick_needs(gloo NAMES gloo LINK ${WICK_GLOO_LIBRARY})
+endif()
+if(WICK_ONNX)
+  find_path(WICK_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+  wick_layer(onnx)
+  target_include_directories(wick_onnx SYSTEM PRIVATE ${WICK_PROTOZERO_INCLUDE_DIR})
 endif()
 if(WICK_MODELS)
   # The CMake packages of utf8proc, PCRE2 and libwebp are too new for the distributions to have them.

@@ -57,7 +57,7 @@ require_build_tools() {
     'libjpeg-dev=<jpeglib.h>' 'libpng-dev=<png.h>' 'zlib1g-dev=<zlib.h>' 'libcurl4-openssl-dev=<curl/curl.h>' \
     'libpcre2-dev=<pcre2.h>' 'libcpp-httplib-dev=<httplib.h>' pkg-config=pkg-config 'libssl-dev=<openssl/ssl.h>' \
     'libbrotli-dev=<brotli/decode.h>' 'libgloo-dev=<gloo/allreduce.h>' 'libwebp-dev=<webp/demux.h>' \
-    'libsndfile1-dev=<sndfile.h>' 'libsoxr-dev=<soxr.h>'
+    'libsndfile1-dev=<sndfile.h>' 'libsoxr-dev=<soxr.h>' 'libprotozero-dev=<protozero/pbf_reader.hpp>'
 }
 
 # Sets `cuda_options` to what CMake needs for a CUDA build. cuDNN and NCCL may be only in Python's nvidia packages.

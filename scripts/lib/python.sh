@@ -62,7 +62,14 @@ create_with_layer() {
 use_peers() {
   use_pytorch
   python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.prefix))')/bin/python3 # one name for one base
-  use_environment layer "$python" onnx onnxruntime gguf llama-cpp-python faster-whisper pywhispercpp
+  use_environment layer "$python" onnx onnxruntime openvino gguf llama-cpp-python faster-whisper pywhispercpp
+}
+
+# Adds ONNX, ONNX Runtime and what PyTorch's newer exporter needs to PyTorch's environment.
+use_onnx() {
+  use_pytorch
+  python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.prefix))')/bin/python3
+  use_environment layer "$python" onnx onnxruntime onnxscript
 }
 
 # Adds llama.cpp and the gguf package to PyTorch's environment, and exports WICK_LLAMA_CPP, the folder of llama.cpp's

@@ -11,7 +11,7 @@ ROWS = [
     ["runtime"],
     ["nn", "optim", "data"],
     ["formats", "dist"],
-    ["models"],
+    ["models", "onnx"],
     ["train", "serve"],
     ["bindings", "cli"],
 ]

@@ -1,0 +1,5 @@
+// Runs and trains ONNX files.
+#pragma once
+
+#include "wick/onnx/model.h"
+#include "wick/onnx/operators.h"

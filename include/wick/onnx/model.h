@@ -1,0 +1,61 @@
+// An ONNX file as a module. docs/onnx.md shows how to run, train and save one.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wick/nn/module.h"
+#include "wick/onnx/spec.h"
+
+namespace wick::onnx {
+
+struct Operator;
+struct Program;
+class Engine;
+
+/// The options of Model::load().
+struct Options {
+  Device device{};       ///< Where the model runs. Inputs are moved there, and outputs lie there.
+  bool optimize = true;  ///< Whether inference follows a plan. Without one, each node runs as the file has it.
+  bool winograd = true;  ///< Whether the plan may use Winograd's algorithm in wide layers: see WinogradGuard.
+};
+
+/// A graph that runs on wick's ops. Threads may call run() at once.
+class Model : public nn::Layer {
+ public:
+  /// Opens a file. Throws if it needs anything that wick lacks, and lists all of that. The file stays open, and weights
+  /// are read when they are first needed: it may be removed or replaced, but not written to.
+  static Model load(const std::string& path, const Options& options = {});
+  /// The same with only some of the operators of operators.h, so that the program links no others.
+  static Model load(const std::string& path, const std::vector<const Operator*>& operators,
+                    const Options& options = {});
+  /// Opens a file's bytes, which it copies. They cannot refer to external data.
+  static Model from_bytes(std::string_view bytes, const Options& options = {});
+
+  Model(Model&& other) noexcept(false);
+  ~Model() override;
+
+  /// What the graph takes and gives, in the file's order.
+  /// @{
+  const std::vector<TensorSpec>& inputs() const;
+  const std::vector<TensorSpec>& outputs() const;
+  /// @}
+
+  /// Runs the graph on inputs by name, and gives all outputs by name.
+  NamedTensors run(const NamedTensors& inputs) const;
+  /// The same in the order of inputs() and outputs(). A tensor that `outputs` holds from the last call is written to
+  /// again if it fits and nothing else refers to it, so a steady loop allocates nothing.
+  void run(const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) const;
+  /// For a graph with one input: its first output.
+  Tensor forward(const Tensor& input) override;
+
+ private:
+  Model(Program program, const Options& options);
+
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace wick::onnx
