@@ -49,6 +49,7 @@ struct Node {
   std::vector<ValueId> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
   std::vector<Graph> graphs;
+  int64_t place = -1;  // where its NodeProto starts in the model's file, unless it is from a function
 
   // Set by prepare(). A node that a plan has made may have a `run` alone.
   const Operator* op = nullptr;

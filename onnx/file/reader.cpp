@@ -160,6 +160,7 @@ class Reader {
     const Bytes type = bytes_of(message, field::node::kType);
     Node node{.name = std::string(bytes_of(message, field::node::kName)),
               .type = domain.empty() ? std::string(type) : concat(domain, ".", type)};
+    if (scope.passed == nullptr) node.place = message.data() - model_.data();
     for (const Bytes name : all_of(message, field::node::kInput)) node.inputs.push_back(scope.find(name));
     for (const Bytes name : all_of(message, field::node::kOutput)) node.outputs.push_back(scope.find(name));
     if (node.name.empty() && !node.outputs.empty() && node.outputs[0] != kNoValue) {
