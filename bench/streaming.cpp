@@ -6,6 +6,7 @@
 #include "kernels/dropout/dropout.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/elementwise/functors.h"
+#include "kernels/elementwise/rare.h"
 #include "kernels/elementwise/walk.h"
 #include "kernels/index/index.h"
 #include "kernels/optimizer/optimizer.h"
@@ -58,6 +59,7 @@ void add_elementwise(Problem& problem) {
   add_map(problem, kernels::map::name, kernels::kArity<kernels::functors::Functor>);
   WICK_ELEMENTWISE_KERNELS(WICK_ADD)
 #undef WICK_ADD
+  add_map(problem, kernels::map::atan, 1);
 }
 
 void add_copy(Problem& problem) { add_map(problem, kernels::map::copy, 1); }

@@ -1,5 +1,6 @@
 // Elementwise kernels on a GPU: one for rows of floats, four at a time, and one for any strides and dtypes.
 #include "kernels/cuda/values.h"
+#include "kernels/elementwise/rare.h"
 #include "kernels/elementwise/walk.h"
 
 namespace wick::kernels::cuda {
@@ -107,6 +108,16 @@ void map(const Context& context, const MapArgs& args) {
 #define WICK_INSTANTIATE(name, Functor, integers) \
   template void map<functors::Functor, integers>(const Context&, const MapArgs&);
 WICK_ELEMENTWISE_KERNELS(WICK_INSTANTIATE)
+WICK_INSTANTIATE(atan, Atan, false)
+
+template <class Functor>
+void map_integers(const Context& context, const MapArgs& args) {
+  run_strided<Functor, int64_t>(context, args);
+}
+
+#define WICK_INSTANTIATE_FOR_INTEGERS(name, Functor) \
+  template void map_integers<functors::Functor>(const Context&, const MapArgs&);
+WICK_INTEGER_KERNELS(WICK_INSTANTIATE_FOR_INTEGERS)
 
 void copy(const Context& context, const MapArgs& args) {
   const MapOperand& from = args.operands[0];

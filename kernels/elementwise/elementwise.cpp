@@ -3,23 +3,28 @@
 
 #include <cstring>
 
+#include "kernels/elementwise/rare.h"
 #include "kernels/elementwise/walk.h"
 
 namespace wick::kernels {
 namespace {
 
+template <class Functor>
+void integer_run(const MapArgs& args, const Run& run) {
+  for (int64_t i = 0; i < run.count; ++i) {
+    const auto integer = [&](int k) {
+      return run.in[k] ? run.in[k].integer(i * run.in_step[k]) : args.operands[k].integer;
+    };
+    run.out.set_integer(i * run.out_step, evaluate<Functor>(integer));
+  }
+}
+
 template <class Functor, bool kIntegers>
 void reference_run(const MapArgs& args, const Run& run) {
+  if constexpr (kIntegers) {
+    if (args.compute == kInt64) return integer_run<Functor>(args, run);
+  }
   for (int64_t i = 0; i < run.count; ++i) {
-    if constexpr (kIntegers) {
-      if (args.compute == kInt64) {
-        const auto integer = [&](int k) {
-          return run.in[k] ? run.in[k].integer(i * run.in_step[k]) : args.operands[k].integer;
-        };
-        run.out.set_integer(i * run.out_step, evaluate<Functor>(integer));
-        continue;
-      }
-    }
     const auto real = [&](int k) { return run.in[k] ? run.in[k][i * run.in_step[k]] : args.operands[k].real; };
     run.out.set(i * run.out_step, evaluate<Functor>(real));
   }
@@ -69,6 +74,11 @@ constexpr Variant<MapArgs> kVariants[] = {
     WICK_SIMD_VARIANT_OF(walk, map_run<Functor>, computes_in_float32)
     {Backend::kReference, walk<reference_run<Functor, kIntegers>>}};
 
+template <class Functor>
+constexpr Variant<MapArgs> kIntegerVariants[] = {
+    WICK_GPU_VARIANT(kCuda, cuda::map_integers<Functor>)
+    {Backend::kReference, walk<integer_run<Functor>>}};
+
 constexpr Variant<MapArgs> kCopyVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::copy)
     WICK_SIMD_VARIANT_OF(walk, copy_run, nullptr)
@@ -85,6 +95,11 @@ namespace map {
 #define WICK_DEFINE(name, Functor, integers) \
   constinit const MapKernel name{#name, kVariants<functors::Functor, integers>};
 WICK_ELEMENTWISE_KERNELS(WICK_DEFINE)
+WICK_DEFINE(atan, Atan, false)
+
+#define WICK_DEFINE_FOR_INTEGERS(name, Functor) \
+  constinit const MapKernel name{#name, kIntegerVariants<functors::Functor>};
+WICK_INTEGER_KERNELS(WICK_DEFINE_FOR_INTEGERS)
 
 constinit const MapKernel copy{"copy", kCopyVariants};
 constinit const MapKernel fill_where{"fill_where", kFillVariants};

@@ -1,5 +1,6 @@
 // SIMD elementwise kernels. Each functor gets one loop over adjacent floats; any other operand is staged for it.
 #include "kernels/cache.h"
+#include "kernels/elementwise/rare.h"
 #include "kernels/elementwise/walk.h"
 #include "kernels/simd/rare_math.h"
 
@@ -107,6 +108,7 @@ void map_run(const MapArgs& args, const Run& run) {
 
 #define WICK_INSTANTIATE(name, Functor, integers) template void map_run<functors::Functor>(const MapArgs&, const Run&);
 WICK_ELEMENTWISE_KERNELS(WICK_INSTANTIATE)
+WICK_INSTANTIATE(atan, Atan, false)
 
 void copy_run(const MapArgs& /*args*/, const Run& run) {
   copy_strided(run.in[0], run.in_step[0], run.out, run.out_step, run.count);

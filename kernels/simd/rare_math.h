@@ -1,4 +1,4 @@
-// The functions of Vec that only elementwise ops use: sine, cosine, powers, and logarithms to the bases 2 and 10.
+// The functions of Vec that only elementwise ops use: sine, cosine, arctangent, powers, log2 and log10.
 #pragma once
 
 #include "kernels/simd/math.h"
@@ -47,6 +47,21 @@ WICK_INLINE Vec sin(Vec x) {
 WICK_INLINE Vec cos(Vec x) {
   const Mask hard = abs(x) > Vec(kLargestAngle);
   return or_library(turned_sine(x, 1), hard, x, x, [](float a, float /*unused*/) { return cosf(a); });
+}
+
+// atan |x| = atan c + atan t with t = (|x| - c) / (1 + c |x|). One of c = 0, 1 and infinity leaves |t| <= tan(pi / 8),
+// for the Taylor series.
+WICK_INLINE Vec atan(Vec x) {
+  constexpr double kTangent = 0.41421356237309503;
+  constexpr double kQuarterPi = 0.7853981633974483;
+  const Vec size = abs(x);
+  const Mask middle = size > Vec(kTangent);
+  const Mask far = size > Vec(1 / kTangent);
+  const Vec t = select(far, Vec(-1), size - keep(middle, Vec(1))) / select(far, size, Vec(1) + keep(middle, size));
+  const Vec square = t * t;
+  const Vec series = polynomial(square, -1.0 / 3, 1.0 / 5, -1.0 / 7, 1.0 / 9, -1.0 / 11, 1.0 / 13, -1.0 / 15, 1.0 / 17);
+  const Vec angle = select(far, Vec(2 * kQuarterPi), keep(middle, Vec(kQuarterPi))) + fma(t * square, series, t);
+  return as_float(as_bits(angle) ^ as_bits(x) ^ as_bits(size));
 }
 
 // The others work in double, so that a result that a float can hold, such as log10(1000) or 3^5, is exact.

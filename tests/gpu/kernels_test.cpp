@@ -1,4 +1,5 @@
 // The paths that the op table's shapes are too small to take, and the kernels that are no ops.
+#include "runtime/ops/rare.h"
 #include "tests/gpu/gpu.h"
 
 namespace wick::test {
@@ -55,6 +56,19 @@ TEST_CASE("an embedding's gradient has the CPU's bits") {
   const Tensors inputs = {randn({7, 5}), randint(6, 300)};
   check_close(value_and_gradients(lookup, inputs, kCUDA, kFloat32)[0],
               value_and_gradients(lookup, inputs, kCPU, kFloat32)[0], 0, 0);
+}
+
+TEST_CASE("the elementwise ops that only ONNX uses agree with the CPU") {
+  NEEDS_GPUS(1);
+  check_on_gpu([](const Tensors& x) { return atan(x[0]); }, {3 * randn(9)}, kFloat32);
+  const Tensor a = tensor({INT64_MIN, INT64_MAX, int64_t{-7}, int64_t{-1}, int64_t{3}}).unsqueeze(1);
+  const Tensor b = tensor({-2, -1, 3, 63, 64});
+  for (const auto op : {truncated_quotient, truncated_remainder, integer_power, bitwise_and, bitwise_or, bitwise_xor,
+                        shift_left, shift_right}) {
+    CHECK(equal(op(a.cuda(), b.cuda()).cpu(), op(a, b)));
+  }
+  const Tensor x = randn({3, 2}).t();
+  CHECK(equal(bit_cast(x.cuda(), kInt32).cpu(), bit_cast(x, kInt32)));
 }
 
 TEST_CASE("elementwise ops take floats four at a time, with broadcasts and mixed dtypes") {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <functional>
 
+#include "runtime/ops/rare.h"
 #include "tests/kernels/guarded.h"
 #include "tests/support/check.h"
 #include "wick/wick.h"
@@ -56,6 +57,13 @@ TEST_CASE("sine and cosine keep their digits near their zeros and far out") {
       check_results(sin(tensor(x)), 1.5, [&](size_t i) { return std::sin(double{x[i]}); });
       check_results(cos(tensor(x)), 1.5, [&](size_t i) { return std::cos(double{x[i]}); });
     });
+  }
+}
+
+TEST_CASE("the arctangent keeps its digits on both sides of where its argument is reduced") {
+  Dice dice(4);
+  for (const Floats& x : {spread(dice, -40, 40, true), spread(dice, -2, 2, true), kEdges}) {
+    for_each_variant([&] { check_results(atan(tensor(x)), 2, [&](size_t i) { return std::atan(double{x[i]}); }); });
   }
 }
 

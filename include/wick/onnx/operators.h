@@ -6,7 +6,20 @@
 
 // clang-format off
 #define WICK_ONNX_MATH_OPERATORS(X) \
-  X(Add) X(Relu)
+  X(Abs) X(Acos) X(Acosh) X(Add) X(And) X(ArgMax) X(ArgMin) X(Asin) X(Asinh) X(Atan) X(Atanh) X(BatchNormalization) \
+  X(BitCast) X(BitShift) X(BitwiseAnd) X(BitwiseNot) X(BitwiseOr) X(BitwiseXor) X(Cast) X(CastLike) X(Ceil) X(Celu) \
+  X(Clip) X(Cos) X(Cosh) X(CumProd) X(CumSum) X(Det) X(Div) X(Einsum) X(Elu) X(Equal) X(Erf) X(Exp) X(Expm1) X(Floor) \
+  X(GeGLU) X(Gelu) X(Greater) X(GreaterOrEqual) X(GroupNormalization) X(Hardmax) X(HardSigmoid) X(HardSwish) \
+  X(InstanceNormalization) X(IsInf) X(IsNaN) X(LayerNormalization) X(LeakyRelu) X(Less) X(LessOrEqual) X(Log) \
+  X(Log1p) X(LogCumSumExp) X(LogSoftmax) X(LpNormalization) X(LRN) X(Max) X(Mean) X(MeanVarianceNormalization) X(Min) \
+  X(Mish) X(Mod) X(Mul) X(Neg) X(NegativeLogLikelihoodLoss) X(Not) X(Or) X(Pow) X(PRelu) X(Reciprocal) X(ReduceL1) \
+  X(ReduceL2) X(ReduceLogSum) X(ReduceLogSumExp) X(ReduceMax) X(ReduceMean) X(ReduceMin) X(ReduceProd) X(ReduceSum) \
+  X(ReduceSumSquare) X(Relu) X(RMSNormalization) X(Round) X(Selu) X(Shrink) X(Sigmoid) X(Sign) X(Sin) X(Sinh) \
+  X(Softmax) X(SoftmaxCrossEntropyLoss) X(Softplus) X(Softsign) X(Sqrt) X(Sub) X(Sum) X(SwiGLU) X(Swish) X(Tan) \
+  X(Tanh) X(ThresholdedRelu) X(Where) X(Xor) \
+  /* ONNX Runtime's own, which its optimizer writes into transformers */ \
+  X(BiasGelu) X(FastGelu) X(MicrosoftGelu) X(QuickGelu) X(SimplifiedLayerNormalization) X(SkipLayerNormalization) \
+  X(SkipSimplifiedLayerNormalization)
 
 #define WICK_ONNX_TENSOR_OPERATORS(X) \
   X(Identity) X(If) X(Shape)
