@@ -29,6 +29,7 @@ struct Graph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<Node> nodes;
+  std::vector<std::optional<TensorSpec>> declared{};  // for each output of a subgraph, if the file gives its type
 };
 
 // An index into Node::graphs.

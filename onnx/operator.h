@@ -66,6 +66,8 @@ class Setup {
   std::vector<float> reals(std::string_view name);
   std::vector<std::string> texts(std::string_view name);
   Tensor tensor(std::string_view name);
+  // Accepts an attribute that has no bearing on the result.
+  void skip(std::string_view literal) { read_.insert(literal); }
   // A subgraph, which must take and give so many values. -1 allows any number.
   Subgraph graph(std::string_view name, int64_t inputs, int64_t outputs);
   const Graph& operator[](Subgraph graph) const { return node_.graphs[static_cast<size_t>(graph)]; }

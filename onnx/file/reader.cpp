@@ -37,6 +37,12 @@ Opsets read_opsets(Bytes message, uint32_t tag) {
   return opsets;
 }
 
+std::optional<TensorSpec> spec_if_known(Bytes value_info) try {
+  return read_spec(value_info);
+} catch (const Unsupported&) {
+  return {};
+}
+
 struct Scope;
 
 // An AttributeProto, and the scope in which the names of its subgraph are to be found.
@@ -139,6 +145,7 @@ class Reader {
       count_part();
       graph.outputs.push_back(named(scope.find(bytes_of(output, field::value_info::kName))));
       if (depth == 0) noting([&] { program_.outputs.push_back(read_spec(output)); });
+      if (depth > 0) graph.declared.push_back(spec_if_known(output));
     }
     sort_nodes(graph);
     return graph;

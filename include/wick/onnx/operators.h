@@ -22,7 +22,14 @@
   X(SkipSimplifiedLayerNormalization)
 
 #define WICK_ONNX_TENSOR_OPERATORS(X) \
-  X(Identity) X(If) X(Shape)
+  X(Attention) X(BlackmanWindow) X(CenterCropPad) X(Compress) X(Concat) X(ConcatFromSequence) X(ConstantOfShape) \
+  X(DFT) X(DepthToSpace) X(Dropout) X(Expand) X(EyeLike) X(Flatten) X(FlexAttention) X(Gather) X(GatherElements) \
+  X(GatherND) X(HammingWindow) X(HannWindow) X(Identity) X(If) X(Loop) X(MelWeightMatrix) X(Multinomial) \
+  X(NonMaxSuppression) X(NonZero) X(OneHot) X(Optional) X(OptionalGetElement) X(OptionalHasElement) X(Pad) \
+  X(RandomNormal) X(RandomNormalLike) X(RandomUniform) X(Range) X(Reshape) X(ReverseSequence) X(RotaryEmbedding) \
+  X(STFT) X(Scan) X(Scatter) X(ScatterElements) X(ScatterND) X(SequenceAt) X(SequenceConstruct) X(SequenceEmpty) \
+  X(SequenceErase) X(SequenceInsert) X(SequenceLength) X(SequenceMap) X(Shape) X(Size) X(Slice) X(SpaceToDepth) \
+  X(Split) X(SplitToSequence) X(Squeeze) X(TensorScatter) X(Tile) X(TopK) X(Transpose) X(Trilu) X(Unique) X(Unsqueeze)
 
 #define WICK_ONNX_LAYER_OPERATORS(X) \
   X(GlobalAveragePool)
