@@ -32,7 +32,10 @@
   X(Split) X(SplitToSequence) X(Squeeze) X(TensorScatter) X(Tile) X(TopK) X(Transpose) X(Trilu) X(Unique) X(Unsqueeze)
 
 #define WICK_ONNX_LAYER_OPERATORS(X) \
-  X(GlobalAveragePool)
+  X(AffineGrid) X(AveragePool) X(CausalConvWithState) X(Col2Im) X(Conv) X(ConvInteger) X(ConvTranspose) X(DeformConv) \
+  X(DequantizeLinear) X(DynamicQuantizeLinear) X(GRU) X(Gemm) X(GlobalAveragePool) X(GlobalLpPool) X(GlobalMaxPool) \
+  X(GridSample) X(GroupedMatMul) X(LSTM) X(LinearAttention) X(LpPool) X(MatMul) X(MatMulInteger) X(MaxPool) \
+  X(MaxUnpool) X(QLinearConv) X(QLinearMatMul) X(QuantizeLinear) X(RNN) X(Resize) X(RoiAlign) X(Upsample)
 
 #define WICK_ONNX_OPERATORS(X) WICK_ONNX_MATH_OPERATORS(X) WICK_ONNX_TENSOR_OPERATORS(X) WICK_ONNX_LAYER_OPERATORS(X)
 // clang-format on
