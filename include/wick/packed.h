@@ -5,34 +5,10 @@
 #include <functional>
 #include <memory>
 
+#include "wick/epilogue.h"
 #include "wick/tensor.h"
 
 namespace wick {
-
-/// A function of one number that a packed layer applies as it stores its results.
-enum class Pointwise : uint8_t {
-  kNone,         ///< x
-  kRelu,         ///< max(x, 0)
-  kClip,         ///< min(max(x, alpha), beta)
-  kLeakyRelu,    ///< x, or alpha x below 0
-  kHardSigmoid,  ///< alpha x + beta, clipped to [0, 1]
-  kHardSwish,    ///< x times that
-  kSigmoid,      ///< As sigmoid().
-  kSilu,         ///< As silu().
-  kTanh,         ///< As tanh().
-  kGelu,         ///< As gelu().
-  kGeluTanh,     ///< As gelu(x, "tanh").
-};
-
-/// What follows the sum y of a packed layer, bias included: `scale * activation(y) + shift + residual`.
-struct PackedEpilogue {
-  Pointwise activation = Pointwise::kNone;  ///< The function.
-  float alpha = 0;                          ///< Its first constant, if it has one.
-  float beta = 0;                           ///< Its second.
-  float scale = 1;                          ///< The factor on its result.
-  float shift = 0;                          ///< Added to that.
-  bool residual_first = false;              ///< Whether the residual is added to y instead, as in a ResNet.
-};
 
 /// Gives a float32 weight whenever a layer needs to pack it, so that the layer need not keep the unpacked one.
 using WeightReader = std::function<Tensor()>;
@@ -54,20 +30,21 @@ struct Margins {
   int64_t right = 0;   ///< Columns after.
 };
 
+class PackedLayer;
+
 /// conv2d() in float32 with a weight that does not change. It records no gradients. Threads may share one, and copies
 /// share their packed weights.
 class PackedConv2d {
  public:
   /// `weight` gives [out channels, in channels / groups, rows, columns], of the shape `weight_shape`, at the first
-  /// call, and again if a later image suits another packing. `bias` may be undefined.
+  /// call. `bias` may be undefined.
   PackedConv2d(WeightReader weight, const Shape& weight_shape, const Tensor& bias, const PackedConvOptions& options);
 
   /// Takes [N, C, H, W], at best channels-last, and gives channels-last. A residual has the result's shape.
   Tensor operator()(const Tensor& input, const Margins& padding, const Tensor& residual = {}) const;
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  std::shared_ptr<PackedLayer> layer_;
 };
 
 /// linear() in the same way.
@@ -80,8 +57,7 @@ class PackedLinear {
   Tensor operator()(const Tensor& input, const Tensor& residual = {}) const;
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  std::shared_ptr<PackedLayer> layer_;
 };
 
 }  // namespace wick
