@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/conv/conv.h"
+#include "kernels/cost.h"
 #include "kernels/gemm/gemm.h"
 #include "wick/epilogue.h"
 
@@ -49,5 +50,7 @@ struct PackedConvArgs {
 
 // It has no variant for a GPU.
 extern const Kernel<PackedConvArgs> packed_conv;
+
+Cost cost_of(const PackedConvArgs& args);
 
 }  // namespace wick::kernels

@@ -6,7 +6,11 @@
 
 namespace wick::kernels {
 
-WICK_SIMD_DECLARE(namespace packed { void direct(const Context& context, const PackedConvArgs& args); })
+WICK_SIMD_DECLARE(namespace packed {
+  void direct(const Context& context, const PackedConvArgs& args);
+  // For one group of 3 x 3 taps with no stride or dilation, and an x that is not planar.
+  void by_winograd(const Context& context, const PackedConvArgs& args);
+})
 
 // For double or the SIMD Vec. A NaN stays one.
 template <class T>
