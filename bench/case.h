@@ -183,6 +183,7 @@ struct Family {
 Family gemm_family(Device device);
 std::vector<Family> quantized_families(Device device);
 Family conv_family();
+Family packed_conv_family();
 Family attention_family();
 std::vector<Family> row_families();
 std::vector<Family> image_families();

@@ -4,6 +4,7 @@
 
 #include "bench/case.h"
 #include "kernels/conv/variants.h"
+#include "kernels/packed/variants.h"
 
 namespace wick::bench {
 namespace {
@@ -62,13 +63,51 @@ void add_layer(Problem& problem) {
   }
 }
 
+// Any values do for a packed weight, since those after a group's last output are never used.
+void add_packed(Problem& problem) {
+  const kernels::ConvShape s = shape_of(problem);
+  const auto recipe = [=, form = problem.form](Arrays& arrays) {
+    const auto random = [&](int64_t size) { return static_cast<const float*>(arrays.random(size, kFloat32).data); };
+    return kernels::PackedConvArgs{
+        .shape = s,
+        .x = random(s.x_size()),
+        .weight = random(weight_panels(s).floats()),
+        .bias = random(bias_panels(s).floats()),
+        .residual = form == "residual" ? random(s.y_size()) : nullptr,
+        .y = static_cast<float*>(arrays.result(s.y_size(), kFloat32).data),
+        .epilogue = {.activation = form == "gelu" ? Pointwise::kGelu : Pointwise::kRelu, .residual_first = true},
+        .planar = form == "planar",
+        .winograd = true};
+  };
+  const auto terms = static_cast<double>(s.in_channels * s.taps());
+  Case& added = problem.add(kernels::packed_conv, {2 * terms * static_cast<double>(s.y_size())}, recipe,
+                            kernels::reference::packed_element);
+  added.samples = std::clamp<int64_t>(std::llround(2e6 / terms), 50, added.samples);
+  added.magnitude = std::sqrt(terms) / 3;
+}
+
+constexpr const char* kPattern = "NxCxHxW_toCHANNELS_kTAPS_sSTRIDE_pPADDING_dDILATION_gGROUPS";
+
 }  // namespace
+
+// Layers of ResNet-18 and MobileNetV3 on one image, and of MiniLM on 128 tokens.
+Family packed_conv_family() {
+  return {kPattern,
+          {"relu", "residual", "gelu", "planar"},
+          add_packed,
+          {{"planar", "1x3x224x224_to64_k7_s2"},
+           {"residual", "1x64x56x56"},
+           {"relu", "1x128x28x28_to256_s2"},
+           {"residual", "1x512x7x7"},
+           {"relu", "1x24x28x28_to88_k1"},
+           {"relu", "1x576x1x1_to1024_k1"},
+           {"gelu", "1x384x1x128_to1536_k1"}},
+          {"float32"}};
+}
 
 // The forms only sort the built-in shapes. On the large ones, the portable variant would take seconds.
 Family conv_family() {
-  Family family = {"NxCxHxW_toCHANNELS_kTAPS_sSTRIDE_pPADDING_dDILATION_gGROUPS",
-                   {"plain", "resnet18", "small", "depthwise"},
-                   add_layer};
+  Family family = {kPattern, {"plain", "resnet18", "small", "depthwise"}, add_layer};
   for (const char* dtype : {"float32", "float16"}) {
     for (const char* shape : {"8x64x56x56", "8x256x14x14"}) family.choices.push_back({"plain", shape, dtype, false});
   }

@@ -47,6 +47,7 @@ std::vector<Family> families(Device device) {
   for (const auto& more : {quantized_families(device), row_families(), image_families(), streaming_families()}) {
     all.insert(all.end(), more.begin(), more.end());
   }
+  if (device.is_cpu()) all.push_back(packed_conv_family());
 #if WICK_HAS_MODELS
   all.push_back(decoding_family());
 #endif

@@ -1,8 +1,10 @@
 // Builds a ResNet from its table of depths.
 #include "wick/models/resnet.h"
 
+#include <typeinfo>
 #include <vector>
 
+#include "models/vision/folded_conv.h"
 #include "wick/modes.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/init.h"
@@ -76,8 +78,8 @@ class Block : public nn::Layer {
   Tensor forward(const Tensor& input) override {
     return run_block(input, [this](const Tensor& start) {
       Tensor x = start;
-      for (size_t i = 0; i + 1 < branch_.size(); ++i) x = branch_[i](x, {.activation = Activation::kRelu});
-      return relu(branch_.back()(x, {.residual = downsample_ ? downsample_(start) : start}));
+      for (size_t i = 0; i + 1 < branch_.size(); ++i) x = branch_[i](x);
+      return branch_.back()(x, shortcut(start));
     });
   }
 
@@ -85,11 +87,22 @@ class Block : public nn::Layer {
   struct Unit {
     nn::Slot<nn::Layer> conv;
     nn::Slot<nn::Layer> norm;
-    Tensor operator()(const Tensor& x, const Epilogue& epilogue) const { return norm->forward_with(conv(x), epilogue); }
+    std::unique_ptr<FoldedConv> folded = std::make_unique<FoldedConv>();
+    Tensor operator()(const Tensor& x, const Tensor& residual = {}) const {
+      return (*folded)(*conv, &*norm, x, true, residual);
+    }
   };
+
+  Tensor shortcut(const Tensor& x) const {
+    if (!downsample_) return x;
+    nn::Layer& layer = *downsample_;
+    const auto* pair = typeid(layer) == typeid(nn::Sequential) ? static_cast<nn::Sequential*>(&layer) : nullptr;
+    return pair != nullptr && pair->size() == 2 ? (*folded_downsample_)((*pair)[0], &(*pair)[1], x, false) : layer(x);
+  }
 
   std::vector<Unit> branch_;
   nn::Slot<nn::Layer> downsample_;
+  std::unique_ptr<FoldedConv> folded_downsample_ = std::make_unique<FoldedConv>();
 };
 
 // timm's arguments, with the values that leave the network the plain one. Those with null have no part in predicting,
@@ -116,7 +129,8 @@ constinit const Architecture kResNet50 = {"resnet50", "ResNet", ResNet::kTask, m
 constinit const Architecture kResNet101 = {"resnet101", "ResNet", ResNet::kTask, make<101>};
 constinit const Architecture kResNet152 = {"resnet152", "ResNet", ResNet::kTask, make<152>};
 
-ResNet::ResNet(const Scope& at, const ResNetOptions& options) : winograd_(options.winograd) {
+ResNet::ResNet(const Scope& at, const ResNetOptions& options)
+    : winograd_(options.winograd), stem_(std::make_shared<FoldedConv>()) {
   const Layout& layout = layout_of(options.depth);
   conv1_ = at.add("conv1", [&] { return convolution(options.in_channels, {kStemWidth, 7, 2}); });
   bn1_ = at.add("bn1", [] { return nn::BatchNorm2d(kStemWidth); });
@@ -144,11 +158,8 @@ ResNet::ResNet(const Scope& at, const ResNetOptions& options) : winograd_(option
 Tensor ResNet::features(const Tensor& images) {
   if (images.dim() != 4) throw Error("ResNet: expected images [N, C, H, W], got " + to_string(images.sizes()));
   const WinogradGuard winograd(winograd_);
-  Tensor x = run_block(images, [this](const Tensor& input) {
-    Tensor y = conv1_(input.contiguous(MemoryFormat::ChannelsLast));
-    y = bn1_->forward_with(y, {.activation = Activation::kRelu});
-    return maxpool_(y);
-  });
+  Tensor x =
+      run_block(images, [this](const Tensor& input) { return maxpool_((*stem_)(*conv1_, &*bn1_, input, true)); });
   for (const nn::Slot<nn::Layer>& stage : stages_) x = stage(x);
   return avgpool_(x).flatten(1);
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "models/vision/folded_conv.h"
 #include "wick/modes.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/layers.h"
@@ -29,8 +30,9 @@ class Unit : public nn::Layer {
 
   Tensor forward(const Tensor& input) override {
     return run_block(input, [this](const Tensor& start) {
-      const Tensor x = pool_ ? pool_(conv_(start)) : conv_(start);
-      return norm_->forward_with(x, {.activation = Activation::kRelu});
+      if (!pool_) return (*folded_)(*conv_, &*norm_, start, true);
+      // A norm with a negative scale would make the maximum a minimum, so it cannot be folded past the pooling.
+      return norm_->forward_with(pool_((*folded_)(*conv_, nullptr, start, false)), {.activation = Activation::kRelu});
     });
   }
 
@@ -38,6 +40,7 @@ class Unit : public nn::Layer {
   nn::Slot<nn::Layer> conv_;
   nn::Slot<nn::Layer> pool_;
   nn::Slot<nn::Layer> norm_;
+  std::unique_ptr<FoldedConv> folded_ = std::make_unique<FoldedConv>();
 };
 
 std::unique_ptr<nn::Module> make(const Scope& at, const Config& config) {

@@ -66,7 +66,7 @@ void check_against_float64(const Make& make, const Shape& shape) {
   auto network = make(true);
   network.eval();
   Tensor logits;
-  CHECK(winograd_kernels([&] { logits = network.forward(images); }) == Kernels{"conv"});
+  CHECK(winograd_kernels([&] { logits = network.forward(images); }) == Kernels{"packed_conv"});
   CHECK_FALSE(is_winograd_enabled());
 
   auto direct = make(false);

@@ -3,10 +3,13 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 
 #include "wick/models/image_network.h"
 
 namespace wick::models {
+
+class FoldedConv;
 
 /// The shape of a ResNet.
 struct ResNetOptions {
@@ -29,6 +32,7 @@ class ResNet : public ImageNetwork {
 
  private:
   bool winograd_;
+  std::shared_ptr<FoldedConv> stem_;
   nn::Slot<nn::Layer> conv1_;
   nn::Slot<nn::Layer> bn1_;
   nn::Slot<nn::Layer> maxpool_;

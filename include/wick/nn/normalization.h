@@ -97,6 +97,8 @@ class BatchNorm : public Layer {
  public:
   Tensor forward(const Tensor& input) override { return forward_with(input, {}); }
   Tensor forward_with(const Tensor& input, const Epilogue& epilogue) override;
+  /// Those that it was made with.
+  const BatchNormOptions& options() const { return options_; }
 
   const Tensor weight;  ///< [C], at first ones; or undefined
   const Tensor bias;    ///< [C], at first zeros; or undefined
