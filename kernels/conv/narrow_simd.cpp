@@ -1,6 +1,7 @@
 // Convolutions whose groups have too few outputs to fill a vector, such as depthwise ones. Here the lanes are channels
 // of the source. Each value is used too seldom to repay a patch, so the source is read in place.
 #include "kernels/carry.h"
+#include "kernels/conv/depthwise_simd.h"
 #include "kernels/conv/variants.h"
 #include "kernels/gemm/pack_simd.h"
 #include "kernels/range.h"
@@ -185,24 +186,21 @@ struct Sums {
   Vec excess[kWindows] = {};
 };
 
-// Each lane is a result.
-template <bool IsLong>
-[[gnu::flatten]] void run_depthwise(const Pass& pass, const Filters& filters, Windows& windows, int64_t item,
-                                    Output result) {
-  const int64_t step = pass.columns.targets.step * pass.groups;
-  with_known_dtype(pass.source, [&, taps = pass.taps(), width = filters.width](Input source) {
-    windows.sweep(item, [&](int64_t target, int64_t present) {
-      for_each_vector(pass.groups, [&, first = target * pass.groups](int64_t channel, int64_t count) {
-        Sums<IsLong> sums(load(filters.bias(0) + channel));
-        sums.add(windows, source.dtype, channel, count, filters.taps(0) + channel, taps, width);
-        WICK_UNROLL
-        for (int i = 0; i < kWindows; ++i) {
-          if (i < present) store(result, first + i * step + channel, sums.values[i], count);
-        }
-      });
-    });
-  });
-}
+// Stores a tile of a depthwise convolution as it is.
+struct PlainStore {
+  WICK_INLINE void operator()(const depthwise::Sums& sums, depthwise::Targets to) const {
+    WICK_UNROLL
+    for (int i = 0; i < depthwise::kWindows; ++i) {
+      if (i >= to.windows) break;
+      const Output target = result + (to.first + i * to.step);
+      result.dtype == kFloat32 && to.lanes == kLanes ? store(static_cast<float*>(target.data), sums[i])
+                                                     : store_any(target, sums[i], to.lanes);
+    }
+  }
+  [[gnu::noinline]] static void store_any(Output to, Vec sum, int64_t lanes) { store(to, 0, sum, lanes); }
+
+  Output result;
+};
 
 // The lanes add up to one result.
 template <bool IsLong>
@@ -257,11 +255,13 @@ template <bool IsLong>
 
 void run_narrow_pass(const Context& context, const ConvArgs& args, const Pass& pass) {
   const Filters filters(context, args, pass);
+  if (pass.is_depthwise()) {
+    return depthwise::run(context, pass, {filters.bias(0), filters.taps(0), filters.width}, PlainStore{args.result});
+  }
   const Sweeps sweeps(context, pass);
   const int64_t grain = sweeps.grain(pass.source_channels() * pass.outputs);
   const bool is_long = pass.taps() * ceil_div(pass.inputs, kLanes) > kLongest;
-  const auto run = pass.is_depthwise() ? (is_long ? run_depthwise<true> : run_depthwise<false>)
-                                       : (is_long ? run_dots<true> : run_dots<false>);
+  const auto run = is_long ? run_dots<true> : run_dots<false>;
   context.parallel_for(ceil_div(sweeps.items(), grain), [&](int64_t task, int worker) {
     Windows windows = sweeps.windows(worker);
     const Range items = part(task, grain, sweeps.items());

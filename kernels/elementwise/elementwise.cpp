@@ -60,9 +60,9 @@ void reference_fill_run(const MapArgs& /*args*/, const Run& run) {
   }
 }
 
-template <RunFunction kFunction>
+template <auto kFunction>
 void walk(const Context& context, const MapArgs& args) {
-  for_each_run(context, args, kFunction);
+  walk_arrays(context, args, kFunction);
 }
 
 [[maybe_unused]] bool computes_in_float32(const MapArgs& args) { return args.compute == kFloat32; }
@@ -71,7 +71,7 @@ void walk(const Context& context, const MapArgs& args) {
 template <class Functor, bool kIntegers>
 constexpr Variant<MapArgs> kVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::map<Functor, kIntegers>)
-    WICK_SIMD_VARIANT_OF(walk, map_run<Functor>, computes_in_float32)
+    WICK_SIMD_VARIANT_OF(walk, map_block<Functor>, computes_in_float32)
     {Backend::kReference, walk<reference_run<Functor, kIntegers>>}};
 
 template <class Functor>
@@ -81,7 +81,7 @@ constexpr Variant<MapArgs> kIntegerVariants[] = {
 
 constexpr Variant<MapArgs> kCopyVariants[] = {
     WICK_GPU_VARIANT(kCuda, cuda::copy)
-    WICK_SIMD_VARIANT_OF(walk, copy_run, nullptr)
+    WICK_SIMD_VARIANT_OF(walk, copy_block, nullptr)
     {Backend::kReference, walk<reference_copy_run>}};
 
 constexpr Variant<MapArgs> kFillVariants[] = {

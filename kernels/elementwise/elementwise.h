@@ -57,6 +57,10 @@ struct MapArgs {
   X(silu, Silu, false)                           \
   X(gelu, Gelu, false)                           \
   X(gelu_tanh, GeluTanh, false)                  \
+  X(hardsigmoid, HardSigmoid, false) \
+  X(hardswish, HardSwish, false) \
+  X(hardsigmoid_backward, HardSigmoidBackward, false) \
+  X(hardswish_backward, HardSwishBackward, false) \
   X(relu_backward, ReluBackward, false)          \
   X(silu_backward, SiluBackward, false)          \
   X(gelu_backward, GeluBackward, false)          \

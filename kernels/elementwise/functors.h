@@ -81,6 +81,13 @@ WICK_FUNCTOR(NotEqual,  (T a, T b), select(a != b, T(1), T(0)));
 WICK_FUNCTOR(Less,      (T a, T b), select(a < b, T(1), T(0)));
 WICK_FUNCTOR(LessEqual, (T a, T b), select(a <= b, T(1), T(0)));
 WICK_FUNCTOR(Where,     (T condition, T a, T b), select(condition != T(0), a, b));
+
+// The hard sigmoid rises in a straight line from 0 at -3 to 1 at 3.
+WICK_FUNCTOR(HardSigmoid,         (T x), select(x <= T(-3), T(0), select(x >= T(3), T(1), (x + T(3)) * T(1.0 / 6))));
+WICK_FUNCTOR(HardSwish,           (T x), x * HardSigmoid()(x));
+WICK_FUNCTOR(HardSigmoidBackward, (T dy, T x), select(Abs()(x) >= T(3), T(0), dy * T(1.0 / 6)));
+WICK_FUNCTOR(HardSwishBackward,   (T dy, T x), select(x <= T(-3), T(0),
+                                                      select(x >= T(3), dy, dy * ((x + T(1.5)) * T(1.0 / 3)))));
 // clang-format on
 
 #undef WICK_FUNCTOR

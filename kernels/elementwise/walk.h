@@ -1,4 +1,4 @@
-// The loop that all elementwise variants share: it cuts strided arrays into runs along one dimension.
+// The loop that all elementwise variants share: it cuts strided arrays into blocks, each a few runs along one dimension.
 #pragma once
 
 #include <cstdint>
@@ -8,10 +8,10 @@
 
 namespace wick::kernels {
 
-// Short enough that a run of every operand fits in the L1 cache.
+// Short enough that a run of every operand fits in the L1 cache. Only a block of one run has a longer one.
 inline constexpr int64_t kMaxRun = 1024;
 
-// Up to kMaxRun elements of each array. A constant operand has null values.
+// Evenly spaced elements of each array. A constant operand has null values.
 struct Run {
   int64_t count;
   Input in[kMaxOperands];
@@ -20,10 +20,23 @@ struct Run {
   int64_t out_step;
 };
 
-using RunFunction = void (*)(const MapArgs& args, const Run& run);
+// Evenly spaced runs.
+struct RunBlock {
+  Run first;
+  int64_t rows;
+  int64_t in_row_step[kMaxOperands];
+  int64_t out_row_step;
 
-// Calls `function` for every run, in parallel.
-void for_each_run(const Context& context, const MapArgs& args, RunFunction function);
+  WICK_INLINE Input in(int operand, int64_t row) const { return first.in[operand] + row * in_row_step[operand]; }
+  WICK_INLINE Output out(int64_t row) const { return first.out + row * out_row_step; }
+};
+
+using RunFunction = void (*)(const MapArgs& args, const Run& run);
+using BlockFunction = void (*)(const MapArgs& args, const RunBlock& block);
+
+// Calls `function` for every run, or for every block, in parallel.
+void walk_arrays(const Context& context, const MapArgs& args, RunFunction function);
+void walk_arrays(const Context& context, const MapArgs& args, BlockFunction function);
 
 // How many operands a functor takes.
 template <class Functor>
@@ -42,8 +55,8 @@ WICK_INLINE auto evaluate(const Operand& operand) {
 // clang-format off
 WICK_SIMD_DECLARE(
   template <class Functor>
-  void map_run(const MapArgs& args, const Run& run);
-  void copy_run(const MapArgs& args, const Run& run);
+  void map_block(const MapArgs& args, const RunBlock& block);
+  void copy_block(const MapArgs& args, const RunBlock& block);
 )
 // clang-format on
 

@@ -2,6 +2,7 @@
 #include "kernels/carry.h"
 #include "kernels/pool/pool.h"
 #include "kernels/range.h"
+#include "kernels/reduce/reduce.h"
 #include "kernels/simd/compensated.h"
 
 namespace wick::kernels::WICK_ISA {
@@ -234,6 +235,13 @@ void max_pool_backward(const Context& context, const MaxPoolBackwardArgs& args) 
 }
 
 void average_pool(const Context& context, const AveragePoolArgs& args) {
+  // One window over the whole image is a sum down columns, which reads the image in order and is shared among threads.
+  const PoolProblem& p = args.problem;
+  const auto is_global = [](const PoolAxis& axis) { return axis.windows == 1 && axis.span(0).count == axis.size; };
+  if (p.channels > 0 && is_global(p.rows) && is_global(p.columns)) {
+    const auto divisor = static_cast<double>(args.divisor.of(p.rows.span(0), p.columns.span(0)));
+    return reduce_sum(context, {p.batch, p.rows.size * p.columns.size, p.channels, args.in, args.out, divisor});
+  }
   const auto average = [&](auto sum_window) {
     gather(context, args.problem, args.in,
            [sum_window, y = args.out, divisor = args.divisor](Lanes lanes, Window w, int64_t i) {

@@ -12,7 +12,19 @@ constexpr int64_t kStripWidth = 1024;  // the columns whose running sums stay in
 void sum_columns(Input in, int64_t rows, int64_t row_stride, int64_t columns, Vec divisor, Output out) {
   alignas(kCacheLine) float totals[kStripWidth];
   for (int64_t i = 0; i < columns; i += kLanes) store(totals + i, Vec(0));
-  for (int64_t r = 0; r < rows; ++r) {
+  // Each total takes several rows at a time, or a narrow strip would wait for it to be stored and loaded again.
+  constexpr int kRows = 8;
+  int64_t r = 0;
+  for (; in.dtype == kFloat32 && r + kRows <= rows; r += kRows) {
+    const Input first = {(in + r * row_stride).data, kFloat32};
+    for_each_vector(columns, [&, first](int64_t i, int64_t n) {
+      Vec sum = load(first, i, n);
+      WICK_UNROLL
+      for (int k = 1; k < kRows; ++k) sum += load(first, k * row_stride + i, n);
+      store(totals + i, load(totals + i) + sum);
+    });
+  }
+  for (; r < rows; ++r) {
     const Input row = in + r * row_stride;
     for_each_vector(columns, [&, row](int64_t i, int64_t n) { store(totals + i, load(totals + i) + load(row, i, n)); });
   }

@@ -1,4 +1,4 @@
-// The activations that no hot path uses, composed of other ops. ReLU, GELU and SiLU are in unary.cpp.
+// The less common activations, most of them composed of other ops. ReLU, GELU and SiLU are in unary.cpp.
 #include "runtime/ops/map.h"
 
 namespace wick {
@@ -16,6 +16,19 @@ Tensor composed(const char* name, const Tensor& input, const Formula& formula,
 Tensor leak(const Op& op, const Tensor& y, const Tensor& x, double slope) {
   return op.record(map(op, kernels::map::leak, y.dtype(), {y, x, slope}), {y},
                    [op, x = Saved(x), slope](const Tensor& dy) { return Grads{leak(op, dy, *x, slope)}; });
+}
+
+// The gradients of the two hard activations are linear in dy. Only that of hardswish() has a slope in x.
+Tensor hardsigmoid_gradient(const Op& op, const Tensor& dy, const Tensor& x) {
+  return op.record(map(op, kernels::map::hardsigmoid_backward, dy.dtype(), {dy, x}), {dy},
+                   [op, x = Saved(x)](const Tensor& ddx) { return Grads{hardsigmoid_gradient(op, ddx, *x)}; });
+}
+
+Tensor hardswish_gradient(const Op& op, const Tensor& dy, const Tensor& x) {
+  return op.record(map(op, kernels::map::hardswish_backward, dy.dtype(), {dy, x}), {dy, x},
+                   [op, dy = Saved(dy), x = Saved(x)](const Tensor& ddx) {
+                     return Grads{hardswish_gradient(op, ddx, *x), hardsigmoid_gradient(op, 2 * ddx * *dy, *x)};
+                   });
 }
 
 // Here and in softplus(), the branch that where() drops sees a harmless value. An infinity there would turn its zero
@@ -104,11 +117,17 @@ Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
 Tensor relu6(const Tensor& input) { return hardtanh(input, 0, 6); }
 
 Tensor hardsigmoid(const Tensor& input) {
-  return composed("hardsigmoid", input, [](const Tensor& x) { return relu6(x + 3) / 6; });
+  const Op op("hardsigmoid", input);
+  op.check_floating(input);
+  return op.record(map(op, kernels::map::hardsigmoid, input.dtype(), {input}), {input},
+                   [op, x = Saved(input)](const Tensor& dy) { return Grads{hardsigmoid_gradient(op, dy, *x)}; });
 }
 
 Tensor hardswish(const Tensor& input) {
-  return composed("hardswish", input, [](const Tensor& x) { return x * hardsigmoid(x); });
+  const Op op("hardswish", input);
+  op.check_floating(input);
+  return op.record(map(op, kernels::map::hardswish, input.dtype(), {input}), {input},
+                   [op, x = Saved(input)](const Tensor& dy) { return Grads{hardswish_gradient(op, dy, *x)}; });
 }
 
 Tensor glu(const Tensor& input, int64_t dim) {

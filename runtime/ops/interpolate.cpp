@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/autograd/views.h"
 #include "runtime/ops/pool_windows.h"
 #include "runtime/quote.h"
 #include "wick/ops.h"
@@ -151,6 +152,26 @@ Tensor resize(const Tensor& x, int64_t dim, int64_t size, const Taps& taps, bool
   return sums.unflatten(1, picked.sizes().slice(1)).transpose(0, dim);
 }
 
+// Whether each input goes into the same number of consecutive outputs.
+bool only_repeats(const Axis& axis, AddTaps add_taps) {
+  if (axis.to % axis.from != 0) return false;
+  Taps taps;
+  for (int64_t i = 0; i < axis.to; ++i) {
+    add_taps(axis, i, taps);
+    if (taps.inputs.back() != i / (axis.to / axis.from)) return false;
+  }
+  return true;
+}
+
+// Such an enlargement of an image is one copy of a view, which has a dimension for the repeats along each axis.
+Tensor repeat_pixels(const Tensor& x, int64_t rows, int64_t columns) {
+  const bool is_last = x.suggest_memory_format() == MemoryFormat::ChannelsLast;
+  const Tensor repeats = x.unsqueeze(3).unsqueeze(5).expand({-1, -1, -1, rows / x.size(2), -1, columns / x.size(3)});
+  const Tensor copy = (is_last ? repeats.permute({0, 2, 3, 4, 5, 1}) : repeats).clone(MemoryFormat::Contiguous);
+  const Tensor y = is_last ? copy.permute({0, 5, 1, 2, 3, 4}) : copy;
+  return y.view({x.size(0), x.size(1), rows, columns});
+}
+
 Tensor pool_along(const Tensor& x, int64_t dim, int64_t size) {
   const Tensor lines = x.transpose(dim, -1);
   Shape shape = lines.sizes();
@@ -171,6 +192,11 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
   for (int64_t dim = 2; dim < input.dim(); ++dim) {
     const Axis axis = checked_axis(op, input.sizes().slice(2), dim - 2, options);
     axes.insert(axis.to < axis.from ? axes.begin() : axes.end(), {dim, axis});
+  }
+  if (input.dim() == 4 && input.numel() > 0 && mode.only_picks() && only_repeats(axes[0].second, add_taps) &&
+      only_repeats(axes[1].second, add_taps)) {
+    const Tensor y = repeat_pixels(x, axes[0].second.to, axes[1].second.to);
+    return as_new_tensor(y.contiguous(input.suggest_memory_format())).to(op.dtype(input));
   }
   for (const auto& [dim, axis] : axes) {
     // A factor such as 1.1 may leave the size as it is. In PyTorch two modes then still move the values.

@@ -25,7 +25,8 @@ struct Reducible {
 };
 
 // Adjacent reduced dimensions stay where they are. Otherwise all are gathered at the place of the last one.
-Reducible prepare(const Op& op, const Tensor& input, const Shape& dims) {
+// If the order of the reduced elements does not matter, the pixels of a channels-last image stay where they are too.
+Reducible prepare(const Op& op, const Tensor& input, const Shape& dims, bool any_order = false) {
   bool reduced[kMaxDims] = {};
   int64_t last = dims.empty() ? input.dim() - 1 : 0;
   for (const int64_t dim : dims) {
@@ -44,12 +45,18 @@ Reducible prepare(const Op& op, const Tensor& input, const Shape& dims) {
     if (is_reduced) result.kept[d] = 1;
     if (!is_reduced) result.dropped.push_back(input.size(d));
   }
+  if (any_order && input.dim() == 4 && !reduced[1] && reduced[2] && reduced[3] && !input.is_contiguous() &&
+      input.is_contiguous(MemoryFormat::ChannelsLast)) {
+    order = {0, 2, 3, 1};
+    result.outer = reduced[0] ? 1 : input.size(0);
+    result.inner = input.size(1);
+  }
   result.values = input.detach().permute(order).contiguous();
   return result;
 }
 
 Tensor sum_or_mean(const Op& op, const Tensor& x, const Shape& dims, bool keepdim, bool mean) {
-  const Reducible r = prepare(op, x, dims);
+  const Reducible r = prepare(op, x, dims, true);
   const double divisor = mean ? static_cast<double>(r.size) : 1;
   const Tensor y = op.empty(r.shape(keepdim), x.is_floating_point() ? op.dtype(x) : kInt64);
   op.run(kernels::reduce_sum, {r.outer, r.size, r.inner, input(r.values), output(y), divisor});
