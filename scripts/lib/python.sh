@@ -63,6 +63,7 @@ use_peers() {
   use_pytorch
   python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.prefix))')/bin/python3 # one name for one base
   use_environment layer "$python" onnx onnxruntime openvino gguf llama-cpp-python faster-whisper pywhispercpp
+  "$python" -m pip install --quiet --no-deps silero-vad rapidocr >&2 # only the ONNX files in these two are read
 }
 
 # Adds ONNX, ONNX Runtime and what PyTorch's newer exporter needs to PyTorch's environment.

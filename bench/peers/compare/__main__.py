@@ -16,6 +16,7 @@ import numpy as np
 from bench.peers.compare import chart, record, report
 from bench.peers.compare.encoder_rows import encoder_rows
 from bench.peers.compare.gguf_rows import gguf_rows
+from bench.peers.compare.graph_rows import graph_rows
 from bench.peers.compare.inflection_rows import inflection_rows
 from bench.peers.compare.kernel_rows import kernel_rows
 from bench.peers.compare.measure import Bench
@@ -84,7 +85,7 @@ def with_compiled_peer(row: Row) -> Row:
 
 
 def chosen_rows(args: argparse.Namespace, notes: list[str]) -> list[Row]:
-    rows = [*training_rows(args, notes), *model_rows(), *gguf_rows(), *encoder_rows()]
+    rows = [*training_rows(args, notes), *model_rows(), *graph_rows(), *gguf_rows(), *encoder_rows()]
     rows += [*kernel_rows(), *sweep_rows(args.sweep_seed)]
     for note in notes:
         print(note, file=sys.stderr)
@@ -144,7 +145,7 @@ def main() -> None:
     run["notes"] = notes
     path = args.json or args.build / "compare.json"
     path.write_text(record.dumps(results, run))
-    print("", *filter(None, [report.sweep_table(results), report.setting(run)]), sep="\n")
+    print("", *filter(None, [report.graph_mean(results), report.sweep_table(results), report.setting(run)]), sep="\n")
     if not args.only:
         write_docs(path)
     if any(result.failure for result in results):

@@ -3,6 +3,7 @@
 import functools
 import json
 import warnings
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -66,6 +67,17 @@ def lora_weights(store: Store, rank: int) -> str:
     return store.save(weights, "lora")
 
 
+def exported(store: Store, name: str, model: Any) -> str:  # noqa: ANN401
+    """The ONNX file of a classifier of images."""
+    import torch
+
+    path, images = str(store.folder / f"{name}.onnx"), torch.randn(1, 3, 224, 224)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that this exporter is the older one; the newer needs further packages
+        torch.onnx.export(model.eval(), images, path, input_names=["images"], output_names=["logits"], dynamo=False)
+    return path
+
+
 @functools.cache
 def resnet18(store: Store) -> Options:
     import torch
@@ -76,8 +88,19 @@ def resnet18(store: Store) -> Options:
     with torch.no_grad():
         model(images)  # moves the running statistics off 0 and 1, where a fault in folding them would not show
     weights: Arrays = {name: values.numpy() for name, values in model.state_dict().items()}
-    onnx = str(store.folder / "resnet18.onnx")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that this exporter is the older one; the newer needs further packages
-        torch.onnx.export(model.eval(), images, onnx, input_names=["images"], dynamo=False)
-    return {"weights": store.save(weights, "resnet18"), "onnx": onnx}
+    return {"weights": store.save(weights, "resnet18"), "onnx": exported(store, "resnet18", model)}
+
+
+@functools.cache
+def mobilenet(size: str, store: Store) -> Options:
+    import torch
+    import torchvision
+
+    torch.manual_seed(store.random.integers(2**32))
+    model = torchvision.models.get_model(f"mobilenet_v3_{size}")
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1  # or the activations would fade to nothing on their way through
+    with torch.no_grad():
+        model(torch.randn(4, 3, 224, 224))
+    return {"onnx": exported(store, f"mobilenet_{size}", model)}

@@ -27,8 +27,8 @@ def resnet_rows() -> list[Row]:
         "ResNet-18, one image",
         "resnet_inference",
         one_image,
-        [Side("onnx", "ONNX Runtime")],
-        1.25,
+        [Side("onnx", "ONNX Runtime"), Side("openvino", "OpenVINO")],
+        1.5,
         flops=RESNET_FLOPS,
         winograd=True,
     )

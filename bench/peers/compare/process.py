@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-PEERS = ("pytorch", "onnx", "llama", "faster_whisper", "whisper_cpp")
+PEERS = ("pytorch", "onnx", "openvino", "llama", "faster_whisper", "whisper_cpp")
 COMMANDS = {name: [sys.executable, "-m", f"bench.peers.compare.{name}_worker"] for name in PEERS}
 
 # Inherited settings could hold a library to fewer threads or to an older CPU's kernels.

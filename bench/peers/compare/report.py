@@ -11,10 +11,12 @@ from bench.peers.compare.sweeps import FAMILIES, LEAST_TARGET, MEAN_TARGET
 BEGIN = "<!-- scripts/compare writes from here -->"
 END = "<!-- to here -->"
 LARGE_SECONDS = 100e-6  # in a longer call of PyTorch's, Python and dispatch are a small part
-PROGRAM_NAMES = {"pytorch": "PyTorch", "onnx": "ONNX Runtime", "llama": "llama.cpp"}
+GRAPH_TARGET = 1.15
+PROGRAM_NAMES = {"pytorch": "PyTorch", "onnx": "ONNX Runtime", "openvino": "OpenVINO", "llama": "llama.cpp"}
 PROGRAM_NAMES |= {"faster_whisper": "faster-whisper", "whisper_cpp": "whisper.cpp"}
 MEMORY_NAMES = {"resident": "peak resident", "tensors": "peak of tensors", "activations": "activations"}
 MEMORY_NAMES |= {"first": "time to the first result", "own": "peak resident, without Python"}
+MEMORY_NAMES |= {"start": "from the file to the first result"}
 
 
 def figure(value: float) -> str:
@@ -103,6 +105,18 @@ def geometric_mean(results: Sequence[Result]) -> float:
     return statistics.geometric_mean(result.ratio for result in results)
 
 
+def graph_mean(results: Sequence[Result]) -> str:
+    """Of the ONNX rows. Nothing if there are none."""
+    found = [result for result in results if result.row.name.startswith("model/onnx/")]
+    if failures := sum(bool(result.failure) for result in found):
+        return f"Of the {len(found)} ONNX rows, **{failures} failed**."
+    if not found:
+        return ""
+    mean = geometric_mean(found)
+    target = verdict(f"{GRAPH_TARGET:g}", mean >= GRAPH_TARGET)
+    return f"The geometric mean of the {len(found)} ONNX rows, without ResNet-18, is {mean:.2f}. Target: {target}."
+
+
 def sweep_cells(title: str, results: Sequence[Result]) -> list[str]:
     if failures := sum(bool(result.failure) for result in results):
         return [title, str(len(results)), f"**{failures} failed**"]
@@ -150,6 +164,7 @@ def markdown(results: Sequence[Result], run: Run) -> str:
     parts = [
         setting(run),
         table(f"Work|{columns}", [speed_cells(result) for result in named if result.row.section != "scaling"]),
+        graph_mean(results),
         sweep_table(results),
         table(f"Scaling|{columns}", [speed_cells(result) for result in named if result.row.section == "scaling"]),
         table("Memory and start|Of|Against|wick:|At most:", memory),

@@ -33,8 +33,8 @@ class Limit:
     """The most memory or time that wick may take: in bytes, or as a multiple of the least that the peer takes."""
 
     # "resident"; "own", which is that less what a peer's Python had before it opened the model;
-    # "first", the seconds from the start of the process to its first result; or one that wick's worker
-    # reports: "tensors" or "activations"
+    # "first", the seconds from the start of the process to its first result; or one that the workers
+    # report: "tensors", "activations", or "start", the seconds from opening the model to its first result
     fact: str
     most: float
     relative: bool = True

@@ -51,6 +51,7 @@ Work language_start_work(const Request& request);
 Work lora_work(const Request& request);
 Work embedding_work(const Request& request);
 Work first_embedding_work(const Request& request);
+Work graph_work(const Request& request);
 
 // Its facts are the machine's FMA rate, and the rate at which it reads an array of `bytes`.
 Work ceiling_work(const Request& request);

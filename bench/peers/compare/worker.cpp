@@ -29,6 +29,7 @@ Work prepare(const Json& message) {
                                                                  {"lora", lora_work},
                                                                  {"embedding", embedding_work},
                                                                  {"first_embedding", first_embedding_work},
+                                                                 {"graph", graph_work},
                                                                  {"ceiling", ceiling_work}};
   Request request;
   for (const auto& [name, value] : message.at("options").items()) {
