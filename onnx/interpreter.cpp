@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "runtime/quote.h"
+#include "runtime/recorder.h"
 #include "wick/profiler.h"
 
 namespace wick::onnx {
@@ -37,13 +38,14 @@ void Interpreter::find_last_uses(const Graph& graph) {
       if (const auto own = last.find(id); own != last.end()) own->second = &node;
     });
     for (const ValueId id : node.outputs) last[id] = &node;
-    expiring_[&node];
+    const bool goes_by_result = node.name.empty() && !node.outputs.empty() && node.outputs[0] != kNoValue;
+    notes_[&node].label = node.type + " " + (goes_by_result ? program_.values[node.outputs[0]].name : node.name);
     for (const Graph& inner : node.graphs) find_last_uses(inner);
   }
   last.erase(kNoValue);
   for (const ValueId id : graph.outputs) last.erase(id);
   for (const auto& [id, node] : last) {
-    if (node != nullptr) expiring_[node].push_back(id);
+    if (node != nullptr) notes_[node].expiring.push_back(id);
   }
 }
 
@@ -67,8 +69,10 @@ const Value& Frame::get(ValueId id) const {
 std::vector<Value> Frame::run(const Graph& graph, std::vector<Value> inputs) {
   for (size_t i = 0; i < graph.inputs.size(); ++i) set(graph.inputs[i], std::move(inputs[i]));
   for (const Node& node : graph.nodes) {
+    const Interpreter::Notes& notes = interpreter_.notes_.at(&node);
+    if (recorder != nullptr) recorder->enter(notes.label);
     try {
-      const ProfileSpan span(node.name);
+      const ProfileSpan span(notes.label);
       Call call(*this, node);
       node.run(call);
     } catch (const OutOfMemory&) {
@@ -76,7 +80,7 @@ std::vector<Value> Frame::run(const Graph& graph, std::vector<Value> inputs) {
     } catch (const Error& error) {
       fail(describe(node), error.what());
     }
-    for (const ValueId id : interpreter_.expiring_.at(&node)) set(id, {});
+    for (const ValueId id : notes.expiring) set(id, {});
   }
   std::vector<Value> outputs;
   outputs.reserve(graph.outputs.size());

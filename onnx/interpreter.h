@@ -25,12 +25,18 @@ class Interpreter {
 
  private:
   friend class Frame;
+
+  struct Notes {
+    std::string label;              // for the profiler
+    std::vector<ValueId> expiring;  // what nobody reads after the node
+  };
+
   void find_last_uses(const Graph& graph);
 
   Program program_;
   Device device_;
-  std::vector<Value> constants_;                                    // by id
-  std::unordered_map<const Node*, std::vector<ValueId>> expiring_;  // what nobody reads after each node
+  std::vector<Value> constants_;  // by id
+  std::unordered_map<const Node*, Notes> notes_;
 };
 
 // The values of one run.

@@ -4,11 +4,13 @@
 #include <cmath>
 
 #include "runtime/gpu.h"
+#include "runtime/recorder.h"
 #include "wick/factories.h"
 
 namespace wick {
 
 void dispatch(const KernelCall& call) {
+  if (recorder != nullptr) recorder->launch(call);
   const auto run = [&call](const kernels::Context& context) {
     const ProfilerHooks* profiler = profiler_hooks.load(std::memory_order_relaxed);
     (profiler != nullptr ? profiler->run : call.run)(call, context);

@@ -26,7 +26,7 @@ void run_kernel(const char* op, Device device, const kernels::Kernel<Args>& kern
   const auto cost = [](const KernelCall& call) {
     return kernels::cost_of(*static_cast<const Args*>(call.counted_args));
   };
-  dispatch({op, kernel.name, device, &kernel, &args, counted != nullptr ? counted : &args, run, cost});
+  dispatch({op, kernel.name, device, &kernel, &args, counted != nullptr ? counted : &args, &type_tag<Args>, run, cost});
 }
 
 // The dtype of an op under autocast: its inputs' own, the 16-bit one, or float32. float64 is left alone.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "runtime/op.h"
+#include "runtime/recorder.h"
 
 namespace wick {
 namespace {
@@ -105,10 +106,8 @@ MemoryFormat Tensor::suggest_memory_format() const {
 }
 
 void* Tensor::data_ptr() const {
-  if (is_sparse()) fail("data_ptr", "a sparse tensor has no array of elements; use values() or to_dense()");
-  // An empty view's offset may lie beyond the storage.
-  const int64_t offset = std::min(impl().layout.offset * element_size(), impl_->storage->bytes);
-  return static_cast<char*>(impl_->storage->data) + offset;
+  if (recorder != nullptr) recorder->access(*this, Access::kHost);
+  return first_element(*this);
 }
 
 void* Tensor::checked_data(DType expected) const {
@@ -126,7 +125,7 @@ void* Tensor::accessible_data(DType expected, size_t dims) const {
 Scalar Tensor::item() const {
   if (numel() != 1) fail("item", "expected one element, but the shape is ", sizes());
   if (is_cuda()) return detach().cpu().item();
-  const kernels::Input value = input(*this);
+  const kernels::Input value = {data_ptr(), dtype()};
   if (is_floating_point()) return value[0];
   return dtype() == kBool ? Scalar(value.integer(0) != 0) : Scalar(value.integer(0));
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/gpu.h"
+#include "runtime/recorder.h"
 
 namespace wick {
 
@@ -69,20 +70,35 @@ bool is_exclusive(const Tensor& tensor) {
          tensor.is_contiguous(MemoryFormat::Preserve) && impl.storage->bytes == tensor.nbytes();
 }
 
+void* first_element(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  if (impl.sparse) fail("data_ptr", "a sparse tensor has no array of elements; use values() or to_dense()");
+  // An empty view's offset may lie beyond the storage.
+  const int64_t offset = std::min(impl.layout.offset * element_size(impl.dtype), impl.storage->bytes);
+  return static_cast<char*>(impl.storage->data) + offset;
+}
+
 bool may_overlap(const Tensor& a, const Tensor& b) {
-  const auto begin = [](const Tensor& t) { return reinterpret_cast<uintptr_t>(t.data_ptr()); };
+  const auto begin = [](const Tensor& t) { return reinterpret_cast<uintptr_t>(first_element(t)); };
   const auto end = [&](const Tensor& t) { return begin(t) + t.impl().layout.extent() * t.element_size(); };
   return begin(a) < end(b) && begin(b) < end(a);
 }
 
 kernels::Input input(const Tensor& tensor) {
-  return tensor.defined() ? kernels::Input{tensor.data_ptr(), tensor.dtype()} : kernels::Input();
+  if (!tensor.defined()) return {};
+  if (recorder != nullptr) recorder->access(tensor, Access::kInput);
+  return {first_element(tensor), tensor.dtype()};
 }
 
 kernels::Output output(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   ++tensor.impl().storage->version;
-  return {tensor.data_ptr(), tensor.dtype()};
+  if (recorder != nullptr) recorder->access(tensor, Access::kOutput);
+  return {first_element(tensor), tensor.dtype()};
 }
+
+const int64_t* input_indices(const Tensor& tensor) { return static_cast<const int64_t*>(input(tensor).data); }
+
+int64_t* output_indices(const Tensor& tensor) { return static_cast<int64_t*>(output(tensor).data); }
 
 }  // namespace wick

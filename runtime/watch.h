@@ -16,6 +16,10 @@ namespace wick {
 
 struct Node;
 
+// Its address stands for a type. It is not const, or a linker could merge those of several types.
+template <class Args>
+inline char type_tag = 0;
+
 // A kernel and its arguments, with their types hidden.
 struct KernelCall {
   const char* op;
@@ -24,6 +28,7 @@ struct KernelCall {
   const void* kernel;
   const void* args;
   const void* counted_args;  // for `cost`
+  const char* args_type;     // a type_tag
   void (*run)(const KernelCall& call, const kernels::Context& context);
   kernels::Cost (*cost)(const KernelCall& call);
 };

@@ -24,6 +24,13 @@ struct ProfileRow {
   double bytes = 0;       ///< Of the kernel's main arrays, each element read or written once.
 };
 
+/// All spans of one name, such as the runs of one node of an ONNX graph.
+struct SpanRow {
+  std::string name;    ///< As ProfileSpan got it.
+  int64_t calls = 0;   ///< How many there were.
+  double seconds = 0;  ///< On the clock, with the spans inside them.
+};
+
 /// The options of Profiler.
 struct ProfilerOptions {
   int64_t max_events = 500'000;  ///< The trace ends after so many events, of 32 bytes each. The table goes on.
@@ -46,6 +53,11 @@ class Profiler {
   std::vector<ProfileRow> rows() const;
   /// The first `max_rows` of them as text, with the others summed up, and the time spent outside of kernels.
   std::string table(int64_t max_rows = 25) const;
+  /// The same two for spans.
+  /// @{
+  std::vector<SpanRow> spans() const;
+  std::string span_table(int64_t max_rows = 25) const;
+  /// @}
   /// Writes kernels, spans, threads and memory over time, atomically, in the JSON that Perfetto and Chrome open.
   void save_trace(const std::string& path) const;
 

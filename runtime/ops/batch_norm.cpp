@@ -21,7 +21,9 @@ class RunningStatistic {
 
   // Evaluation only reads it, and so must not count as a change.
   kernels::Output array() const {
-    return training_ || !values_.defined() ? output(values_) : kernels::Output{values_.data_ptr(), values_.dtype()};
+    if (training_) return output(values_);
+    const kernels::Input values = input(values_);
+    return {const_cast<void*>(values.data), values.dtype};
   }
 
   void write_back() const {

@@ -2,14 +2,15 @@
 #include "kernels/loss/cross_entropy.h"
 
 #include "runtime/ops/index.h"
+#include "runtime/recorder.h"
 #include "wick/ops.h"
 
 namespace wick {
 namespace {
 
 kernels::CrossEntropyProblem describe(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
-  return {targets.numel(),      logits.size(-1),        input(logits), targets.data_ptr<int64_t>(),
-          options.ignore_index, options.label_smoothing};
+  return {targets.numel(),        logits.size(-1),      input(logits),
+          input_indices(targets), options.ignore_index, options.label_smoothing};
 }
 
 // The loss of each target, float32 or better, from contiguous logits whose last dimension is the classes.

@@ -38,7 +38,7 @@ TensorOptions like(const Tensor& other, const TensorOptions& options) {
 template <class Value>
 Tensor tabulate(const Shape& shape, const TensorOptions& options, const Value& value) {
   const Tensor result = empty(shape, options.dtype());
-  const kernels::Output out = output(result);
+  const kernels::Output out = {result.data_ptr(), result.dtype()};
   for (int64_t i = 0, count = result.numel(); i < count; ++i) {
     const Scalar number = value(i);
     number.dtype() == kFloat64 ? out.set(i, number.to<double>()) : out.set_integer(i, number.to<int64_t>());

@@ -5,6 +5,7 @@
 
 #include "runtime/gpu.h"
 #include "runtime/ops/places.h"
+#include "runtime/recorder.h"
 #include "wick/ops.h"
 
 namespace wick {
@@ -38,9 +39,10 @@ Tensor checked_indices(const Op& op, const Tensor& indices, int64_t size, std::o
     op.fail("expected integer indices, got ", indices.dtype());
   if (indices.is_cuda() && size > 0) return cuda::guard_indices(op.name(), indices.contiguous(), size, ignored);
   Tensor result = indices.to(TensorOptions(kCPU).dtype(kInt64)).contiguous();
-  for (const int64_t index : std::span(result.data_ptr<int64_t>(), result.numel())) {
+  for (const int64_t index : std::span(static_cast<const int64_t*>(first_element(result)), result.numel())) {
     if ((index < 0 || index >= size) && index != ignored) op.fail("index ", index, " is out of range for size ", size);
   }
+  if (recorder != nullptr) recorder->check_range(result, size, ignored);
   return result.to(op.device());
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "runtime/gpu.h"
+#include "runtime/recorder.h"
 
 namespace wick {
 namespace {
@@ -34,7 +35,7 @@ void broadcast_strides(const Op& op, const Tensor& tensor, const Shape& shape, i
 
 // Reading an element just before writing it is safe. Any other overlap could read what was already overwritten.
 bool needs_copy(const Tensor& operand, const Tensor& out) {
-  const bool identical = operand.data_ptr() == out.data_ptr() && operand.dtype() == out.dtype() &&
+  const bool identical = first_element(operand) == first_element(out) && operand.dtype() == out.dtype() &&
                          operand.sizes() == out.sizes() && operand.strides() == out.strides();
   return !identical && may_overlap(operand, out);
 }

@@ -5,6 +5,7 @@
 
 #include "kernels/index/index.h"
 #include "runtime/autograd/views.h"
+#include "runtime/recorder.h"
 #include "wick/cuda.h"
 #include "wick/ops.h"
 
@@ -48,7 +49,7 @@ Tensor set_indices(const Op& op, IndexArgs& args, const Layout& table, const Pla
   }
   args.count = places.shape.numel();
   indices = (indices.numel() == args.count ? indices : indices.expand(places.shape)).contiguous();
-  args.indices = indices.data_ptr<int64_t>();
+  args.indices = input_indices(indices);
   return indices;
 }
 

@@ -7,6 +7,7 @@
 #include "runtime/autograd/views.h"
 #include "runtime/op.h"
 #include "runtime/ops/order.h"
+#include "runtime/recorder.h"
 #include "wick/ops.h"
 
 namespace wick {
@@ -74,7 +75,7 @@ Maxima find_maxima(const Op& op, const Reducible& r, bool keepdim) {
   if (r.size == 0) op.fail("there is nothing to choose from along an empty dimension");
   Maxima result{op.empty(r.shape(keepdim), r.values.dtype()), op.empty(r.shape(keepdim), kInt64)};
   op.run(kernels::reduce_max,
-         {r.outer, r.size, r.inner, input(r.values), output(result.values), result.indices.data_ptr<int64_t>()});
+         {r.outer, r.size, r.inner, input(r.values), output(result.values), output_indices(result.indices)});
   return result;
 }
 
@@ -152,7 +153,7 @@ Tensor argsort(const Tensor& input, strict::Int dim, strict::Bool descending) {
   const int64_t d = op.dim(dim, last + 1);
   const Reducible r = prepare(op, input.transpose(d, last), last);
   const Tensor indices = op.empty(r.values.sizes(), kInt64);
-  op.run(kernels::argsort, {r.outer, r.size, wick::input(r.values), indices.data_ptr<int64_t>(), descending});
+  op.run(kernels::argsort, {r.outer, r.size, wick::input(r.values), output_indices(indices), descending});
   return as_new_tensor(in_order_of(indices.transpose(d, last), input));
 }
 

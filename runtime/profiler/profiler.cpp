@@ -180,15 +180,24 @@ void run_watched(const KernelCall& call, const kernels::Context& context) {
 void end_span(std::string_view name, int64_t start) noexcept {
   const int64_t duration = now() - start;
   record(start, [&](Recording& recording) {
+    const int64_t index =
+        index_of(name, recording.span_indices, recording.spans, [&] { return SpanRow{std::string(name)}; });
+    ++recording.spans[index].calls;
+    recording.spans[index].seconds += static_cast<double>(duration) / 1e9;
     add_event(recording, {Kind::kSpan, thread_number(), index_of_name(recording, name), start, duration});
   });
 }
 
 constexpr ProfilerHooks kHooks = {run_watched, now, end_span};
 
-std::vector<ProfileRow> longest_first(std::vector<ProfileRow> rows) {
-  std::sort(rows.begin(), rows.end(), [](const ProfileRow& a, const ProfileRow& b) { return a.seconds > b.seconds; });
+template <class Row>
+std::vector<Row> longest_first(std::vector<Row> rows) {
+  std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.seconds > b.seconds; });
   return rows;
+}
+
+double seconds_of(const Recording& recording) {
+  return static_cast<double>((recording.end != 0 ? recording.end : now()) - recording.start) / 1e9;
 }
 
 }  // namespace
@@ -224,9 +233,18 @@ std::vector<ProfileRow> Profiler::rows() const {
 std::string Profiler::table(int64_t max_rows) const {
   if (max_rows < 1) fail("Profiler::table", "max_rows must be positive, got ", max_rows);
   const std::lock_guard lock(mutex);
-  const int64_t elapsed = (recording_->end != 0 ? recording_->end : now()) - recording_->start;
-  return format_table(longest_first(recording_->rows), max_rows, static_cast<double>(elapsed) / 1e9,
-                      recording_->dropped_events);
+  return format_table(longest_first(recording_->rows), max_rows, seconds_of(*recording_), recording_->dropped_events);
+}
+
+std::vector<SpanRow> Profiler::spans() const {
+  const std::lock_guard lock(mutex);
+  return longest_first(recording_->spans);
+}
+
+std::string Profiler::span_table(int64_t max_rows) const {
+  if (max_rows < 1) fail("Profiler::span_table", "max_rows must be positive, got ", max_rows);
+  const std::lock_guard lock(mutex);
+  return format_table(longest_first(recording_->spans), max_rows, seconds_of(*recording_));
 }
 
 void Profiler::save_trace(const std::string& path) const {

@@ -32,11 +32,13 @@ struct detail::Recording {
   int64_t start = 0;
   int64_t end = 0;  // 0 while it goes on
   std::vector<ProfileRow> rows;
+  std::vector<SpanRow> spans;
   std::vector<std::string> names;  // of spans and devices
   std::deque<TraceEvent> events;
   int64_t dropped_events = 0;
 
   std::map<std::string, int64_t, std::less<>> row_indices;
+  std::map<std::string, int64_t, std::less<>> span_indices;
   std::map<std::string, int64_t, std::less<>> name_indices;
   std::map<std::pair<int64_t, TraceEvent::Kind>, int64_t> last_readings;
 };
@@ -45,6 +47,7 @@ using detail::Recording;
 
 // `rows` are sorted, and were recorded in `seconds`.
 std::string format_table(std::vector<ProfileRow> rows, int64_t max_rows, double seconds, int64_t dropped_events);
+std::string format_table(const std::vector<SpanRow>& rows, int64_t max_rows, double seconds);
 
 // How each trace starts.
 inline constexpr std::string_view kTraceOpening = R"({"traceEvents":[)";

@@ -1,4 +1,4 @@
-// The profiler's table as text.
+// The profiler's tables as text.
 #include "runtime/fail.h"
 #include "runtime/format.h"
 #include "runtime/profiler/recording.h"
@@ -35,6 +35,18 @@ std::string format_table(std::vector<ProfileRow> rows, int64_t max_rows, double 
   std::string text = concat(table.text(), "Kernels took ", time_text(in_kernels), " of ", time_text(seconds), ".\n");
   if (dropped_events > 0) text += concat("The trace lacks its last ", grouped(dropped_events), " events.\n");
   return text;
+}
+
+// Spans nest, so those that are left out have no sum.
+std::string format_table(const std::vector<SpanRow>& rows, int64_t max_rows, double seconds) {
+  TextTable table({"span", "calls", "time", "each", "share"}, 1);
+  for (int64_t i = 0; i < std::ssize(rows) && i < max_rows; ++i) {
+    const SpanRow& row = rows[i];
+    table.add({row.name, grouped(row.calls), time_text(row.seconds),
+               time_text(row.seconds / static_cast<double>(row.calls)),
+               percent(seconds > 0 ? row.seconds / seconds : 0)});
+  }
+  return table.text() + (std::ssize(rows) > max_rows ? concat("And ", std::ssize(rows) - max_rows, " more.\n") : "");
 }
 
 }  // namespace wick

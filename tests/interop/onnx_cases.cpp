@@ -1,10 +1,13 @@
 // Runs folders in the form of ONNX's backend tests: model.onnx, and test_data_set_N with input_N.pb and output_N.pb.
 //
-//   onnx-cases FOLDER [--only REGEX] [--rtol R] [--atol A] [--of-largest S] [--device D]
+//   onnx-cases FOLDER [--only REGEX] [--rtol R] [--atol A] [--of-largest S] [--device D] [--time SECONDS] [--profile
+//   ROWS]
 //
 // It prints a line for each case: "passed", "refused" on opening, "failed" with an error in a run, or "wrong". A result
 // may differ by atol + rtol |expected| + S max |expected|. The status is 1 if any is wrong.
+// With --time it tries the plan alone, and times it on the last data set. --profile then lists nodes and kernels.
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
@@ -13,7 +16,10 @@
 
 #include "onnx/file/tensors.h"
 #include "runtime/fail.h"
+#include "runtime/format.h"
 #include "wick/onnx.h"
+#include "wick/profiler.h"
+#include "wick/system.h"
 
 namespace {
 
@@ -52,11 +58,32 @@ std::string mismatch(const Tensor& actual, const Tensor& expected, const Flags& 
   return "";
 }
 
+double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+std::string timing(const onnx::Model& model, const std::vector<Tensor>& inputs, const Flags& flags) {
+  std::vector<Tensor> outputs;
+  std::vector<double> times;
+  for (const double end = now() + std::stod(flags.at("--time")); times.empty() || now() < end;) {
+    const double start = now();
+    model.run(inputs, outputs);
+    times.push_back(now() - start);
+  }
+  std::ranges::sort(times);
+  const std::string text = concat("median ", time_text(times[times.size() / 2]), ", least ", time_text(times[0]),
+                                  ", peak of tensors ", size_text(static_cast<double>(memory_stats().peak_allocated)));
+  const int64_t rows = std::stoll(flags.at("--profile"));
+  if (rows == 0) return text;
+  const Profiler profiler({.max_events = 0});
+  for (size_t run = 0; run < 10; ++run) model.run(inputs, outputs);
+  return concat(text, "\nTen runs:\n", profiler.span_table(rows), profiler.table(rows));
+}
+
 // The verdict and its reason.
 std::pair<std::string, std::string> run_case(const fs::path& folder, const Flags& flags) {
   const char* verdict = "refused";
   try {
     for (const bool optimize : {true, false}) {
+      reset_peak_memory_stats();
       const auto model =
           onnx::Model::load(folder / "model.onnx", {.device = Device(flags.at("--device")), .optimize = optimize});
       verdict = "failed";
@@ -78,6 +105,7 @@ std::pair<std::string, std::string> run_case(const fs::path& folder, const Flags
           return {"wrong", concat(optimize ? "with" : "without", " a plan, run ", run, ", output ", i, ": ", reason)};
         }
       }
+      if (!flags.at("--time").empty()) return {"passed", timing(model, sets.back().inputs, flags)};
     }
   } catch (const Error& error) {
     return {verdict, std::regex_replace(error.what(), std::regex("^.*model\\.onnx: |\n "), "")};
@@ -88,7 +116,8 @@ std::pair<std::string, std::string> run_case(const fs::path& folder, const Flags
 }  // namespace
 
 int main(int argc, char** argv) try {
-  Flags flags = {{"--only", ""}, {"--rtol", "1e-3"}, {"--atol", "1e-7"}, {"--of-largest", "0"}, {"--device", "cpu"}};
+  Flags flags = {{"--only", ""},      {"--rtol", "1e-3"}, {"--atol", "1e-7"}, {"--of-largest", "0"},
+                 {"--device", "cpu"}, {"--time", ""},     {"--profile", "0"}};
   if (argc % 2 != 0) throw Error("usage: onnx-cases FOLDER [FLAG VALUE]...");
   for (int i = 2; i < argc; i += 2) flags.at(argv[i]) = argv[i + 1];
   const std::regex only(flags.at("--only"));
