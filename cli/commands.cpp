@@ -21,6 +21,7 @@ void declare_commands(Command& wick, Arguments& arguments) {
   declare_tokenize(wick, arguments);
   declare_quantize(wick, arguments);
   declare_transcribe(wick, arguments);
+  declare_run(wick, arguments);
   declare_serve(wick, arguments);
   declare_launch(wick, arguments);
 }

@@ -10,6 +10,7 @@
 #include "wick/models/image_classifier.h"
 #include "wick/models/inflector.h"
 #include "wick/serve/models.h"
+#include "wick/serve/onnx.h"
 #include "wick/serve/server.h"
 #include "wick/serve/speech.h"
 #include "wick/train/images.h"
@@ -65,6 +66,7 @@ struct Arguments {
   serve::ServerOptions server;
   serve::LanguageOptions language;
   serve::SpeechOptions speech;
+  serve::OnnxOptions onnx_serving;
   bool verbose = false;
 
   dist::LaunchOptions launch;
@@ -95,6 +97,7 @@ void declare_chat(Command& parent, Arguments& arguments);
 void declare_tokenize(Command& parent, Arguments& arguments);
 void declare_quantize(Command& parent, Arguments& arguments);
 void declare_transcribe(Command& parent, Arguments& arguments);
+void declare_run(Command& parent, Arguments& arguments);
 void declare_serve(Command& parent, Arguments& arguments);
 void declare_launch(Command& parent, Arguments& arguments);
 

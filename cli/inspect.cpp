@@ -4,6 +4,7 @@
 
 #include "cli/flags.h"
 #include "cli/model.h"
+#include "cli/onnx.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "formats/folder.h"
@@ -137,6 +138,11 @@ void print_model(Model model, const Arguments& arguments) {
 
 int run_inspect(const Arguments& arguments) {
   const std::string& path = arguments.model;
+  if (const std::optional<std::string> file = find_onnx_file(path)) {
+    inspect_onnx(*file, arguments);
+    return kSuccess;
+  }
+  if (!arguments.data_path.empty()) throw UsageError("--inputs is for an ONNX file");
   std::error_code unreadable;
   if (!std::filesystem::is_directory(path, unreadable) && (exists(path) || path.ends_with(".safetensors")) &&
       !gguf::has_extension(path) && !gguf::is_gguf(path)) {
@@ -162,9 +168,13 @@ int run_inspect(const Arguments& arguments) {
 
 void declare_inspect(Command& parent, Arguments& arguments) {
   Command& command = parent.add_command(
-      "inspect", "List a model's modules, or the tensors of a safetensors or GGUF file", run_inspect);
-  command.add_path("MODEL", "", "A model's or an adapter's folder or Hugging Face id, or a safetensors or GGUF file",
+      "inspect", "List a model's modules, a file's tensors, or what an ONNX file needs", run_inspect);
+  command.add_path("MODEL", "",
+                   "A model's or an adapter's folder or Hugging Face id, or a safetensors, GGUF or ONNX file",
                    arguments.model);
+  command.add_optional_path("--inputs", "FILE",
+                            "For an ONNX file: the inputs to measure its memory on, as for `wick run`",
+                            arguments.data_path);
   add_json_flag(command, arguments);
 }
 

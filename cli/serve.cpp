@@ -7,6 +7,7 @@
 
 #include "cli/flags.h"
 #include "cli/model.h"
+#include "cli/onnx.h"
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "formats/gguf/file.h"
@@ -28,7 +29,7 @@ std::pair<std::string, std::string> split_name(std::string argument) {
   while (argument.size() > 1 && argument.ends_with('/')) argument.pop_back();
   std::string name = argument.substr(argument.rfind('/') + 1);
   if (!is_file) name = name.substr(0, name.find('@'));
-  if (gguf::has_extension(name)) name = std::filesystem::path(name).stem();
+  if (gguf::has_extension(name) || has_onnx_extension(name)) name = std::filesystem::path(name).stem();
   const auto is_refused = [](unsigned char letter) {
     return std::isalnum(letter) == 0 && letter != '_' && letter != '.';
   };
@@ -51,6 +52,11 @@ int run_serve(const Arguments& arguments) {
   for (const std::string& argument : arguments.inputs) {
     Arguments one = arguments;
     std::tie(names.emplace_back(), one.model) = split_name(argument);
+    if (const std::optional<std::string> path = find_onnx_file(one.model)) {
+      onnx::Model model = onnx::Model::load(*path, {.device = arguments.device});
+      server.add(names.back(), serve::deploy(std::move(model), arguments.onnx_serving));
+      continue;
+    }
     Model any_model = open_model(one, false);
     takes_weights |= models::kKinds[any_model.index()].takes_weights;
     const auto deploy = [&]<class Kind>(Kind& model) {
@@ -118,6 +124,8 @@ void declare_serve(Command& parent, Arguments& arguments) {
       [&](Text text) { arguments.language.max_cache_bytes = parse_bytes(text); });
   command.add_switch("--no-prompt-cache", "Keep nothing of a chat between its turns",
                      [&] { arguments.language.keep_caches = false; });
+  command.add("--max-batch", "N", "Rows that an ONNX model takes at once: 64; 0 never joins requests",
+              [&](Text text) { arguments.onnx_serving.max_batch_size = parse_count(text, 0, kLargestCount); });
   add_limit("--max-queue", "Requests that may wait for each model", options.max_queue);
   add_limit("--max-connections", "Connections that may be open", options.max_connections);
   add_limit("--max-elements", "Elements in the tensors of a request", options.max_elements);

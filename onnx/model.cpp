@@ -4,6 +4,7 @@
 #include "onnx/file/reader.h"
 #include "onnx/inputs.h"
 #include "onnx/plan/engine.h"
+#include "onnx/summary.h"
 #include "wick/onnx/operators.h"
 
 namespace wick::onnx {
@@ -46,6 +47,7 @@ Model Model::from_bytes(std::string_view bytes, const Options& options) {
 
 const std::vector<TensorSpec>& Model::inputs() const { return state_->program.inputs; }
 const std::vector<TensorSpec>& Model::outputs() const { return state_->program.outputs; }
+Summary Model::summary() const { return summary_of(state_->program); }
 
 void Model::run(const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) const {
   check_inputs(this->inputs(), inputs);

@@ -34,7 +34,8 @@ void check_is_no_path(const std::string& model, const std::string& id, bool name
   const char* missing = names_file || gguf::has_extension(id) ? "no such file" : "no such folder";
   if (exists(model) || (error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory))
     fail(quote(model), "cannot open the model folder: ", error.message());
-  if (!is_id(id) || id.ends_with(".safetensors") || id.ends_with(".json") || gguf::has_extension(id))
+  if (!is_id(id) || id.ends_with(".safetensors") || id.ends_with(".json") || id.ends_with(".onnx") ||
+      gguf::has_extension(id))
     fail(printable(model), missing);
   const size_t slash = id.find('/');
   if (slash == std::string::npos)
@@ -267,6 +268,7 @@ Repository::Repository(const std::string& model, Options options) : options_(std
     return;
   }
   if (exists(status)) {
+    if (model.ends_with(".onnx")) fail(printable(model), "this is an ONNX file, which `wick run` and onnx::Model open");
     const std::string kind = is_regular_file(status) ? gguf::guess_kind(InputFile(model)) : "";
     fail(printable(model), "it is not a GGUF file",
          kind.empty() ? ": name the folder that holds this file, not the file" : kind);

@@ -3,3 +3,4 @@
 
 #include "wick/onnx/model.h"
 #include "wick/onnx/operators.h"
+#include "wick/onnx/summary.h"

@@ -6,10 +6,12 @@
 #include <unordered_map>
 
 #include "onnx/file/order.h"
+#include "onnx/file/outline.h"
 #include "onnx/file/tensors.h"
 #include "onnx/file/wire.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
+#include "runtime/safetensors_header.h"
 #include "wick/factories.h"
 
 namespace wick::onnx {
@@ -284,20 +286,28 @@ class Reader {
   int64_t inlined_ = 0;
 };
 
+// What a file that is no model may be instead, to go on from that statement.
+std::string guess_kind(const Source& source) {
+  std::string start(std::min<int64_t>(source.size(), 256), '\0');
+  source.read(0, std::ssize(start), start.data());
+  if (start.empty()) return "; it is empty";
+  if (start.starts_with('\x08')) return ", or it is damaged or cut short";  // as a model starts, with its IR version
+  if (start.find("ORTM") == 4) return "; it is in ONNX Runtime's own format";
+  if (start.find(Bytes("\0{\"", 3)) == 7) return "; it looks like a safetensors file";
+  return safetensors::guess_kind(start);
+}
+
 }  // namespace
 
 Program read_program(const std::shared_ptr<const Source>& source) {
   if (source->size() > kMostFileBytes)
     fail(source->where(), "an ONNX file has under 2 GiB, and the rest as external data");
-  const Tensor bytes = source->read_all();
   Program program{.source = source};
   try {
-    Reader(program, view_of(bytes)).read();
+    const Outline outline(*source);
+    Reader(program, outline.bytes()).read();
   } catch (const protozero::exception&) {
-    if (view_of(bytes).starts_with("version https://git-lfs")) {
-      fail(source->where(), "this is a Git LFS pointer, not the model: run git lfs pull");
-    }
-    fail(source->where(), "this is no ONNX model, or it is damaged or cut short");
+    fail(source->where(), "this is no ONNX model", guess_kind(*source));
   } catch (const OutOfMemory&) {
     throw;
   } catch (const Error& error) {

@@ -23,7 +23,7 @@ int code_of(DType dtype);
 // Reads the TensorProtos of one file.
 class TensorReader {
  public:
-  // `bytes` are all of the source's.
+  // `bytes` are the source's, or its Outline.
   TensorReader(std::shared_ptr<const Source> source, std::string_view bytes)
       : source_(std::move(source)), bytes_(bytes), external_(source_->path()) {}
 

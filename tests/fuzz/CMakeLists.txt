@@ -6,6 +6,7 @@ endif()
 # Coverage guides the search through the readers alone.
 target_compile_options(wick_data PRIVATE -fsanitize=fuzzer-no-link)
 target_compile_options(wick_formats PRIVATE -fsanitize=fuzzer-no-link)
+target_compile_options(wick_onnx PRIVATE -fsanitize=fuzzer-no-link)
 target_compile_options(wick_serve PRIVATE -fsanitize=fuzzer-no-link)
 file(GLOB readers ${PROJECT_SOURCE_DIR}/runtime/safetensors*.cpp ${PROJECT_SOURCE_DIR}/runtime/quote.cpp
   ${PROJECT_SOURCE_DIR}/runtime/json.cpp)
@@ -13,11 +14,12 @@ set_property(SOURCE ${readers} TARGET_DIRECTORY wick_runtime APPEND PROPERTY COM
 set_property(SOURCE ${PROJECT_SOURCE_DIR}/models/language/gguf_config.cpp TARGET_DIRECTORY wick_models APPEND
   PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
-foreach(reader dataset gguf image request safetensors template)
+foreach(reader dataset gguf image onnx request safetensors template)
   wick_program(fuzz-${reader} ${reader}_fuzzer.cpp)
   target_compile_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
 endforeach()
 
-wick_program(write-fuzz-seeds write_seeds.cpp ${PROJECT_SOURCE_DIR}/tests/data/encode.cpp)
+wick_program(write-fuzz-seeds write_seeds.cpp ${PROJECT_SOURCE_DIR}/tests/data/encode.cpp
+  ${PROJECT_SOURCE_DIR}/tests/support/onnx_builder.cpp)
 target_link_libraries(write-fuzz-seeds PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB)

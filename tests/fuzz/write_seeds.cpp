@@ -5,11 +5,15 @@
 
 #include "formats/gguf/file.h"
 #include "models/language/gguf_files.h"
+#include "onnx/file/reader.h"
+#include "onnx/operator.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "tests/data/encode.h"
+#include "tests/support/onnx_builder.h"
 #include "wick/factories.h"
 #include "wick/json.h"
+#include "wick/onnx/operators.h"
 #include "wick/safetensors.h"
 
 namespace wick::test {
@@ -95,6 +99,50 @@ void write_images(const std::string& folder) {
   add(gzip(encode_idx({3}, "a")) + gzip("bc"));
 }
 
+// Each operator with a few kinds of input, and then graphs with the patterns that a plan fuses.
+void write_graphs(const std::string& folder) {
+  int count = 0;
+  const auto add = [&](OnnxGraph& g, const std::string& result, const std::string& more = "") {
+    g.output(result);
+    write_file(concat(folder, "/seed-", count++), g.model(onnx::kNewestOpset) + more);
+  };
+  for (const onnx::Operator* op : onnx::all_operators()) {
+    for (const Tensor& weight : {ones({2, 2, 2, 2}), ones(2), ones({}), ones(2, kInt64), ones({}, kInt64)}) {
+      OnnxGraph g;
+      Names inputs{g.input("x", {-1, 2, 2, 2})};
+      while (std::ssize(inputs) < std::max(op->arity.required, std::min(op->arity.inputs, 2)))
+        inputs.push_back(g.weight(weight));
+      add(g, g.node(op->type, inputs));
+    }
+  }
+  OnnxGraph cnn;
+  const std::string image = cnn.input("x", {-1, 2, 4, 4});
+  const std::string two = cnn.weight(ones(2));
+  std::string y = cnn.node("Conv", {image, cnn.weight(ones({2, 2, 3, 3})), two},
+                           {{"pads", Shape{1, 1, 1, 1}}, {"strides", Shape{1, 1}}, {"dilations", Shape{1, 1}}});
+  y = cnn.node("Relu", {cnn.node("Add", {cnn.node("BatchNormalization", {y, two, two, two, two}), image})});
+  y = cnn.node("Conv", {y, cnn.weight(ones({2, 1, 3, 3}))}, {{"group", 2}, {"auto_pad", "SAME_UPPER"}});
+  y = cnn.node("Resize", {y, "", cnn.weight(tensor({1.0, 1.0, 2.0, 2.0}))}, {{"mode", "linear"}});
+  y = cnn.node("MaxPool", {y}, {{"kernel_shape", Shape{7, 8}}, {"ceil_mode", 1}});
+  add(cnn, cnn.node("Gemm", {cnn.node("Flatten", {y}, {{"axis", 1}}), cnn.weight(ones({2, 4})), two}, {{"transB", 1}}));
+
+  OnnxGraph recurrent;
+  add(recurrent, recurrent.node("LSTM",
+                                {recurrent.input("x", {2, -1, 2}), recurrent.weight(ones({1, 4, 2})),
+                                 recurrent.weight(ones({1, 4, 1}))},
+                                {{"hidden_size", 1}, {"direction", "reverse"}, {"layout", 0}}));
+
+  OnnxGraph branch;
+  branch.output(branch.node("Constant", {}, {{"value", ones(2)}}));
+  OnnxGraph choice;
+  add(choice, choice.node("If", {choice.input("x", {}, kBool)}, {{"then_branch", branch}, {"else_branch", branch}}));
+
+  OnnxGraph caller;
+  const std::string function = proto_bytes(1, "f") + proto_bytes(4, "a") + proto_bytes(5, "b") +
+                               proto_bytes(7, onnx_node("Relu", {"a"}, {"b"})) + proto_bytes(9, proto_integer(2, 21));
+  add(caller, caller.node("f", {caller.input("x", {2})}), proto_bytes(25, function));
+}
+
 void write_requests(const std::string& folder) {
   using namespace std::string_literals;
   const std::string seeds[] = {
@@ -138,11 +186,12 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::string folder = argv[1];
-  for (const char* reader : {"/dataset", "/gguf", "/image", "/request", "/safetensors", "/template"})
+  for (const char* reader : {"/dataset", "/gguf", "/image", "/onnx", "/request", "/safetensors", "/template"})
     std::filesystem::create_directories(folder + reader);
   wick::test::write_datasets(folder + "/dataset");
   wick::test::write_models(folder + "/gguf");
   wick::test::write_images(folder + "/image");
+  wick::test::write_graphs(folder + "/onnx");
   wick::test::write_requests(folder + "/request");
   wick::test::write_safetensors(folder + "/safetensors");
   wick::test::write_templates(folder + "/template", argv[2]);

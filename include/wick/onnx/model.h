@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "wick/nn/module.h"
-#include "wick/onnx/spec.h"
+#include "wick/onnx/summary.h"
 
 namespace wick::onnx {
 
@@ -42,6 +42,8 @@ class Model : public nn::Layer {
   const std::vector<TensorSpec>& inputs() const;
   const std::vector<TensorSpec>& outputs() const;
   /// @}
+  /// What its file holds.
+  Summary summary() const;
 
   /// Runs the graph on inputs by name, and gives all outputs by name.
   NamedTensors run(const NamedTensors& inputs) const;
