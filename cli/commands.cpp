@@ -11,6 +11,7 @@ void declare_commands(Command& wick, Arguments& arguments) {
   declare_train_images(train, arguments);
   declare_train_text(train, arguments);
   declare_train_lora(train, arguments);
+  declare_train_onnx(train, arguments);
   declare_export_adapter(wick, arguments);
   declare_eval(wick, arguments);
   declare_predict(wick, arguments);

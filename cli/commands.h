@@ -16,6 +16,7 @@
 #include "wick/train/images.h"
 #include "wick/train/inflection.h"
 #include "wick/train/lora.h"
+#include "wick/train/onnx.h"
 
 namespace wick::cli {
 
@@ -44,6 +45,7 @@ struct Arguments {
   train::InflectionOptions inflection;
   train::ImageOptions images;
   train::LoraOptions lora;
+  train::OnnxOptions onnx;
 
   std::string model;
   std::string data_path;
@@ -87,6 +89,7 @@ void declare_train_inflection(Command& parent, Arguments& arguments);
 void declare_train_images(Command& parent, Arguments& arguments);
 void declare_train_text(Command& parent, Arguments& arguments);
 void declare_train_lora(Command& parent, Arguments& arguments);
+void declare_train_onnx(Command& parent, Arguments& arguments);
 void declare_export_adapter(Command& parent, Arguments& arguments);
 void declare_eval(Command& parent, Arguments& arguments);
 void declare_predict(Command& parent, Arguments& arguments);

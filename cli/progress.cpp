@@ -51,9 +51,13 @@ std::string bar(double done, const std::string& details) {
 
 }  // namespace
 
-const char* name_of(Score kind) { return kind == Score::kAccuracy ? "accuracy" : "perplexity"; }
+const char* name_of(Score kind) {
+  return kind == Score::kAccuracy ? "accuracy" : kind == Score::kPerplexity ? "perplexity" : "mse";
+}
 
-std::string score_text(Score kind, double score) { return kind == Score::kAccuracy ? percent(score) : fixed(score, 2); }
+std::string score_text(Score kind, double score) {
+  return kind == Score::kAccuracy ? percent(score) : fixed(score, kind == Score::kPerplexity ? 2 : 6);
+}
 
 ProgressDisplay::ProgressDisplay() : terminal_(can_redraw()) {}
 

@@ -10,7 +10,7 @@
 namespace wick::cli {
 
 // What a task is scored by.
-enum class Score : uint8_t { kAccuracy, kPerplexity };
+enum class Score : uint8_t { kAccuracy, kPerplexity, kMse };
 const char* name_of(Score kind);
 std::string score_text(Score kind, double score);
 

@@ -30,7 +30,7 @@ function(wick_finish_subproject)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Debug>:-O2>)
   endforeach()
   # The bindings are built only if something links them.
-  foreach(target wick_torch wick_c)
+  foreach(target wick_torch wick_c_objects wick_c wick_c_static)
     if(TARGET ${target} AND NOT WICK_INSTALL)
       set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
     endif()

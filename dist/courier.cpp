@@ -9,7 +9,7 @@
 
 namespace wick::dist {
 
-Courier::Courier(const GroupOptions& options)
+Courier::Courier(const GroupOptions& options, Connect connect)
     : options_(options), roll_(options), posted_(eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE)) {
   if (!posted_) fail("ProcessGroup", system_error_text());
   std::promise<void> connected;
@@ -17,7 +17,7 @@ Courier::Courier(const GroupOptions& options)
   {
     // The threads of Gloo inherit this, so its writes to a rank that has gone raise no SIGPIPE.
     const SignalsBlocked blocked;
-    thread_ = std::thread(&Courier::work, this, std::move(connected));
+    thread_ = std::thread(&Courier::work, this, connect, std::move(connected));
   }
   try {
     outcome.get();
@@ -69,13 +69,13 @@ void Courier::settle(std::promise<void>& promise) const {
                    : promise.set_exception(std::make_exception_ptr(Error("ProcessGroup: " + failure_)));
 }
 
-void Courier::work(std::promise<void> connected) {
+void Courier::work(Connect connect, std::promise<void> connected) {
   std::optional<cuda::StreamGuard> own_stream;
   attempt([&] {
     const bool on_gpu = options_.device.is_cuda();
     roll_.agree(on_gpu ? "a start on GPUs" : "a start on CPUs");
     if (on_gpu) own_stream.emplace(cuda::stream_from_pool(options_.device));
-    transport_ = on_gpu ? connect_nccl(options_, roll_) : connect_gloo(options_, roll_);
+    transport_ = connect(options_, roll_);
   });
   settle(connected);
   for (bool goes_on = failure_.empty(); goes_on;) {

@@ -13,8 +13,10 @@ namespace wick::dist {
 
 class Courier {
  public:
+  using Connect = std::unique_ptr<Transport> (*)(const GroupOptions& options, RollCall& roll);
+
   // Returns once the ranks are connected.
-  explicit Courier(const GroupOptions& options);
+  Courier(const GroupOptions& options, Connect connect);
   // Finishes what has been posted.
   ~Courier();
   Courier(const Courier&) = delete;
@@ -36,7 +38,7 @@ class Courier {
   };
 
   std::future<void> add(Job job);
-  void work(std::promise<void> connected);
+  void work(Connect connect, std::promise<void> connected);
   Job next_job();
   void run(const Job& job);
   template <class Step>

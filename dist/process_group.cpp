@@ -3,36 +3,13 @@
 
 #include <functional>
 
-#include "dist/courier.h"
+#include "dist/group_state.h"
 #include "runtime/fail.h"
-#include "runtime/process_local.h"
 #include "runtime/tensor_impl.h"
 #include "wick/ops.h"
 
 namespace wick::dist {
 namespace {
-
-constexpr const char* kWhere = "ProcessGroup";
-constexpr int kLargestWorld = 1 << 16;
-
-const GroupOptions& checked(const GroupOptions& options) {
-  if (options.world_size < 1 || options.world_size > kLargestWorld)
-    fail(kWhere, "the world size must be from 1 to ", kLargestWorld, ", not ", options.world_size);
-  if (options.rank < 0 || options.rank >= options.world_size)
-    fail(kWhere, "a job of ", options.world_size, " has no rank ", options.rank);
-  if (options.master_port < 1 || options.master_port > UINT16_MAX)
-    fail(kWhere, "the master's port must be from 1 to 65535, not ", options.master_port);
-  if (!(options.timeout_seconds > 0 && options.timeout_seconds <= 1e6))
-    fail(kWhere, "the timeout cannot be ", options.timeout_seconds, " seconds");
-  check_available(options.device);
-  if (options.device.is_cuda() && !is_nccl_available())
-    fail(kWhere, "GPUs need NCCL, but libnccl.so.2 could not be opened");
-  if (options.device.is_cpu() && !is_gloo_available())
-    fail(kWhere, "CPUs need Gloo, but this wick was built without WICK_GLOO");
-  return options;
-}
-
-[[noreturn]] void refuse_child() { fail(kWhere, "a forked child cannot use its parent's group"); }
 
 void check_tensor(const char* call, const Tensor& tensor, bool is_written) {
   if (!tensor.defined() || tensor.is_sparse()) fail(call, "it needs a dense tensor");
@@ -71,8 +48,6 @@ void store(const Tensor& target, const Tensor& result) {
 
 }  // namespace
 
-bool is_available() { return is_gloo_available() || is_nccl_available(); }
-
 struct Work::State {
   std::shared_future<void> done;
   std::function<void()> finish;
@@ -85,29 +60,6 @@ void Work::wait() {
   state_->done.get();
   if (state_->finish) std::exchange(state_->finish, nullptr)();
 }
-
-class ProcessGroup::State {
- public:
-  explicit State(const GroupOptions& given) : options(checked(given)), courier_(std::make_unique<Courier>(given)) {}
-
-  Courier& courier() const {
-    Courier* courier = courier_.get();
-    if (courier == nullptr) refuse_child();
-    return *courier;
-  }
-
-  // The tensor itself, if it can travel as it is.
-  Tensor staged(const Tensor& tensor, DType dtype) const {
-    return tensor.detach().to(TensorOptions(options.device).dtype(dtype)).contiguous();
-  }
-
-  const GroupOptions options;
-
- private:
-  ProcessLocal<Courier> courier_;
-};
-
-ProcessGroup::ProcessGroup(const GroupOptions& options) : state_(std::make_shared<State>(options)) {}
 
 int ProcessGroup::rank() const { return state_->options.rank; }
 int ProcessGroup::size() const { return state_->options.world_size; }

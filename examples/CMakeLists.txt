@@ -75,10 +75,17 @@ if(TEST "examples: search_notes")
   set_tests_properties("examples: search_notes" PROPERTIES PASS_REGULAR_EXPRESSION "^(1|0\\.9999+[0-9]?)\tRenew")
 endif()
 
-if(WICK_MODELS) # it needs photographs, so it is only built
+if(WICK_MODELS)
   enable_language(C)
-  add_executable(example-new_classes new_classes.c)
+  add_executable(example-new_classes new_classes.c) # it needs photographs, so it is only built
   target_link_libraries(example-new_classes PRIVATE wick::c)
+
+  add_executable(example-tune_onnx tune_onnx.c) # tests/c/onnx_test.cpp runs it
+  target_link_libraries(example-tune_onnx PRIVATE wick::c_static)
+  if(WICK_TESTS AND CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT (WICK_SANITIZE OR CMAKE_CROSSCOMPILING OR APPLE))
+    add_test(NAME "examples: tune_onnx is small" COMMAND ${PROJECT_SOURCE_DIR}/tests/torch/check_size
+      $<TARGET_FILE:example-tune_onnx> 3000000 "onnx::op::Conv$" "onnx::op::(LSTM|Resize)$|connect_gloo|wick::models::")
+  endif()
 endif()
 
 if(WICK_BENCH)

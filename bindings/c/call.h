@@ -83,5 +83,6 @@ char* new_text(const std::string& text);
 
 inline Device read_device(const char* name) { return or_default(name, "cpu"); }
 DType read_dtype(wick_dtype dtype, const char* name);
+wick_dtype constant_of(DType dtype);
 
 }  // namespace wick::c

@@ -1,8 +1,7 @@
-// The C API's tensors and images.
+// The C API's tensors.
 #include <algorithm>
 
 #include "bindings/c/call.h"
-#include "wick/data/image.h"
 #include "wick/factories.h"
 
 using namespace wick;
@@ -13,10 +12,6 @@ namespace {
 // In the order of the constants, which start at 1. DType's own numbers are free to change.
 constexpr DType kDTypes[] = {kBool, kUInt8, kInt8, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64};
 
-wick_dtype constant_of(DType dtype) {
-  return static_cast<wick_dtype>(std::find(std::begin(kDTypes), std::end(kDTypes), dtype) - kDTypes + 1);
-}
-
 Shape read_shape(const int64_t* values, int32_t dims, const char* name) {
   Shape shape;
   for (int32_t d = 0; d < dims; ++d) shape.push_back(given(values, name)[d]);
@@ -24,6 +19,10 @@ Shape read_shape(const int64_t* values, int32_t dims, const char* name) {
 }
 
 }  // namespace
+
+wick_dtype wick::c::constant_of(DType dtype) {
+  return static_cast<wick_dtype>(std::find(std::begin(kDTypes), std::end(kDTypes), dtype) - kDTypes + 1);
+}
 
 DType wick::c::read_dtype(wick_dtype dtype, const char* name) {
   if (dtype < 1 || dtype > std::ssize(kDTypes)) misuse(name, " is ", dtype, ", which is no wick_dtype");
@@ -65,17 +64,3 @@ wick_status wick_tensor_copy(wick_tensor* destination, const wick_tensor* source
 }
 
 void wick_tensor_free(wick_tensor* tensor) { delete tensor; }
-
-wick_status wick_image_read(const char* path, wick_tensor** image) {
-  return call([&] {
-    wick_tensor*& made = result(image, "image");
-    made = new wick_tensor{data::read_image(given(path, "path"))};
-  });
-}
-
-wick_status wick_image_decode(const void* bytes, size_t count, wick_tensor** image) {
-  return call([&] {
-    wick_tensor*& made = result(image, "image");
-    made = new wick_tensor{data::decode_image({static_cast<const char*>(given(bytes, "bytes")), count})};
-  });
-}

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "bindings/c/recipe.h"
 #include "bindings/c/trainer.h"
 #include "runtime/quote.h"
 #include "train/image_tuner.h"
@@ -18,23 +19,6 @@ struct wick_trainer {
 };
 
 namespace {
-
-// The longest schedule that a recipe may have.
-constexpr int64_t kEndless = 1'000'000'000;
-
-train::Recipe read_recipe(const wick_trainer_options& own) {
-  if (own.steps == 0 && (own.schedule != nullptr || own.warmup != 0))
-    misuse("a schedule and a warmup need options->steps");
-  train::Recipe recipe{.max_steps = or_default(own.steps, kEndless),
-                       .optimizer = or_default(own.optimizer, "adamw"),
-                       .weight_decay = own.weight_decay,
-                       .schedule = or_default(own.schedule, own.steps == 0 ? "constant" : "linear"),
-                       .warmup = own.warmup};
-  if (own.lr != 0) recipe.lr = own.lr;
-  if (own.clip_norm != 0) recipe.clip_norm = own.clip_norm;
-  if (own.precision != 0) recipe.precision = read_dtype(own.precision, "options->precision");
-  return recipe;
-}
 
 Turn take_turn(wick_trainer* trainer, int64_t count) {
   given(trainer, "trainer");
@@ -62,13 +46,6 @@ wick_status wick_model_load_with_classes(const char* source, const char* const* 
     models::ImageModelOptions place{.device = read_device(own.device), .classes = read_texts(names, count, "names")};
     place.weights = read_weights(own);
     made = new wick_model{std::make_shared<Model>(models::ImageClassifier::load(given(source, "source"), place))};
-  });
-}
-
-wick_status wick_image_read_thumbnail(const char* path, int64_t short_side, wick_tensor** image) {
-  return call([&] {
-    wick_tensor*& made = result(image, "image");
-    made = new wick_tensor{data::read_thumbnail(given(path, "path"), short_side)};
   });
 }
 

@@ -394,6 +394,103 @@ wick_status wick_train_images(wick_trainer* trainer, wick_tensor* const* images,
 wick_status wick_train_forms(wick_trainer* trainer, const char* const* lemmas, const char* const* tags,
                              const char* const* forms, int64_t count, double* loss);
 
+// ONNX models. docs/onnx-training.md describes their training.
+
+/// An ONNX file that is open. Threads may run it at once, and take turns with the calls that change it.
+typedef struct wick_onnx wick_onnx;
+
+/// The options of wick_onnx_load().
+typedef struct wick_onnx_options {
+  size_t size;         ///< The sizeof this struct.
+  const char* device;  ///< Where the model runs: "cpu", the default, "cuda" or "cuda:N".
+  /// Other than 0, no plan is made, and each node runs as the file has it. That saves time before wick_onnx_tune().
+  int64_t no_plan;
+} wick_onnx_options;
+
+/// Opens a file. If it needs anything that wick lacks, the error lists that.
+wick_status wick_onnx_load(const char* path, const wick_onnx_options* options, wick_onnx** model);
+
+/// One of ONNX's operators, as WICK_ONNX_OPERATOR_LIST() names them.
+typedef const void* (*wick_onnx_operator)(void);
+
+/// Opens a file with only the operators of a list that ends in null. With wick::c_static, a program links no others.
+wick_status wick_onnx_load_with_operators(const char* path, const wick_onnx_operator* operators,
+                                          const wick_onnx_options* options, wick_onnx** model);
+
+// Outside any function, this defines such a list. An operator that wick lacks is an error of the linker's.
+//
+//   #define MY_OPERATORS(X) X(Conv) X(Relu)
+//   WICK_ONNX_OPERATOR_LIST(operators, MY_OPERATORS);
+#define WICK_ONNX_OPERATOR_LIST(list, each) \
+  each(WICK_ONNX_DECLARE_IN_C) static const wick_onnx_operator list[] = {each(WICK_ONNX_LIST_IN_C) 0}
+#define WICK_ONNX_LIST_IN_C(name) wick_onnx_op_##name,
+#ifdef __cplusplus
+#define WICK_ONNX_DECLARE_IN_C(name) extern "C" const void* wick_onnx_op_##name(void);
+#else
+#define WICK_ONNX_DECLARE_IN_C(name) const void* wick_onnx_op_##name(void);
+#endif
+
+/// Facts about an ONNX model.
+typedef struct wick_onnx_info {
+  size_t size;         ///< The sizeof this struct.
+  int64_t inputs;      ///< How many the graph takes.
+  int64_t outputs;     ///< How many it gives.
+  int64_t parameters;  ///< How many numbers learn, after wick_onnx_tune().
+} wick_onnx_info;
+
+/// An input or an output. Its pointers last until the model is tuned or freed.
+typedef struct wick_onnx_spec {
+  size_t size;           ///< The sizeof this struct.
+  const char* name;      ///< As in the file.
+  wick_dtype dtype;      ///< One of WICK_BOOL to WICK_FLOAT64.
+  int32_t dims;          ///< -1 if the file does not say.
+  const int64_t* sizes;  ///< `dims` of them, with -1 for one that may vary.
+} wick_onnx_spec;
+
+/// Fills `info`, whose `size` the caller has set.
+wick_status wick_onnx_get_info(const wick_onnx* model, wick_onnx_info* info);
+/// Fills `spec` likewise, for the input of that number.
+wick_status wick_onnx_get_input(const wick_onnx* model, int64_t index, wick_onnx_spec* spec);
+/// The same for an output.
+wick_status wick_onnx_get_output(const wick_onnx* model, int64_t index, wick_onnx_spec* spec);
+
+/// Runs the graph on all its inputs in their order, and gives its first `output_count` outputs as new row-major
+/// tensors.
+wick_status wick_onnx_run(wick_onnx* model, wick_tensor* const* inputs, int64_t input_count, wick_tensor** outputs,
+                          int64_t output_count);
+
+/// The options of wick_onnx_tune().
+typedef struct wick_onnx_tuning {
+  size_t size;       ///< The sizeof this struct.
+  const char* tune;  ///< What learns: "all" weights, the default, the "head" alone, or "lora" adapters.
+  /// Narrows that to the weights or nodes that match one of these patterns, such as "features.12.*,classifier.*".
+  const char* targets;
+  int64_t classes;  ///< Other than 0, a new head with so many outputs replaces the old one, and learns too.
+  int64_t rank;     ///< The adapters': 8.
+  double alpha;     ///< Twice the rank.
+} wick_onnx_tuning;
+
+/// Chooses, once, the weights that learn. Runs then see their latest values, but follow no plan.
+wick_status wick_onnx_tune(wick_onnx* model, const wick_onnx_tuning* tuning);
+
+/// The optimizer of an ONNX model.
+typedef struct wick_onnx_trainer wick_onnx_trainer;
+
+/// Prepares to train a tuned model. `loss` is "cross-entropy" or "mse". The default rate is that of `wick train onnx`.
+wick_status wick_onnx_trainer_create(wick_onnx* model, const char* loss, const wick_trainer_options* options,
+                                     wick_onnx_trainer** trainer);
+/// Takes one step. Each input and the target have one example for each first index, whatever batch size the graph has.
+/// `loss`, which may be null, gets their mean loss from before the step. After a failure the weights are as they were.
+wick_status wick_onnx_train(wick_onnx_trainer* trainer, wick_tensor* const* inputs, int64_t input_count,
+                            const wick_tensor* target, double* loss);
+/// The model keeps what it has learned.
+void wick_onnx_trainer_free(wick_onnx_trainer* trainer);
+
+/// Writes the model with its present weights as an ONNX file, in one step. `path` may be the file that it came from.
+wick_status wick_onnx_save(wick_onnx* model, const char* path);
+/// Its trainers stay usable, and keep its memory until they are freed.
+void wick_onnx_free(wick_onnx* model);
+
 #ifdef __GNUC__
 #pragma GCC visibility pop
 #endif

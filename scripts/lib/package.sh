@@ -109,6 +109,8 @@ check_pkg_config() {
   build_with_pkg_config wick-c teach.c "${CC:-cc}" -std=c99 -pedantic-errors -Wall -Wextra -Werror \
     "-Wl,-rpath,$(pkg-config --variable=libdir wick-c)"
   "$outside/program" "$outside/base" "$outside/adapter" | tail -n 1
+  build_with_pkg_config wick-c-static tune_onnx.c "${CC:-cc}" -std=c99 -pedantic-errors -Wall -Wextra -Werror
+  lacks "$optional_libraries" "tune_onnx loads more than it needs" ldd "$outside/program"
 }
 
 # check_debian_fields DEB PREFIX
@@ -186,7 +188,7 @@ check_packages() {
   outside=$(realpath "$(mktemp -d)")
   trap 'rm -rf "$outside"' EXIT
   cp -R tests/package "$outside/programs"
-  cp examples/{gpt_neox.cpp,mlp.cpp,teach.c} "$outside/programs"
+  cp examples/{gpt_neox.cpp,mlp.cpp,teach.c,tune_onnx.c} "$outside/programs"
   cp --parents tests/support/byte_tokenizer.h "$outside/programs"
 
   say "cpack"

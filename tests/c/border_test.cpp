@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "tests/c/host.h"
+#include "wick/onnx/operators.h"
 
 namespace wick::test {
 namespace {
@@ -22,7 +23,9 @@ TEST_CASE("the library exports what c.h declares and nothing else") {
   const std::string declared =
       output_of(R"(grep '^[a-z]' include/wick/c.h | grep -o 'wick_[a-z_]*(' | tr -d '(' | sort)");
   CHECK(declared.find("wick_model_load\n") != std::string::npos);
-  CHECK(output_of("nm -D --defined-only '" WICK_C_LIBRARY "' | cut -d ' ' -f 3 | sort") == declared);
+  const std::string exported = "nm -D --defined-only '" WICK_C_LIBRARY "' | cut -d ' ' -f 3 | ";
+  CHECK(output_of(exported + "grep -v '^wick_onnx_op_' | sort") == declared);
+  CHECK(std::stoul(output_of(exported + "grep -c '^wick_onnx_op_'")) == onnx::all_operators().size());
   const std::string dynamic = output_of("readelf -d '" WICK_C_LIBRARY "'");
   CHECK(dynamic.find("[libwick_c.so.0]") != std::string::npos);
   CHECK(dynamic.find("libgloo") == std::string::npos);

@@ -1,4 +1,4 @@
-// An ONNX file as a module. docs/onnx.md shows how to run, train and save one.
+// An ONNX file as a module. docs/onnx.md shows how to run one, and docs/onnx-training.md how to train it.
 #pragma once
 
 #include <memory>
@@ -8,6 +8,7 @@
 
 #include "wick/nn/module.h"
 #include "wick/onnx/summary.h"
+#include "wick/onnx/tuning.h"
 
 namespace wick::onnx {
 
@@ -52,6 +53,16 @@ class Model : public nn::Layer {
   void run(const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) const;
   /// For a graph with one input: its first output.
   Tensor forward(const Tensor& input) override;
+
+  /// Makes weights parameters, of which a model has none until then. It works once, and not while another thread uses
+  /// the model. The plan goes, and each node then runs as the file has it, so every run sees the latest values.
+  void tune(const Tuning& tuning = {});
+  /// After tune(): the first output as cross_entropy() takes it. A final Softmax or LogSoftmax is left out, and where
+  /// the graph shows which axis has the classes, that becomes axis 1.
+  Tensor logits(const std::vector<Tensor>& inputs) const;
+  /// Writes the file again with the present weights, into which adapters are merged. External data moves into it, or
+  /// past 2 GiB to PATH.data. What is at `path` is replaced in one step, and may be the model's own file.
+  void save(const std::string& path) const;
 
  private:
   Model(Program program, const Options& options);
