@@ -47,7 +47,6 @@ WICK_INLINE Integer opaque(Integer value) {
 template <int Taps, int Stride>
 struct SlidingTaps {
   static constexpr bool kWholeVectors = true;
-  static constexpr int kStride = Stride;
   static constexpr int kPixels = (kWindows - 1) * Stride + Taps;
 
   WICK_INLINE static void add(const direct::Pass& pass, const Sources& tile, int64_t width, int64_t channel,
@@ -80,7 +79,6 @@ struct SlidingTaps {
 // Any taps, dtype and number of channels. A long sum is a compensated sum of short ones.
 struct AnyTaps {
   static constexpr bool kWholeVectors = false;
-  static constexpr int kStride = 1;
 
   WICK_INLINE static void add(const direct::Pass& pass, const Sources& tile, int64_t width, int64_t channel, int64_t lanes,
                               Sums& sums) {
@@ -161,22 +159,6 @@ template <class Taps, class Store>
       for (int64_t place = 0; place < channels; place += kLanes) {
         // The last vector moves back to overlap its neighbour, so that it is whole too.
         const int64_t channel = smaller(place, channels - lanes);
-#if PF
-        {
-          const int64_t ahead = (place + PF_D) * kWindows;
-          const char* newest = static_cast<const char*>(pass.source.data) + 4 * (tile.corner + (tile.rows - 1) * down.dilation * across.source_size * channels + (across.taps - 1 + kWindows * Taps::kStride) * channels + ahead * Taps::kStride);
-          WICK_UNROLL
-          for (int i = 0; i < kWindows * kLanes / 16 * Taps::kStride; ++i) __builtin_prefetch(newest + 64 * i, 0, PF_L);
-          if (Taps::kStride == 2) {
-          WICK_UNROLL
-          for (int i = 0; i < kWindows * kLanes / 16 * Taps::kStride; ++i) __builtin_prefetch(newest - 4 * across.source_size * channels + 64 * i, 0, PF_L);
-          }
-          if (PF > 1) {
-          WICK_UNROLL
-          for (int i = 0; i < kWindows * kLanes / 16; ++i) __builtin_prefetch(store_tile.y + target + kWindows * channels + ahead + 16 * i, 0, PF_L);
-          }
-        }
-#endif
         Sums sums;
         WICK_UNROLL
         for (Vec& sum : sums) sum = load(Input{filters.bias}, channel, lanes);

@@ -280,6 +280,7 @@ class Direct {
 
 void direct(const Context& context, const PackedConvArgs& args) {
   ConvShape s = args.shape;
+  if (is_depthwise(s)) return by_channels(context, args);
   if (is_pointwise(s.rows) && is_pointwise(s.columns)) {
     // All pixels that lie evenly apart are one row.
     const int64_t pixels = (args.planar ? 1 : s.batch) * s.rows.input * s.columns.input;

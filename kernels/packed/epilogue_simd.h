@@ -41,27 +41,33 @@ WICK_INLINE bool is_quick(Pointwise activation) {
   return activation <= Pointwise::kClip || activation == Pointwise::kHardSwish;
 }
 
+// The activation, which is quick, with its scale and shift.
+template <int Rows, int Vectors>
+WICK_INLINE void activate(const PackedEpilogue& e, Tile<Rows, Vectors>& tile) {
+  const auto apply = [&](auto step) { tile.each([=](Vec& sum, int64_t /*i*/, int64_t /*j*/) { sum = step(sum); }); };
+  if (e.activation == Pointwise::kRelu) {
+    apply([](Vec x) { return max(Vec(0), x); });
+  } else if (e.activation == Pointwise::kClip) {
+    apply([low = Vec(e.alpha), high = Vec(e.beta)](Vec x) { return min(high, max(low, x)); });
+  } else if (e.activation == Pointwise::kHardSwish) {
+    apply([a = Vec(e.alpha), b = Vec(e.beta)](Vec x) { return x * min(Vec(1), max(Vec(0), fma(x, a, b))); });
+  }
+  if (e.scale != 1 || e.shift != 0) apply([a = Vec(e.scale), b = Vec(e.shift)](Vec x) { return fma(x, a, b); });
+}
+
 // Finishes sums that include the bias. Each row of the tile is a pixel. The residual may be null. The caller should be
 // [[gnu::flatten]].
 template <int Rows, int Vectors>
 WICK_INLINE void finish_tile(const PackedEpilogue& e, Tile<Rows, Vectors>& tile, float* y, const float* residual,
                              int64_t stride, int64_t last_lanes) {
-  const auto apply = [&](auto step) { tile.each([=](Vec& sum, int64_t /*i*/, int64_t /*j*/) { sum = step(sum); }); };
-  const Pointwise activation = e.activation;
-  if (is_quick(activation)) {
+  const bool quick = is_quick(e.activation);
+  if (quick) {
     if (residual != nullptr && e.residual_first) add_rows(tile, residual, stride, last_lanes);
-    if (activation == Pointwise::kRelu) {
-      apply([](Vec x) { return max(Vec(0), x); });
-    } else if (activation == Pointwise::kClip) {
-      apply([low = Vec(e.alpha), high = Vec(e.beta)](Vec x) { return min(high, max(low, x)); });
-    } else if (activation == Pointwise::kHardSwish) {
-      apply([a = Vec(e.alpha), b = Vec(e.beta)](Vec x) { return x * min(Vec(1), max(Vec(0), fma(x, a, b))); });
-    }
-    if (e.scale != 1 || e.shift != 0) apply([a = Vec(e.scale), b = Vec(e.shift)](Vec x) { return fma(x, a, b); });
+    activate(e, tile);
     if (residual != nullptr && !e.residual_first) add_rows(tile, residual, stride, last_lanes);
   }
   write_rows(tile, y, stride, last_lanes);
-  if (!is_quick(activation)) finish_rows(e, y, residual, stride, Rows, (Vectors - 1) * kLanes + last_lanes);
+  if (!quick) finish_rows(e, y, residual, stride, Rows, (Vectors - 1) * kLanes + last_lanes);
 }
 
 }  // namespace wick::kernels::WICK_ISA::packed

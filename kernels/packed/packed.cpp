@@ -47,6 +47,16 @@ Cost cost_of(const PackedConvArgs& args) {
 }
 
 void pack_weight(const Context& context, const Matrix& from, const Panels& panels, float* to) {
+  if (panels.depthwise) {
+    const auto* source = static_cast<const float*>(from.values.data);
+    std::fill_n(to, panels.floats(), 0.0F);
+    for (int64_t p = 0; p < panels.depth; ++p) {
+      for (int64_t g = 0; g < panels.groups; ++g) {
+        to[panels.index(g, 0, p)] = source[g * from.row_stride + p * from.column_stride];
+      }
+    }
+    return;
+  }
   constexpr int64_t kSteps = 256;
   const int64_t count = panels.width() / kPanelWidth;
   const int64_t blocks = ceil_div(panels.depth, kSteps);

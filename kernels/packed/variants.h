@@ -8,6 +8,8 @@ namespace wick::kernels {
 
 WICK_SIMD_DECLARE(namespace packed {
   void direct(const Context& context, const PackedConvArgs& args);
+  // What direct() does if is_depthwise().
+  void by_channels(const Context& context, const PackedConvArgs& args);
   // For one group of 3 x 3 taps with no stride or dilation, and an x that is not planar.
   void by_winograd(const Context& context, const PackedConvArgs& args);
 })

@@ -1,6 +1,7 @@
 // Activations, gated ones too, and softmax with its kin.
 #include <cmath>
 
+#include "onnx/fusions/fusions.h"
 #include "onnx/operators/numbers.h"
 #include "runtime/ops/rare.h"
 
@@ -122,7 +123,7 @@ WICK_ONNX_OPERATOR(Elu, 6, {1}, prepare_elu);
 WICK_ONNX_OPERATOR(Celu, 12, {1}, prepare_celu);
 WICK_ONNX_OPERATOR(Selu, 6, {1}, prepare_selu);
 
-WICK_ONNX_OPERATOR(Sigmoid, 6, {1}, WICK_ONNX_FORMULA(sigmoid(c[0])));
+WICK_ONNX_OPERATOR(Sigmoid, 6, {1}, WICK_ONNX_FORMULA(sigmoid(c[0])), fuse_activation);
 WICK_ONNX_OPERATOR(HardSigmoid, 6, {1}, prepare_hard_sigmoid);
 WICK_ONNX_OPERATOR(HardSwish, 14, {1}, WICK_ONNX_FORMULA(hardswish(c[0])));
 WICK_ONNX_OPERATOR(Softplus, 1, {1}, WICK_ONNX_FORMULA(softplus(c[0], 1, kLinearFrom)));
@@ -133,7 +134,7 @@ WICK_ONNX_OPERATOR(Gelu, 20, {1}, prepare_gelu);
 WICK_ONNX_OPERATOR(SwiGLU, 28, {2}, prepare_swiglu);
 WICK_ONNX_OPERATOR(GeGLU, 29, {2}, prepare_geglu);
 
-WICK_ONNX_OPERATOR(Softmax, 1, {1}, along_axis<softmax>);
+WICK_ONNX_OPERATOR(Softmax, 1, {1}, along_axis<softmax>, fuse_attention);
 WICK_ONNX_OPERATOR(LogSoftmax, 1, {1}, along_axis<log_softmax>);
 WICK_ONNX_OPERATOR(Hardmax, 1, {1}, along_axis<hardmax>);
 

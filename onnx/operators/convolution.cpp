@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "onnx/fusions/fusions.h"
 #include "onnx/operators/layer.h"
 #include "onnx/operators/row.h"
 
@@ -105,7 +106,7 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, Windo
 }
 
 WICK_ONNX_OPERATOR(Col2Im, 18, {3}, prepare_col2im);
-WICK_ONNX_OPERATOR(Conv, 1, {2, 3}, prepare_conv);
-WICK_ONNX_OPERATOR(ConvTranspose, 1, {2, 3}, prepare_conv_transpose);
+WICK_ONNX_OPERATOR(Conv, 1, {2, 3}, prepare_conv, fuse_conv);
+WICK_ONNX_OPERATOR(ConvTranspose, 1, {2, 3}, prepare_conv_transpose, fuse_conv_transpose);
 
 }  // namespace wick::onnx

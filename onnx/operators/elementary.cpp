@@ -2,6 +2,7 @@
 // digits near zero, and overflow only where the result does.
 #include <numbers>
 
+#include "onnx/fusions/fusions.h"
 #include "onnx/operators/numbers.h"
 #include "runtime/ops/rare.h"
 
@@ -51,7 +52,7 @@ WICK_ONNX_OPERATOR(Exp, 6, {1}, WICK_ONNX_FORMULA(exp(c[0])));
 WICK_ONNX_OPERATOR(Expm1, 29, {1}, WICK_ONNX_FORMULA(expm1(c[0])));
 WICK_ONNX_OPERATOR(Log, 6, {1}, WICK_ONNX_FORMULA(log(c[0])));
 WICK_ONNX_OPERATOR(Log1p, 29, {1}, WICK_ONNX_FORMULA(log1p(c[0])));
-WICK_ONNX_OPERATOR(Erf, 9, {1}, WICK_ONNX_FORMULA(typed_like(erf(c[0]), c[0])));
+WICK_ONNX_OPERATOR(Erf, 9, {1}, WICK_ONNX_FORMULA(typed_like(erf(c[0]), c[0])), fuse_activation);
 
 WICK_ONNX_OPERATOR(Sin, 7, {1}, WICK_ONNX_FORMULA(sin(c[0])));
 WICK_ONNX_OPERATOR(Cos, 7, {1}, WICK_ONNX_FORMULA(cos(c[0])));
@@ -62,7 +63,7 @@ WICK_ONNX_OPERATOR(Atan, 7, {1}, WICK_ONNX_FORMULA(atan(c[0])));
 
 WICK_ONNX_OPERATOR(Sinh, 9, {1}, WICK_ONNX_FORMULA(in_reals(c[0], hyperbolic_sine)));
 WICK_ONNX_OPERATOR(Cosh, 9, {1}, WICK_ONNX_FORMULA(in_reals(c[0], hyperbolic_cosine)));
-WICK_ONNX_OPERATOR(Tanh, 6, {1}, WICK_ONNX_FORMULA(tanh(c[0])));
+WICK_ONNX_OPERATOR(Tanh, 6, {1}, WICK_ONNX_FORMULA(tanh(c[0])), fuse_activation);
 WICK_ONNX_OPERATOR(Asinh, 9, {1}, WICK_ONNX_FORMULA(in_reals(c[0], area_sine)));
 WICK_ONNX_OPERATOR(Acosh, 9, {1}, WICK_ONNX_FORMULA(in_reals(c[0], area_cosine)));
 WICK_ONNX_OPERATOR(Atanh, 9, {1}, WICK_ONNX_FORMULA(in_reals(c[0], area_tangent)));

@@ -1,6 +1,7 @@
 // Matrix products.
 #include <map>
 
+#include "onnx/fusions/fusions.h"
 #include "onnx/operators/layer.h"
 #include "onnx/operators/row.h"
 
@@ -70,8 +71,8 @@ Run prepare_grouped_mat_mul(Setup& node) {
 
 }  // namespace
 
-WICK_ONNX_OPERATOR(Gemm, 7, {2, 3}, prepare_gemm);
+WICK_ONNX_OPERATOR(Gemm, 7, {2, 3}, prepare_gemm, fuse_linear);
 WICK_ONNX_OPERATOR(GroupedMatMul, 29, {3, 4}, prepare_grouped_mat_mul);
-WICK_ONNX_OPERATOR(MatMul, 1, {2}, plain<mat_mul>);
+WICK_ONNX_OPERATOR(MatMul, 1, {2}, plain<mat_mul>, fuse_linear);
 
 }  // namespace wick::onnx

@@ -1,6 +1,7 @@
 // Reductions over axes, the positions of extremes, and running totals.
 #include <cmath>
 
+#include "onnx/fusions/fusions.h"
 #include "onnx/operators/numbers.h"
 #include "runtime/ops/rare.h"
 
@@ -62,6 +63,8 @@ Run reduction(Setup& node, Reduce reduce, double of_nothing, int64_t input_since
   };
 }
 
+Run prepare_mean(Setup& node) { return reduction(node, average, NAN); }
+
 template <Tensor (*Find)(const Tensor&, strict::OptionalInt, strict::Bool)>
 Run prepare_position(Setup& node) {
   return [given = node.integer("axis", 0), keeps = node.flag("keepdims", true),
@@ -118,7 +121,7 @@ Run prepare_log_cum_sum_exp(Setup& node) {
   WICK_ONNX_OPERATOR(name, 1, {1, 2}, [](Setup& node) { return reduction(node, __VA_ARGS__); })
 
 WICK_ONNX_REDUCTION(ReduceSum, total, 0, 13);
-WICK_ONNX_REDUCTION(ReduceMean, average, NAN);
+WICK_ONNX_OPERATOR(ReduceMean, 1, {1, 2}, prepare_mean, fuse_norm);
 WICK_ONNX_REDUCTION(ReduceProd, product, 1);
 WICK_ONNX_REDUCTION(ReduceMax, largest, -HUGE_VAL);
 WICK_ONNX_REDUCTION(ReduceMin, smallest, HUGE_VAL);

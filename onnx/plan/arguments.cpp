@@ -16,6 +16,7 @@
 #include "kernels/loss/cross_entropy.h"
 #include "kernels/norm/batch_norm.h"
 #include "kernels/norm/layer_norm.h"
+#include "kernels/packed/packed.h"
 #include "kernels/pool/pool.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/rotary/rotary.h"
@@ -94,6 +95,7 @@ const ArgumentLayout* layout_of(const KernelCall& call) {
       MaxArgs,
       MaxPoolArgs,
       MaxPoolBackwardArgs,
+      PackedConvArgs,
       RotaryArgs,
       ScanArgs,
       SoftmaxArgs,

@@ -62,8 +62,6 @@ void fit_axis(const Op& op, kernels::ConvAxis& axis, int64_t size, int64_t befor
   axis.output = (padded - window) / axis.stride + 1;
 }
 
-bool is_depthwise(const kernels::ConvShape& s) { return s.groups > 1 && s.in_channels == 1 && s.out_channels == 1; }
-
 const float* floats(const Tensor& tensor) { return static_cast<const float*>(input(tensor).data); }
 
 }  // namespace
@@ -92,8 +90,7 @@ class PackedLayer {
   // Whether the kernel serves the call. If not, the plain ops do.
   bool has_kernel(const Tensor& x, const Tensor& residual) const {
     return x.device().is_cpu() && x.dtype() == kFloat32 && (!residual.defined() || residual.dtype() == kFloat32) &&
-           x.numel() > 0 && weight_shape_.numel() > 0 && kernels::best_cpu_backend() != kernels::Backend::kEigen &&
-           !is_depthwise(shape);
+           x.numel() > 0 && weight_shape_.numel() > 0 && kernels::best_cpu_backend() != kernels::Backend::kEigen;
   }
 
   void run(const Op& op, const kernels::ConvShape& sizes, const Tensor& x, bool planar, const Tensor& residual,
@@ -182,7 +179,7 @@ Tensor PackedConv2d::operator()(const Tensor& input, const Margins& padding, con
   }
   // A few planes, or a few short ones, are read as quickly as they could be transposed.
   const bool planar =
-      (input.size(1) <= 8 || input.numel() <= 4096) && !input.is_contiguous(kLast) && input.is_contiguous();
+      (input.size(1) <= 8 || input.numel() <= 4096) && !is_depthwise(s) && !input.is_contiguous(kLast) && input.is_contiguous();
   Tensor y = op.empty(sizes, kFloat32, kLast);
   layer_->run(op, s, planar ? input : input.contiguous(kLast), planar,
               residual.defined() ? residual.contiguous(kLast) : residual, y);

@@ -74,7 +74,7 @@ void check_shape(const ConvShape& s, Dice& dice, bool planar = false, bool winog
   INFO(concat(Shape{s.batch, s.groups, s.in_channels, s.out_channels}, text(s.rows), text(s.columns)));
   Problem problem(s, dice);
   problem.draw_epilogue(dice);
-  problem.args.planar = planar;
+  problem.args.planar = planar && !is_depthwise(s);
   problem.args.winograd = winograd;
   const Guarded expected = problem.run(packed_conv.variants.back(), 2);
   for (const auto& variant : packed_conv.variants.first(packed_conv.variants.size() - 1)) {
@@ -114,6 +114,17 @@ TEST_CASE("packed_conv: variants agree on small random geometries") {
                          any_axis(dice),
                          any_axis(dice)};
     check_shape(s, dice, dice.one_in(3));
+  }
+}
+
+TEST_CASE("packed_conv: variants agree on depthwise layers") {
+  for (int seed = 0; seed < 60; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    const int64_t taps = dice.pick({3, 5, 7});
+    const ConvAxis usual = axis(dice.between(1, 21), taps, dice.between(1, 2), taps / 2, taps / 2);
+    check_shape({dice.between(1, 2), dice.between(2, 50), 1, 1, any_axis(dice), dice.one_in(3) ? any_axis(dice) : usual},
+                dice);
   }
 }
 
