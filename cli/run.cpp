@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "cli/onnx.h"
 #include "cli/output.h"
+#include "formats/folder.h"
 #include "runtime/fail.h"
 #include "runtime/file.h"
 #include "runtime/quote.h"

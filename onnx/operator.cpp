@@ -58,6 +58,10 @@ const Weight* Setup::weight(size_t i) const {
   return weight ? &*weight : nullptr;
 }
 
+bool Setup::is_fed(size_t i) const {
+  return has_input(i) && std::ranges::count(program_.graph.inputs, node_.inputs[i]) > 0;
+}
+
 template <class T>
 const T* Setup::find(std::string_view name, bool required) {
   const auto found = node_.attributes.find(name);

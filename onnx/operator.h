@@ -51,6 +51,8 @@ class Setup {
   bool has_output(size_t i) const { return i < outputs() && node_.outputs[i] != kNoValue; }
   // The weight that an input is, or null. It is for checks: training may put other values in a weight's place.
   const Weight* weight(size_t i) const;
+  // Whether it is one of the model's own inputs.
+  bool is_fed(size_t i) const;
 
   bool has(std::string_view name) const { return node_.attributes.contains(name); }
   // Without a fallback, the attribute is required.

@@ -48,7 +48,7 @@ std::vector<Tensor> sample_inputs(const std::vector<TensorSpec>& specs, int64_t 
     const Tensor values = empty(shape);
     const bool is_real = is_floating_point(spec.dtype);
     const uint64_t levels = is_real || spec.dtype == kUInt8 || spec.dtype == kInt8 ? 128 : 2;
-    std::generate_n(values.data<float>(), shape.numel(), [&] {
+    std::generate_n(values.data_ptr<float>(), shape.numel(), [&] {
       const auto level = static_cast<float>(generator.next() % levels);
       return is_real ? level / 64 - 1 : level;
     });

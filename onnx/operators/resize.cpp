@@ -108,23 +108,24 @@ Tensor Resizer::positions(const Axis& axis, Device device) const {
     case Transform::kHalfPixel: return centres(0);
     case Transform::kSymmetric: return centres((last + 1) / 2 * (1 - static_cast<float>(axis.to) / axis.width));
     case Transform::kPyTorch: return axis.to > 1 ? centres(0) : i;
-    case Transform::kAlignCorners: return axis.to > 1 ? i * last / (axis.width - 1) : i;
+    case Transform::kAlignCorners: return axis.to > 1 ? i * last / (axis.to - 1) : i;
     case Transform::kAsymmetric: return i / axis.scale;
     case Transform::kHalfPixelForNn: return (i + 0.5) / axis.scale;
     case Transform::kCrop: break;
   }
-  return axis.to > 1 ? axis.start * last + i * (axis.end - axis.start) * last / (axis.width - 1)
+  return axis.to > 1 ? axis.start * last + i * (axis.end - axis.start) * last / (axis.to - 1)
                      : i + 0.5F * (axis.start + axis.end) * last;
 }
 
 Tensor Resizer::along(const Tensor& x, const Axis& axis) const {
   const Tensor at = positions(axis, x.device());
   if (mode == Mode::kNearest) {
+    constexpr double kTie = 1e-6;  // so near to a half, a position is one that float32 has rounded
     const Tensor below = floor(at);
     const Tensor places = rounding == Rounding::kFloor    ? below
                           : rounding == Rounding::kCeil   ? ceil(at)
-                          : rounding == Rounding::kHalfUp ? below + (at - below >= 0.5)
-                                                          : below + (at - below > 0.5);
+                          : rounding == Rounding::kHalfUp ? below + (at - below > 0.5 - kTie)
+                                                          : below + (at - below > 0.5 + kTie);
     return index_select(x, axis.dim, clamped_indices(places, axis.from));
   }
   const double width = antialias && axis.to > 0 ? std::max(1.0, 1.0 / axis.scale) : 1;
@@ -184,6 +185,11 @@ Run prepare_resize(Setup& node) {
       .extrapolation = node.real("extrapolation_value", 0),
       .excludes_outside = node.flag("exclude_outside"),
       .antialias = node.flag("antialias")};
+  // If a scale gives a fractional size, the specification, the exporters and ONNX Runtime align the corners of the
+  // rounded one, and ONNX's own tests those of the fraction. Scales from outside the file could mean either.
+  if (resizer.transform == Transform::kAlignCorners && node.is_fed(2)) {
+    node.refuse("with align_corners and scales that are an input of the graph");
+  }
   return [resizer = std::move(resizer)](Call& c) {
     c.set(resizer.apply(c[0], resizer.axes_of(c[0].sizes(), c.reals(1), c.reals(2), c.integers(3))));
   };

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from tests.interop.onnx_cases import Weight, check, graph, make_node, one_node, reference
+from tests.interop.onnx_cases import Weight, check, graph, make_node, one_node, reference, runtime
 
 AUTO_PADS = ["SAME_UPPER", "SAME_LOWER", "VALID"]
 
@@ -133,6 +133,12 @@ def test_products(tmp_path, draw):
     check(tmp_path, cases)
 
 
+def resize_oracle(model, inputs):
+    """ONNX Runtime leaves a dimension as it is if its size stays, even where the scale is not 1."""
+    (y,) = runtime(model, inputs)
+    return reference(model, inputs) if np.equal(y.shape, inputs["x0"].shape)[2:].any() else [y]
+
+
 def test_resize(tmp_path, draw):
     transforms = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
     cases = []
@@ -154,10 +160,10 @@ def test_resize(tmp_path, draw):
         else:
             settings |= {"antialias": draw.int(0, 1), "cubic_coeff_a": draw.one_of(-0.5, -0.75)}
             settings["exclude_outside"] = draw.int(0, 1) if mode == "cubic" or settings["antialias"] else 0
-        case = one_node("Resize", x, region, scales, sizes, **settings)
-        # Where the scaled width is no whole number, ONNX Runtime aligns other corners than ONNX's own tests do. It also
-        # leaves a dimension as it is if its size stays, and ONNX's evaluator rounds ties in another precision.
-        cases.append(case if mode == "nearest" and transform in transforms[:3] + transforms[4:] else case.by(reference))
+        given = [values if values is None else Weight(values) for values in (scales, sizes)]
+        cases.append(one_node("Resize", x, region, *given, **settings).by(resize_oracle))
+    fed = one_node("Resize", x, None, np.float32([1, 1, 0.6, 0.6]), coordinate_transformation_mode="align_corners")
+    cases.append(fed.is_refused("scales that are an input"))
     for shape, mode in itertools.product(((5,), (3, 4), (2, 3, 4), (1, 2, 3, 4, 2)), ("nearest", "linear")):
         scales = np.float32([1, 1, 2, 3, 2][-len(shape) :] if len(shape) > 3 else [1.5, 2, 2][: len(shape)])
         cases.append(one_node("Resize", draw.floats(*shape), None, scales, mode=mode).by(reference))

@@ -234,7 +234,7 @@ def test_casts(tmp_path, draw):
     wide = draw(20, np.int64)
     cases += [one_node("CastLike", wide, np.zeros(0, dtype)) for dtype in (np.int8, np.int32, np.bool_, np.float32)]
     cases += [
-        one_node("Cast", EDGES, to=TensorProto.FLOAT16, saturate=1, round_mode="down", opset=24),
+        one_node("Cast", EDGES, to=TensorProto.FLOAT16, saturate=1, round_mode="down", opset=24).by(reference),
         one_node("Cast", EDGES, to=TensorProto.BOOL),
         one_node("Cast", EDGES, to=TensorProto.STRING).is_refused("string"),
         one_node("BitCast", wide, to=TensorProto.FLOAT, opset=26).stops("differ in size"),

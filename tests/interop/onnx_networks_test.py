@@ -45,10 +45,12 @@ def from_wheel(requirement, name):
 class Network:
     """Runs a file in ONNX Runtime, and keeps the inputs so that wick can be held to the same results."""
 
-    def __init__(self, file):
+    def __init__(self, file, rewrites=True):
         self.model = onnx.load_from_string(file)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
+        if not rewrites:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.session = onnxruntime.InferenceSession(file, options)
         self.runs = []
 
@@ -137,7 +139,7 @@ def test_ocr_classifier(tmp_path):
     classifier = Network(from_wheel(RAPIDOCR, "ch_ppocr_mobile_v2.0_cls_mobile.onnx"))
     upright = printed("This way up", 192, 48)
     assert classifier(np.concatenate([upright, upright[..., ::-1, ::-1]]))[0].argmax(1).tolist() == [0, 1]
-    assert 0.01 < classifier(printed("SOS 88 XOX", 192, 48))[0].min()  # away from 0 and 1, where errors would vanish
+    assert 0.01 < classifier(printed("XOX OXO", 192, 48))[0].min()  # away from 0 and 1, where errors would vanish
     classifier.check(tmp_path)
 
 
@@ -177,8 +179,9 @@ def test_minilm_quantized(tmp_path):
 
 
 def test_piper(tmp_path):
+    """With its rewrites, ONNX Runtime is itself nearly the whole tolerance away from a run in float64."""
     ids = json.loads(Path(hf_hub_download(PIPER[0], f"{PIPER[1]}.json")).read_text())["phoneme_id_map"]
-    voice = Network(Path(hf_hub_download(*PIPER)).read_bytes())
+    voice = Network(Path(hf_hub_download(*PIPER)).read_bytes(), rewrites=False)
     for phonemes in ("ðə tɹeɪn ɪz leɪt.", "noʊ."):  # noqa: RUF001
         text = np.array([[i for phoneme in "_".join(f"^{phonemes}$") for i in ids[phoneme]]])
         (sound,) = voice(text, np.array([text.size]), np.array([0, 1, 0], np.float32))  # with no noise

@@ -172,7 +172,7 @@ TEST_CASE("all that a model needs and wick lacks is listed at once") {
   check_refused(plain.model(1000), "opset 1000");
   const TempDir folder;
   const std::string path = folder.write("m.onnx", plain.model());
-  check_throws([&] { onnx::Model::load(path, {&onnx::op::Add}); }, "the operator Relu");
+  check_throws([&] { onnx::Model::load_with_operators(path, {&onnx::op::Add}); }, "the operator Relu");
 }
 
 TEST_CASE("a file that is no model is told from one that is cut short") {

@@ -30,7 +30,7 @@ class Model : public nn::Layer {
   /// are read when they are first needed: it may be removed or replaced, but not written to.
   static Model load(const std::string& path, const Options& options = {});
   /// The same with only some of the operators of operators.h, so that the program links no others.
-  static Model load(const std::string& path, const std::vector<const Operator*>& operators,
+  static Model load_with_operators(const std::string& path, const std::vector<const Operator*>& operators,
                     const Options& options = {});
   /// Opens a file's bytes, which it copies. They cannot refer to external data.
   static Model from_bytes(std::string_view bytes, const Options& options = {});

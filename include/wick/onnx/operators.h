@@ -1,5 +1,5 @@
 // The ONNX operators that wick has. A program that lists those of its model, as in
-// `Model::load(path, {&op::Conv, &op::Relu})`, links no others.
+// `Model::load_with_operators(path, {&op::Conv, &op::Relu})`, links no others.
 #pragma once
 
 #include <span>
