@@ -107,6 +107,7 @@ MemoryFormat Tensor::suggest_memory_format() const {
 
 void* Tensor::data_ptr() const {
   if (recorder != nullptr) recorder->access(*this, Access::kHost);
+  impl().storage->loans.fetch_add(1, std::memory_order_relaxed);
   return first_element(*this);
 }
 

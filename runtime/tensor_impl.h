@@ -31,6 +31,7 @@ struct Storage {
   bool pinned = false;
   std::function<void(void*)> deleter;
   std::atomic<uint64_t> version = 0;  // counts the writes through all views, so that autograd can notice them
+  std::atomic<uint64_t> loans = 0;    // counts the calls of data_ptr(), whose callers may write too
 };
 
 // Element (i, j, ...) lies at offset + i strides[0] + j strides[1] + ... No stride is negative.

@@ -6,6 +6,7 @@
 #include <typeinfo>
 
 #include "kernels/kernel.h"
+#include "runtime/recorder.h"
 #include "wick/modes.h"
 #include "wick/system.h"
 
@@ -58,8 +59,8 @@ PackedConv2d fold(const nn::Conv2d& conv, const nn::BatchNorm2d* norm, bool rect
 }  // namespace
 
 FoldedConv::Stamp::Stamp(const Tensor& tensor)
-    : storage(tensor.impl().storage), version(tensor.impl().storage->version), layout(tensor.impl().layout) {
-  const auto* values = tensor.data_ptr<float>();
+    : storage(tensor.impl().storage), version(tensor.impl().storage->version + tensor.impl().storage->loans), layout(tensor.impl().layout) {
+  const auto* values = static_cast<const float*>(first_element(tensor));
   const int64_t last = layout.extent() - 1;
   for (int64_t i = 0; last >= 0 && i < std::ssize(samples); ++i) {
     std::memcpy(&samples[i], values + i * last / (std::ssize(samples) - 1), sizeof(float));

@@ -30,7 +30,7 @@ class FoldedConv {
     std::weak_ptr<Storage> storage;
     uint64_t version = 0;
     Layout layout;
-    // No version counts writes through data_ptr(). These show the ones that replace a tensor's values.
+    // Nothing counts the writes through a pointer that was kept. These show the ones that replace a tensor's values.
     std::array<uint32_t, 16> samples{};
   };
 

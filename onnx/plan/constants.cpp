@@ -113,7 +113,7 @@ std::optional<Constant> Constants::find(ValueId id) const {
 }
 
 bool Constants::fold(const Node& node) {
-  if (node.op->is_random || node.inputs.empty() || node.inputs[0] == kNoValue) return false;
+  if (node.op == nullptr || node.op->is_random || node.inputs.empty() || node.inputs[0] == kNoValue) return false;
   if (std::ranges::count(node.outputs, kNoValue) > 0 || node.outputs.empty()) return false;
   Inputs inputs;
   Deferred result;

@@ -59,7 +59,10 @@ TEST_CASE("packed weights follow training, loading, LoRA and a move") {
   const Tensor images = randn({2, 1, 12, 12});
   const Tensor weight = network.state_dict().at("features.1.conv.weight");
   // Packs the present weights, changes them, and predicts before any other pass can clear the packed ones away.
+  int changes = 0;
   const auto check_after = [&](const std::function<void()>& change) {
+    CAPTURE(changes);
+    ++changes;
     Tensor before;
     {
       const NoGradGuard no_grad;
@@ -75,7 +78,9 @@ TEST_CASE("packed weights follow training, loading, LoRA and a move") {
   check_after([&] { optimizer.step(); });
   check_after([&] { weight[3][2].add_(1); });
   check_after([&] { network.state_dict().at("features.1.bn.running_mean")[1].add_(-5); });
-  check_after([&] { std::fill_n(weight.data_ptr<float>(), weight.numel(), 0.01F); });
+  check_after([&] { weight.data_ptr<float>()[1] += 9; });
+  float* kept = weight.data_ptr<float>();
+  check_after([&] { std::fill_n(kept, weight.numel(), 0.01F); });
   models::SmallCnn other({.height = 12, .width = 12});
   check_after([&] { network.load_state_dict(other.state_dict()); });
   check_after([&] {

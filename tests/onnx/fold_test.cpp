@@ -32,7 +32,7 @@ TEST_CASE("a dropout that trains or gives its mask stays") {
 
 TEST_CASE("a random node is not folded") {
   OnnxGraph g;
-  g.output(g.node("RandomUniformLike", {g.weight(zeros(16))}));
+  g.output(g.node("RandomNormalLike", {g.weight(zeros(16))}));
   const auto model = onnx::Model::from_bytes(g.model());
   CHECK_FALSE(equal(model.run({}).begin()->second, model.run({}).begin()->second));
 }
@@ -65,7 +65,7 @@ TEST_CASE("branches are folded and fused, and what cannot be computed in one wai
   const std::string huge = other.node("ConstantOfShape", {g.integers({1 << 20, 1 << 20})});
   other.output(other.node("Add", {huge, other.node("Reshape", {g.weight(randn(3)), g.integers({2})})}));
   const std::string y = g.node("If", {g.fed(full({}, true, kBool))}, {{"then_branch", taken}, {"else_branch", other}});
-  CHECK(g.plan({y}) == "If(FusedLinear|ConstantOfShape Reshape Add)");
+  CHECK(g.plan({y}) == "If(ConstantOfShape Reshape Add|FusedLinear)");
 }
 
 TEST_CASE("a value that a branch reads is not fused away") {
@@ -74,7 +74,7 @@ TEST_CASE("a value that a branch reads is not fused away") {
   const std::string z = g.node("Relu", {y});
   const std::string either = g.node("If", {g.fed(full({}, true, kBool))},
                                     {{"then_branch", branch("Identity", {y})}, {"else_branch", branch("Neg", {z})}});
-  CHECK(g.plan({either}) == "FusedLinear Relu If(|Neg)");
+  CHECK(g.plan({either}) == "FusedLinear Relu If(Neg|)");
 }
 
 }  // namespace

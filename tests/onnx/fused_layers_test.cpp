@@ -97,10 +97,10 @@ TEST_CASE("a layer takes in each spelling of an activation, an affine map after 
 
 TEST_CASE("GELU and SiLU are fused without a layer too, in float32") {
   PlannedGraph g;
-  const Name x = g.fed(tensor({-30.0, -1.0, 0.0, 0.5, 2.0, 40.0, HUGE_VAL, double{NAN}}));
+  const auto x = [&] { return g.fed(tensor({-30.0, -1.0, 0.0, 0.5, 2.0, 40.0, HUGE_VAL, double{NAN}})); };
   const Name wide = g.fed(randn(4, kFloat64));
   const auto all = activations();
-  CHECK(g.plan({all[11](g, x), all[14](g, x), all[15](g, x), all[16](g, x), all[11](g, wide)}) ==
+  CHECK(g.plan({all[11](g, x()), all[14](g, x()), all[15](g, x()), all[16](g, x()), all[11](g, wide)}) ==
         "FusedActivation FusedActivation FusedActivation FusedActivation FusedActivation?");
 }
 

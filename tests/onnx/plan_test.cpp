@@ -16,8 +16,8 @@ using Function = std::function<Tensors(const Tensors&)>;
 
 class Planned {
  public:
-  Planned(int inputs, int outputs, Function function)
-      : function_(std::move(function)), engine_(program(inputs, outputs), {}) {}
+  Planned(int takes, int gives, Function function)
+      : function_(std::move(function)), engine_(program(takes, gives), {}) {}
 
   // Checks that a run gives the bits of the function itself, and says whether it was replayed.
   bool replays(const Tensors& inputs) {

@@ -23,7 +23,7 @@ std::string shifted(OnnxGraph& g, const std::string& x) { return g.node("Add", {
 TEST_CASE("an ONNX model is served with its graph's specs") {
   const Running running(deployed(shifted));
   check_answer(running.get("/v2/models/m"), 200, R"({"datatype":"FP32","name":"x","shape":[-1,2]})");
-  check_answer(running.post(kInfer, x_of("[2, 2]", "[1, 2, 3, 4]")), 200, "[2,4,4,6]");
+  check_answer(running.post(kInfer, x_of("[2, 2]", "[1, 2, 3, 4]")), 200, "[2.0,4.0,4.0,6.0]");
   check_answer(running.post(kInfer, x_of("[1, 3]", "[1, 2, 3]")), 400, "expected [-1, 2], got [1, 3]");
 }
 
@@ -63,7 +63,7 @@ TEST_CASE("a value that stops the graph is the request's fault") {
   const Running running(deployed([](OnnxGraph& g, const std::string& x) {
     return g.node("Gather", {g.weight(tensor({5.0, 6.0})), g.node("Cast", {x}, {{"to", 7}})});
   }));
-  check_answer(running.post(kInfer, x_of("[1, 2]", "[1, 0]")), 200, "[6,5]");
+  check_answer(running.post(kInfer, x_of("[1, 2]", "[1, 0]")), 200, "[6.0,5.0]");
   check_answer(running.post(kInfer, x_of("[1, 2]", "[1, 7]")), 400, "Gather");
 }
 

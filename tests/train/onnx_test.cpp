@@ -86,13 +86,14 @@ TEST_CASE("an ONNX run resumes to the same files, and only on its own model and 
   const NamedTensors data = onnx_examples(12, 3);
   const train::FitOptions options = {.recipe = {.epochs = 2, .batch_size = 4, .precision = kFloat16, .seed = 5}};
   const train::OnnxOptions lora = {.classes = 3, .rank = 2};
-  OnnxRun straight, broken;
+  const std::string file = onnx_classifier();
+  OnnxRun straight(file), broken(file);
   straight.fit(data, options, lora);
   CHECK(broken.fit(data, stopping_at(4, options), lora).step == 4);
   check_throws([&] { broken.fit(onnx_examples(13, 3), {.resume = true}); }, "train_data");
   broken.model.write("start.onnx", onnx_classifier(-1, "Softmax"));
   check_throws([&] { broken.fit(data, {.resume = true}); }, "a file with fingerprint");
-  broken.model.write("start.onnx", onnx_classifier());
+  broken.model.write("start.onnx", file);
   broken.fit(data, {.resume = true});
   CHECK(same_files(broken.out, straight.out));
 }
