@@ -11,11 +11,11 @@
 enum { kBudget = 64 << 20, kBatch = 16, kSteps = 100, kChannels = 3 };
 
 // Those of PyTorch's MobileNets and ResNets, and the only ones that the program links. `wick inspect` lists a file's.
-#define OPERATORS(X)                                                                                                  \
-  X(Add)                                                                                                              \
-  X(Clip)                                                                                                             \
-  X(Concat) X(Conv) X(Flatten) X(Gemm) X(GlobalAveragePool) X(HardSigmoid) X(HardSwish) X(Identity) X(MaxPool) X(Mul) \
-      X(ReduceMean) X(Relu) X(Reshape) X(Shape)
+// clang-format off
+#define OPERATORS(X)                                                                                   \
+  X(Add) X(Clip) X(Concat) X(Conv) X(Flatten) X(Gemm) X(GlobalAveragePool) X(HardSigmoid) X(HardSwish) \
+  X(Identity) X(MaxPool) X(Mul) X(ReduceMean) X(Relu) X(Reshape) X(Shape)
+// clang-format on
 WICK_ONNX_OPERATOR_LIST(operators, OPERATORS);
 
 // ImageNet's statistics, which those networks expect to have been removed.

@@ -58,7 +58,8 @@ Model Model::load(const std::string& path, const Options& options) {
   return {open(Source::open(path), all_operators()), options};
 }
 
-Model Model::load_with_operators(const std::string& path, const std::vector<const Operator*>& operators, const Options& options) {
+Model Model::load_with_operators(const std::string& path, const std::vector<const Operator*>& operators,
+                                 const Options& options) {
   return {open(Source::open(path), operators), options};
 }
 

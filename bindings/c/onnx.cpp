@@ -67,7 +67,8 @@ wick_status wick_onnx_load_with_operators(const char* path, const wick_onnx_oper
     std::vector<const onnx::Operator*> rows;
     for (const wick_onnx_operator* op = given(operators, "operators"); *op != nullptr; ++op)
       rows.push_back(static_cast<const onnx::Operator*>((*op)()));
-    made = new wick_onnx{std::make_shared<OnnxModel>(onnx::Model::load_with_operators(given(path, "path"), rows, own), own.device)};
+    made = new wick_onnx{
+        std::make_shared<OnnxModel>(onnx::Model::load_with_operators(given(path, "path"), rows, own), own.device)};
   });
 }
 

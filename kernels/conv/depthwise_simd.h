@@ -80,8 +80,8 @@ struct SlidingTaps {
 struct AnyTaps {
   static constexpr bool kWholeVectors = false;
 
-  WICK_INLINE static void add(const direct::Pass& pass, const Sources& tile, int64_t width, int64_t channel, int64_t lanes,
-                              Sums& sums) {
+  WICK_INLINE static void add(const direct::Pass& pass, const Sources& tile, int64_t width, int64_t channel,
+                              int64_t lanes, Sums& sums) {
     const int64_t taps = tile.rows * pass.columns.taps;
     if (taps <= 2 * kChain) return add_chain(pass, tile, {0, taps}, width, channel, lanes, sums);
     Compensated totals[kWindows] = {};
@@ -154,7 +154,7 @@ template <class Taps, class Store>
     const int64_t target_row = image * down.target_size + down.targets[row];
     for (; column < across.windows && remaining > 0; column += kWindows, --remaining) {
       const Sources tile = {(source_row * across.source_size + across.starts[column]) * channels, across.starts[column],
-                         end_tap - first_tap, filters.weights + first_tap * across.taps * filters.width};
+                            end_tap - first_tap, filters.weights + first_tap * across.taps * filters.width};
       const int64_t target = (target_row * across.target_size + across.targets[column]) * channels;
       for (int64_t place = 0; place < channels; place += kLanes) {
         // The last vector moves back to overlap its neighbour, so that it is whole too.

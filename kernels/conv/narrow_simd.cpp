@@ -193,8 +193,8 @@ struct PlainStore {
     for (int i = 0; i < depthwise::kWindows; ++i) {
       if (i >= to.windows) break;
       const Output target = result + (to.first + i * to.step);
-      result.dtype == kFloat32 && to.lanes == kLanes ? store(static_cast<float*>(target.data), sums[i])
-                                                     : store_any(target, sums[i], to.lanes);
+      result.dtype == kFloat32&& to.lanes == kLanes ? store(static_cast<float*>(target.data), sums[i])
+                                                    : store_any(target, sums[i], to.lanes);
     }
   }
   [[gnu::noinline]] static void store_any(Output to, Vec sum, int64_t lanes) { store(to, 0, sum, lanes); }

@@ -31,53 +31,53 @@ struct MapArgs {
 };
 
 // Every elementwise kernel: its name, its functor, and whether it also computes in integers.
-#define WICK_ELEMENTWISE_KERNELS(X)              \
-  X(convert, Identity, true)                     \
-  X(neg, Neg, true)                              \
-  X(abs, Abs, true)                              \
-  X(sign, Sign, true)                            \
-  X(floor, Floor, false)                         \
-  X(ceil, Ceil, false)                           \
-  X(round, Round, false)                         \
-  X(expm1, Expm1, false)                         \
-  X(log1p, Log1p, false)                         \
-  X(erf, Erf, false)                             \
-  X(clamp, Clamp, true)                          \
-  X(leak, Leak, false)                           \
-  X(exp, Exp, false)                             \
-  X(log, Log, false)                             \
-  X(log2, Log2, false)                           \
-  X(log10, Log10, false)                         \
-  X(sqrt, Sqrt, false)                           \
-  X(sin, Sin, false)                             \
-  X(cos, Cos, false)                             \
-  X(tanh, Tanh, false)                           \
-  X(sigmoid, Sigmoid, false)                     \
-  X(relu, Relu, true)                            \
-  X(silu, Silu, false)                           \
-  X(gelu, Gelu, false)                           \
-  X(gelu_tanh, GeluTanh, false)                  \
-  X(hardsigmoid, HardSigmoid, false) \
-  X(hardswish, HardSwish, false) \
+#define WICK_ELEMENTWISE_KERNELS(X)                   \
+  X(convert, Identity, true)                          \
+  X(neg, Neg, true)                                   \
+  X(abs, Abs, true)                                   \
+  X(sign, Sign, true)                                 \
+  X(floor, Floor, false)                              \
+  X(ceil, Ceil, false)                                \
+  X(round, Round, false)                              \
+  X(expm1, Expm1, false)                              \
+  X(log1p, Log1p, false)                              \
+  X(erf, Erf, false)                                  \
+  X(clamp, Clamp, true)                               \
+  X(leak, Leak, false)                                \
+  X(exp, Exp, false)                                  \
+  X(log, Log, false)                                  \
+  X(log2, Log2, false)                                \
+  X(log10, Log10, false)                              \
+  X(sqrt, Sqrt, false)                                \
+  X(sin, Sin, false)                                  \
+  X(cos, Cos, false)                                  \
+  X(tanh, Tanh, false)                                \
+  X(sigmoid, Sigmoid, false)                          \
+  X(relu, Relu, true)                                 \
+  X(silu, Silu, false)                                \
+  X(gelu, Gelu, false)                                \
+  X(gelu_tanh, GeluTanh, false)                       \
+  X(hardsigmoid, HardSigmoid, false)                  \
+  X(hardswish, HardSwish, false)                      \
   X(hardsigmoid_backward, HardSigmoidBackward, false) \
-  X(hardswish_backward, HardSwishBackward, false) \
-  X(relu_backward, ReluBackward, false)          \
-  X(silu_backward, SiluBackward, false)          \
-  X(gelu_backward, GeluBackward, false)          \
-  X(gelu_tanh_backward, GeluTanhBackward, false) \
-  X(add, Add, true)                              \
-  X(sub, Sub, true)                              \
-  X(add_scaled, AddScaled, true)                 \
-  X(mul, Mul, true)                              \
-  X(div, Div, false)                             \
-  X(fmod, Fmod, false)                           \
-  X(pow, Pow, false)                             \
-  X(maximum, Maximum, true)                      \
-  X(minimum, Minimum, true)                      \
-  X(equal, Equal, true)                          \
-  X(not_equal, NotEqual, true)                   \
-  X(less, Less, true)                            \
-  X(less_equal, LessEqual, true)                 \
+  X(hardswish_backward, HardSwishBackward, false)     \
+  X(relu_backward, ReluBackward, false)               \
+  X(silu_backward, SiluBackward, false)               \
+  X(gelu_backward, GeluBackward, false)               \
+  X(gelu_tanh_backward, GeluTanhBackward, false)      \
+  X(add, Add, true)                                   \
+  X(sub, Sub, true)                                   \
+  X(add_scaled, AddScaled, true)                      \
+  X(mul, Mul, true)                                   \
+  X(div, Div, false)                                  \
+  X(fmod, Fmod, false)                                \
+  X(pow, Pow, false)                                  \
+  X(maximum, Maximum, true)                           \
+  X(minimum, Minimum, true)                           \
+  X(equal, Equal, true)                               \
+  X(not_equal, NotEqual, true)                        \
+  X(less, Less, true)                                 \
+  X(less_equal, LessEqual, true)                      \
   X(where, Where, true)
 
 using MapKernel = Kernel<MapArgs>;

@@ -56,10 +56,11 @@ struct Blocking {
     };
     const auto size = [&](int d) { return d < 0 ? 1 : smaller(reach[d], args.sizes[d] - index[d]); };
     const auto row_step = [&](const int64_t* strides) { return across < 0 ? 0 : strides[across]; };
-    RunBlock block{
-        .first = {.count = size(along), .out = args.out + offset(args.out_strides), .out_step = args.out_strides[along]},
-        .rows = size(across),
-        .out_row_step = row_step(args.out_strides)};
+    RunBlock block{.first = {.count = size(along),
+                             .out = args.out + offset(args.out_strides),
+                             .out_step = args.out_strides[along]},
+                   .rows = size(across),
+                   .out_row_step = row_step(args.out_strides)};
     for (int k = 0; k < args.operand_count; ++k) {
       const MapOperand& operand = args.operands[k];
       if (!operand.values) continue;

@@ -1,4 +1,5 @@
-// The loop that all elementwise variants share: it cuts strided arrays into blocks, each a few runs along one dimension.
+// The loop that all elementwise variants share: it cuts strided arrays into blocks, each a few runs along one
+// dimension.
 #pragma once
 
 #include <cstdint>

@@ -59,7 +59,9 @@ PackedConv2d fold(const nn::Conv2d& conv, const nn::BatchNorm2d* norm, bool rect
 }  // namespace
 
 FoldedConv::Stamp::Stamp(const Tensor& tensor)
-    : storage(tensor.impl().storage), version(tensor.impl().storage->version + tensor.impl().storage->loans), layout(tensor.impl().layout) {
+    : storage(tensor.impl().storage),
+      version(tensor.impl().storage->version + tensor.impl().storage->loans),
+      layout(tensor.impl().layout) {
   const auto* values = static_cast<const float*>(first_element(tensor));
   const int64_t last = layout.extent() - 1;
   for (int64_t i = 0; last >= 0 && i < std::ssize(samples); ++i) {

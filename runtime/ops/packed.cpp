@@ -178,8 +178,8 @@ Tensor PackedConv2d::operator()(const Tensor& input, const Margins& padding, con
     return finish(y, o.epilogue, residual).contiguous(kLast);
   }
   // A few planes, or a few short ones, are read as quickly as they could be transposed.
-  const bool planar =
-      (input.size(1) <= 8 || input.numel() <= 4096) && !is_depthwise(s) && !input.is_contiguous(kLast) && input.is_contiguous();
+  const bool planar = (input.size(1) <= 8 || input.numel() <= 4096) && !is_depthwise(s) &&
+                      !input.is_contiguous(kLast) && input.is_contiguous();
   Tensor y = op.empty(sizes, kFloat32, kLast);
   layer_->run(op, s, planar ? input : input.contiguous(kLast), planar,
               residual.defined() ? residual.contiguous(kLast) : residual, y);

@@ -123,8 +123,8 @@ TEST_CASE("packed_conv: variants agree on depthwise layers") {
     Dice dice(seed);
     const int64_t taps = dice.pick({3, 5, 7});
     const ConvAxis usual = axis(dice.between(1, 21), taps, dice.between(1, 2), taps / 2, taps / 2);
-    check_shape({dice.between(1, 2), dice.between(2, 50), 1, 1, any_axis(dice), dice.one_in(3) ? any_axis(dice) : usual},
-                dice);
+    check_shape(
+        {dice.between(1, 2), dice.between(2, 50), 1, 1, any_axis(dice), dice.one_in(3) ? any_axis(dice) : usual}, dice);
   }
 }
 

@@ -31,7 +31,7 @@ class Model : public nn::Layer {
   static Model load(const std::string& path, const Options& options = {});
   /// The same with only some of the operators of operators.h, so that the program links no others.
   static Model load_with_operators(const std::string& path, const std::vector<const Operator*>& operators,
-                    const Options& options = {});
+                                   const Options& options = {});
   /// Opens a file's bytes, which it copies. They cannot refer to external data.
   static Model from_bytes(std::string_view bytes, const Options& options = {});
 
