@@ -40,6 +40,7 @@ int run_profiled(const Invocation& invocation) {
   Profiler profiler;
   const auto finish = [&] {
     profiler.stop();
+    if (invocation.name == "wick run") print_status(profiler.span_table());  // of the graph's nodes
     print_status(profiler.table());
     refuse_to_replace(path);
     profiler.save_trace(path);

@@ -71,6 +71,46 @@ constexpr TileFunction kTilesOf[] = {multiply_tile<1, V>, multiply_tile<2, V>, m
   return (pixels[0][0] + pixels[0][3] + pixels[3][0] + pixels[3][3]) * Vec(0);
 }
 
+// A tile's results share their rounding errors, which are relative to its largest input. So no pixel that a tile reads
+// may dwarf another, as a sentinel value does, or anything beside a pixel that a mask has zeroed.
+bool has_even_tiles(const Context& context, const PackedConvArgs& args) {
+  constexpr float kMostRatio = 64;
+  const ConvShape& s = args.shape;
+  const int64_t pixels = s.batch * s.rows.input * s.columns.input;
+  const Scratch<float> sizes(context, pixels);
+  context.parallel_ranges(pixels, ceil_div(32 * 1024, s.in_channels), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const float* pixel = args.x + i * s.in_channels;
+      Vec largest(0);
+      for_each_vector(s.in_channels,
+                      [&](int64_t j, int64_t n) { largest = max(largest, abs(load_some(pixel + j, n))); });
+      sizes[i] = max_lanes(largest);
+    }
+  });
+  const auto read_by = [](const ConvAxis& axis, int64_t output) {
+    const int64_t begin = larger(output - axis.padding, 0);
+    return Range{begin, smaller(output - axis.padding + kTileSide + 2, axis.input) - begin};
+  };
+  for (int64_t image = 0; image < s.batch; ++image) {
+    for (int64_t top = 0; top < s.rows.output; top += kTileSide) {
+      for (int64_t left = 0; left < s.columns.output; left += kTileSide) {
+        const Range rows = read_by(s.rows, top);
+        const Range columns = read_by(s.columns, left);
+        if (rows.size <= 0 || columns.size <= 0) continue;
+        const float* row = &sizes[(image * s.rows.input + rows.begin) * s.columns.input + columns.begin];
+        Vec most(0);
+        Vec least(*row);
+        for (int64_t i = 0; i < rows.size; ++i, row += s.columns.input) {
+          most = max(most, load_partial(row, columns.size));
+          least = min(least, select(first_lanes(columns.size), load_partial(row, columns.size), least));
+        }
+        if (max_lanes(most) > kMostRatio * -max_lanes(-least)) return false;
+      }
+    }
+  }
+  return true;
+}
+
 // One worker's share of the convolution.
 struct Worker {
   void spread_windows(Range tiles) const {
@@ -142,6 +182,7 @@ struct Worker {
 }  // namespace
 
 void by_winograd(const Context& context, const PackedConvArgs& args) {
+  if (!has_even_tiles(context, args)) return direct(context, args);
   const ConvShape& s = args.shape;
   const TiledImages images = {s.rows.input,
                               s.columns.input,

@@ -1,6 +1,7 @@
 // Checks the packed convolution's reference against the plain one, and every other variant against the reference.
 #include "kernels/packed/packed.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "kernels/conv/variants.h"
@@ -155,6 +156,26 @@ TEST_CASE("packed_conv: Winograd's variants agree, with any margins") {
   check_shape({1, 1, 48, 40, side(8), side(11)}, dice, false, true);
   check_shape({1, 1, 40, 21, side(16, 0, 2), side(18, 0, 0)}, dice, false, true);
   check_shape({2, 1, 16, 16, side(23, 3, 0), side(30, 1, 3)}, dice, false, true);
+}
+
+TEST_CASE("packed_conv: a sentinel or a mask leaves each result to its own window") {
+  for (const bool masked : {false, true}) {
+    for (const int64_t pixel : {0, 4 * 12 + 3, 12 * 12 - 1}) {
+      Dice dice(5);
+      Problem problem({1, 1, 32, 32, axis(12, 3, 1, 1, 1), axis(12, 3, 1, 1, 1)}, dice);
+      std::fill_n(floats(problem.x) + pixel * 32, masked ? 32 : 1, masked ? 0.0F : -9999.0F);
+      problem.args.winograd = true;
+      // Each of Winograd's variants has a direct one for the same instructions.
+      for (const auto& variant : packed_conv.variants) {
+        if (variant.algorithm == nullptr || !is_supported(variant.backend)) continue;
+        const auto direct = std::ranges::find_if(packed_conv.variants, [&](const auto& other) {
+          return other.backend == variant.backend && other.algorithm == nullptr;
+        });
+        REQUIRE(variant.can_run(problem.args));
+        CHECK(problem.run(variant, 2).same_bits(problem.run(*direct, 2)));
+      }
+    }
+  }
 }
 
 TEST_CASE("packed_conv: an infinity or a NaN reaches only the windows that hold it") {

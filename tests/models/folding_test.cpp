@@ -77,8 +77,8 @@ TEST_CASE("packed weights follow training, loading, LoRA and a move") {
   optim::SGD optimizer(network.parameters(), {.lr = 1e-3});
   check_after([&] { optimizer.step(); });
   check_after([&] { weight[3][2].add_(1); });
-  check_after([&] { network.state_dict().at("features.1.bn.running_mean")[1].add_(-5); });
-  check_after([&] { weight.data_ptr<float>()[1] += 9; });
+  check_after([&] { network.state_dict().at("features.1.bn.running_mean").slice(0, 1, 9).add_(-5); });
+  check_after([&] { std::fill_n(weight.data_ptr<float>() + weight.numel() / 32 + 1, 100, 2.0F); });
   float* kept = weight.data_ptr<float>();
   check_after([&] { std::fill_n(kept, weight.numel(), 0.01F); });
   models::SmallCnn other({.height = 12, .width = 12});
