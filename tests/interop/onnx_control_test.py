@@ -3,8 +3,8 @@
 from itertools import product
 
 import numpy as np
-from onnx import TensorProto, helper
 
+from onnx import TensorProto, helper
 from tests.interop.onnx_cases import check, graph, make_node
 
 FLOAT, INT, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
@@ -31,7 +31,14 @@ def test_branches_and_loops(tmp_path):
     nodes += [make_node("Identity", ["sum"], ["before"])]
     inputs = [("step", INT, []), ("goes", BOOL, []), ("sum", FLOAT)]
     steps = body(nodes, inputs, [("more", BOOL, []), ("next", FLOAT), ("before", FLOAT, X.shape)])
-    for trips, start, listed in [(0, True, 3), (2, True, 3), (9, True, 3), (9, False, 3), (-1, True, 3), (2500, True, 2600)]:
+    for trips, start, listed in [
+        (0, True, 3),
+        (2, True, 3),
+        (9, True, 3),
+        (9, False, 3),
+        (-1, True, 3),
+        (2500, True, 2600),
+    ]:
         given = {"trips": trips, "start": start, "x": X, "list": np.arange(listed + 1) < listed}
         for names in (["trips", "start"], ["", "start"], ["trips", ""]):
             loop = make_node("Loop", [*names, "x"], ["last", "all"], body=steps)

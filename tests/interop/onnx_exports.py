@@ -13,8 +13,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import onnx
 
+import onnx
 from tests.interop.onnx_cases import Case, write
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wick"

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx import TensorProto
 
+from onnx import TensorProto
 from tests.interop.onnx_cases import Weight, check, graph, make_node, one_node, reference, runtime
 
 AUTO_PADS = ["SAME_UPPER", "SAME_LOWER", "VALID"]

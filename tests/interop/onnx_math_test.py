@@ -6,8 +6,8 @@ import math
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
-from onnx import TensorProto, helper
 
+from onnx import TensorProto, helper
 from tests.interop.onnx_cases import Weight, check, one_node, reference
 
 INTEGERS = [np.uint8, np.int8, np.int32, np.int64]

@@ -12,14 +12,14 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import tokenizers
 from huggingface_hub import hf_hub_download
-from onnx import helper, numpy_helper
 from PIL import Image, ImageDraw, ImageFont
 
+import onnx
+from onnx import helper, numpy_helper
 from tests.interop import onnx_exports
 from tests.interop.onnx_cases import Case, check, graph, make_node, run_folder
 
@@ -139,7 +139,7 @@ def test_ocr_classifier(tmp_path):
     classifier = Network(from_wheel(RAPIDOCR, "ch_ppocr_mobile_v2.0_cls_mobile.onnx"))
     upright = printed("This way up", 192, 48)
     assert classifier(np.concatenate([upright, upright[..., ::-1, ::-1]]))[0].argmax(1).tolist() == [0, 1]
-    assert 0.01 < classifier(printed("XOX OXO", 192, 48))[0].min()  # away from 0 and 1, where errors would vanish
+    assert classifier(printed("XOX OXO", 192, 48))[0].min() > 0.01  # away from 0 and 1, where errors would vanish
     classifier.check(tmp_path)
 
 

@@ -9,10 +9,10 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
+import onnx
+from onnx import numpy_helper
 from tests.interop.onnx_cases import run_folder
 
 DEFAULT = Path(__file__).resolve().parents[3] / "shared/data/onnx-node-tests"

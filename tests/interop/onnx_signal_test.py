@@ -3,8 +3,8 @@
 from itertools import product
 
 import numpy as np
-from onnx import TensorProto
 
+from onnx import TensorProto
 from tests.interop.onnx_cases import check, one_node, reference
 
 

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from onnx import TensorProto
 
+from onnx import TensorProto
 from tests.interop.onnx_cases import Weight, check, graph, make_node, one_node, reference
 
 DTYPES = [np.float32, np.float64, np.float16, np.int64, np.int32, np.int8, np.uint8, np.bool_]

@@ -11,17 +11,17 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import timm
 import torch
-from onnx import helper, numpy_helper
 from safetensors.torch import load_file, save_file
 from sklearn.datasets import load_digits
 from torch import nn
 from torch.nn import functional
 
+import onnx
+from onnx import helper, numpy_helper
 from tests.interop.onnx_exports import EXPORTERS
 from tests.interop.onnx_networks_test import RAPIDOCR, from_wheel
 from tests.interop.programs import run
@@ -169,7 +169,9 @@ def split(images, classes):
 
 
 def normalized(images):
-    return (images - torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)) / torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+    return (images - torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)) / torch.tensor([0.229, 0.224, 0.225]).view(
+        3, 1, 1
+    )
 
 
 def mobilenet(folder, exporter, side, any_batch=True):
@@ -179,7 +181,11 @@ def mobilenet(folder, exporter, side, any_batch=True):
 
 @pytest.mark.parametrize(
     ("exporter", "any_batch", "flags"),
-    [("torchscript", True, []), ("dynamo", False, []), ("torchscript", True, ["--tune", "lora", "--precision", "bf16"])],
+    [
+        ("torchscript", True, []),
+        ("dynamo", False, []),
+        ("torchscript", True, ["--tune", "lora", "--precision", "bf16"]),
+    ],
     ids=["all", "batch of one", "lora"],
 )
 def test_mobilenet_learns_digits(tmp_path, exporter, any_batch, flags):
@@ -219,12 +225,19 @@ def test_ocr_classifier_learns_handwriting(tmp_path):
 def test_weights_that_are_listed_as_inputs(tmp_path):
     """Before IR version 4 each must be, with its shape. Here one bias is parted in two, and the head is new."""
     weights = {"first": torch.randn(4, 4), "zeros": torch.zeros(4), "last": torch.randn(4, 4)}
-    nodes = [helper.make_node("Gemm", ["x", "first", "zeros"], ["h"]), helper.make_node("Gemm", ["h", "last", "zeros"], ["y"])]
+    nodes = [
+        helper.make_node("Gemm", ["x", "first", "zeros"], ["h"]),
+        helper.make_node("Gemm", ["h", "last", "zeros"], ["y"]),
+    ]
     shapes = {"x": ["n", 4], **{name: values.shape for name, values in weights.items()}, "y": ["n", 4]}
-    *inputs, output = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name, shape in shapes.items())
+    *inputs, output = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name, shape in shapes.items()
+    )
     initializers = [numpy_helper.from_array(values.numpy(), name) for name, values in weights.items()]
     graph = helper.make_graph(nodes, "old", inputs, [output], initializers)
-    onnx.save(helper.make_model(graph, ir_version=3, opset_imports=[helper.make_opsetid("", 11)]), tmp_path / "old.onnx")
+    onnx.save(
+        helper.make_model(graph, ir_version=3, opset_imports=[helper.make_opsetid("", 11)]), tmp_path / "old.onnx"
+    )
     data = {"x": torch.randn(40, 4), "target": torch.arange(40) % 3}
     tuned, result = fine_tune(tmp_path, tmp_path / "old.onnx", data, "--classes", "3", "--max-steps", "20")
     assert accuracy(tuned, data) == result["best_accuracy"]
@@ -236,7 +249,9 @@ def test_c_example_stays_within_its_budget(tmp_path):
     records[:-HELD_OUT].numpy().tofile(tmp_path / "images")
     program = Path(os.environ["WICK_BIN"]) / "example-tune_onnx"
     arguments = [mobilenet(tmp_path, "torchscript", 64), tmp_path / "images", "64", "10", tmp_path / "tuned.onnx"]
-    done = subprocess.run(["/usr/bin/time", "-f", "%M", program, *arguments], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", program, *arguments], capture_output=True, text=True, check=True
+    )
     tensors, resident = float(re.search(r"memory: (.*) MiB", done.stdout)[1]), int(done.stderr) / 1024
     after = accuracy(tmp_path / "tuned.onnx", split(normalized(images), classes)[1])
     print(f"{after:.3f}, with {tensors} MiB of tensors and {resident:.1f} MiB in all")

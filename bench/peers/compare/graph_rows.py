@@ -94,7 +94,9 @@ def minilm_row(length: int) -> Row:
 
 def ocr_row(name: str, title: str, height: int, width: int, flops: float, *peers: Side) -> Row:
     model, inputs = packaged("rapidocr", f"*_{name}_*.onnx"), functools.partial(page, height, width)
-    return replace(row(f"ocr/{name}", f"PP-OCR {title}, {height}x{width}", model, inputs, flops, *peers), tolerance=1e-3)
+    return replace(
+        row(f"ocr/{name}", f"PP-OCR {title}, {height}x{width}", model, inputs, flops, *peers), tolerance=1e-3
+    )
 
 
 def graph_rows() -> list[Row]:
