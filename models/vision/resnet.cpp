@@ -4,7 +4,6 @@
 #include <typeinfo>
 #include <vector>
 
-#include "models/vision/folded_conv.h"
 #include "wick/modes.h"
 #include "wick/nn/convolution.h"
 #include "wick/nn/init.h"
@@ -87,9 +86,9 @@ class Block : public nn::Layer {
   struct Unit {
     nn::Slot<nn::Layer> conv;
     nn::Slot<nn::Layer> norm;
-    std::unique_ptr<FoldedConv> folded = std::make_unique<FoldedConv>();
+    nn::FoldedConv folded{};
     Tensor operator()(const Tensor& x, const Tensor& residual = {}) const {
-      return (*folded)(*conv, &*norm, x, true, residual);
+      return folded(*conv, &*norm, x, true, residual);
     }
   };
 
@@ -97,12 +96,12 @@ class Block : public nn::Layer {
     if (!downsample_) return x;
     nn::Layer& layer = *downsample_;
     const auto* pair = typeid(layer) == typeid(nn::Sequential) ? static_cast<nn::Sequential*>(&layer) : nullptr;
-    return pair != nullptr && pair->size() == 2 ? (*folded_downsample_)((*pair)[0], &(*pair)[1], x, false) : layer(x);
+    return pair != nullptr && pair->size() == 2 ? folded_downsample_((*pair)[0], &(*pair)[1], x, false) : layer(x);
   }
 
   std::vector<Unit> branch_;
   nn::Slot<nn::Layer> downsample_;
-  std::unique_ptr<FoldedConv> folded_downsample_ = std::make_unique<FoldedConv>();
+  nn::FoldedConv folded_downsample_;
 };
 
 // timm's arguments, with the values that leave the network the plain one. Those with null have no part in predicting,
@@ -130,7 +129,7 @@ constinit const Architecture kResNet101 = {"resnet101", "ResNet", ResNet::kTask,
 constinit const Architecture kResNet152 = {"resnet152", "ResNet", ResNet::kTask, make<152>};
 
 ResNet::ResNet(const Scope& at, const ResNetOptions& options)
-    : winograd_(options.winograd), stem_(std::make_shared<FoldedConv>()) {
+    : winograd_(options.winograd) {
   const Layout& layout = layout_of(options.depth);
   conv1_ = at.add("conv1", [&] { return convolution(options.in_channels, {kStemWidth, 7, 2}); });
   bn1_ = at.add("bn1", [] { return nn::BatchNorm2d(kStemWidth); });
@@ -159,7 +158,7 @@ Tensor ResNet::features(const Tensor& images) {
   if (images.dim() != 4) throw Error("ResNet: expected images [N, C, H, W], got " + to_string(images.sizes()));
   const WinogradGuard winograd(winograd_);
   Tensor x =
-      run_block(images, [this](const Tensor& input) { return maxpool_((*stem_)(*conv1_, &*bn1_, input, true)); });
+      run_block(images, [this](const Tensor& input) { return maxpool_(stem_(*conv1_, &*bn1_, input, true)); });
   for (const nn::Slot<nn::Layer>& stage : stages_) x = stage(x);
   return avgpool_(x).flatten(1);
 }

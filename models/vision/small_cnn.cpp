@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "models/vision/folded_conv.h"
 #include "wick/modes.h"
 #include "wick/nn/convolution.h"
+#include "wick/nn/folded_conv.h"
 #include "wick/nn/layers.h"
 #include "wick/nn/normalization.h"
 #include "wick/nn/spatial.h"
@@ -30,9 +30,9 @@ class Unit : public nn::Layer {
 
   Tensor forward(const Tensor& input) override {
     return run_block(input, [this](const Tensor& start) {
-      if (!pool_) return (*folded_)(*conv_, &*norm_, start, true);
+      if (!pool_) return folded_(*conv_, &*norm_, start, true);
       // A norm with a negative scale would make the maximum a minimum, so it cannot be folded past the pooling.
-      return norm_->forward_with(pool_((*folded_)(*conv_, nullptr, start, false)), {.activation = Activation::kRelu});
+      return norm_->forward_with(pool_(folded_(*conv_, nullptr, start, false)), {.activation = Activation::kRelu});
     });
   }
 
@@ -40,7 +40,7 @@ class Unit : public nn::Layer {
   nn::Slot<nn::Layer> conv_;
   nn::Slot<nn::Layer> pool_;
   nn::Slot<nn::Layer> norm_;
-  std::unique_ptr<FoldedConv> folded_ = std::make_unique<FoldedConv>();
+  nn::FoldedConv folded_;
 };
 
 std::unique_ptr<nn::Module> make(const Scope& at, const Config& config) {

@@ -1,13 +1,14 @@
 """The worker for ONNX Runtime."""
 
 import functools
+from collections.abc import Callable
 
 import onnxruntime
 
 from bench.peers.compare.graph_work import Opened, graph_work
 from bench.peers.compare.onnx_encoder import embedding, first_embedding
 from bench.peers.compare.onnx_session import open_session
-from bench.peers.compare.work import Arrays, Options, serve
+from bench.peers.compare.work import Arrays, Options, Work, serve
 
 
 def open_plain(options: Options, inputs: Arrays) -> Opened:
@@ -43,5 +44,5 @@ def open_model(options: Options, inputs: Arrays) -> Opened:
 
 if __name__ == "__main__":
     graph = functools.partial(graph_work, open_model)
-    works = {"graph": graph, "resnet_inference": graph, "embedding": embedding, "first_embedding": first_embedding}
+    works: dict[str, Callable[[Options, Arrays], Work]] = {"graph": graph, "resnet_inference": graph, "embedding": embedding, "first_embedding": first_embedding}
     serve(works, lambda: str(onnxruntime.__version__))

@@ -3,13 +3,11 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 
 #include "wick/models/image_network.h"
+#include "wick/nn/folded_conv.h"
 
 namespace wick::models {
-
-class FoldedConv;
 
 /// The shape of a ResNet.
 struct ResNetOptions {
@@ -32,7 +30,7 @@ class ResNet : public ImageNetwork {
 
  private:
   bool winograd_;
-  std::shared_ptr<FoldedConv> stem_;
+  nn::FoldedConv stem_;
   nn::Slot<nn::Layer> conv1_;
   nn::Slot<nn::Layer> bn1_;
   nn::Slot<nn::Layer> maxpool_;

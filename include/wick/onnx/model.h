@@ -35,6 +35,7 @@ class Model : public nn::Layer {
   /// Opens a file's bytes, which it copies. They cannot refer to external data.
   static Model from_bytes(std::string_view bytes, const Options& options = {});
 
+  /// Takes the other's graph and weights.
   Model(Model&& other) noexcept(false);
   ~Model() override;
 

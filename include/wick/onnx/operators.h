@@ -47,6 +47,7 @@ struct Operator;
 /// One constant for each operator, under ONNX's name.
 namespace op {
 #define WICK_ONNX_DECLARE(name) extern const Operator name;
+/// Such as op::Conv.
 WICK_ONNX_OPERATORS(WICK_ONNX_DECLARE)
 #undef WICK_ONNX_DECLARE
 }  // namespace op
