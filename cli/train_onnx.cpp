@@ -1,12 +1,14 @@
 // `wick train onnx`.
 #include "cli/flags.h"
+#include "cli/onnx.h"
 #include "cli/training.h"
 
 namespace wick::cli {
 namespace {
 
 int run_train_onnx(const Arguments& arguments) {
-  const train::OnnxOptions& options = arguments.onnx;
+  train::OnnxOptions options = arguments.onnx;
+  options.model = find_onnx_file(options.model).value_or(options.model);
   if (arguments.fit.out.ends_with(".onnx"))
     throw UsageError("--out is a folder, which gets model.onnx and a checkpoint");
   if ((options.rank || options.alpha) && options.tune.value_or(onnx::Tune::kLora) != onnx::Tune::kLora)

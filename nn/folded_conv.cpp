@@ -126,7 +126,8 @@ struct FoldedConv::State {
 
 FoldedConv::FoldedConv() : state_(std::make_shared<State>()) {}
 
-Tensor FoldedConv::operator()(Layer& conv, Layer* norm, const Tensor& x, strict::Bool rectifies, const Tensor& residual) const {
+Tensor FoldedConv::operator()(Layer& conv, Layer* norm, const Tensor& x, strict::Bool rectifies,
+                              const Tensor& residual) const {
   if (const std::optional<PackedConv2d> layer = state_->layer_for(conv, norm, x, rectifies)) {
     const Shape& padding = static_cast<const Conv2d&>(conv).options().padding;
     return (*layer)(x, {padding[0], padding[1], padding[0], padding[1]}, residual);

@@ -7,6 +7,7 @@
 #include "onnx/file/reader.h"
 #include "onnx/inputs.h"
 #include "onnx/plan/engine.h"
+#include "onnx/rows.h"
 #include "onnx/summary.h"
 #include "onnx/training/choose.h"
 #include "onnx/training/tuned.h"
@@ -68,10 +69,12 @@ Model Model::from_bytes(std::string_view bytes, const Options& options) {
 }
 
 const std::vector<TensorSpec>& Model::inputs() const { return state_->program.inputs; }
-Summary Model::summary() const { return summary_of(state_->program); }
 const std::vector<TensorSpec>& Model::outputs() const {
   return state_->tuned ? state_->tuned->outputs() : state_->program.outputs;
 }
+
+Summary Model::summary() const { return summary_of(state_->program); }
+bool Model::has_independent_rows() const { return onnx::has_independent_rows(state_->program); }
 
 void Model::run(const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) const {
   check_inputs(this->inputs(), inputs);

@@ -15,10 +15,7 @@ Summary summary_of(const Program& program) {
   summary.inputs = program.inputs;
   summary.outputs = program.outputs;
   summary.unsupported = program.unsupported;
-  for_each_node(program.graph, [&](const Node& node) {
-    ++summary.operators[node.type];
-    summary.is_random |= node.op != nullptr && node.op->is_random;
-  });
+  for_each_node(program.graph, [&](const Node& node) { ++summary.operators[node.type]; });
   for (const ValueInfo& value : program.values) {
     if (!value.weight) continue;
     summary.weight_values += value.weight->shape().numel();

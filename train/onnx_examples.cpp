@@ -85,6 +85,7 @@ OnnxExamples::OnnxExamples(const onnx::Model& model, Loss loss, TensorSet set)
   if (!first.is_floating_point()) fail("fit", "the model's first output is ", first.dtype(), ", which has no gradient");
   if (loss == Loss::kCrossEntropy) {
     match_classes(first);
+    check_targets();
   } else if (without_ones(first.sizes().slice(1)) != without_ones(shape.slice(1))) {
     refuse("\"target\" has ", shape.slice(1), " for each example, but the model gives ", first.sizes().slice(1));
   }
@@ -141,11 +142,18 @@ Tensor OnnxExamples::probe() {
   return one;
 }
 
+// One logit for each label says yes or no. With several axes it could also be one of several classes at a position.
 void OnnxExamples::match_classes(const Tensor& output) {
   const Shape given = output.sizes().slice(1);
   const Shape wanted = set_.tensors.at(kTarget).shape.slice(1);
+  is_binary_ =
+      has_labels_ && without_ones(given) == without_ones(wanted) && (without_ones(given).size() < 2 || given[0] == 1);
+  if (is_binary_) {
+    classes_ = 2;
+    return;
+  }
   if (without_ones(given).empty() || given.numel() == 0)
-    fail("fit", "cross-entropy needs two classes or more, but the model gives ", given, " for each example");
+    fail("fit", "the model gives ", given, " for each example, so cross-entropy needs the integer labels 0 and 1");
   const auto fits = [&](size_t axis) {
     Shape positions = given;
     positions.erase(axis);
@@ -165,7 +173,10 @@ void OnnxExamples::match_classes(const Tensor& output) {
   classes_ = given[axis];
   // A softmax may be spelt out in other operators, where logits() does not see it.
   gives_probabilities_ = are_probabilities(output, class_axis_);
+}
 
+void OnnxExamples::check_targets() const {
+  const Shape wanted = set_.tensors.at(kTarget).shape.slice(1);
   int64_t first = 0, counted = 0;
   for_each_strip(set_, kTarget, [&](const Tensor& strip) {
     if (!has_labels_) {
@@ -215,6 +226,10 @@ Tensor OnnxExamples::predictions(const std::vector<int64_t>& examples) const {
   const Tensor given = output(examples);
   const Tensor values = given.to(promote_types(given.dtype(), kFloat32));
   if (loss_ == Loss::kMse) return values.reshape({std::ssize(examples), -1});
+  if (is_binary_) {
+    const Tensor yes = values.reshape({std::ssize(examples), 1, -1});
+    return cat({zeros_like(yes), yes}, 1);
+  }
   const Tensor rows = values.movedim(class_axis_, 1).reshape({std::ssize(examples), classes_, -1});
   return gives_probabilities_ ? log(rows + std::numeric_limits<float>::min()) : rows;
 }

@@ -43,6 +43,7 @@ class OnnxExamples {
   Feed feed_of(const onnx::TensorSpec& spec) const;
   Tensor probe();
   void match_classes(const Tensor& output);
+  void check_targets() const;
   void check_values() const;
 
   Tensor gather(const std::string& name, std::span<const int64_t> examples) const;
@@ -62,6 +63,7 @@ class OnnxExamples {
   int64_t class_axis_ = 1;
   int64_t classes_ = 0;
   bool has_labels_ = false;
+  bool is_binary_ = false;
   bool gives_probabilities_ = false;
 };
 

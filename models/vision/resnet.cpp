@@ -128,8 +128,7 @@ constinit const Architecture kResNet50 = {"resnet50", "ResNet", ResNet::kTask, m
 constinit const Architecture kResNet101 = {"resnet101", "ResNet", ResNet::kTask, make<101>};
 constinit const Architecture kResNet152 = {"resnet152", "ResNet", ResNet::kTask, make<152>};
 
-ResNet::ResNet(const Scope& at, const ResNetOptions& options)
-    : winograd_(options.winograd) {
+ResNet::ResNet(const Scope& at, const ResNetOptions& options) : winograd_(options.winograd) {
   const Layout& layout = layout_of(options.depth);
   conv1_ = at.add("conv1", [&] { return convolution(options.in_channels, {kStemWidth, 7, 2}); });
   bn1_ = at.add("bn1", [] { return nn::BatchNorm2d(kStemWidth); });
@@ -157,8 +156,7 @@ ResNet::ResNet(const Scope& at, const ResNetOptions& options)
 Tensor ResNet::features(const Tensor& images) {
   if (images.dim() != 4) throw Error("ResNet: expected images [N, C, H, W], got " + to_string(images.sizes()));
   const WinogradGuard winograd(winograd_);
-  Tensor x =
-      run_block(images, [this](const Tensor& input) { return maxpool_(stem_(*conv1_, &*bn1_, input, true)); });
+  Tensor x = run_block(images, [this](const Tensor& input) { return maxpool_(stem_(*conv1_, &*bn1_, input, true)); });
   for (const nn::Slot<nn::Layer>& stage : stages_) x = stage(x);
   return avgpool_(x).flatten(1);
 }

@@ -28,7 +28,9 @@ Tensor power(const Call& c) {
   const bool is_number = exponent.numel() == 1 && exponent.dim() <= x.dim() && !exponent.requires_grad();
   const Tensor base = as_real(x);
   if (is_number && !exponent.is_cuda()) return typed_like(pow(base, c.number(1).to<double>()), x);
-  return typed_like(base.pow(c[1].to(promote_types(base.dtype(), exponent.dtype()))), x);
+  // In float32, a large odd exponent would become even.
+  const DType wide = exponent.is_floating_point() ? promote_types(base.dtype(), exponent.dtype()) : kFloat64;
+  return typed_like(base.to(wide).pow(c[1].to(wide)), x);
 }
 
 // Combines any number of inputs from left to right.

@@ -75,7 +75,7 @@ Run prepare_loop(Setup& node) {
       return condition.item<bool>();
     };
     std::vector<Steps> scanned = fresh;
-    for (int64_t step = 0; step < trips && goes_on(); ++step) {
+    for (int64_t step = 0; step < trips && (!c.has(1) || goes_on()); ++step) {
       state.insert(state.begin(), tensor(step));
       state = c.run(body, std::move(state));
       for (size_t i = 0; i < scanned.size(); ++i) scanned[i].add(state[1 + carried + i]);
@@ -123,8 +123,8 @@ Run prepare_scan(Setup& node) {
       sources.push_back(x.movedim(axis_in(along.axis, x.dim()), 0));
       if (sources.back().size(0) != sources[0].size(0)) stop("the scan inputs differ in length");
     }
-    std::vector<Value> state;
-    for (size_t i = 0; i < carried; ++i) state.push_back(c.value(i));
+    std::vector<Value> state(carried);
+    for (size_t i = 0; i < carried; ++i) state[i] = c.value(i);
     std::vector<Steps> scanned = fresh;
     for (int64_t step = 0; step < sources[0].size(0); ++step) {
       for (size_t i = 0; i < from.size(); ++i) state.emplace_back(sources[i][from[i].is_reversed ? -1 - step : step]);

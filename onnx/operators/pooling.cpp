@@ -113,23 +113,22 @@ Run prepare_lp_pool(Setup& node) {
   };
 }
 
-// The indices count in the image that the windows imply, and output_shape adds zeros at its ends.
+// The indices count in the result, whose shape is output_shape or else the one that the windows imply.
 Run prepare_max_unpool(Setup& node) {
   if (!node.has("kernel_shape")) node.refuse("without the attribute kernel_shape");
   if (node.has("dilations") || node.has("auto_pad")) node.refuse("with dilations or auto_pad");
+  // ONNX's own tests count in the implied shape even then, so a shape from outside the file could mean either.
+  if (node.is_fed(2)) node.refuse("with an output_shape that is an input of the graph");
   return [windows = Windows(node)](Call& c) {
     const Tensor x = c[0];
     if (c[1].sizes() != x.sizes()) stop("the indices ", c[1].sizes(), " do not fit the input ", x.sizes());
-    Shape shape = each(windows.under(x.sizes()), &WindowAxis::size);
-    shape.insert(0, x.size(1));
-    shape.insert(0, x.size(0));
-    Tensor y = index_copy(zeros(shape.numel(), x.options()), 0, c[1].flatten(), x.flatten()).view(shape);
-    const Shape wanted = c.has(2) ? Shape(c.integers(2)) : shape;
-    for (int64_t d = 0; d < x.dim(); ++d) {
-      if (wanted.size() != shape.size() || wanted[d] < shape[d]) stop("output_shape ", wanted, " cannot hold ", shape);
-      y = pad_along(y, d, 0, wanted[d] - shape[d]);
+    Shape shape = c.has(2) ? Shape(c.integers(2)) : each(windows.under(x.sizes()), &WindowAxis::size);
+    if (!c.has(2)) {
+      shape.insert(0, x.size(1));
+      shape.insert(0, x.size(0));
     }
-    c.set(y);
+    if (std::ssize(shape) != x.dim()) stop("output_shape ", shape, " does not fit the input ", x.sizes());
+    c.set(index_copy(zeros(shape, x.options()).flatten(), 0, c[1].flatten(), x.flatten()).view(shape));
   };
 }
 

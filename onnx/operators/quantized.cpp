@@ -152,7 +152,7 @@ void mat_mul_integer(Call& c) { c.set(integer_product(c[0], c[2], c[1], c[3])); 
 
 void q_linear_mat_mul(Call& c) {
   const Tensor sums = integer_product(c[0], c[2], c[3], c[5]).to(kFloat32);
-  const Tensor factor = (for_rows(c[1]) * c[4] / for_rows(c[6])).to(kFloat32);
+  const Tensor factor = for_rows(c[1]).to(kFloat32) * c[4].to(kFloat32) / for_rows(c[6]).to(kFloat32);
   c.set(to_bytes(sums * factor, for_rows(c[7]), c[7].dtype()));
 }
 

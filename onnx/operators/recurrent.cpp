@@ -231,7 +231,7 @@ class Recurrence {
 Run prepare_rnn(Setup& node) { return Recurrence(node, rnn_step, 1, {"Tanh"}, false); }
 
 Run prepare_gru(Setup& node) {
-  return Recurrence(node, gru_step, 3, {"Sigmoid", "Tanh"}, node.flag("linear_before_reset"));
+  return Recurrence(node, gru_step, 3, {"Sigmoid", "Tanh"}, node.integer("linear_before_reset", 0) != 0);
 }
 
 Run prepare_lstm(Setup& node) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "onnx/operator.h"
 #include "onnx/training/adapter.h"
 #include "onnx/training/head.h"
 #include "runtime/join.h"
@@ -115,10 +116,23 @@ void check(const Tuning& tuning) {
     fail("tune", "the head alone learns, so it takes no targets");
 }
 
+// Such a file would score, and later predict, with dropout and with each batch's own statistics.
+void check_mode(Editor& editor) {
+  for_each_node(editor.program().graph, [&](const Node& node) {
+    Setup setup(editor.program(), node);
+    const Weight* mode = node.type == "Dropout" ? setup.weight(2) : nullptr;
+    if ((node.type == "BatchNormalization" && setup.flag("training_mode")) ||
+        (mode != nullptr && any(mode->read()).item<bool>())) {
+      fail("tune", "the ", describe(node), " is in training mode: export the network after eval()");
+    }
+  });
+}
+
 }  // namespace
 
 void apply_tuning(Editor& editor, const Tuning& tuning) {
   check(tuning);
+  check_mode(editor);
   if (tuning.classes > 0 || tuning.tune == Tune::kHead) learn_head(editor, tuning.classes);
   if (tuning.tune == Tune::kHead) return;
 

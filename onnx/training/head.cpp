@@ -25,6 +25,12 @@ int64_t integer_or(const Node& node, std::string_view name, int64_t fallback) {
   return value != nullptr ? *value : fallback;
 }
 
+bool is_convolution(const Node& node) { return is_one_of(node, {"Conv", "ConvTranspose"}); }
+
+bool transposes(const Head& head) {
+  return std::ranges::any_of(head.tail, [](const Node* node) { return node->type == "Transpose"; });
+}
+
 // The nodes that lead to the first output and keep its classes apart, and the one before them, if there is one.
 Head trace(Editor& editor) {
   Graph& graph = editor.program().graph;
@@ -36,8 +42,10 @@ Head trace(Editor& editor) {
     const bool is_bias = node->type == "Add" &&
                          (editor.weight(node->inputs[0]) != nullptr) != (editor.weight(node->inputs[1]) != nullptr);
     const bool passes =
-        is_one_of(*node, {"Identity", "Cast", "Dropout", "Softmax", "LogSoftmax", "Sigmoid", "Tanh", "Relu", "Flatten",
-                          "Squeeze", "Reshape", "GlobalAveragePool", "AveragePool", "GlobalMaxPool", "ReduceMean"});
+        is_one_of(*node, {"Identity",    "Cast",          "Dropout",    "Softmax", "LogSoftmax", "Sigmoid",
+                          "Tanh",        "Relu",          "Flatten",    "Squeeze", "Reshape",    "GlobalAveragePool",
+                          "AveragePool", "GlobalMaxPool", "ReduceMean", "Resize",  "Upsample",   "Transpose",
+                          "Unsqueeze",   "Gather",        "GatherND",   "Slice"});
     if (node->outputs[0] != id || (!is_bias && !passes)) {
       head.product = &*node;
       break;
@@ -76,6 +84,22 @@ void learn_bias(Editor& editor, Node& node, size_t input, int64_t old, int64_t c
   renew(editor, separate(editor, node, input), zeros(shape));
 }
 
+// Sizes that still had the old number of classes would have the node interpolate between the new ones.
+void resize_channels(Editor& editor, Node& resize, int64_t old, int64_t classes) {
+  if (resize.inputs.size() < 4 || resize.inputs[3] == kNoValue || resize.attributes.contains("axes")) return;
+  if (const Weight* given = editor.weight(resize.inputs[3])) {
+    std::vector<int64_t> sizes = given->read().to_vector<int64_t>();
+    if (sizes.size() > 1 && sizes[1] == old) sizes[1] = classes;
+    return editor.replace(separate(editor, resize, 3), tensor(sizes));
+  }
+  const auto measures_input = [&](const Node& node) {
+    return node.type == "Shape" && node.inputs[0] == resize.inputs[0];
+  };
+  if (std::ranges::none_of(editor.program().graph.nodes, measures_input)) {
+    fail("tune", "the head cannot be replaced, as its ", describe(resize), " has the number of classes built in");
+  }
+}
+
 void resize_tail(Editor& editor, const Head& head, int64_t old, int64_t classes) {
   Program& program = editor.program();
   std::vector<Node*> nodes = head.tail;
@@ -86,6 +110,7 @@ void resize_tail(Editor& editor, const Head& head, int64_t old, int64_t classes)
       fail("tune", "the head cannot be replaced, as more than the first output depends on its ", describe(*node));
     }
     editor.edits().shapes[program.values[id].name].reset();
+    if (node->type == "Resize") resize_channels(editor, *node, old, classes);
     const Weight* target = node->type == "Reshape" ? editor.weight(node->inputs[1]) : nullptr;
     if (target == nullptr || target->dtype() != kInt64) continue;
     std::vector<int64_t> sizes = target->read().to_vector<int64_t>();
@@ -96,8 +121,12 @@ void resize_tail(Editor& editor, const Head& head, int64_t old, int64_t classes)
   }
   TensorSpec& output = program.outputs[0];
   if (output.shape && !output.shape->empty()) {
-    const bool is_second = head.product->type == "Conv" && output.shape->size() > 1;
-    Dimension& usual = is_second ? (*output.shape)[1] : output.shape->back();
+    std::vector<Dimension>& sizes = *output.shape;
+    const bool is_second = is_convolution(*head.product) && sizes.size() > 1;
+    const bool is_moved = transposes(head) && std::ranges::count(sizes, old, &Dimension::size) == 1;
+    Dimension& usual = is_moved    ? *std::ranges::find(sizes, old, &Dimension::size)
+                       : is_second ? sizes[1]
+                                   : sizes.back();
     if (usual.size == old) {
       usual.size = classes;
     } else if (usual.size >= 0 || old == 1) {
@@ -124,21 +153,26 @@ bool is_dense(const Editor& editor, const Node& node) {
 
 Logits find_logits(Editor& editor) {
   const Head head = trace(editor);
+  Logits logits{editor.program().graph.outputs[0]};
   for (const Node* node : head.tail) {
     // Before opset 13, the axis and all after it count as one.
     if (is_one_of(*node, {"Softmax", "LogSoftmax"}))
       return {node->inputs[0], integer_or(*node, "axis", node->opset < 13 ? 1 : -1)};
+    if (node->type == "Sigmoid") logits.value = node->inputs[0];
     if (node->type != "Identity") break;
   }
-  Logits logits{editor.program().graph.outputs[0]};
-  if (head.product != nullptr && is_one_of(*head.product, {"MatMul", "Gemm"})) logits.axis = -1;
+  if (head.product != nullptr && is_one_of(*head.product, {"MatMul", "Gemm"}) && !transposes(head)) logits.axis = -1;
   return logits;
 }
 
 void learn_head(Editor& editor, int64_t classes) {
   const Head head = trace(editor);
-  if (head.product == nullptr || !is_dense(editor, *head.product)) {
-    fail("tune", "the model has no head, which is a last MatMul, Gemm or Conv with a float weight",
+  const auto is_head = [&](Node node) {
+    if (node.type == "ConvTranspose") node.type = "Conv";  // but for the order of its weight's axes
+    return is_dense(editor, node);
+  };
+  if (head.product == nullptr || !is_head(*head.product)) {
+    fail("tune", "the model has no head, which is a last MatMul, Gemm or convolution with a float weight",
          head.product == nullptr ? "" : ": its first output comes from the " + describe(*head.product));
   }
   Node& product = *head.product;
@@ -148,7 +182,7 @@ void learn_head(Editor& editor, int64_t classes) {
   if (product.inputs.size() > 2) learn_bias(editor, product, 2, old, classes, 0);
   for (Node* node : head.tail) {
     if (node->type != "Add") continue;
-    const bool is_pooled = node != head.tail.back() || product.type != "Conv";
+    const bool is_pooled = node != head.tail.back() || !is_convolution(product);
     const size_t input = editor.weight(node->inputs[0]) != nullptr ? 0 : 1;
     learn_bias(editor, *node, input, old, classes, is_pooled ? 0 : shape.size() - 2);
   }

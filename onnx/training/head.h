@@ -7,7 +7,8 @@
 
 namespace wick::onnx {
 
-// What the first output was before a final Softmax or LogSoftmax, and the axis of its classes if the graph shows it.
+// What the first output was before a final Softmax, LogSoftmax or Sigmoid, and the axis of its classes if the graph
+// shows it.
 struct Logits {
   ValueId value = kNoValue;
   std::optional<int64_t> axis{};

@@ -62,6 +62,7 @@ std::vector<Tensor> Tuned::run(const std::vector<Tensor>& inputs) const {
   for (const Node& holder : graph.nodes) {
     const Graph& stretch = holder.graphs[0];
     std::vector<Value> taken;
+    taken.reserve(stretch.inputs.size());
     for (const ValueId id : stretch.inputs)
       taken.push_back(last_reader[id] == &holder ? std::move(live[id]) : live[id]);
     results = checkpoints_blocks() ? run_checkpointed(stretch, std::move(taken)) : frame.run(stretch, std::move(taken));

@@ -38,7 +38,12 @@ def layer_of(path: PurePath) -> str:
     if str(path) in ("include/wick/models/hub.h", "include/wick/models/peft.h"):
         return "formats"
     name = path.parts[2].removesuffix(".h")
-    if name in ("dtype", "epilogue", "error", "weight_type"):  # the public headers that kernels need, which know no Tensor
+    if name in (
+        "dtype",
+        "epilogue",
+        "error",
+        "weight_type",
+    ):  # the public headers that kernels need, which know no Tensor
         return "kernels"
     if name in ("c", "eigen"):  # nothing else in the library may depend on these
         return "bindings"

@@ -2,6 +2,7 @@
 #include "tests/cli/command.h"
 #include "tests/support/check.h"
 #include "tests/support/onnx_builder.h"
+#include "wick/factories.h"
 #include "wick/safetensors.h"
 
 namespace wick::test {

@@ -37,10 +37,10 @@ NETWORKS = {
     "squeezenet1_1": ("torchvision", 100, {}),
     "cait_xxs24_224": ("timm", 64, {"img_size": 64, "depth": 1}),
     "edgenext_xx_small": ("timm", 64, {"depths": ONE_BLOCK_EACH}),
-    "eva02_tiny_patch14_224": ("timm", 56, {"img_size": 56, "depth": 2}),
     "levit_128s": ("timm", 224, {"depth": (1, 1, 1)}),
-    "mixer_s16_224": ("timm", 64, {"img_size": 64, "num_blocks": 2, "embed_dim": 64}),
-    "poolformer_s12": ("timm", 64, {"depths": ONE_BLOCK_EACH, "dims": (16, 32, 48, 64)}),
+    "MlpMixer": ("timm", 64, {"img_size": 64, "num_blocks": 2, "embed_dim": 64}),
+    "MetaFormer": ("timm", 64, {"depths": ONE_BLOCK_EACH, "dims": (16, 32, 48, 64)}),
+    "mobilevit_xxs": ("timm", 64, {}),
     "pvt_v2_b0": ("timm", 64, {"depths": ONE_BLOCK_EACH}),
     "resnest14d": ("timm", 64, {"channels": (16, 32, 32, 64)}),
     "test_convnext": ("timm", 64, {}),
@@ -69,7 +69,7 @@ def network(name):
 
     library, side, settings = NETWORKS[name]
     torch.manual_seed(0)
-    make = functools.partial(timm.create_model, name) if library == "timm" else getattr(torchvision.models, name)
+    make = getattr((timm if library == "timm" else torchvision).models, name)
     model = make(**settings)
     with torch.no_grad():
         for key, values in model.named_parameters():

@@ -108,7 +108,15 @@ def test_pools(tmp_path, draw):
         cases += [one_node(f"Global{kind}Pool", x) for kind in ("Average", "Max", "Lp")]
         nodes = [make_node("MaxPool", ["x"], ["y", "i"], **box), make_node("MaxUnpool", ["y", "i"], ["z"], **box)]
         cases.append(graph(nodes, {"x": draw.floats(2, 3, *(2 * n for n in shape[2:]))}, ["z"]))
+        nodes[1:] = make_node("Shape", ["x"], ["s"]), make_node("MaxUnpool", ["y", "i", "s"], ["z"], **box)
+        cases.append(graph(nodes, {"x": draw.floats(2, 3, *(2 * n + 1 for n in shape[2:]))}, ["z"]))
     check(tmp_path, cases)
+
+
+def test_small_scales_in_float16_do_not_vanish(tmp_path):
+    row, small, zero = np.full((1, 64), 200, np.uint8), np.float16(1e-4), np.uint8(0)
+    product = one_node("QLinearMatMul", row, small, zero, row.T, small, zero, small * 2, zero)
+    check(tmp_path, [product.gives(np.uint8([[128]]))])
 
 
 def test_products(tmp_path, draw):

@@ -222,6 +222,10 @@ def test_16_bit_floats_are_rounded_once(tmp_path, draw, dtype, step):
     check(tmp_path, cases, rtol=step)
 
 
+def test_a_large_odd_exponent_stays_odd(tmp_path):
+    check(tmp_path, [one_node("Pow", np.float32([-1]), np.array([2**24 + 1, 2**24 + 2]))])
+
+
 def test_casts(tmp_path, draw):
     types = [np.bool_, *INTEGERS, np.float16, bfloat16, *FLOATS]
     cases = []

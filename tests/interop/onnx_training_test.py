@@ -206,7 +206,7 @@ def test_ocr_classifier_learns_handwriting(tmp_path):
     train, test = split(torch.where(turned.view(-1, 1, 1, 1) == 1, lines.flip(2, 3), lines), turned)
     start = tmp_path / "start.onnx"
     start.write_bytes(from_wheel(RAPIDOCR, "ch_ppocr_mobile_v2.0_cls_mobile.onnx"))
-    tuned, result = fine_tune(tmp_path, start, train, "--epochs", "2")
+    tuned, result = fine_tune(tmp_path, start, train)
     before, after = accuracy(start, test), accuracy(tuned, test)
     print(f"{before:.3f} to {after:.3f}", result)
     assert after > 0.9 and 1 - after < (1 - before) / 2

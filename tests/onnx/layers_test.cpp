@@ -1,4 +1,6 @@
 // The operators of layers: values worked out by hand, and settings and shapes that make no sense.
+#include <cmath>
+
 #include "tests/support/check.h"
 #include "tests/support/onnx_builder.h"
 #include "wick/modes.h"

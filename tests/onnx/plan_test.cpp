@@ -1,5 +1,6 @@
 // Recording and replaying, on graphs of one node that does what each test needs.
 #include <atomic>
+#include <cmath>
 #include <thread>
 
 #include "onnx/plan/arena.h"

@@ -3,6 +3,7 @@
 #include "tests/support/onnx_builder.h"
 #include "tests/support/temp_dir.h"
 #include "wick/onnx.h"
+#include "wick/random.h"
 #include "wick/system.h"
 
 namespace wick::test {

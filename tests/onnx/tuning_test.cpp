@@ -171,6 +171,35 @@ TEST_CASE("a new head has other classes, and the logits come from before its sof
   check_throws([&] { tuned(g.model(), {.classes = 4}); }, "more than the first output depends on its Conv node");
 }
 
+TEST_CASE("a head may be a transposed convolution, and be resized, transposed or picked from") {
+  const Tensor x = randn({2, 3, 4, 4});
+  const auto sizes_after = [&](const Shape& declared, const auto& tail) {
+    OnnxGraph g;
+    g.output(
+        tail(g, g.node("ConvTranspose", {g.input("x", x.sizes()), g.weight(randn({3, 7, 2, 2})), g.weight(randn(7))})),
+        declared);
+    Model model = tuned(g.model(), {.classes = 6});
+    const Model saved = check_saved(model, x);
+    return std::pair(model(x).sizes(), to_string(saved.outputs().at(0)));
+  };
+  const auto resized = [](OnnxGraph& g, const std::string& y) {
+    return g.node("Resize", {y, "", "", g.weight(tensor({2, 7, 9, 9}))}, {{"mode", "linear"}});
+  };
+  CHECK(sizes_after({2, 7, 9, 9}, resized) == std::pair(Shape{2, 6, 9, 9}, std::string("float32 [2, 6, 9, 9]")));
+  const auto last_row = [](OnnxGraph& g, const std::string& y) {
+    return g.node("Gather", {g.node("Transpose", {y}, {{"perm", Shape{0, 2, 3, 1}}}), g.weight(full({}, -1, kInt64))},
+                  {{"axis", 1}});
+  };
+  CHECK(sizes_after({2, 5, 7}, last_row) == std::pair(Shape{2, 5, 6}, std::string("float32 [2, 5, 6]")));
+}
+
+TEST_CASE("a file in training mode is not tuned") {
+  OnnxGraph g;
+  const std::string y = g.node("MatMul", {g.input("x", {-1, 2}), g.weight(randn({2, 2}))});
+  g.output(g.node("Dropout", {y, "", g.weight(full({}, true, kBool))}));
+  check_throws([&] { tuned(g.model(), {}); }, "is in training mode");
+}
+
 TEST_CASE("adapters change nothing at first, and are merged into the file") {
   OnnxGraph g;
   std::string y =

@@ -45,10 +45,13 @@ TEST_CASE("requests are joined only where no row sees another") {
       [](OnnxGraph& g, const std::string& x) {
         return g.node("Add", {x, g.node("RandomNormalLike", {x})});
       },
-      // The made-up inputs leave this one at zero, so they show nothing.
+      // On made-up inputs, no row changes another's output in these two.
       [](OnnxGraph& g, const std::string& x) {
-        return g.node("Relu",
-                      {g.node("Add", {g.node("Add", {x, g.node("ReduceMax", {x})}), g.weight(full({}, -9.0))})});
+        return g.node("Max", {x, g.node("Add", {g.node("ReduceMax", {x}), g.weight(full({}, -9.0))})});
+      },
+      [](OnnxGraph& g, const std::string& x) {
+        const std::string excess = g.node("Relu", {g.node("Add", {x, g.weight(full({}, -9.0))})});
+        return g.node("Add", {x, g.node("CumSum", {excess, g.weight(zeros({}, kInt64))})});
       }};
   for (const Body& mixer : mixers) CHECK(deployed(mixer)->max_batch_size() == 0);
 }

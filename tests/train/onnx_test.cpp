@@ -1,6 +1,8 @@
 // Fine-tunes small ONNX files on the training loop.
 #include "wick/train/onnx.h"
 
+#include <cmath>
+
 #include "tests/support/onnx_classifier.h"
 #include "tests/support/spare_memory.h"
 #include "tests/train/toy_task.h"
@@ -69,6 +71,17 @@ TEST_CASE("a softmax that is spelt out is seen, and each position may have a lab
   g.output(g.node("Div", {powers, g.node("ReduceSum", {powers, g.weight(tensor({2}))})}));
   CHECK(OnnxRun(g.model()).fit({{"x", x}, {"target", labels}}, {.recipe = {.max_steps = 1}}).loss ==
         doctest::Approx(cross_entropy(matmul(x, w).transpose(1, 2), labels).item<double>()));
+}
+
+TEST_CASE("one logit for each label has the binary loss, from before a sigmoid") {
+  for (const int64_t tags : {1, 3}) {
+    const Tensor x = randn({6, 2}), w = randn({2, tags}), labels = randint(2, {6, tags});
+    OnnxGraph g;
+    g.output(g.node("Sigmoid", {g.node("MatMul", {g.input("x", {-1, 2}), g.weight(w)})}));
+    const Tensor p = sigmoid(matmul(x, w));
+    CHECK(OnnxRun(g.model()).fit({{"x", x}, {"target", labels.squeeze(1)}}, {.recipe = {.max_steps = 1}}).loss ==
+          doctest::Approx(-mean(log(where(labels == 1, p, 1 - p))).item<double>()));
+  }
 }
 
 TEST_CASE("an ONNX file learns a regression") {

@@ -44,5 +44,10 @@ def open_model(options: Options, inputs: Arrays) -> Opened:
 
 if __name__ == "__main__":
     graph = functools.partial(graph_work, open_model)
-    works: dict[str, Callable[[Options, Arrays], Work]] = {"graph": graph, "resnet_inference": graph, "embedding": embedding, "first_embedding": first_embedding}
+    works: dict[str, Callable[[Options, Arrays], Work]] = {
+        "graph": graph,
+        "resnet_inference": graph,
+        "embedding": embedding,
+        "first_embedding": first_embedding,
+    }
     serve(works, lambda: str(onnxruntime.__version__))

@@ -7,8 +7,8 @@
 
 namespace wick::nn {
 
-/// Calls layers that a network holds. In eval() mode with gradients off, it keeps a PackedConv2d of them, and packs anew
-/// when a weight has changed. Threads may share one.
+/// Calls layers that a network holds. In eval() mode with gradients off, it keeps a PackedConv2d of them, and packs
+/// anew when a weight has changed. Threads may share one.
 class FoldedConv {
  public:
   /// It holds nothing until it is called.
@@ -16,7 +16,8 @@ class FoldedConv {
 
   /// relu(norm(conv(x)) + residual), in which the norm, the residual and the ReLU are each optional. Whatever has taken
   /// the place of a plain Conv2d or BatchNorm2d, such as LoRA, is simply called.
-  Tensor operator()(Layer& conv, Layer* norm, const Tensor& x, strict::Bool rectifies, const Tensor& residual = {}) const;
+  Tensor operator()(Layer& conv, Layer* norm, const Tensor& x, strict::Bool rectifies,
+                    const Tensor& residual = {}) const;
 
  private:
   struct State;

@@ -46,6 +46,9 @@ class Model : public nn::Layer {
   /// @}
   /// What its file holds.
   Summary summary() const;
+  /// Whether it is shown that no row of a batch affects another, so that requests may be joined. It runs the graph five
+  /// times on the CPU, with a copy of the weights.
+  bool has_independent_rows() const;
 
   /// Runs the graph on inputs by name, and gives all outputs by name.
   NamedTensors run(const NamedTensors& inputs) const;
@@ -58,8 +61,8 @@ class Model : public nn::Layer {
   /// Makes weights parameters, of which a model has none until then. It works once, and not while another thread uses
   /// the model. The plan goes, and each node then runs as the file has it, so every run sees the latest values.
   void tune(const Tuning& tuning = {});
-  /// After tune(): the first output as cross_entropy() takes it. A final Softmax or LogSoftmax is left out, and where
-  /// the graph shows which axis has the classes, that becomes axis 1.
+  /// After tune(): the first output as cross_entropy() takes it. A final Softmax, LogSoftmax or Sigmoid is left out,
+  /// and where the graph shows which axis has the classes, that becomes axis 1.
   Tensor logits(const std::vector<Tensor>& inputs) const;
   /// Writes the file again with the present weights, into which adapters are merged. External data moves into it, or
   /// past 2 GiB to PATH.data. What is at `path` is replaced in one step, and may be the model's own file.

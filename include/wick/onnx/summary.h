@@ -20,7 +20,6 @@ struct Summary {
   std::map<std::string, int64_t> operators;     ///< The number of nodes of each type.
   int64_t weight_values = 0;                    ///< In initializers and Constant nodes.
   int64_t weight_bytes = 0;                     ///< The size of those.
-  bool is_random = false;                       ///< Whether the same inputs may give other outputs.
   std::map<std::string, int64_t> unsupported;   ///< What wick lacks, and how often. It opens only if this is empty.
 };
 
