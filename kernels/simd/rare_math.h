@@ -61,7 +61,7 @@ WICK_INLINE Vec atan(Vec x) {
   const Vec square = t * t;
   const Vec series = polynomial(square, -1.0 / 3, 1.0 / 5, -1.0 / 7, 1.0 / 9, -1.0 / 11, 1.0 / 13, -1.0 / 15, 1.0 / 17);
   const Vec angle = select(far, Vec(2 * kQuarterPi), keep(middle, Vec(kQuarterPi))) + fma(t * square, series, t);
-  return as_float(as_bits(angle) ^ as_bits(x) ^ as_bits(size));
+  return as_float(as_bits(angle) ^ (as_bits(x) & as_bits(Vec(-0.0F))));
 }
 
 // The others work in double, so that a result that a float can hold, such as log10(1000) or 3^5, is exact.

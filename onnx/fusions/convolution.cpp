@@ -1,4 +1,4 @@
-// Convolutions with a constant weight: Conv becomes a packed layer, and ConvTranspose takes in its batch norm.
+// Convolutions with a constant weight become packed layers. A transposed one that cannot takes in its batch norm.
 #include <algorithm>
 
 #include "onnx/fusions/fusions.h"
@@ -71,6 +71,43 @@ struct FusedConv {
   }
 };
 
+// Where a transposed convolution's windows tile its result, it is a 1 x 1 convolution with outputs for each tap.
+struct FusedUpsampling {
+  PackedConv2d layer;
+  Windows windows;
+  Shape weight;  // [in, out, rows, columns]
+  Device device;
+
+  Tensor operator()(Call& c) const {
+    const Tensor x = c[0];
+    if (x.dtype() != kFloat32 || x.device() != device || x.dim() != 4 || x.size(1) != weight[0] || x.numel() == 0) {
+      return {};
+    }
+    const WindowAxes axes = windows.under(x.sizes(), weight);
+    if (std::ranges::any_of(axes, [](const WindowAxis& a) { return a.before != 0 || a.after != 0; })) return {};
+    const Tensor taps = layer(x, {}).permute({0, 2, 3, 1}).unflatten(3, {weight[2], weight[3] * weight[1]});
+    return taps.transpose(2, 3)
+        .contiguous()
+        .view({x.size(0), axes[0].size, axes[1].size, weight[1]})
+        .permute({0, 3, 1, 2});
+  }
+};
+
+void fuse_upsampling(Rewriter& graph, Node& node, Tail tail, const Constant& weight, const Windows& windows) {
+  const Shape& shape = weight.shape;
+  const int64_t taps = shape[2] * shape[3];
+  tail.take_activation();
+  if (tail.pattern.least_rank > shape.size()) return;
+  const Shape rows = {taps * shape[1], shape[0], 1, 1};
+  const auto read = [scaled = tail.reader([read = weight.read] { return read().transpose(0, 1); }), rows] {
+    return scaled().permute({2, 3, 0, 1}).reshape(rows);
+  };
+  const Tensor bias = tail.bias();
+  const PackedConv2d layer(read, rows, bias.defined() ? bias.repeat(taps) : bias, {.epilogue = tail.epilogue});
+  graph.fuse(tail.pattern, node, "FusedUpsampling", {node.inputs[0]},
+             FusedUpsampling{layer, windows, shape, graph.options().device});
+}
+
 }  // namespace
 
 void fuse_conv(Rewriter& graph, Node& node) {
@@ -112,7 +149,13 @@ void fuse_conv_transpose(Rewriter& graph, Node& node) {
   if (!weight || weight->shape.size() < 3 || groups < 1 || weight->shape[0] % groups != 0) return;
   const Shape& shape = weight->shape;  // [in, out / groups, ...]
   const std::optional<Tail> tail = tail_of(graph, node, shape[1] * groups, shape.size());
-  if (!tail || tail->pattern.nodes.size() == 1) return;
+  if (!tail) return;
+  Setup setup = graph.attributes(node);
+  if (groups == 1 && shape.size() == 4 && setup.integers("strides") == shape.slice(2).vec() &&
+      std::ranges::all_of(setup.integers("dilations"), [](int64_t step) { return step == 1; })) {
+    return fuse_upsampling(graph, node, *tail, *weight, Windows(setup, Windows::kTransposed));
+  }
+  if (tail->pattern.nodes.size() == 1) return;
   const Tensor grouped = weight->read().reshape({groups, shape[0] / groups, shape[1], -1});
   const Tensor scaled = (grouped * tail->scale().view({groups, 1, shape[1], 1})).reshape(shape);
   const Tensor bias = tail->bias();

@@ -29,6 +29,8 @@ class Tail {
   void take_affine();
   // And then an activation and a residual, in either order.
   void take_epilogue();
+  // Or an activation alone.
+  bool take_activation();
 
   // Reads the weight, whose first dimension is the channels, with the scale folded in.
   WeightReader reader(std::function<Tensor()> read) const;
@@ -42,7 +44,6 @@ class Tail {
  private:
   bool take_batch_norm(const Node& node);
   bool take_arithmetic(const Node& node);
-  bool take_activation();
   bool take_residual();
 
   const Rewriter& graph_;

@@ -95,6 +95,16 @@ TEST_CASE("a layer takes in each spelling of an activation, an affine map after 
   }
 }
 
+TEST_CASE("a transposed convolution whose windows tile its result is a packed layer") {
+  for (const int64_t padding : {0, 1}) {
+    PlannedGraph g;
+    const Name y =
+        g.node("ConvTranspose", {g.fed(randn({2, 5, 3, 4})), g.weight(randn({5, 4, 2, 3})), g.weight(randn(4))},
+               {{"strides", Shape{2, 3}}, {"output_padding", Shape{0, padding}}});
+    CHECK(g.plan({g.node("Relu", {batch_norm(g, y)})}) == (padding == 0 ? "FusedUpsampling" : "FusedUpsampling?"));
+  }
+}
+
 TEST_CASE("GELU and SiLU are fused without a layer too, in float32") {
   PlannedGraph g;
   const auto x = [&] { return g.fed(tensor({-30.0, -1.0, 0.0, 0.5, 2.0, 40.0, HUGE_VAL, double{NAN}})); };

@@ -109,7 +109,7 @@ def graph_rows() -> list[Row]:
         minilm_row(16),
         minilm_row(128),
         row("silero", "Silero VAD, 32 ms of sound", silero, chunk, 0, *ONE_THREAD),
-        ocr_row("det", "detector", 640, 640, 0),
-        ocr_row("cls", "classifier", 48, 192, 0, *ONE_THREAD),
-        ocr_row("rec", "recognizer", 48, 320, 0),
+        ocr_row("det", "detector", 640, 640, 8.7e9),
+        ocr_row("cls", "classifier", 48, 192, 33e6, *ONE_THREAD),
+        ocr_row("rec", "recognizer", 48, 320, 2.2e9),
     ]
