@@ -14,7 +14,7 @@ using Behavior = PreTokenizer::Behavior;
 using Found = PreTokenizer::Found;
 using Step = PreTokenizer::Step;
 using Steps = std::vector<Step>;
-using enum Behavior;
+using enum PreTokenizer::Behavior;
 
 // GPT-2's words, which ByteLevel implies.
 constexpr std::string_view kWords = R"('(?:[stmd]|re|ve|ll)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";

@@ -18,6 +18,8 @@ NOT_CALLED |= {"RecurrentModule", "Recurrent", "RecurrentCell"}
 # PyTorch has none of these, or none like them. language_test.py compares them with Transformers and PEFT, but for the
 # checkpoint, which must only leave the gradients as they are.
 NOT_CALLED |= {"rotary_embedding", "autograd::checkpoint", "nn::parse_adapter_name", "Adapters", "AdapterRows"}
+# They hold weights in another form. resnet_test.py and gguf_test.py compare the networks that use them.
+NOT_CALLED |= {"FoldedConv", "CompactLayer"}
 # It only leaves weights undrawn.
 NOT_CALLED |= {"SkipGuard"}
 # These give text of wick's own.
