@@ -48,7 +48,7 @@ def resnet18(options: Options) -> nn.Module:
 def resnet_inference(options: Options, inputs: Arrays) -> Work:
     model, images = resnet18(options).eval(), tensor(inputs["images"], options)
     if options.get("frozen"):
-        model = torch.jit.optimize_for_inference(torch.jit.trace(model, images))
+        model = torch.compile(model, options={"freezing": True})
     results = {}
 
     def infer() -> None:
