@@ -47,7 +47,7 @@ struct Division {
     divisor = y.tensor() != nullptr ? *y.tensor() : full({}, y.number(), promote_types(dtype, kInt32));
     op.check_operand(divisor);
     const Tensor a = x.detach().to(kFloat64);
-    const Tensor b = divisor.detach().to(kFloat64);
+    const Tensor b = divisor.detach().to(a.options());
     if (!is_floating_point(dtype)) {
       if (any(b == 0).item<bool>()) op.fail("an integer is divided by zero");
       if (any(maximum(abs(a), abs(b)) >= 0x1p53).item<bool>()) op.fail("integers from 2^53 on are not supported");

@@ -71,6 +71,13 @@ TEST_CASE("the elementwise ops that only ONNX uses agree with the CPU") {
   CHECK(equal(bit_cast(x.cuda(), kInt32).cpu(), bit_cast(x, kInt32)));
 }
 
+TEST_CASE("a tensor on a GPU is divided by a number as Python does it") {
+  NEEDS_GPUS(1);
+  const Tensor x = tensor({-7, 7, 0}).cuda();
+  CHECK(equal(x.remainder(3).cpu(), tensor({2, 1, 0})));
+  CHECK(equal(x.floor_divide(3).cpu(), tensor({-3, 2, 0})));
+}
+
 TEST_CASE("elementwise ops take floats four at a time, with broadcasts and mixed dtypes") {
   NEEDS_GPUS(1);
   for (const DType dtype : {kFloat32, kFloat16}) {
