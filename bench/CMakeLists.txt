@@ -1,4 +1,4 @@
-# wick-bench: checks and times every variant of every kernel. A program that adds its own links wick::bench.
+# wick-bench: checks and times every variant of every kernel. wick::bench is all of it but main().
 find_package(CLI11 2.1 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -10,11 +10,10 @@ add_library(wick_bench STATIC ${sources})
 add_library(wick::bench ALIAS wick_bench)
 wick_configure(wick_bench)
 target_compile_definitions(wick_bench PRIVATE WICK_HAS_MODELS=$<BOOL:${WICK_MODELS}>)
-target_include_directories(wick_bench INTERFACE ${PROJECT_SOURCE_DIR})
-target_link_libraries(wick_bench PUBLIC wick::wick PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(wick_bench PUBLIC wick::bench_plugin PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # What is timed is in the library, so optimizing the harness further would only lengthen the build.
 target_compile_options(wick_bench PRIVATE -O1)
-set_source_files_properties(command.cpp report.cpp roofline.cpp selection.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(added.cpp command.cpp report.cpp roofline.cpp selection.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 wick_simd(wick_bench wick_bench ceilings_simd.cpp rivals_simd.cpp)
 foreach(set IN LISTS WICK_SIMD_SETS)
@@ -24,6 +23,10 @@ endforeach()
 
 wick_program(wick-bench main.cpp)
 target_link_libraries(wick-bench PRIVATE wick::bench)
+
+if(NOT WICK_BENCH)
+  return()
+endif()
 
 wick_program(wick-profiler-bench profiler/main.cpp)
 target_compile_options(wick-profiler-bench PRIVATE -O1)

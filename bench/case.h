@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/bench.h"
+#include "bench/added.h"
 #include "runtime/gpu.h"
 #include "runtime/op.h"
 #include "wick/system.h"
@@ -77,7 +77,7 @@ struct Variant {
   std::string name;  // for one of the library's: its backend, and its algorithm if it has one, as in avx512-winograd
   kernels::Backend backend;
   const char* algorithm = nullptr;
-  bool added = false;  // through add_variant()
+  bool added = false;  // not the library's
 
   bool is_reference() const { return backend == kernels::Backend::kReference && !added; }
   bool runs_on(Device device) const;
@@ -111,6 +111,7 @@ struct Case {
   bool rivals = true;      // whether to run more than the best backend when no variant is named
   std::string total;       // the name of a figure over several cases, in which this one counts `repeats` times
   int repeats = 0;
+  ArgsType args;  // without a name if the case is no single kernel, and so takes no added variants
 };
 
 // A problem in the words of the command line.
@@ -139,11 +140,12 @@ class Problem {
             double (*element)(const Args&, int64_t) = nullptr) {
     std::vector<kernels::Variant<Args>> variants(kernel.variants.begin(), kernel.variants.end());
     Case& added = add(kernel.name, work);
+    added.args = ArgsType::of<Args>();
     for (const auto& variant : variants) added.variants.push_back(built_in(variant.backend, variant.algorithm));
-    for (const AddedVariant<Args>& other : added_variants<Args>()) {
-      if (other.kernel != &kernel) continue;
-      variants.push_back(other.variant);
-      added.variants.push_back({.name = other.name, .backend = other.variant.backend, .added = true});
+    for (const AddedVariant& other : added_variants()) {
+      if (other.kernel != kernel.name) continue;
+      variants.push_back(other.typed<Args>());
+      added.variants.push_back({.name = other.name, .backend = other.needs, .added = true});
     }
     added.prepare = [variants, recipe, element](Arrays& arrays) {
       const Args args = recipe(arrays);

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <map>
 
+#include "bench/bench.h"
 #include "bench/report.h"
 #include "bench/rivals.h"
 #include "runtime/file.h"
@@ -16,6 +17,7 @@ struct Options {
   std::string device = "cpu";
   std::vector<int> threads = {get_num_threads()};
   double seconds = 0.2;
+  std::vector<std::string> plugins;
   std::string openblas;
   std::string roofline;
   bool check = false;
@@ -28,7 +30,8 @@ void declare(CLI::App& app, Options& options) {
     return app.add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->type_name("LIST");
   };
   Selection& selection = options.selection;
-  add_list("kernel,--kernel", selection.kernels, "Kernels (default: all)")->allow_extra_args();
+  add_list("kernel,--kernel", selection.kernels, "Kernels (default: all, or those that --load adds to)")
+      ->allow_extra_args();
   add_list("--shape", selection.shapes, "Shapes in place of the built-in ones");
   add_list("--dtype", selection.dtypes, "Dtypes in place of the built-in ones");
   add_list("--form", selection.forms, "Forms (default: all, or with --shape the first)");
@@ -37,6 +40,9 @@ void declare(CLI::App& app, Options& options) {
   add_list("--threads", options.threads, "Numbers of threads (default: all usable CPUs)")->check(CLI::Range(1, 1024));
   app.add_option("--device", options.device, "cpu (the default), cuda or cuda:N");
   app.add_option("--seconds", options.seconds, "For each variant (default: 0.2)")->check(CLI::Range(0.0, 3600.0));
+  app.add_option("--load", options.plugins, "A shared library with variants of your own (repeatable)")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
   app.add_option("--openblas", options.openblas, "OpenBLAS's file (default: libopenblas.so.0, if it is there)");
   CLI::Option* roofline = app.add_option("--roofline", options.roofline, "An SVG file to draw the roofline in");
   app.add_flag("--json", options.json, "Print one JSON object, and no table");
@@ -104,7 +110,32 @@ void list(const std::vector<Selected>& cases) {
   }
 }
 
-int run_cases(const Options& options, const std::vector<Selected>& cases, Report& report) {
+// Gives the plug-ins' variants, whose kernels are selected unless the command line names some.
+std::vector<AddedVariant> load_plugins(Options& options, Report& report) {
+  const auto before = std::ssize(added_variants());
+  for (const std::string& path : options.plugins) report.libraries.push_back(load_plugin(path));
+  const std::vector<AddedVariant> loaded(added_variants().begin() + before, added_variants().end());
+  Selection& selection = options.selection;
+  if (loaded.empty() || !selection.kernels.empty()) return loaded;
+  for (const AddedVariant& one : loaded) {
+    if (Variant{.backend = one.needs}.runs_on(selection.device)) selection.kernels.push_back(one.kernel);
+  }
+  if (selection.kernels.empty()) fail("--load", "no loaded variant can run on ", selection.device, " here");
+  return loaded;
+}
+
+bool checks_any(const std::vector<Row>& rows, const std::vector<AddedVariant>& variants) {
+  for (const Row& row : rows) {
+    for (const AddedVariant& one : variants) {
+      if (row.status != Status::kSkipped && row.variant == one.name && row.name.starts_with(one.kernel + "/"))
+        return true;
+    }
+  }
+  return false;
+}
+
+int run_cases(const Options& options, const std::vector<Selected>& cases, const std::vector<AddedVariant>& loaded,
+              Report& report) {
   const Device device = options.selection.device;
   std::optional<AtomicFile> picture;
   if (!options.roofline.empty()) picture.emplace(options.roofline);  // before the minutes that a run may take
@@ -141,6 +172,8 @@ int run_cases(const Options& options, const std::vector<Selected>& cases, Report
   if (count(Status::kWrong) > 0)
     fail("wick-bench", count(Status::kWrong), " of ", report.rows.size(), " results are wrong");
   if (count(Status::kRight) == 0) fail("wick-bench", "no variant takes the arguments of these cases");
+  // Otherwise wick's own variants would pass in their place.
+  if (!loaded.empty() && !checks_any(report.rows, loaded)) fail("--load", "no loaded variant ran on these cases");
   return 0;
 }
 
@@ -158,10 +191,13 @@ int run(int argc, const char* const* argv) {
     check_available(selection.device);
     if (selection.device.is_cuda()) options.threads.resize(1);
     Report report;
-    if (!selection.device.is_cuda() && selection.has_kernel("gemm")) report.libraries = add_rivals(options.openblas);
+    const std::vector<AddedVariant> loaded = load_plugins(options, report);
+    if (!selection.device.is_cuda() && selection.has_kernel("gemm")) {
+      for (const std::string& line : add_rivals(options.openblas)) report.libraries.push_back(line);
+    }
     const std::vector<Selected> cases = select(selection);
     failure = 1;
-    if (!options.list) return run_cases(options, cases, report);
+    if (!options.list) return run_cases(options, cases, loaded, report);
     list(cases);
     return 0;
   } catch (const CLI::ParseError& error) {

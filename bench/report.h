@@ -10,7 +10,7 @@ namespace wick::bench {
 
 struct Report {
   std::string hardware;
-  std::vector<std::string> libraries;  // a line about each rival
+  std::vector<std::string> libraries;  // a line about each plug-in and each rival
   std::vector<Roof> roofs;
   std::vector<Row> rows;
   std::vector<Row> totals;

@@ -26,10 +26,10 @@ bool is_plain(const GemmArgs& args) {
 }
 
 std::string add_eigen() {
-#define WICK_TRY(set, backend, ...)                                                                     \
-  if (is_supported(Backend::backend)) {                                                                 \
-    add_variant(kernels::gemm, "eigen-" #set, kernels::set::eigen_product, is_plain, Backend::backend); \
-    return concat("eigen-" #set ": Eigen ", kernels::set::eigen_version(), ", compiled for " #set);     \
+#define WICK_TRY(set, backend, ...)                                                                        \
+  if (is_supported(Backend::backend)) {                                                                    \
+    variants().add(kernels::gemm, "eigen-" #set, kernels::set::eigen_product, is_plain, Backend::backend); \
+    return concat("eigen-" #set ": Eigen ", kernels::set::eigen_version(), ", compiled for " #set);        \
   }
   WICK_EACH_SET(WICK_TRY, )
 #undef WICK_TRY
@@ -126,7 +126,7 @@ std::string add_openblas(const std::string& asked) {
   }
   if (better_core() != nullptr)
     remark = concat(". WARNING: that is too old for this CPU, which can run ", better_core());
-  add_variant(kernels::gemm, "openblas", openblas_product, is_plain);
+  variants().add(kernels::gemm, "openblas", openblas_product, is_plain);
   return concat("openblas: ", openblas.config(), ", with the core ", openblas.core(), remark);
 }
 

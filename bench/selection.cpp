@@ -149,6 +149,18 @@ std::vector<Selected> select(const Selection& selection) {
   return all;
 }
 
+Case sample_case(const std::string& where, const std::string& kernel) {
+  Words known;
+  for (const Family& family : families({})) {
+    for (const Case& which : cases_of(family, family.choices.front())) {
+      if (which.args.name == nullptr) continue;
+      if (which.kernel == kernel) return which;
+      known.push_back(which.kernel);
+    }
+  }
+  fail(where, "wick-bench has no kernel '", kernel, "' to add to, only ", listed(known));
+}
+
 std::string describe_families() {
   std::string text;
   for (const Family& family : families({})) {

@@ -29,6 +29,9 @@ struct Selected {
 // Fails if anything that the selection names selects nothing.
 std::vector<Selected> select(const Selection& selection);
 
+// One case of the kernel, for its variants and the type of its arguments. Fails at `where` if it can have no others.
+Case sample_case(const std::string& where, const std::string& kernel);
+
 // For --help: each family's kernels, shape, forms and dtypes.
 std::string describe_families();
 

@@ -1,4 +1,4 @@
-# What `cmake --install` puts in place: the libraries, their headers, the command, and the files for find_package(wick)
+# What `cmake --install` puts in place: the libraries, their headers, the commands, and the files for find_package(wick)
 # and pkg-config. None of them names the prefix, so an installation can be moved.
 include(CMakePackageConfigHelpers)
 
@@ -11,6 +11,19 @@ if(TARGET wick_c)
 endif()
 if(TARGET wick-cli)
   install(TARGETS wick-cli)
+endif()
+if(TARGET wick-bench)
+  install(TARGETS wick-bench OPTIONAL) # a build of named targets may lack it, and no exported target refers to it
+  install(TARGETS wick_bench_plugin EXPORT wick-targets)
+  # These are no part of the stable API, so they have a folder that only plug-ins look in.
+  set(plugin_folder ${CMAKE_INSTALL_INCLUDEDIR}/wick/bench-plugin)
+  install(FILES ${PROJECT_BINARY_DIR}/stamp/bench/stamp.h DESTINATION ${plugin_folder}/bench)
+  foreach(header ${WICK_PLUGIN_HEADERS})
+    cmake_path(GET header PARENT_PATH folder)
+    if(NOT folder MATCHES "^include/")
+      install(FILES ${header} DESTINATION ${plugin_folder}/${folder})
+    endif()
+  endforeach()
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/wick)
@@ -40,6 +53,10 @@ endif()
 wick_pkg_config(wick "The core of wick, for C++20" "" -lwick ${system})
 wick_pkg_config(wick-torch "LibTorch's C++ API on wick" [[ -I${includedir}/wick/torch-compat]]
   -lwick_torch -lwick ${system})
+if(TARGET wick-bench)
+  wick_pkg_config(wick-bench-plugin "For a shared library that wick-bench loads" [[ -I${includedir}/wick/bench-plugin]]
+    -lwick ${system})
+endif()
 
 set(optional ${WICK_NAMES_gloo} ${WICK_NAMES_serve} ${WICK_NAMES_models} ${CMAKE_DL_LIBS})
 list(TRANSFORM optional PREPEND -l)

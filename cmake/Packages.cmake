@@ -4,7 +4,7 @@ set(CPACK_PACKAGE_VENDOR "The wick authors")
 set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR})
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "small deep-learning runtime for C++ and C")
 set(CPACK_PACKAGE_DESCRIPTION "wick trains and runs neural networks inside other programs. This package holds
-its libraries, their headers, and the wick command.")
+its libraries, their headers, the wick command and wick-bench.")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 string(TOLOWER wick-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR} CPACK_PACKAGE_FILE_NAME)
 set(CPACK_STRIP_FILES ON)

@@ -89,9 +89,8 @@ if(WICK_MODELS)
 endif()
 
 if(WICK_BENCH)
-  wick_example(own_variant kernels/own_variant.cpp ARGUMENTS gemm --shape 64x64x64 --check)
+  wick_plugin(example-own_variant kernels/own_variant/own_variant.cpp) # tests/bench/ loads it
   target_compile_options(example-own_variant PRIVATE -O3)
-  target_link_libraries(example-own_variant PRIVATE wick::bench)
 
   wick_example(gemm_steps kernels/gemm_steps/main.cpp kernels/gemm_steps/steps_simd.cpp
     ARGUMENTS --shape 8x64x256 --variant ?_* --check)

@@ -113,6 +113,23 @@ check_pkg_config() {
   lacks "$optional_libraries" "tune_onnx loads more than it needs" ldd "$outside/program"
 }
 
+# check_bench_plugins PREFIX
+check_bench_plugins() {
+  say "Plug-ins for the installed wick-bench"
+  local bench=$1/bin/wick-bench flags answer status=0
+  configure_outside own_variant "$outside/own_variant" -DCMAKE_PREFIX_PATH="$1"
+  build_outside "$outside/own_variant"
+  has ' dot_products .* [0-9.]+x ' "the plug-in's variant is not timed" \
+    "$bench" --load "$outside/own_variant/libown_variant.so" --shape 9x21x37 --threads 1 --seconds 0
+
+  # This one calls wick's own kernels. With it go all of the headers, so that one which lacks another is noticed.
+  read -ra flags < <(PKG_CONFIG_LIBDIR=$(find "$1" -name pkgconfig) pkg-config --cflags --libs wick-bench-plugin)
+  find "$1/include/wick/bench-plugin" -name '*.h' -printf '#include "%P"\n' >"$outside/headers.cpp"
+  "${CXX:-c++}" -std=c++20 -shared -fPIC "$outside"/{programs/variants,headers}.cpp "${flags[@]}" -o "$outside/wrong.so"
+  answer=$("$bench" --load "$outside/wrong.so" gemm --shape 9x21x37 --variant one_element --check 2>&1) || status=$?
+  [[ $status == 1 && $answer == *'WRONG: element 1 '* ]] || fail "a wrong variant is not found: $answer"
+}
+
 # check_debian_fields DEB PREFIX
 check_debian_fields() {
   local field loaded file owner
@@ -189,6 +206,7 @@ check_packages() {
   trap 'rm -rf "$outside"' EXIT
   cp -R tests/package "$outside/programs"
   cp examples/{gpt_neox.cpp,mlp.cpp,teach.c,tune_onnx.c} "$outside/programs"
+  cp -R examples/kernels/own_variant tests/bench/wrong/variants.cpp "$outside/programs"
   cp --parents tests/support/byte_tokenizer.h "$outside/programs"
 
   say "cpack"
@@ -204,6 +222,7 @@ check_packages() {
   check_debian_fields "$outside"/packages/wick_*.deb "$outside/deb/usr"
 
   check_cmake_package "$outside/tar"
+  check_bench_plugins "$outside/tar"
   check_pkg_config "$outside/deb"
   check_fetch_content
   rm -rf "$outside"

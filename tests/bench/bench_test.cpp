@@ -1,7 +1,8 @@
-// Runs wick-bench, and programs that add variants to it, as a user would. No test depends on how long anything takes.
+// Runs wick-bench, with and without plug-ins, as a user would. No test depends on how long anything takes.
 #include <sys/wait.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "kernels/kernel.h"
@@ -23,14 +24,18 @@ struct Outcome {
   bool printed(const std::string& part) const { return output.find(part) != std::string::npos; }
 };
 
-Outcome run(const std::string& arguments, const char* program = "wick-bench", const char* variables = "") {
+Outcome run(const std::string& arguments, const std::string& variables = "") {
   const TempDir folder;
-  const std::string command = concat(variables, " '" WICK_BIN "/", program, "' ", arguments, " >'", folder.path("out"),
-                                     "' 2>'", folder.path("errors"), "'");
+  const std::string command = concat("cd '" WICK_BIN "' && ", variables, " ./wick-bench ", arguments, " >'",
+                                     folder.path("out"), "' 2>'", folder.path("errors"), "'");
   const int status = std::system(command.c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(folder.path("out")),
           read_file(folder.path("errors"))};
 }
+
+// Names with no slash, so they are found only because the present folder is searched.
+const std::string kExample = " --load libexample-own_variant.so ";
+const std::string kWrong = " --load libbench-wrong-variants.so ";
 
 // The variant and threads of each row with this status.
 std::string with_status(const Outcome& outcome, const char* status) {
@@ -83,19 +88,92 @@ TEST_CASE("every family takes odd shapes, in all of its forms and dtypes") {
 
 TEST_CASE("a user's variant is checked and timed, and skips what it does not take") {
   const Outcome outcome =
-      run("gemm --shape 9x21x37 --form linear,dw --variant dot_products --threads 2 --seconds 0 --json",
-          "example-own_variant");
+      run(kExample + "gemm --shape 9x21x37 --form linear,dw --variant dot_products --threads 2 --seconds 0 --json");
   REQUIRE(outcome.status == 0);
   const Json rows = outcome.rows();
   REQUIRE(rows.size() == 2);
   CHECK(rows[0]["status"] == "right");
   CHECK(rows[0]["seconds"].get<double>() > 0);
   CHECK(rows[1]["status"] == "skipped");
-  CHECK(run("gemm --shape 9x21x37 --form dw --variant dot_products --check", "example-own_variant").status == 1);
+  CHECK(run(kExample + "gemm --shape 9x21x37 --form dw --variant dot_products --check").status == 1);
+}
+
+TEST_CASE("a plug-in chooses the kernels, and is timed beside wick's variants") {
+  const Outcome outcome = run(kExample + "--shape 9x21x37 --threads 1 --seconds 0 --json");
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.errors);
+  CHECK(outcome.printed("libexample-own_variant.so: dot_products for gemm"));
+  CHECK(with_status(outcome, "right").find("eigen@1 dot_products@1") != std::string::npos);
+  for (const Json& row : outcome.rows()) {
+    CHECK(row["case"] == "gemm/linear/9x21x37/float32");
+    CHECK(row["speed"].get<double>() > 0);
+  }
+}
+
+TEST_CASE("several plug-ins load together") {
+  const Outcome outcome =
+      run(kExample + kWrong + "gemm --shape 9x21x37 --variant dot_products,idle --threads 1 --check --json");
+  CHECK(outcome.status == 1);
+  CHECK(with_status(outcome, "right") == "dot_products@1 ");
+  CHECK(with_status(outcome, "wrong") == "idle@1 ");
+}
+
+TEST_CASE("a run that checks no loaded variant does not pass") {
+  for (const char* arguments : {"softmax --shape 4x9", "gemm --shape 4x4x4 --form dw"}) {
+    const Outcome outcome = run(concat(kExample, arguments, " --check"));
+    CHECK(outcome.status == 1);
+    CHECK(outcome.errors == "--load: no loaded variant ran on these cases\n");
+  }
+}
+
+void check_refused(const Outcome& outcome, const std::string& message) {
+  INFO(message, " is expected in: ", outcome.errors);
+  CHECK(outcome.status == 2);
+  CHECK(outcome.errors.find(message) != std::string::npos);
+  CHECK(outcome.output.empty());
+}
+
+TEST_CASE("a file that is no plug-in for this wick is refused") {
+  const std::pair<const char*, const char*> kFiles[] = {
+      {"absent.so", "--load absent.so: ./absent.so: cannot open"},
+      {"../CMakeCache.txt", "--load ../CMakeCache.txt: ../CMakeCache.txt: invalid ELF header"},
+      {"libbench-no-entry.so", "--load libbench-no-entry.so: it has no entry point"},
+      {"libbench-other-version.so", "built against wick 0.0.9, and this is wick "},
+      {"libbench-other-order.so", "built against other kernel headers"},
+      {"libbench-packed.so", "variant 'dot_products' of gemm: its arguments have another layout"},
+  };
+  for (const auto& [file, message] : kFiles) check_refused(run(concat("--list --load ", file)), message);
+  CHECK(run("--load libbench-other-comment.so --shape 4x4x4 --check").status == 0);
+
+  const TempDir folder;
+  const std::string cut = folder.path("cut.so");
+  std::filesystem::copy_file(WICK_BIN "/libexample-own_variant.so", cut);
+  std::filesystem::resize_file(cut, 3000);
+  check_refused(run("--list --load " + cut), "cut.so: it is cut short");
+}
+
+TEST_CASE("a plug-in's mistakes are named") {
+  const std::pair<const char*, const char*> kMistakes[] = {
+      {"unknown_kernel", "has no kernel 'softmin' to add to, only gemm, conv"},
+      {"whole_model", "has no kernel 'decode' to add to"},
+      {"other_arguments", "variant 'mine' of gemm: it takes another kernel's arguments"},
+      {"twice", "variant 'mine' of softmax: the kernel has a variant of that name already"},
+      {"built_in_name", "variant 'reference' of softmax: the kernel has a variant of that name already"},
+      {"list_as_name", "a name is made of letters"},
+      {"null_name", "a name is made of letters"},
+      {"null_function", "its function is null"},
+      {"other_device", "no loaded variant can run on cpu"},
+      {"throws", "--load libbench-mistakes.so: the tables are missing"},
+      {"nothing", "it adds no variant"},
+  };
+  for (const auto& [mistake, message] : kMistakes) {
+    check_refused(run("--list --load libbench-mistakes.so", concat("MISTAKE=", mistake)), message);
+  }
+  check_refused(run(kExample + "--list --load libbench-other-comment.so"),
+                "--load libbench-other-comment.so: variant 'dot_products' of gemm: the kernel has a variant");
 }
 
 TEST_CASE("a wrong variant is reported, gets no time, and gives status 1") {
-  const auto wrong = [](const char* arguments) { return run(arguments, "bench-wrong-variants"); };
+  const auto wrong = [](const char* arguments) { return run(kWrong + arguments); };
   const Outcome all = wrong("gemm --shape 150x150x8 --threads 1,2 --seconds 0 --json");
   CHECK(all.status == 1);
   CHECK(with_status(all, "wrong") ==
@@ -122,7 +200,7 @@ TEST_CASE("the usual shortcuts are found, in every dtype that they matter in") {
       {"round --shape 8x100 --dtype '*'", "away_from_zero"},
   };
   for (const auto& [problem, variant] : kPlanted) {
-    const Outcome outcome = run(concat(problem, " --variant ", variant, " --check --json"), "bench-wrong-variants");
+    const Outcome outcome = run(concat(kWrong, problem, " --variant ", variant, " --check --json"));
     INFO(std::string(variant), ": ", outcome.output, outcome.errors);
     CHECK(outcome.status == 1);
     CHECK(with_status(outcome, "right").empty());
@@ -138,12 +216,12 @@ TEST_CASE("Eigen and OpenBLAS give the reference's results") {
   CHECK(eigen.status == 0);
   CHECK(with_status(eigen, "skipped").empty());
   if (eigen.printed("openblas: skipped")) return skip("OpenBLAS is not installed");
-  const Outcome openblas = run(cases + " --variant openblas --check --json", "wick-bench", "env -u OPENBLAS_CORETYPE");
+  const Outcome openblas = run(cases + " --variant openblas --check --json", "env -u OPENBLAS_CORETYPE");
   CHECK(openblas.status == 0);
   CHECK(with_status(openblas, "skipped").empty());
   CHECK_FALSE(openblas.printed("WARNING"));
   if (!is_supported(kernels::Backend::kAvx2) || !openblas.printed("DYNAMIC_ARCH")) return;
-  CHECK(run("gemm --shape 4x4x4 --check", "wick-bench", "OPENBLAS_CORETYPE=Nehalem").printed("Nehalem. WARNING"));
+  CHECK(run("gemm --shape 4x4x4 --check", "OPENBLAS_CORETYPE=Nehalem").printed("Nehalem. WARNING"));
 }
 
 TEST_CASE("the roofline has a point for each row") {

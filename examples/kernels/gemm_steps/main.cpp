@@ -20,7 +20,7 @@ bool is_simple(const GemmArgs& args) {
 void add_steps() {
   const auto add = [](const char* name, std::initializer_list<Variant<GemmArgs>> for_each_set) {
     for (const Variant<GemmArgs>& step : for_each_set) {
-      if (step.backend == best_cpu_backend()) bench::add_variant(gemm, name, step.run, is_simple, step.backend);
+      if (step.backend == best_cpu_backend()) bench::variants().add(gemm, name, step.run, is_simple, step.backend);
     }
   };
   add("1_three_loops", {WICK_SIMD_VARIANT(three_loops)});

@@ -1,8 +1,8 @@
-// wick-bench with variants that each have one fault, which it must find.
+// A plug-in whose variants each have one fault, which wick-bench must find.
 #include <algorithm>
 #include <cmath>
 
-#include "bench/bench.h"
+#include "bench/plugin.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/optimizer/optimizer.h"
@@ -95,24 +95,22 @@ float away_from_zero(float x) { return std::round(x); }
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  using wick::bench::add_variant;
-  add_variant(gemm, "idle", idle);
-  add_variant(gemm, "one_element", one_element);
-  add_variant(gemm, "not_a_number", not_a_number);
-  add_variant(gemm, "on_threads", on_threads);
-  add_variant(gemm, "after_first_call", after_first_call);
-  add_variant(gemm, "biased", biased, [](const GemmArgs& args) { return args.c.dtype == wick::kBFloat16; });
-  add_variant(gemm, "reads_result", reads_result);
-  add_variant(softmax, "unshifted", unshifted);
-  add_variant(softmax, "flushed", flushed);
-  add_variant(adam, "without_eps", without_eps);
-  add_variant(reduce_sum, "one_run", one_run);
-  add_variant(map::gelu, "tanh_form",
-              [](const Context& context, const MapArgs& args) { map::gelu_tanh(context, args); });
-  add_variant(map::expm1, "subtracted", each<subtracted>);
-  add_variant(map::tanh, "quotient", each<quotient>);
-  add_variant(map::relu, "drops_nan", each<drops_nan>);
-  add_variant(map::round, "away_from_zero", each<away_from_zero>);
-  return wick::bench::run(argc, argv);
+WICK_BENCH_PLUGIN(variants) {
+  variants.add(gemm, "idle", idle);
+  variants.add(gemm, "one_element", one_element);
+  variants.add(gemm, "not_a_number", not_a_number);
+  variants.add(gemm, "on_threads", on_threads);
+  variants.add(gemm, "after_first_call", after_first_call);
+  variants.add(gemm, "biased", biased, [](const GemmArgs& args) { return args.c.dtype == wick::kBFloat16; });
+  variants.add(gemm, "reads_result", reads_result);
+  variants.add(softmax, "unshifted", unshifted);
+  variants.add(softmax, "flushed", flushed);
+  variants.add(adam, "without_eps", without_eps);
+  variants.add(reduce_sum, "one_run", one_run);
+  variants.add(map::gelu, "tanh_form",
+               [](const Context& context, const MapArgs& args) { map::gelu_tanh(context, args); });
+  variants.add(map::expm1, "subtracted", each<subtracted>);
+  variants.add(map::tanh, "quotient", each<quotient>);
+  variants.add(map::relu, "drops_nan", each<drops_nan>);
+  variants.add(map::round, "away_from_zero", each<away_from_zero>);
 }

@@ -1,7 +1,6 @@
-// Adds a matrix product of your own to wick-bench, which checks it against the reference and times it beside the
-// others:
-//   scripts/example own_variant gemm --shape 256x256x256 --threads 1,2
-#include "bench/bench.h"
+// A plug-in with a matrix product, which wick-bench checks against the reference and times beside the others:
+//   wick-bench --load build/libown_variant.so --shape 256x256x256 --threads 1,2
+#include "bench/plugin.h"
 #include "kernels/gemm/gemm.h"
 
 namespace {
@@ -44,7 +43,4 @@ void dot_products(const wick::kernels::Context& context, const GemmArgs& args) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  wick::bench::add_variant(wick::kernels::gemm, "dot_products", dot_products, accepts);
-  return wick::bench::run(argc, argv);
-}
+WICK_BENCH_PLUGIN(variants) { variants.add(wick::kernels::gemm, "dot_products", dot_products, accepts); }

@@ -1,0 +1,31 @@
+# The plug-ins that test-bench loads. Those that do not fit wick-bench are the example, built as a user might have.
+function(wick_test_plugin name source)
+  wick_plugin(bench-${name} ${source})
+  add_dependencies(test-bench bench-${name})
+endfunction()
+
+wick_test_plugin(wrong-variants bench/wrong/variants.cpp)
+wick_test_plugin(mistakes bench/refused/mistakes.cpp)
+
+block()
+  set(example ${PROJECT_SOURCE_DIR}/examples/kernels/own_variant/own_variant.cpp)
+  wick_test_plugin(no-entry ${example})
+  target_compile_definitions(bench-no-entry PRIVATE wick_bench_plugin=misspelt)
+  wick_test_plugin(packed ${example})
+  target_compile_options(bench-packed PRIVATE -fpack-struct=4)
+
+  # Builds the example against a wick of this version, whose gemm.h has `new` in the place of `old`.
+  function(wick_test_other_wick name version old new)
+    set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name})
+    file(READ ${PROJECT_SOURCE_DIR}/kernels/gemm/gemm.h text)
+    string(REPLACE "${old}" "${new}" text "${text}")
+    file(CONFIGURE OUTPUT ${folder}/kernels/gemm/gemm.h CONTENT "${text}" @ONLY)
+    list(TRANSFORM WICK_PLUGIN_HEADERS REPLACE "^kernels/gemm/gemm\\.h$" ${folder}/kernels/gemm/gemm.h)
+    wick_plugin_stamp(${folder} ${version} ${WICK_PLUGIN_HEADERS})
+    wick_test_plugin(${name} ${example})
+    target_include_directories(bench-${name} BEFORE PRIVATE ${folder})
+  endfunction()
+  wick_test_other_wick(other-version 0.0.9 "" "")
+  wick_test_other_wick(other-order ${PROJECT_VERSION} "m = 0;\n  int64_t n = 0;" "n = 0;\n  int64_t m = 0;")
+  wick_test_other_wick(other-comment ${PROJECT_VERSION} "#pragma once" "// One more remark.\n\n#pragma once")
+endblock()
