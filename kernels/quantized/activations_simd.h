@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/gemm/pack_simd.h"
-#include "kernels/quantized/formats.h"
+#include "kernels/quantized/variants.h"
 
 namespace wick::kernels::WICK_ISA {
 
@@ -12,6 +12,12 @@ struct Activations {
   uint32_t starts[2];    // for each group: its codes' sum, times what the levels are too high by, negated
   float scale;
   float total;  // the sum of the values, which a minimum multiplies
+};
+
+// What rounding has lost of a step with an outlier. A list of them ends at a negative step.
+struct Remainder {
+  Activations rounded;
+  int32_t step;
 };
 
 // Lane i of the result combines the lanes of vectors[i].
@@ -26,9 +32,10 @@ WICK_INLINE Vec fold_each(Vec (&vectors)[kLanes], Op op) {
   return vectors[0];
 }
 
-// Rounds up to kLanes steps, whose scales so share a vector. They are `stride` apart in the result.
-[[gnu::flatten]] inline void round_steps(const float* values, int64_t steps, int groups, int zero, Activations* to,
-                                         int64_t stride) {
+// Rounds up to kLanes steps, whose scales so share a vector. They are `stride` apart in the result. Returns a bit for
+// each that has an outlier.
+[[gnu::flatten]] inline uint32_t round_steps(const float* values, int64_t steps, int groups, int zero, Activations* to,
+                                             int64_t stride) {
   constexpr int kVectors = kStep / kLanes;
   Vec largest[kLanes];
   for (int64_t step = 0; step < kLanes; ++step) {
@@ -45,23 +52,30 @@ WICK_INLINE Vec fold_each(Vec (&vectors)[kLanes], Op op) {
   float inverses[kLanes];
   store(inverses, keep(scale >= Vec(0x1p-126F), Vec(1) / scale));
 
+  // A swamped value adds this to the sum of the codes, which is under half of it in size. One fold then gives both.
+  constexpr float kMark = 8192;
   Vec sums[2][kLanes];
   for (int64_t step = 0; step < kLanes; ++step) {
     Vec halves[2] = {Vec(0), Vec(0)};
     WICK_UNROLL
     for (int i = 0; i < kVectors; ++i) {
       if (step >= steps) break;
-      const Bits codes = to_integer(load(values + step * kStep + i * kLanes) * Vec(inverses[step]));
+      const Vec scaled = load(values + step * kStep + i * kLanes) * Vec(inverses[step]);
+      const Bits codes = to_integer(scaled);
       store_bytes(to[step * stride].codes + i * kLanes, codes & Bits(255U));
-      halves[2 * i / kVectors] += to_float(codes);
+      halves[2 * i / kVectors] += to_float(codes) + keep(abs(scaled) < Vec(1), keep(scaled != Vec(0), Vec(kMark)));
     }
     sums[0][step] = groups == 1 ? halves[0] + halves[1] : halves[0];
     sums[1][step] = halves[1];
   }
   float scales[kLanes];
   store(scales, scale);
+  Vec counts(0);
   for (int g = 0; g < groups; ++g) {
-    const Vec sum = fold_each(sums[g], [](Vec a, Vec b) { return a + b; });
+    const Vec both = fold_each(sums[g], [](Vec a, Vec b) { return a + b; });
+    const Vec count = nearbyint(both * Vec(1 / kMark));
+    const Vec sum = fma(count, Vec(-kMark), both);
+    counts += count;
     float starts[kLanes];
     float totals[kLanes];
     store(starts, as_float(to_integer(sum * Vec(-zero))));
@@ -72,10 +86,34 @@ WICK_INLINE Vec fold_each(Vec (&vectors)[kLanes], Op op) {
       to[step * stride].total = totals[step];
     }
   }
+  if (first_set(counts >= Vec(kSwampedValues)) >= steps) return 0;
+  float each[kLanes];
+  store(each, counts);
+  uint32_t outliers = 0;
+  for (int64_t step = 0; step < steps; ++step) outliers |= each[step] >= kSwampedValues ? 1U << step : 0;
+  return outliers;
 }
 
-// The same for a row of any floats. A format has so many groups in a step, and its levels are too high by `zero`.
-inline void round_row(Input row, int64_t steps, int groups, int zero, Activations* to, int64_t stride) {
+// The remainder of a step that has been rounded with this scale.
+inline Activations round_remainder(const float* values, float scale, int groups, int zero) {
+  constexpr int kVectors = kStep / kLanes;
+  Activations rounded = {.scale = scale / kRemainderLevels};
+  float halves[2] = {};
+  for (int i = 0; i < kVectors; ++i) {
+    const Vec scaled = load(values + i * kLanes) * Vec(1 / scale);
+    const Bits codes = to_integer((scaled - nearbyint(scaled)) * Vec(kRemainderLevels));
+    store_bytes(rounded.codes + i * kLanes, codes & Bits(255U));
+    halves[groups * i / kVectors] += sum_lanes(to_float(codes));
+  }
+  for (int g = 0; g < groups; ++g) rounded.starts[g] = static_cast<int>(halves[g]) * -zero;
+  rounded.total = (halves[0] + halves[1]) * rounded.scale;
+  return rounded;
+}
+
+// Rounds a row of any floats. A format has so many groups in a step, and its levels are too high by `zero`. The list of
+// remainders needs room for steps + 1.
+inline void round_row(Input row, int64_t steps, int groups, int zero, Activations* to, int64_t stride,
+                      Remainder* remainders) {
   for (int64_t first = 0; first < steps; first += kLanes) {
     const int64_t count = smaller(kLanes, steps - first);
     Input values = row + first * kStep;
@@ -84,8 +122,15 @@ inline void round_row(Input row, int64_t steps, int groups, int zero, Activation
       pack_rows({values, 0, 1}, 1, count * kStep, widened, 0);
       values = {widened};
     }
-    round_steps(static_cast<const float*>(values.data), count, groups, zero, to + first * stride, stride);
+    const auto* floats = static_cast<const float*>(values.data);
+    uint32_t outliers = round_steps(floats, count, groups, zero, to + first * stride, stride);
+    for (; outliers != 0; outliers &= outliers - 1) {
+      const int64_t i = __builtin_ctz(outliers);
+      *remainders++ = {round_remainder(floats + i * kStep, to[(first + i) * stride].scale, groups, zero),
+                       static_cast<int32_t>(first + i)};
+    }
   }
+  remainders->step = -1;
 }
 
 }  // namespace wick::kernels::WICK_ISA

@@ -16,10 +16,12 @@ struct alignas(16) Activations {
   int quads[kQuads];
   int sums[2];  // of the codes in each half
   float scale;
+  bool has_outlier;  // and so a remainder
 };
 
-// Rounds a step of a token, or does nothing if there is no place for it. Eight lanes share it, and the whole warp
-// calls.
+// Rounds a step of a token or its remainder, or does nothing if there is no place for it. Eight lanes share it, and the
+// whole warp calls.
+template <bool IsRemainder = false>
 WICK_DEVICE void round_step(const Matrix& a, int64_t token, int64_t step, Activations* rounded) {
   const int q = thread_number() % kQuads;
   float values[4] = {};
@@ -33,26 +35,34 @@ WICK_DEVICE void round_step(const Matrix& a, int64_t token, int64_t step, Activa
   const ActivationScale rounding(fold_lanes<kQuads>(largest, Larger()));
   uint32_t quad = 0;
   int sum = 0;
+  int swamped = 0;
   WICK_UNROLL
   for (int j = 0; j < 4; ++j) {
-    const int code = rounding.inverse > 0 ? static_cast<int>(std::rint(values[j] * rounding.inverse)) : 0;
+    const float scaled = rounding.inverse > 0 ? values[j] * rounding.inverse : 0;
+    const float nearest = std::rint(scaled);
+    const auto code = static_cast<int>(IsRemainder ? std::rint((scaled - nearest) * kRemainderLevels) : nearest);
     quad |= (code & 255U) << 8 * j;
     sum += code;
+    swamped += scaled != 0 && std::fabs(scaled) < 1 ? 1 : 0;
   }
   sum = fold_lanes<kQuads / 2>(sum, Add());
+  if constexpr (!IsRemainder) swamped = fold_lanes<kQuads>(swamped, Add());
   if (rounded == nullptr) return;
   rounded->quads[q] = static_cast<int>(quad);
   if (q % 4 == 0) rounded->sums[q / 4] = sum;
-  if (q == 0) rounded->scale = rounding.scale;
+  if (q != 0) return;
+  rounded->scale = IsRemainder ? rounding.scale / kRemainderLevels : rounding.scale;
+  rounded->has_outlier = !IsRemainder && swamped >= kSwampedValues;
 }
 
-// Fills [tokens, steps].
+// Fills [2, tokens, steps]: the steps, and then their remainders.
 void round_rows(const Context& context, const GemmArgs& args, Activations* rounded) {
   const int64_t steps = args.k / kStep;
   const int64_t count = args.m * steps;
   launch(context, {ceil_div(count * kQuads, kBlock)}, [=, a = args.a] __device__() {
     const int64_t i = (block_number() * kBlock + thread_number()) / kQuads;
     round_step(a, i / steps, i % steps, i < count ? rounded + i : nullptr);
+    round_step<true>(a, i / steps, i % steps, i < count ? rounded + count + i : nullptr);
   });
 }
 
@@ -132,6 +142,7 @@ struct Product : GemmProblem {
   WICK_DEVICE const Activations& activations(int64_t token, int64_t step) const {
     return rounded[token * (k / kStep) + step];
   }
+  WICK_DEVICE const Activations& remainder(int64_t token, int64_t step) const { return activations(m + token, step); }
 
   const Activations* rounded;
 };
@@ -142,8 +153,11 @@ void multiply_plainly(const Context& context, const Product& product) {
   for_each(context, product.m * product.n, [=] __device__(int64_t i) {
     const int64_t column = take(i, product.n);
     Accumulator<float> sum;
-    for (int64_t step = 0; step < product.k / kStep; ++step)
-      sum.add(product.weights<F>(column, step).add_product(product.activations(i, step), 0));
+    for (int64_t step = 0; step < product.k / kStep; ++step) {
+      const Weights<F> weights = product.weights<F>(column, step);
+      const Activations& x = product.activations(i, step);
+      sum.add(weights.add_product(x, x.has_outlier ? weights.add_product(product.remainder(i, step), 0) : 0));
+    }
     product.finish(0, i, column, sum.value);
   });
 }
@@ -155,6 +169,27 @@ union PanelMemory {
   Activations rounded[Tokens][kHeldSteps];
   float sums[kWarps][Tokens][kPanelRows];
 };
+
+// Adds the remainders of a warp's steps, in a stretch that starts at `first`. No other warp reads those steps, so a
+// remainder can take the place of its own.
+template <class F, int Tokens>
+WICK_DEVICE void add_remainders(const Product& product, const Work& work, int64_t first, int steps, int tokens,
+                                float (&sums)[Tokens]) {
+  WICK_KEEP_LOOP
+  for (int step = warp_number(); step < steps; step += kWarps) {
+    WICK_KEEP_LOOP
+    for (int token = 0; token < tokens; ++token) {
+      Activations& x = shared<PanelMemory<Tokens>>().rounded[token][step];
+      if (!x.has_outlier) continue;
+      __syncwarp();
+      round_step<true>(product.args.a, work.row + token, first + step, lane_number() < kQuads ? &x : nullptr);
+      __syncwarp();
+      const float term = product.weights<F>(work.column + lane_number(), first + step).add_product(x, 0);
+      WICK_UNROLL
+      for (int t = 0; t < Tokens; ++t) sums[t] = t == token ? sums[t] + term : sums[t];  // an index would spill them
+    }
+  }
+}
 
 // A block takes a slice of a panel, and `Tokens` tokens. It rounds those itself, a stretch at a time, which costs less
 // than a launch for that would. Its warps take the steps in turn, and then add up their sums.
@@ -189,6 +224,7 @@ WICK_DEVICE void multiply_panel(const Product& product, const Slices<float>& sli
         }
       }
     }
+    add_remainders<F>(product, work, first, steps, tokens, sums);
     __syncthreads();
   }
 
@@ -262,8 +298,11 @@ void multiply_widened(const Context& context, const Product& product, Quantizati
   float* sums = strip + round_up(most * k, kBlock);
 
   const Activations* rounded = product.rounded;
-  for_each(context, m * k,
-           [=] __device__(int64_t i) { tokens[i] = rounded[i / kStep].value(static_cast<int>(i % kStep)); });
+  for_each(context, m * k, [=] __device__(int64_t i) {
+    const Activations& x = rounded[i / kStep];
+    const auto within = static_cast<int>(i % kStep);
+    tokens[i] = x.value(within) + (x.has_outlier ? rounded[(m * k + i) / kStep].value(within) : 0);
+  });
   const auto* panels = static_cast<const uint8_t*>(product.args.b.values.data);
   for (int64_t first = 0; first < product.n; first += kStripRows) {
     const int64_t count = smaller(kStripRows, product.n - first);
@@ -277,7 +316,7 @@ void multiply_widened(const Context& context, const Product& product, Quantizati
 // Rounds the activations, and calls multiply(product).
 template <class Multiply>
 void with_rounded(const Context& context, const GemmArgs& args, const Multiply& multiply) {
-  const Scratch<Activations> rounded(context, args.m * (args.k / kStep));
+  const Scratch<Activations> rounded(context, 2 * args.m * (args.k / kStep));
   round_rows(context, args, rounded.data());
   multiply(Product(args, rounded.data()));
 }

@@ -2,7 +2,8 @@
 //
 // The weights stay and the tokens move: a step of a panel is unpacked into registers once, and meets up to 64 tokens,
 // whose sums wait in the L1 cache. A result is a chain of the same few operations for each step, whatever the number
-// of tokens and the instruction set, so all of them give the same bits.
+// of tokens and the instruction set, so all of them give the same bits. The few steps with an outlier have a second
+// term, and those end the chain.
 #include "kernels/gemm/epilogue_simd.h"
 #include "kernels/gemm/lookahead_simd.h"
 #include "kernels/quantized/activations_simd.h"
@@ -89,14 +90,14 @@ struct Step {
   Bits levels[kParts * kVectors][kQuads];
 };
 
-// Adds the products of a panel with some tokens, which are [steps, tokens]. With a constant for `tokens`, the compiler
-// uses each vector as soon as it is unpacked.
+// Adds the products of some steps of a panel with some tokens, which are [end - begin, tokens]. With a constant for
+// `tokens`, the compiler uses each vector as soon as it is unpacked.
 template <class F, class Dot, bool IsSingle>
-[[gnu::flatten]] void add_panel(const uint8_t* panel, int64_t steps, const Activations* x, int64_t tokens,
+[[gnu::flatten]] void add_panel(const uint8_t* panel, int64_t begin, int64_t end, const Activations* x, int64_t tokens,
                                 float* sums) {
   using S = Step<F, Dot>;
   constexpr int kShare = PanelBlock<F>::kBytes / PanelBlock<F>::kSteps;
-  for (int64_t step = 0; step < steps; ++step, x += tokens) {
+  for (int64_t step = begin; step < end; ++step, x += tokens) {
     WICK_UNROLL
     for (int at = 0; at < kShare; at += kCacheLine) fetch(panel, step * kShare + kAheadBytes + at);
 #pragma GCC unroll 1
@@ -118,23 +119,32 @@ template <class F, class Dot, bool IsSingle>
 
 // What depends on the format.
 struct Plan {
-  void (*add_panel)(const uint8_t*, int64_t, const Activations*, int64_t, float*);
+  using AddPanel = void (*)(const uint8_t*, int64_t, int64_t, const Activations*, int64_t, float*);
+  AddPanel add_panel;
+  AddPanel add_single;  // for one token
   int groups;
   int zero;
 };
 
 // A float that took all steps of a long row would drift, so each run of them is summed apart.
-void add_runs(const Plan& plan, Quantization format, const uint8_t* panel, int64_t steps, const Activations* x,
-              int64_t tokens, float* sums) {
+void add_runs(const Plan& plan, const uint8_t* panel, int64_t steps, const Activations* x, int64_t tokens,
+              float* sums) {
   constexpr int64_t kRunSteps = 128;
-  plan.add_panel(panel, smaller(kRunSteps, steps), x, tokens, sums);
+  plan.add_panel(panel, 0, smaller(kRunSteps, steps), x, tokens, sums);
   for (int64_t step = kRunSteps; step < steps; step += kRunSteps) {
     alignas(kCacheLine) float run[kTileTokens * kPanelRows];
     std::memset(run, 0, tokens * kPanelRows * sizeof(float));
-    plan.add_panel(panel + panel_bytes(format, step * kStep), smaller(kRunSteps, steps - step), x + step * tokens,
-                   tokens, run);
+    plan.add_panel(panel, step, smaller(step + kRunSteps, steps), x + step * tokens, tokens, run);
     for (int64_t i = 0; i < tokens * kPanelRows; i += kLanes) store(sums + i, load(sums + i) + load(run + i));
   }
+}
+
+// Adds one token's remainders to its sums. They are small, so they are summed apart.
+WICK_INLINE void add_remainders(const Plan& plan, const uint8_t* panel, const Remainder* list, float* sums) {
+  if (list->step < 0) return;
+  alignas(kCacheLine) float run[kPanelRows] = {};
+  for (; list->step >= 0; ++list) plan.add_single(panel, list->step, list->step + 1, &list->rounded, 1, run);
+  for (int64_t i = 0; i < kPanelRows; i += kLanes) store(sums + i, load(sums + i) + load(run + i));
 }
 
 void multiply(const Context& context, const QuantizedGemmArgs& given, const Plan& plan) {
@@ -145,11 +155,12 @@ void multiply(const Context& context, const QuantizedGemmArgs& given, const Plan
   const auto tokens_from = [&](int64_t first) { return smaller(tile, args.m - first); };
 
   const Scratch<Activations> rounded(context, args.m * steps);
+  const Scratch<Remainder> remainders(context, args.m * (steps + 1));  // a list for each token, which is mostly empty
   context.parallel_ranges(args.m, rows_per_task(args.k), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t first = i / tile * tile;
       round_row(args.a.values + i * args.a.row_stride, steps, plan.groups, plan.zero,
-                rounded.data() + first * steps + (i - first), tokens_from(first));
+                rounded.data() + first * steps + (i - first), tokens_from(first), remainders.data() + i * (steps + 1));
     }
   });
 
@@ -166,8 +177,10 @@ void multiply(const Context& context, const QuantizedGemmArgs& given, const Plan
       std::memset(sums, 0, kPanelRows * sizeof(float));
       if (args.bias) pack_bias(args, column, count, sums);
       for (int64_t i = kPanelRows; i < tokens * kPanelRows; i += kLanes) store(sums + i, load(sums + i % kPanelRows));
-      add_runs(plan, given.format, static_cast<const uint8_t*>(args.b.values.data) + column / kPanelRows * bytes, steps,
-               rounded.data() + first * steps, tokens, sums);
+      const uint8_t* panel = static_cast<const uint8_t*>(args.b.values.data) + column / kPanelRows * bytes;
+      add_runs(plan, panel, steps, rounded.data() + first * steps, tokens, sums);
+      for (int64_t t = 0; t < tokens; ++t)
+        add_remainders(plan, panel, remainders.data() + (first + t) * (steps + 1), sums + t * kPanelRows);
       finish_rows(args, sums, kPanelRows, first * args.n + column, tokens, count);
     }
   });
@@ -176,7 +189,8 @@ void multiply(const Context& context, const QuantizedGemmArgs& given, const Plan
 template <class Dot>
 Plan plan_for(const QuantizedGemmArgs& args) {
   return with_format(args.format, [&]<class F>(F) {
-    return Plan{args.product.m == 1 ? add_panel<F, Dot, true> : add_panel<F, Dot, false>, kStep / F::kGroup, F::kZero};
+    const Plan::AddPanel single = add_panel<F, Dot, true>;
+    return Plan{args.product.m == 1 ? single : add_panel<F, Dot, false>, single, kStep / F::kGroup, F::kZero};
   });
 }
 

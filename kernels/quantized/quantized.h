@@ -10,8 +10,9 @@ namespace wick::kernels {
 int64_t panel_bytes(Quantization format, int64_t columns);
 
 // A matrix product whose b is the transpose of a quantized matrix [n, k], as in a linear layer. Each 32 values in a row
-// of `a` are first rounded to 8 bits, with their largest as 127, so that a block's products are integers. If one of
-// them is not finite, that row of c is NaN. A row's result does not depend on the other rows.
+// of `a` are first rounded to 8 bits, with their largest as 127, so that a block's products are integers. Where an
+// outlier leaves most of them under one level, they get 8 bits more, as variants.h says. If one of them is not finite,
+// that row of c is NaN. A row's result does not depend on the other rows.
 struct QuantizedGemmArgs {
   // The batch is 1, `a` has adjacent columns, b.values points to the panels, and nothing is float64.
   GemmArgs product;

@@ -51,9 +51,16 @@ double rounded_dot(const float* weights, Input activations) {
   }
   const ActivationScale rounding(largest);
   double sum = 0;
-  for (int i = 0; i < kStep; ++i)
-    sum += double{weights[i]} * std::nearbyint(static_cast<float>(activations[i]) * rounding.inverse);
-  return sum * rounding.scale;
+  double remainder = 0;
+  int swamped = 0;
+  for (int i = 0; i < kStep; ++i) {
+    const float scaled = static_cast<float>(activations[i]) * rounding.inverse;
+    const float code = std::nearbyint(scaled);
+    sum += double{weights[i]} * code;
+    remainder += double{weights[i]} * std::nearbyint((scaled - code) * kRemainderLevels);
+    swamped += scaled != 0 && std::abs(scaled) < 1 ? 1 : 0;
+  }
+  return (swamped >= kSwampedValues ? sum + remainder / kRemainderLevels : sum) * rounding.scale;
 }
 
 }  // namespace

@@ -36,4 +36,12 @@ struct ActivationScale {
   float inverse;
 };
 
+// An outlier sets the scale of its step, and leaves the other values next to no bits. A step counts as having one if so
+// many of its values * inverse are between 0 and 1 in size. Zeros lose nothing, so a sparse input does not count.
+// Fewer would slow the models whose activations merely have long tails, and more would miss a part of GPT-2's loss.
+inline constexpr int kSwampedValues = 20;
+// Such a step has a second term, its remainder. The codes are nearbyint((value * inverse - code) * kRemainderLevels),
+// which reach 127, and the scale is the step's over kRemainderLevels.
+inline constexpr float kRemainderLevels = 254;
+
 }  // namespace wick::kernels

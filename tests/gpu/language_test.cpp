@@ -14,6 +14,9 @@ CompactMatrix random_matrix(Quantization format, int64_t rows, int64_t columns, 
   return from_blocks(bytes.view({rows, WeightType(format).bytes(columns)}), format);
 }
 
+// About half of the steps have an outlier, and so a remainder.
+Tensor with_outliers(const Shape& shape) { return randn(shape) * (1 + 999 * (rand(shape) < 0.03).to(kFloat32)); }
+
 // Holds each rung to the CPU's reference, which rounds the activations in the same way.
 void check_product(const CompactMatrix& weight, const Tensor& x, const Tensor& bias = {},
                    const Epilogue& epilogue = {}) {
@@ -89,6 +92,16 @@ TEST_CASE("quantized products take any size, with slices of long rows and strips
   check_close(compact_linear(x.to(kCUDA), tall.to(kCUDA), bias.to(kCUDA)), compact_linear(x, tall, bias), 1e-5, 1e-5);
 }
 
+TEST_CASE("quantized products keep the values beside an outlier, as on the CPU") {
+  NEEDS_GPUS(1);
+  manual_seed(7);
+  Dice dice(7);
+  for (const Quantization format : block_formats())
+    check_product(random_matrix(format, 5, 256, dice), with_outliers({2, 256}));
+  for (const Shape& shape : {Shape{1, 33, 2304}, Shape{9, 3, 320}, Shape{65, 3, 64}})
+    check_product(random_matrix(kQ5_1, shape[1], shape[2], dice), with_outliers({shape[0], shape[2]}));
+}
+
 TEST_CASE("quantized products fuse the epilogue, and keep a value that is not finite to its own token") {
   NEEDS_GPUS(1);
   manual_seed(4);
@@ -110,7 +123,7 @@ TEST_CASE("a token has the same bits alone as in a small batch") {
   Dice dice(5);
   for (const int64_t columns : {1024, 1280}) {
     const CompactMatrix weight = random_matrix(kQ6_K, 5, columns, dice).to(kCUDA);
-    const Tensor x = randn({9, columns}).to(kCUDA);
+    const Tensor x = with_outliers({9, columns}).to(kCUDA);
     CHECK(equal(compact_linear(x[6], weight), compact_linear(x, weight)[6]));
   }
 }

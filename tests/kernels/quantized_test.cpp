@@ -69,13 +69,17 @@ struct Product {
   DType c_dtype = kFloat32;
 };
 
+// Between -1 and 1. But one value in 64 is an outlier, which is mostly so large that its step has a remainder.
+double uneven(Dice& dice) { return dice.signed_unit() * (dice.one_in(64) ? 1 : 0.004); }
+
 // Draws the dtypes, the stride and the epilogue. All variants and numbers of threads must give the same bits.
-void check_variants(Quantization format, int64_t m, int64_t n, int64_t k, Dice& dice) {
+void check_variants(Quantization format, int64_t m, int64_t n, int64_t k, Dice& dice, bool has_outliers = false) {
   const auto dtype = [&] { return dice.pick({kFloat32, kFloat32, kFloat16, kBFloat16}); };
   const std::vector<uint8_t> blocks = random_blocks(format, n, k, dice);
   const DType a_dtype = dtype();
   Product product(format, m, n, k, blocks, a_dtype, dice.pick({0, 3}));
-  product.set_activations([&](int64_t /*token*/, int64_t /*column*/) { return dice.signed_unit(); });
+  product.set_activations(
+      [&](int64_t /*token*/, int64_t /*column*/) { return has_outliers ? uneven(dice) : dice.signed_unit(); });
   const Guarded bias(n, dtype(), dice);
   const Guarded residual(m * n, dtype(), dice);
   if (dice.one_in(2)) product.args.bias = bias.in();
@@ -128,13 +132,21 @@ TEST_CASE("quantized_gemm: variants agree where the work is cut into tasks") {
   check_variants(kQ5_K, 5, 33, 8448, dice);
 }
 
+TEST_CASE("quantized_gemm: variants agree on steps with outliers") {
+  Dice dice(6);
+  for (const Quantization format : block_formats()) {
+    for (const int64_t m : {1, 7, 70}) check_variants(format, m, 35, m == 7 ? 768 : 256, dice, true);
+  }
+  check_variants(kQ4_K, 2, 3, 4352, dice, true);
+}
+
 TEST_CASE("quantized_gemm: a token's result has the same bits among any number of others") {
   Dice dice(3);
   constexpr int64_t kRows = 17;
   for (const Quantization format : block_formats()) {
     const int64_t k = whole_blocks(format, 64);
     Product product(format, 130, kRows, k, random_blocks(format, kRows, k, dice));
-    product.set_activations([&](int64_t /*token*/, int64_t /*column*/) { return dice.signed_unit(); });
+    product.set_activations([&](int64_t /*token*/, int64_t /*column*/) { return uneven(dice); });
     product.args.activation = kernels::Activation::kSilu;
     product.each_variant([&](const Variant& variant) {
       product.args.a.values = product.a.in();

@@ -54,6 +54,24 @@ TEST_CASE("compact: products, lookups and gradients are those of the widened mat
   }
 }
 
+// GPT-2's head gets such inputs: a few columns are hundreds of times the others, which hold what tells tokens apart.
+TEST_CASE("compact: outliers in the input do not wipe out the values beside them") {
+  manual_seed(9);
+  const Tensor usual = randn({5, 256});
+  const Tensor x = usual.clone();
+  for (const int64_t column : {3, 40, 41, 63, 255}) x.select(1, column).fill_(column % 2 == 0 ? 600 : -500);
+  for (const WeightType type : weight_types()) {
+    if (!type.is_quantized()) continue;
+    INFO(std::string(to_string(type)));
+    const CompactMatrix weight = compact(randn({40, 256}), type);
+    const auto error = [&](const Tensor& input) {
+      return sqrt(mean(square(compact_linear(input, weight) - linear(input, widen(weight))))).item<double>();
+    };
+    // With 8 bits alone, it is about a hundred times as large.
+    CHECK(error(x) < 1.5 * error(usual));
+  }
+}
+
 TEST_CASE("compact: the gradient of a tall quantized matrix sums all its strips") {
   manual_seed(3);
   const CompactMatrix weight = compact(randn({600, 1024}), kInt8);
