@@ -12,10 +12,15 @@ namespace wick::optim {
 template <class Args, class Items, class ArgumentsOf>
 void run_for_each(const char* op, Device device, const kernels::Kernel<Args>& kernel, const Items& items, bool together,
                   const ArgumentsOf& arguments_of) {
+  // Only a launch that is shared repays setting up the table, which is 18 KB for Adam.
+  if (!together || !device.is_cuda() || items.size() == 1) {
+    for (const auto& item : items) run_kernel(op, device, kernel, arguments_of(item));
+    return;
+  }
   std::array<Args, 128> calls;
   for (auto item = items.begin(); item != items.end();) {
     size_t count = 0;
-    while (item != items.end() && count < (together ? calls.size() : 1)) calls[count++] = arguments_of(*item++);
+    while (item != items.end() && count < calls.size()) calls[count++] = arguments_of(*item++);
     run_kernel_on_each(op, device, kernel, std::span(calls).first(count));
   }
 }
