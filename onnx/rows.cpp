@@ -7,6 +7,7 @@
 #include <set>
 
 #include "onnx/interpreter.h"
+#include "onnx/node_type.h"
 #include "onnx/samples.h"
 #include "wick/modes.h"
 
@@ -23,10 +24,6 @@ constexpr std::string_view kHarmless[] = {"Add",     "And",      "Cast", "Clip",
                                           "Expand",  "Identity", "Mul",  "Not",       "Or",        "Relu",
                                           "Reshape", "Squeeze",  "Sub",  "Transpose", "Unsqueeze", "Where"};
 
-bool is_among(const Node& node, std::span<const std::string_view> types) {
-  return std::ranges::count(types, node.type) > 0;
-}
-
 // The values that depend on those of the inputs, or nothing if a node is one that no trial can clear.
 std::optional<std::set<ValueId>> varying_values(const Graph& graph) {
   std::set<ValueId> varying(graph.inputs.begin(), graph.inputs.end());
@@ -34,8 +31,8 @@ std::optional<std::set<ValueId>> varying_values(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (!node.graphs.empty() || (node.op->is_random && (node.type != "Dropout" || node.inputs.size() > 2))) return {};
     if (std::ranges::none_of(node.inputs, varies) || node.type == "Shape" || node.type == "Size") continue;
-    if (is_among(node, kSizedByValues) || (is_among(node, kIndexing) && varies(node.inputs[0]) &&
-                                           std::any_of(node.inputs.begin() + 1, node.inputs.end(), varies))) {
+    if (is_one_of(node, kSizedByValues) || (is_one_of(node, kIndexing) && varies(node.inputs[0]) &&
+                                            std::any_of(node.inputs.begin() + 1, node.inputs.end(), varies))) {
       return {};
     }
     varying.insert(node.outputs.begin(), node.outputs.end());
@@ -137,7 +134,7 @@ bool has_independent_rows(const Program& program) try {
   };
   for (const Node& node : program.graph.nodes) {
     const bool reads_values = node.type != "Shape" && node.type != "Size";
-    if (reads_values && !is_among(node, kHarmless) && std::ranges::any_of(node.inputs, stayed)) return false;
+    if (reads_values && !is_one_of(node, kHarmless) && std::ranges::any_of(node.inputs, stayed)) return false;
   }
   // Nor may the number of rows, or a row's place, count for more than rounding.
   for (size_t i = 0; i < ab.outputs.size(); ++i) {

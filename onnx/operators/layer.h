@@ -2,13 +2,14 @@
 #pragma once
 
 #include "onnx/operator.h"
+#include "onnx/operators/numbers.h"
 
 namespace wick::onnx {
 
-// 16-bit floats as float32, so that an operator made of several ops rounds only once. An undefined tensor stays so.
+// widened() for an input that must be of floats, or else left out.
 inline Tensor at_least_float32(const Tensor& x) {
   if (x.defined() && !x.is_floating_point()) stop("expected floating-point numbers, got ", x.dtype());
-  return x.defined() ? x.to(promote_types(x.dtype(), kFloat32)) : x;
+  return x.defined() ? widened(x) : x;
 }
 
 // Stops the run if an input that is not left out has another shape.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "onnx/interpreter.h"
+#include "onnx/node_type.h"
 #include "wick/modes.h"
 
 namespace wick::onnx {
@@ -18,12 +19,20 @@ constexpr int64_t kWorkPerStoredByte = 16;  // and more for a larger model
 constexpr int64_t kWorkPerNode = 1024;
 constexpr int kDeepest = 8;
 
-using Inputs = std::vector<std::optional<Constant>>;
+// These four kinds give no more elements than they take.
+constexpr std::string_view kUnary[] = {"Abs",        "Ceil", "Clip",  "Cos",     "Exp",  "Floor", "Log",  "Neg", "Not",
+                                       "Reciprocal", "Relu", "Round", "Sigmoid", "Sign", "Sin",   "Sqrt", "Tanh"};
+constexpr std::string_view kConverting[] = {"Cast", "CastLike", "DequantizeLinear", "QuantizeLinear"};
+constexpr std::string_view kMoving[] = {"Concat",  "Flatten",   "Reshape", "Slice",    "Split",
+                                        "Squeeze", "Transpose", "Trilu",   "Unsqueeze"};
+constexpr std::string_view kReducing[] = {"ReduceL2",   "ReduceMax", "ReduceMean", "ReduceMin",
+                                          "ReduceProd", "ReduceSum", "Shape",      "Size"};
 
-// Takes names with a space on both sides of each.
-bool is_among(const std::string& type, std::string_view types) {
-  return types.find(" " + type + " ") != std::string_view::npos;
-}
+constexpr std::string_view kBroadcasting[] = {"Add",  "And",         "Div", "Equal", "Greater", "GreaterOrEqual",
+                                              "Less", "LessOrEqual", "Max", "Min",   "Mod",     "Mul",
+                                              "Or",   "Pow",         "Sub", "Where"};
+
+using Inputs = std::vector<std::optional<Constant>>;
 
 double count_of(const Constant& input) { return static_cast<double>(input.shape.numel()); }
 
@@ -47,17 +56,11 @@ double most_elements(const Node& node, const Inputs& inputs) {
     shapes.emplace_back(input->shape.begin(), input->shape.end());
     total += broadcast_count({shapes.back()});  // an empty tensor's other sizes count, as a reduction keeps them
   }
-  if (is_among(node.type,
-               " Abs Cast CastLike Ceil Clip Concat Cos DequantizeLinear Exp Flatten Floor Log Neg Not QuantizeLinear"
-               " Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Round Shape"
-               " Sigmoid Sign Sin Size Slice Split Sqrt Squeeze Tanh Transpose Trilu Unsqueeze ")) {
+  if (is_one_of(node, kUnary) || is_one_of(node, kConverting) || is_one_of(node, kMoving) || is_one_of(node, kReducing))
     return total;
-  }
-  if (is_among(node.type,
-               " Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mod Mul Or Pow Sub Where "))
-    return broadcast_count(shapes);
+  if (is_one_of(node, kBroadcasting)) return broadcast_count(shapes);
   if (node.type == "Gather") return broadcast_count({shapes[0]}) * count_of(*inputs[1]);
-  if (!is_among(node.type, " ConstantOfShape Expand Range ") || count_of(*inputs.back()) > kMaxDims) return HUGE_VAL;
+  if (!is_one_of(node, {"ConstantOfShape", "Expand", "Range"}) || count_of(*inputs.back()) > kMaxDims) return HUGE_VAL;
   const auto values = [&](size_t i) { return inputs[i]->read().to_vector<double>(); };
   if (node.type == "Range")
     return total == 3 && count_of(*inputs[0]) * count_of(*inputs[1]) * count_of(*inputs[2]) == 1

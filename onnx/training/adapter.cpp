@@ -13,7 +13,7 @@ void add_adapter(Editor& editor, ValueId id, const std::vector<Read>& readers, i
   Program& program = editor.program();
   const Weight base = *editor.weight(id);
   const std::string name = program.values[id].name;
-  const bool outputs_first = has_outputs_first(*readers.front().node);
+  const bool outputs_first = has_outputs_first(editor, *readers.front().node);
   Shape shape = base.shape();
   const int64_t outputs = std::exchange(shape[outputs_first ? 0 : 1], rank);
   const double bound = 1 / std::sqrt(static_cast<double>(base.shape().numel()) / static_cast<double>(outputs));

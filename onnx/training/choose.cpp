@@ -100,7 +100,7 @@ std::vector<Readers> by_adapter(const Editor& editor, const Readers& readers) {
   std::vector<Readers> layouts(2);
   for (const Read& read : readers) {
     if (read.node == nullptr || read.input != 1 || !is_dense(editor, *read.node)) continue;
-    layouts[has_outputs_first(*read.node) ? 0 : 1].push_back(read);
+    layouts[has_outputs_first(editor, *read.node) ? 0 : 1].push_back(read);
   }
   std::erase_if(layouts, [](const Readers& group) { return group.empty(); });
   return layouts;

@@ -26,6 +26,7 @@ class Editor {
   Editor& operator=(const Editor&) = delete;
 
   Program& program() { return done_.program; }
+  const Program& program() const { return done_.program; }
   Edits& edits() { return done_.edits; }
   // Null for a value that is no weight, or that has been changed.
   const Weight* weight(ValueId id) const;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "onnx/node_type.h"
+#include "onnx/operator.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/factories.h"
@@ -18,12 +20,6 @@ struct Head {
   Node* product = nullptr;
   std::vector<Node*> tail;  // the nodes after it, the last first
 };
-
-int64_t integer_or(const Node& node, std::string_view name, int64_t fallback) {
-  const auto found = node.attributes.find(name);
-  const auto* value = found == node.attributes.end() ? nullptr : std::get_if<int64_t>(&found->second);
-  return value != nullptr ? *value : fallback;
-}
 
 bool is_convolution(const Node& node) { return is_one_of(node, {"Conv", "ConvTranspose"}); }
 
@@ -139,15 +135,16 @@ void resize_tail(Editor& editor, const Head& head, int64_t old, int64_t classes)
 
 }  // namespace
 
-bool has_outputs_first(const Node& product) {
-  return product.type == "Conv" || (product.type == "Gemm" && integer_or(product, "transB", 0) != 0);
+bool has_outputs_first(const Editor& editor, const Node& product) {
+  return product.type == "Conv" ||
+         (product.type == "Gemm" && Setup(editor.program(), product).integer("transB", 0) != 0);
 }
 
 bool is_dense(const Editor& editor, const Node& node) {
   if (!is_one_of(node, {"MatMul", "Gemm", "Conv"}) || node.outputs.empty()) return false;
   const Weight* weight = editor.weight(node.inputs[1]);
   if (weight == nullptr || !is_floating_point(weight->dtype()) || weight->shape().numel() == 0) return false;
-  return node.type == "Conv" ? weight->shape().size() > 2 && integer_or(node, "group", 1) == 1
+  return node.type == "Conv" ? weight->shape().size() > 2 && Setup(editor.program(), node).integer("group", 1) == 1
                              : weight->shape().size() == 2;
 }
 
@@ -157,7 +154,7 @@ Logits find_logits(Editor& editor) {
   for (const Node* node : head.tail) {
     // Before opset 13, the axis and all after it count as one.
     if (is_one_of(*node, {"Softmax", "LogSoftmax"}))
-      return {node->inputs[0], integer_or(*node, "axis", node->opset < 13 ? 1 : -1)};
+      return {node->inputs[0], Setup(editor.program(), *node).integer("axis", node->opset < 13 ? 1 : -1)};
     if (node->type == "Sigmoid") logits.value = node->inputs[0];
     if (node->type != "Identity") break;
   }
@@ -177,7 +174,7 @@ void learn_head(Editor& editor, int64_t classes) {
   }
   Node& product = *head.product;
   Shape shape = editor.weight(product.inputs[1])->shape();
-  const size_t axis = has_outputs_first(product) ? 0 : 1;
+  const size_t axis = has_outputs_first(editor, product) ? 0 : 1;
   const int64_t old = shape[axis];
   if (product.inputs.size() > 2) learn_bias(editor, product, 2, old, classes, 0);
   for (Node* node : head.tail) {

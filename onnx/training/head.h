@@ -19,7 +19,7 @@ Logits find_logits(Editor& editor);
 void learn_head(Editor& editor, int64_t classes);
 
 // Whether the weight of a MatMul, a Gemm or a Conv has the outputs along its first axis, and not along its second.
-bool has_outputs_first(const Node& product);
+bool has_outputs_first(const Editor& editor, const Node& product);
 // Whether a node is one of those three, and its weight a float constant that mixes all inputs into all outputs.
 bool is_dense(const Editor& editor, const Node& node);
 

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "onnx/node_type.h"
+
 namespace wick::onnx {
 namespace {
 
@@ -103,9 +105,5 @@ class Finder {
 }  // namespace
 
 Reads find_reads(Program& program) { return Finder(program).take(); }
-
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> types) {
-  return std::ranges::find(types, node.type) != types.end();
-}
 
 }  // namespace wick::onnx

@@ -29,6 +29,4 @@ struct Read {
 using Reads = std::vector<std::vector<Read>>;
 Reads find_reads(Program& program);
 
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> types);
-
 }  // namespace wick::onnx
