@@ -95,9 +95,9 @@ struct Call {
 
 // What a call's rates are counted in.
 struct Work {
-  double operations = 0;  // the multiplications and additions of the plain formula, if it is made of those
-  double bytes = 0;       // by default those of all its arrays
-  bool integers = false;  // whether the operations are on bytes, which the FMAs' rate does not bound
+  double operations = 0;    // the multiplications and additions of the plain formula, if it is made of those
+  double bytes = 0;         // by default those of all its arrays
+  bool beyond_fma = false;  // whether the FMAs' rate is no bound, as operations are on bytes or are skipped
 };
 
 struct Case {
@@ -184,6 +184,7 @@ struct Family {
 
 Family gemm_family(Device device);
 std::vector<Family> quantized_families(Device device);
+std::vector<Family> sparse_gemm_families();
 Family conv_family();
 Family packed_conv_family();
 Family attention_family();

@@ -69,7 +69,7 @@ void add_quantized_product(Problem& problem) {
     return kernels::QuantizedGemmArgs{args, format};
   };
   Case& added =
-      problem.add(kernels::quantized_gemm, {.operations = 2.0 * static_cast<double>(m * n * k), .integers = true},
+      problem.add(kernels::quantized_gemm, {.operations = 2.0 * static_cast<double>(m * n * k), .beyond_fma = true},
                   recipe, kernels::reference::quantized_element);
   added.magnitude = std::sqrt(static_cast<double>(k)) / 4;
 }

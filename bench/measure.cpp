@@ -103,7 +103,7 @@ void race(const Trial& trial, std::vector<Contestant>& all, Work work, Device de
   Ceiling arithmetic;
   Ceiling memory;
   if (!device.is_cuda()) {
-    if (work.operations > 0 && !work.integers) arithmetic = fma_ceiling();
+    if (work.operations > 0 && !work.beyond_fma) arithmetic = fma_ceiling();
     memory = read_ceiling(work.bytes);
   } else if (work.operations < kMemoryBoundIntensity * work.bytes) {
     memory = copy_ceiling(work.bytes, device);
@@ -140,7 +140,7 @@ void check(const Trial& trial, size_t variant, Row& row, const char* when) {
 }
 
 std::string note_on(const Variant& variant, const Row& row) {
-  if (variant.algorithm != nullptr && !row.work.integers) {
+  if (variant.algorithm != nullptr && !row.work.beyond_fma) {
     return concat("Rates count the operations of the plain formula. The ", variant.algorithm,
                   " algorithm does fewer, and so can exceed the FMA ceiling.");
   }

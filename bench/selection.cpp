@@ -44,7 +44,8 @@ void check_all_match(const char* option, const Words& patterns, const Words& kno
 
 std::vector<Family> families(Device device) {
   std::vector<Family> all = {gemm_family(device), conv_family(), attention_family()};
-  for (const auto& more : {quantized_families(device), row_families(), image_families(), streaming_families()}) {
+  for (const auto& more :
+       {quantized_families(device), sparse_gemm_families(), row_families(), image_families(), streaming_families()}) {
     all.insert(all.end(), more.begin(), more.end());
   }
   if (device.is_cpu()) all.push_back(packed_conv_family());

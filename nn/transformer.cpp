@@ -1,8 +1,11 @@
 // Transformer layers and stacks. Activations, dropout and residual sums ride on the projections as epilogues.
 #include "wick/nn/transformer.h"
 
+#include <typeinfo>
+
 #include "runtime/autograd/recomputation.h"
 #include "runtime/fail.h"
+#include "runtime/ops/feed_forward.h"
 #include "wick/autograd.h"
 
 namespace wick::nn {
@@ -16,11 +19,14 @@ LayerNorm make_norm(int64_t width, const TransformerLayerOptions& options) {
   return LayerNorm(width, {.eps = options.layer_norm_eps, .bias = options.bias});
 }
 
+// A subclass or an adapter may compute something else.
+bool is_plain(const Layer& layer) { return typeid(layer) == typeid(Linear); }
+
 // The blocks of a layer. Each computes x + dropout(block(x)), with a norm before the block or after the sum.
 class Blocks {
  public:
   Blocks(const TransformerLayerOptions& options, bool training)
-      : options_(options), dropout_(training ? options.dropout : 0) {}
+      : options_(options), is_training_(training), dropout_(training ? options.dropout : 0) {}
 
   // Without a memory it is self-attention.
   Tensor attend(const Tensor& x, Layer& norm, MultiheadAttention& attention, const Tensor* memory,
@@ -31,6 +37,14 @@ class Blocks {
   }
 
   Tensor feed_forward(const Tensor& x, Layer& norm, Layer& widen, Layer& narrow) const {
+    // Only while training: skipping depends on the values of the other rows, which at inference may be a stranger's.
+    if (is_training_ && options_.activation == Activation::kRelu && x.device() == kCPU && is_plain(widen) &&
+        is_plain(narrow)) {
+      const auto& first = static_cast<const Linear&>(widen);
+      const auto& second = static_cast<const Linear&>(narrow);
+      return after(norm, relu_feed_forward(before(norm, x), {first.weight, first.bias}, {second.weight, second.bias},
+                                           dropout_, x));
+    }
     const Tensor hidden = widen.forward_with(before(norm, x), {.activation = options_.activation, .dropout = dropout_});
     return after(norm, narrow.forward_with(hidden, {.dropout = dropout_, .residual = x}));
   }
@@ -40,6 +54,7 @@ class Blocks {
   Tensor after(Layer& norm, const Tensor& x) const { return options_.norm_first ? x : norm(x); }
 
   const TransformerLayerOptions& options_;
+  bool is_training_;
   double dropout_;
 };
 

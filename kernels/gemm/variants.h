@@ -28,6 +28,9 @@ bool gemm_suits_cublas(const GemmArgs& args);
 void gemm_epilogue(const Context& context, const GemmArgs& args, Input sums);
 }  // namespace cuda
 
+// Whether float32 holds every operand.
+bool gemm_in_float32(const GemmArgs& args);
+
 // The part of one matrix of a batch that starts at (row, column).
 WICK_INLINE Matrix block(const Matrix& whole, int64_t batch, int64_t row, int64_t column) {
   return {whole.values + (batch * whole.batch_stride + row * whole.row_stride + column * whole.column_stride),

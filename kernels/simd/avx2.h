@@ -80,8 +80,8 @@ WICK_INLINE Bits lane_numbers() { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 
 // The first `count` lanes. The count may be negative or above kLanes, within 32 bits.
 WICK_INLINE Mask first_lanes(int64_t count) { return lane_numbers() < Bits(static_cast<uint32_t>(count)); }
 
-// The number of the first lane that is set, or kLanes.
-WICK_INLINE int first_set(Mask mask) { return __builtin_ctz(_mm256_movemask_ps(mask.raw) | (1U << kLanes)); }
+// Bit i tells whether lane i is set.
+WICK_INLINE uint64_t lane_bits(Mask mask) { return static_cast<uint32_t>(_mm256_movemask_ps(mask.raw)); }
 
 // Combines all lanes with `op`, always in the same order.
 template <class Op>

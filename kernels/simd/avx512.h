@@ -69,7 +69,7 @@ WICK_INLINE Vec to_float(Bits a) { return _mm512_cvtepi32_ps(a.raw); }
 
 WICK_INLINE Bits lane_numbers() { return _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0); }
 WICK_INLINE Mask first_lanes(int64_t count) { return lane_numbers() < Bits(static_cast<uint32_t>(count)); }
-WICK_INLINE int first_set(Mask mask) { return __builtin_ctz(mask.raw | (1U << kLanes)); }
+WICK_INLINE uint64_t lane_bits(Mask mask) { return mask.raw; }
 
 template <class Op>
 WICK_INLINE float fold_lanes(Vec a, Op op) {

@@ -92,9 +92,8 @@ WICK_INLINE Mask first_lanes(int64_t count) { return lane_numbers() < Bits(stati
 WICK_INLINE uint16x8_t narrow(Bits a) { return vmovn_high_u32(vmovn_u32(a.low), a.high); }
 WICK_INLINE Bits widen(uint16x8_t a) { return {vmovl_u16(vget_low_u16(a)), vmovl_high_u16(a)}; }
 
-WICK_INLINE int first_set(Mask mask) {
-  const uint64_t bytes = vget_lane_u64(vreinterpret_u64_u8(vmovn_u16(narrow({mask.low, mask.high}))), 0);
-  return bytes == 0 ? static_cast<int>(kLanes) : __builtin_ctzll(bytes) / 8;
+WICK_INLINE uint64_t lane_bits(Mask mask) {
+  return vaddvq_u16(narrow({mask.low, mask.high}) & uint16x8_t{1, 2, 4, 8, 16, 32, 64, 128});
 }
 
 template <class Op>

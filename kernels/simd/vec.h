@@ -28,6 +28,8 @@ WICK_INLINE float sum_lanes(Vec a) {
 WICK_INLINE float max_lanes(Vec a) {
   return fold_lanes(a, [](Vec x, Vec y) { return max(x, y); });
 }
+// The number of the first lane that is set, or kLanes.
+WICK_INLINE int first_set(Mask mask) { return __builtin_ctzll(lane_bits(mask) | (1U << kLanes)); }
 
 // Loads `count` <= kLanes elements from index i, and zeros beyond them. The branch on the dtype always goes the same
 // way within a loop, which makes it cheaper than a copy of each kernel for each dtype.

@@ -25,6 +25,11 @@ struct LinearWeight {
   std::shared_ptr<const WeightProducts> products{};  // null for floats
 };
 
+// A tensor of two or three dimensions. The kernel follows the strides, so a transposed one needs no copy.
+kernels::Matrix as_matrix(const Tensor& x);
+// All leading dimensions as the rows of one matrix.
+Tensor as_rows(const Tensor& x);
+
 void check_linear(const Op& op, const Tensor& input, const Shape& weight, const Tensor& bias, const Epilogue& epilogue);
 
 // Fuses as much as it can. The inputs are checked and have their autocast dtype.

@@ -13,16 +13,6 @@
 namespace wick {
 namespace {
 
-// A tensor of two or three dimensions. The kernel follows the strides, so a transposed one needs no copy.
-kernels::Matrix as_matrix(const Tensor& x) {
-  return {input(x), x.stride(-2), x.stride(-1), x.dim() == 3 ? x.stride(0) : 0};
-}
-
-// All leading dimensions as the rows of one matrix.
-Tensor as_rows(const Tensor& x) {
-  return x.dim() == 2 ? x : x.reshape({x.sizes().slice(0, x.dim() - 1).numel(), x.size(-1)});
-}
-
 void check_same_dtype(const Op& op, const Tensor& a, const Tensor& b) {
   op.check_floating(a);
   if (b.defined() && b.dtype() != a.dtype()) op.fail("the dtypes differ: ", a.dtype(), " and ", b.dtype());
@@ -166,6 +156,14 @@ Tensor fused_linear(const Op& op, const Tensor& x, const LinearWeight& given, co
 }
 
 }  // namespace
+
+kernels::Matrix as_matrix(const Tensor& x) {
+  return {input(x), x.stride(-2), x.stride(-1), x.dim() == 3 ? x.stride(0) : 0};
+}
+
+Tensor as_rows(const Tensor& x) {
+  return x.dim() == 2 ? x : x.reshape({x.sizes().slice(0, x.dim() - 1).numel(), x.size(-1)});
+}
 
 void check_linear(const Op& op, const Tensor& input, const Shape& weight, const Tensor& bias,
                   const Epilogue& epilogue) {

@@ -72,6 +72,7 @@ TEST_CASE("every family takes odd shapes, in all of its forms and dtypes") {
   for (const char* arguments :
        {"gemm --shape 1x1x1,1x37x1,19x1x70,13x35x67_b3 --dtype float32,float16,bfloat16",
         "gemm --shape 1x32x96,9x96x32 --dtype '*_by_*'", "quantized_gemm --shape 1x1x256,7x37x512 --dtype '*'",
+        "sparse_gemm sampled_gemm --shape 1x1x1,70x131x128_p10,65x128x70_p0 --dtype '*'",
         "dequantize --shape 1x256,37x512 --dtype '*'",
         "conv 'conv_*' --shape 1x1x1x1,2x6x9x13_to10_k3_s2_p0_d2_g2,3x5x7x4_k4,2x24x9x11 --form plain --dtype '*'",
         "packed_conv --shape 1x1x1x1,2x6x9x13_to10_k3_s2_p0_d2_g2,2x24x9x11",
