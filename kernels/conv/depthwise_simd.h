@@ -178,6 +178,11 @@ void run(const Context& context, const direct::Pass& pass, Filters filters, cons
   auto function = run_tiles<AnyTaps, Store>;
   if (pass.source.dtype == kFloat32 && pass.groups >= kLanes && across.dilation == 1 && pass.taps() <= 2 * kChain) {
     const auto is = [&](int taps, int stride) { return across.taps == taps && across.starts.step == stride; };
+    // The gradient of a strided convolution has a share of its taps in each pass.
+    if (is(1, 1)) function = run_tiles<SlidingTaps<1, 1>, Store>;
+    if (is(2, 1)) function = run_tiles<SlidingTaps<2, 1>, Store>;
+    if (is(4, 1)) function = run_tiles<SlidingTaps<4, 1>, Store>;
+    if (is(7, 2)) function = run_tiles<SlidingTaps<7, 2>, Store>;
     if (is(3, 1)) function = run_tiles<SlidingTaps<3, 1>, Store>;
     if (is(3, 2)) function = run_tiles<SlidingTaps<3, 2>, Store>;
     if (is(5, 1)) function = run_tiles<SlidingTaps<5, 1>, Store>;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "kernels/carry.h"
+#include "kernels/conv/pointwise.h"
 #include "kernels/conv/tiling.h"
 #include "kernels/conv/variants.h"
 
@@ -79,70 +80,138 @@ class PackedWeight {
   Scratch<float> memory_;
 };
 
-void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, const Primitives& primitives) {
-  const bool is_narrow = 4 * pass.outputs <= primitives.plane && 2 * pass.inputs >= primitives.plane;
-  if (primitives.narrow_pass != nullptr && (is_narrow || pass.is_depthwise())) {
-    return primitives.narrow_pass(context, args, pass);
+class Tasks {
+ public:
+  Tasks(const Context& context, const ConvArgs& args, const Pass& pass, const Primitives& primitives)
+      : result_(args.result),
+        primitives_(primitives),
+        tiling_(pass, kLimits, primitives.plane),
+        weight_(context, args, tiling_, primitives),
+        width_(round_up((tiling_.groups.step - 1) * pass.outputs, primitives.plane) + tiling_.outputs.step),
+        products_(tiling_.inputs.parts * ceil_div(tiling_.most_depth(), kDeepest)),
+        taps_(context, tiling_.groups.step * tiling_.most_depth()),
+        sum_rows_(context, tiling_.most_windows()),
+        patches_(context, tiling_.patch_floats()),
+        sums_(context, products_ > 1 || tiling_.groups.step > 1 ? tiling_.most_windows() * width_ : 0),
+        carried_(context, Carry::room(products_, tiling_.most_windows() * width_)),
+        windows_(context, tiling_.most_windows()),
+        targets_(context, tiling_.most_windows()) {
+    tiling_.list_taps(taps_.data());
+    for (int64_t i = 0; i < tiling_.most_windows(); ++i) sum_rows_[i] = i * width_;
   }
-  const Tiling tiling(pass, kLimits, primitives.plane);
-  const PackedWeight weight(context, args, tiling, primitives);
-  const Scratch<int64_t> taps(context, tiling.most_depth());
-  tiling.list_taps(taps.data());
 
-  const int64_t width = tiling.outputs.step;
-  const PerWorker<float> patches(context, tiling.patch_floats());
-  const int64_t products = tiling.inputs.parts * ceil_div(tiling.most_depth(), kDeepest);
-  const PerWorker<float> sums(context, products > 1 ? tiling.most_windows() * width : 0);
-  const PerWorker<float> carried(context, Carry::room(products, tiling.most_windows() * width));
-  const Scratch<int64_t> sum_rows(context, tiling.most_windows());
-  for (int64_t i = 0; i < tiling.most_windows(); ++i) sum_rows[i] = i * width;
-  const PerWorker<int64_t> windows(context, tiling.most_windows());
-  const PerWorker<int64_t> targets(context, tiling.most_windows());
+  int64_t count() const { return tiling_.boxes() * tiling_.groups.parts * tiling_.outputs.parts; }
 
-  const int64_t ranges = pass.groups * tiling.outputs.parts;
-  context.parallel_for(tiling.boxes() * ranges, [&](int64_t task, int worker) {
-    const Box box = tiling.box(task / ranges);
-    tiling.list_windows(box, windows[worker], targets[worker]);
-    Block block = {task % ranges / tiling.outputs.parts, {}, tiling.outputs[task % tiling.outputs.parts]};
-    Product product = {.rows = box.windows(),
-                       .columns = block.outputs.size,
-                       .row_offsets = windows[worker],
-                       .b_is_far = true,
-                       .start = weight.bias(block),
-                       .c = {sums[worker]},
-                       .c_rows = sum_rows.data()};
-    Carry carry(sums[worker], product.rows, product.columns, width, carried[worker]);
-    for (int64_t i = 0; i < tiling.inputs.parts; ++i) {
-      block.inputs = tiling.inputs[i];
-      product.a = tiling.fill_patch(primitives, box, block, patches[worker]);
-      product.b_rows = block.inputs.size * pass.taps();
+  void run(int64_t task, int worker) const {
+    const Range outputs = tiling_.outputs[take(task, tiling_.outputs.parts)];
+    const Range bundle = tiling_.groups[take(task, tiling_.groups.parts)];
+    const Box box = tiling_.box(task);
+    tiling_.list_windows(box, windows_[worker], targets_[worker]);
+    const Product product = {.rows = box.windows(),
+                             .columns = round_up(outputs.size, tiling_.plane),
+                             .row_offsets = windows_[worker],
+                             .c = {sums_[worker]},
+                             .c_rows = sum_rows_.data()};
+    if (tiling_.groups.step > 1) return run_bundle(box, bundle, product, worker);
+    run_block(box, {bundle.begin, {}, outputs}, product, worker);
+  }
+
+ private:
+  void run_block(const Box& box, Block block, Product product, int worker) const {
+    product.b_is_far = true;
+    product.start = weight_.bias(block);
+    Carry carry(sums_[worker], product.rows, product.columns, width_, carried_[worker]);
+    for (int64_t i = 0; i < tiling_.inputs.parts; ++i) {
+      block.inputs = tiling_.inputs[i];
+      product.a = tiling_.fill_patch(primitives_, box, {block.group, 1}, block.inputs, patches_[worker]);
+      product.b_rows = block.inputs.size * tiling_.pass.taps();
       // With no taps at all, one product still writes the bias.
       for (int64_t p = 0; p == 0 || p < product.b_rows; p += kDeepest) {
         product.depth = smaller(kDeepest, product.b_rows - p);
-        product.depth_offsets = taps.data() + p;
-        product.b = weight.planes(block) + p * tiling.plane;
-        if (i + 1 == tiling.inputs.parts && p + product.depth == product.b_rows) {
+        product.depth_offsets = taps_.data() + p;
+        product.b = weight_.planes(block) + p * tiling_.plane;
+        if (i + 1 == tiling_.inputs.parts && p + product.depth == product.b_rows) {
           carry.finish();
-          product.c = args.result + (block.group * pass.outputs + block.outputs.begin);
-          product.c_rows = targets[worker];
+          product.c = result_ + (block.group * tiling_.pass.outputs + block.outputs.begin);
+          product.c_rows = targets_[worker];
+          product.columns = block.outputs.size;
         } else {
           carry.step();
         }
-        primitives.multiply(product);
-        product.start = sums[worker];
-        product.start_stride = width;
+        primitives_.multiply(product);
+        product.start = sums_[worker];
+        product.start_stride = width_;
       }
     }
-  });
+  }
+
+  // Each group stores whole planes. If those are more than its outputs, they go to the sums, where the next group
+  // overwrites what is too much, and a last product of no depth moves them all to the result.
+  void run_bundle(const Box& box, Range bundle, Product product, int worker) const {
+    const int64_t outputs = tiling_.pass.outputs;
+    product.a = tiling_.fill_patch(primitives_, box, bundle, tiling_.inputs[0], patches_[worker]);
+    product.depth = product.b_rows = tiling_.most_depth();
+    const bool is_staged = product.columns != outputs;
+    const Output first = is_staged ? product.c : result_ + bundle.begin * outputs;
+    if (!is_staged) product.c_rows = targets_[worker];
+    for (int64_t i = 0; i < bundle.size; ++i) {
+      const Block block = {bundle.begin + i};
+      product.depth_offsets = taps_.data() + i * product.depth;
+      product.b = weight_.planes(block);
+      product.start = weight_.bias(block);
+      product.c = first + i * outputs;
+      primitives_.multiply(product);
+    }
+    if (!is_staged) return;
+    product.columns = bundle.size * outputs;
+    product.depth = product.b_rows = 0;
+    product.start = sums_[worker];
+    product.start_stride = width_;
+    product.c = result_ + bundle.begin * outputs;
+    product.c_rows = targets_[worker];
+    primitives_.multiply(product);
+  }
+
+  Output result_;
+  const Primitives& primitives_;
+  Tiling tiling_;
+  PackedWeight weight_;
+  int64_t width_;     // of a row of sums
+  int64_t products_;  // that add up to a result
+  Scratch<int64_t> taps_;
+  Scratch<int64_t> sum_rows_;
+  PerWorker<float> patches_;
+  PerWorker<float> sums_;
+  PerWorker<float> carried_;
+  PerWorker<int64_t> windows_;
+  PerWorker<int64_t> targets_;
+};
+
+// Whether a window takes less time with its inputs in the lanes than with its outputs there. The first way has a sum of
+// lanes for each output, and a third more loads for each FMA. The second has a patch to fill, and a partial store.
+bool is_narrow(const Pass& pass, int64_t plane) {
+  const int64_t by_inputs = pass.outputs * (pass.taps() * ceil_div(pass.inputs, plane) + plane) * 4 / 3;
+  const int64_t by_outputs = pass.taps() * pass.inputs + plane;
+  return pass.outputs < plane && by_inputs < by_outputs;
+}
+
+void run_pass(const Context& context, const ConvArgs& args, const Pass& pass, const Primitives& primitives) {
+  if (primitives.narrow_pass != nullptr && (is_narrow(pass, primitives.plane) || pass.is_depthwise())) {
+    return primitives.narrow_pass(context, args, pass);
+  }
+  const Tasks tasks(context, args, pass, primitives);
+  context.parallel_for(tasks.count(), [&](int64_t task, int worker) { tasks.run(task, worker); });
 }
 
 }  // namespace
 
 void conv(const Context& context, const ConvArgs& args, const Primitives& primitives) {
+  if (Pointwise::fits(args.shape)) return gemm(context, Pointwise(args).y());
   run_pass(context, args, forward_pass(args), primitives);
 }
 
 void conv_input_gradient(const Context& context, const ConvArgs& args, const Primitives& primitives) {
+  if (Pointwise::fits(args.shape)) return gemm(context, Pointwise(args).x());
   const auto phases = [](const ConvAxis& axis) { return smaller(axis.stride, axis.input); };
   for (int64_t i = 0; i < phases(args.shape.rows); ++i) {
     for (int64_t j = 0; j < phases(args.shape.columns); ++j) {

@@ -13,9 +13,9 @@ namespace {
 
 using direct::Pass;
 
-constexpr int kWindows = 4;         // that are summed side by side
-constexpr int64_t kRun = 128;       // the most windows of one row that make an item of work
-constexpr int64_t kChannels = 128;  // whose sums for the weight's gradient stay in the L1 cache
+constexpr int kWindows = 4;            // that are summed side by side
+constexpr int64_t kRun = 128;          // the most windows of one row that make an item of work
+constexpr int64_t kCachedSums = 4608;  // of the weight's gradient, which stay in the L1 cache
 constexpr int64_t kSlices = 8;
 constexpr int64_t kLongest = 4 * kChain;  // the most terms in a lane that are added plainly
 
@@ -218,7 +218,13 @@ template <bool IsLong>
           float totals[kWindows];
           store_sums(totals, sums.values);
           for (int64_t i = 0; i < present; ++i) {
-            store(result, (target + i * pass.columns.targets.step) * channels + filter, Vec(totals[i]), 1);
+            const int64_t index = (target + i * pass.columns.targets.step) * channels + filter;
+            // A masked store takes some CPUs twenty cycles.
+            if (result.dtype == kFloat32) {
+              static_cast<float*>(result.data)[index] = totals[i];
+            } else {
+              store(result, index, Vec(totals[i]), 1);
+            }
           }
         }
       }
@@ -272,11 +278,12 @@ void run_narrow_pass(const Context& context, const ConvArgs& args, const Pass& p
 // The items are cut into slices by the shape alone, and the slices' sums are added in order.
 void sum_depthwise_gradient(const Context& context, const ConvArgs& args, const Pass& pass) {
   const Sweeps sweeps(context, pass);
-  const int64_t blocks = ceil_div(pass.groups, kChannels);
+  const int64_t most = larger(128, kCachedSums / pass.taps() / kLanes * kLanes);  // channels of a block
+  const int64_t blocks = ceil_div(pass.groups, most);
   const int64_t grain =
-      larger(sweeps.grain(smaller(pass.groups, kChannels)), ceil_div(sweeps.items(), ceil_div(kSlices, blocks)));
+      larger(sweeps.grain(smaller(pass.groups, most)), ceil_div(sweeps.items(), ceil_div(kSlices, blocks)));
   const int64_t slices = ceil_div(sweeps.items(), grain);
-  const int64_t width = smaller(kChannels, round_up(pass.groups, kLanes));
+  const int64_t width = smaller(most, round_up(pass.groups, kLanes));
   const int64_t floats = pass.taps() * width;
   // An item adds to each sum once for every kWindows windows. Two such additions count as a step.
   const int64_t steps = ceil_div(smaller(pass.columns.windows, kRun), 2 * kWindows);
@@ -290,8 +297,7 @@ void sum_depthwise_gradient(const Context& context, const ConvArgs& args, const 
     Carry carry(&sums[task * floats], floats, carried.data() + worker * room);
     for (int64_t item = items.begin; item < items.end(); ++item) {
       carry.step(steps);
-      add_gradient(pass, args.y, part(task % blocks, kChannels, pass.groups), windows, item, &sums[task * floats],
-                   width);
+      add_gradient(pass, args.y, part(task % blocks, most, pass.groups), windows, item, &sums[task * floats], width);
     }
     carry.finish();
   });
@@ -301,7 +307,7 @@ void sum_depthwise_gradient(const Context& context, const ConvArgs& args, const 
       const float* other = total + slice * blocks * floats;
       for (int64_t i = 0; i < floats; i += kLanes) store(total + i, load(total + i) + load(other + i));
     }
-    const Range channels = part(block, kChannels, pass.groups);
+    const Range channels = part(block, most, pass.groups);
     conv_primitives.transpose(total, width, pass.taps(), channels.size, args.result + channels.begin * pass.taps(),
                               pass.taps());
   });

@@ -80,21 +80,33 @@ WICK_INLINE void sum_tile(const Product& product, const int64_t* row_offsets, in
   }
 }
 
+template <int Rows, int Vectors>
+WICK_INLINE void run_tile(const Product& product, int64_t row, int64_t column) {
+  Tile<Rows, Vectors> tile;
+  sum_tile(product, product.row_offsets + row, column, tile);
+  const float* start = product.start + row * product.start_stride + column;
+  tile.each([&](Vec& sum, int64_t i, int64_t j) { sum += load(start + i * product.start_stride + j); });
+  with_known_dtype(product.c, [&, rows = product.c_rows + row](Output c) {
+    for (int i = 0; i < Rows; ++i) {
+      const int64_t index = rows[i] + column;
+      for (int j = 0; j < Vectors; ++j) store(c, index + j * kLanes, tile.sums[i][j]);
+    }
+  });
+}
+
 // Runs the whole tiles of one strip, from `column` to `end`.
 template <int Vectors>
 [[gnu::flatten, gnu::noinline]] void run_whole_tiles(const Product& product, int64_t row, int64_t column, int64_t end) {
-  for (; column < end; column += Vectors * kLanes) {
-    Tile<kTileRows, Vectors> tile;
-    sum_tile(product, product.row_offsets + row, column, tile);
-    const float* start = product.start + row * product.start_stride + column;
-    tile.each([&](Vec& sum, int64_t i, int64_t j) { sum += load(start + i * product.start_stride + j); });
-    with_known_dtype(product.c, [&, rows = product.c_rows + row](Output c) {
-      for (int i = 0; i < kTileRows; ++i) {
-        const int64_t index = rows[i] + column;
-        for (int j = 0; j < Vectors; ++j) store(c, index + j * kLanes, tile.sums[i][j]);
-      }
-    });
-  }
+  for (; column < end; column += Vectors * kLanes) run_tile<kTileRows, Vectors>(product, row, column);
+}
+
+// The same down a product that is one vector wide, where it takes more rows to hide the latency of the FMAs. It takes
+// the product by value, or each store would make it load that again. Gives the first row that it left.
+[[gnu::flatten, gnu::noinline]] int64_t run_one_plane(const Product product) {
+  constexpr int kRows = 8;
+  int64_t row = 0;
+  for (; row + kRows <= product.rows; row += kRows) run_tile<kRows, 1>(product, row, 0);
+  return row;
 }
 
 template <int Rows, int Vectors>
@@ -127,6 +139,10 @@ constexpr decltype(&sum_to_memory<1, 1>) kByVectors[] = {sum_to_memory<Rows, 1>,
 }
 
 void run_strips(const Product& product) {
+  if (product.columns == kLanes) {
+    for (int64_t row = run_one_plane(product); row < product.rows; row += kTileRows) run_edge_tile(product, row, 0);
+    return;
+  }
   const int64_t width = larger(1, kCachedFloats / (kWideColumns * larger(product.depth, 1))) * kWideColumns;
   for (int64_t column = 0; column < product.columns; column += width) {
     const int64_t end = smaller(column + width, product.columns);

@@ -9,6 +9,12 @@ namespace wick::kernels::direct {
 namespace {
 
 constexpr int64_t kBoxWidth = 64;  // neighbouring boxes both copy the rows between them, so a box should not be flat
+constexpr int64_t kBundleInputs = 32;
+
+int64_t groups_in_bundle(const Pass& pass, const Limits& limits) {
+  if (pass.inputs * pass.taps() > limits.depth || pass.inputs == 0) return 1;
+  return larger(1, smaller(kBundleInputs / pass.inputs, limits.outputs / pass.outputs));
+}
 
 }  // namespace
 
@@ -30,13 +36,14 @@ Tiling::Tiling(const Pass& whole, const Limits& limits, int64_t plane_width)
       plane(plane_width),
       inputs(pass.inputs, pass.taps() > 0 ? limits.depth / pass.taps() : pass.inputs + plane, plane),
       outputs(pass.outputs, limits.outputs, pass.outputs > plane ? 2 * plane : plane),
+      groups(pass.groups, inputs.parts == 1 ? groups_in_bundle(pass, limits) : 1),
       columns_(pass.columns.windows, larger(kBoxWidth, limits.windows / pass.rows.windows)),
       rows_(pass.rows.windows, limits.windows / columns_.step),
       images_(pass.batch, limits.windows / (rows_.step * columns_.step)),
       across_(pass.columns, columns_.step),
       down_(pass.rows, rows_.step) {
-  const bool whole_rows = pass.groups == 1 && across_.source_step == 1;
-  pixel_stride_ = whole_rows ? smaller(pass.inputs, plane) : plane;
+  const bool whole_rows = groups.parts == 1 && across_.source_step == 1;
+  pixel_stride_ = whole_rows ? smaller(pass.source_channels(), plane) : plane;
   // The last store may overshoot.
   const int64_t floats = images_.step * down_.size() * across_.size() * pixel_stride_ + plane;
   plane_stride_ = spread_stride(floats);
@@ -47,7 +54,7 @@ Box Tiling::box(int64_t index) const {
   return {images_[band / rows_.parts], rows_[band % rows_.parts], columns_[index % columns_.parts]};
 }
 
-int64_t Tiling::patch_floats() const { return inputs.step / plane * plane_stride_; }
+int64_t Tiling::patch_floats() const { return ceil_div(groups.step * inputs.longest(), plane) * plane_stride_; }
 
 // Zeros `pixels` pixels from `first` on, and perhaps the start of the next.
 void Tiling::clear(const Planes& to, int64_t first, int64_t pixels, int64_t channels) const {
@@ -82,8 +89,9 @@ void Tiling::fill_run(const Primitives& primitives, Input row, int64_t start, in
   clear(to, end, across_.length - end, channels);
 }
 
-Planes Tiling::fill_patch(const Primitives& primitives, const Box& box, const Block& block, float* memory) const {
-  const Range channels = {block.group * pass.inputs + block.inputs.begin, block.inputs.size};
+Planes Tiling::fill_patch(const Primitives& primitives, const Box& box, Range bundle, Range block,
+                          float* memory) const {
+  const Range channels = {bundle.begin * pass.inputs + block.begin, bundle.size * block.size};
   const int64_t row_size = pass.columns.source_size * pass.source_channels();
   Planes to = {memory, pixel_stride_, plane_stride_};
   const auto fill_row = [&](int64_t image, int64_t row) {
@@ -106,7 +114,7 @@ Planes Tiling::fill_patch(const Primitives& primitives, const Box& box, const Bl
 }
 
 void Tiling::list_taps(int64_t* offsets) const {
-  for (int64_t input = 0; input < inputs.longest(); ++input) {
+  for (int64_t input = 0; input < groups.step * inputs.longest(); ++input) {
     const int64_t channel = input / plane * plane_stride_ + input % plane;
     for (int64_t i = 0; i < pass.rows.taps; ++i) {
       for (int64_t j = 0; j < pass.columns.taps; ++j) {

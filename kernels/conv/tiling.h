@@ -73,9 +73,9 @@ class Tiling {
   int64_t most_depth() const { return inputs.longest() * pass.taps(); }
   int64_t patch_floats() const;
 
-  // Copies what the box reads of the block's channels into `memory`.
-  Planes fill_patch(const Primitives& primitives, const Box& box, const Block& block, float* memory) const;
-  // The offset of each input's taps within a window, in the order of the weight.
+  // Copies what the box reads of these inputs of these groups into `memory`.
+  Planes fill_patch(const Primitives& primitives, const Box& box, Range bundle, Range block, float* memory) const;
+  // The offset of each input's taps within a window, in the order of the weight: most_depth() for each group.
   void list_taps(int64_t* offsets) const;
   // The offset of each window in the patch, and the index of its pixel in the target.
   void list_windows(const Box& box, int64_t* offsets, int64_t* targets) const;
@@ -84,6 +84,9 @@ class Tiling {
   const int64_t plane;
   const Cut inputs;
   const Cut outputs;
+  // Groups of a few channels would each use a sliver of every cache line, so they share a patch in bundles. Such a
+  // group is a single block.
+  const Cut groups;
 
  private:
   void clear(const Planes& to, int64_t first, int64_t pixels, int64_t channels) const;

@@ -3,8 +3,10 @@
 // A task owns a block of the weight and goes through the boxes. A small weight has too few blocks to share out, so
 // then the boxes are cut into slices, by the shape alone, and the slices' sums are added in order.
 #include <algorithm>
+#include <array>
 
 #include "kernels/carry.h"
+#include "kernels/conv/pointwise.h"
 #include "kernels/conv/tiling.h"
 #include "kernels/conv/variants.h"
 
@@ -30,7 +32,7 @@ class WeightGradient {
       : args_(args),
         primitives_(primitives),
         tiling_(forward_pass(args), limits_for(forward_pass(args), primitives.plane), primitives.plane),
-        taps_(context, tiling_.most_depth()),
+        taps_(context, tiling_.groups.step * tiling_.most_depth()),
         sum_rows_(context, tiling_.most_depth()),
         patches_(context, tiling_.patch_floats()),
         panels_(context, tiling_.most_windows() * tiling_.outputs.step),
@@ -41,9 +43,9 @@ class WeightGradient {
     for (int64_t i = 0; i < tiling_.most_depth(); ++i) sum_rows_[i] = i * tiling_.outputs.step;
   }
 
-  int64_t blocks() const { return tiling_.pass.groups * tiling_.inputs.parts * tiling_.outputs.parts; }
-  // A block's sums are stored [inputs x taps, outputs].
-  int64_t block_floats() const { return tiling_.most_depth() * tiling_.outputs.step; }
+  int64_t blocks() const { return tiling_.groups.parts * tiling_.inputs.parts * tiling_.outputs.parts; }
+  // A block's sums are stored [groups of its bundle, inputs x taps, outputs].
+  int64_t block_floats() const { return tiling_.groups.step * group_floats(); }
 
   Cut slices() const {
     const int64_t boxes = ceil_div(tiling_.boxes(), ceil_div(kWantedTasks, blocks()));
@@ -52,44 +54,51 @@ class WeightGradient {
 
   // Sets `sums` to what some boxes give a block.
   void sum(int64_t block_index, Range boxes, float* sums, int worker) const {
-    const Block block = block_at(block_index);
-    Product product = {.rows = block.inputs.size * tiling_.pass.taps(),
-                       .columns = block.outputs.size,
-                       .row_offsets = taps_.data(),
+    const auto [bundle, inputs, outputs] = block_at(block_index);
+    Product product = {.rows = inputs.size * tiling_.pass.taps(),
+                       .columns = round_up(outputs.size, tiling_.plane),
                        .depth_offsets = windows_[worker],
                        .b = panels_[worker],
-                       .start = sums,
                        .start_stride = tiling_.outputs.step,
-                       .c = {sums},
                        .c_rows = sum_rows_.data()};
     std::fill_n(sums, block_floats(), 0.0F);
-    Carry carry(sums, product.rows, product.columns, tiling_.outputs.step, carried_[worker]);
+    Carry carry(sums, bundle.size * product.rows, outputs.size, tiling_.outputs.step, carried_[worker]);
     for (int64_t i = boxes.begin; i < boxes.end(); ++i) {
       carry.step();
       const Box box = tiling_.box(i);
       tiling_.list_windows(box, windows_[worker], targets_[worker]);
-      pack_y(box, block, worker);
-      product.a = tiling_.fill_patch(primitives_, box, block, patches_[worker]);
+      product.a = tiling_.fill_patch(primitives_, box, bundle, inputs, patches_[worker]);
       product.depth = product.b_rows = box.windows();
-      primitives_.multiply(product);
+      for (int64_t j = 0; j < bundle.size; ++j) {
+        pack_y(box, {bundle.begin + j, inputs, outputs}, worker);
+        product.row_offsets = taps_.data() + j * product.rows;
+        product.start = sums + j * group_floats();
+        product.c = {sums + j * group_floats()};
+        primitives_.multiply(product);
+      }
     }
     carry.finish();
   }
 
   void write(int64_t block_index, const float* sums) const {
     const Pass& pass = tiling_.pass;
-    const Block block = block_at(block_index);
-    const int64_t first = (block.group * pass.outputs + block.outputs.begin) * pass.output_stride +
-                          block.inputs.begin * pass.input_stride;
-    primitives_.transpose(sums, tiling_.outputs.step, block.inputs.size * pass.taps(), block.outputs.size,
-                          args_.result + first, pass.output_stride);
+    const auto [bundle, inputs, outputs] = block_at(block_index);
+    for (int64_t group = bundle.begin; group < bundle.end(); ++group, sums += group_floats()) {
+      const int64_t first =
+          (group * pass.outputs + outputs.begin) * pass.output_stride + inputs.begin * pass.input_stride;
+      primitives_.transpose(sums, tiling_.outputs.step, inputs.size * pass.taps(), outputs.size, args_.result + first,
+                            pass.output_stride);
+    }
   }
 
  private:
-  Block block_at(int64_t index) const {
-    const int64_t range = index / tiling_.inputs.parts;
-    return {range / tiling_.outputs.parts, tiling_.inputs[index % tiling_.inputs.parts],
-            tiling_.outputs[range % tiling_.outputs.parts]};
+  int64_t group_floats() const { return tiling_.most_depth() * tiling_.outputs.step; }
+
+  // Its groups, inputs and outputs.
+  std::array<Range, 3> block_at(int64_t index) const {
+    const Range inputs = tiling_.inputs[take(index, tiling_.inputs.parts)];
+    const Range outputs = tiling_.outputs[take(index, tiling_.outputs.parts)];
+    return {tiling_.groups[index], inputs, outputs};
   }
 
   void pack_y(const Box& box, const Block& block, int worker) const {
@@ -116,6 +125,7 @@ class WeightGradient {
 }  // namespace
 
 void conv_weight_gradient(const Context& context, const ConvArgs& args, const Primitives& primitives) {
+  if (Pointwise::fits(args.shape)) return gemm(context, Pointwise(args).weight());
   if (const Pass pass = forward_pass(args); primitives.depthwise_gradient != nullptr && pass.is_depthwise()) {
     return primitives.depthwise_gradient(context, args, pass);
   }
