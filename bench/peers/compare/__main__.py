@@ -21,11 +21,13 @@ from bench.peers.compare.inflection_rows import inflection_rows
 from bench.peers.compare.kernel_rows import kernel_rows
 from bench.peers.compare.measure import Bench
 from bench.peers.compare.model_rows import model_rows
+from bench.peers.compare.released_rows import released_rows
 from bench.peers.compare.result import Result
 from bench.peers.compare.row import Row, Store
 from bench.peers.compare.sweeps import sweep_rows
 
 DOCS = Path(__file__).resolve().parents[3] / "docs"
+WORKER = "bin/wick-compare-worker"
 SECTIONS = ["model", "kernel", "scaling", "sweep"]
 
 
@@ -42,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--compile", action="store_true", help="try torch.compile on the training rows too, which takes minutes")
     add("--data", metavar="FILE", type=Path, default=data, help="the TagTransformer's (default: $WICK_COMPARE_DATA)")
     add("--build", metavar="DIR", type=Path, required=True, help="a build with WICK_BENCH=ON (default: build/compare)")
+    add("--released", metavar="DIR", type=Path, help="such a build of the last release, to time training against")
     add("--json", metavar="FILE", type=Path, help="where all figures go (default: compare.json in the build)")
     add("--report", metavar="FILE", type=Path, help="rewrite docs/ from the figures of a whole run, and run nothing")
     args = parser.parse_args()
@@ -49,6 +52,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("rounds and threads must be at least 1")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"there is no folder {args.json.parent} for --json")
+    if args.released and not (args.released / WORKER).is_file():
+        parser.error(f"there is no {WORKER} in {args.released} for --released")
     try:
         re.compile(args.only)
     except re.error as error:
@@ -86,6 +91,10 @@ def with_compiled_peer(row: Row) -> Row:
 
 def chosen_rows(args: argparse.Namespace, notes: list[str]) -> list[Row]:
     rows = [*training_rows(args, notes), *model_rows(), *graph_rows(), *gguf_rows(), *encoder_rows()]
+    if args.released:
+        rows += released_rows(rows)
+    else:
+        notes.append("The rows against the released wick were skipped: they need `--released`.")
     rows += [*kernel_rows(), *sweep_rows(args.sweep_seed)]
     for note in notes:
         print(note, file=sys.stderr)
@@ -99,8 +108,9 @@ def measure_all(args: argparse.Namespace, rows: list[Row]) -> tuple[list[Result]
     results = []
     with tempfile.TemporaryDirectory(prefix="wick-compare-") as folder:
         store = Store(Path(folder), np.random.default_rng())
-        worker = args.build / "bin/wick-compare-worker"
-        with contextlib.closing(Bench(worker, store, args.threads, args.rounds)) as bench:
+        with contextlib.closing(Bench(args.build / WORKER, store, args.threads, args.rounds)) as bench:
+            if args.released:
+                bench.commands["released"] = [str(args.released / WORKER)]
             ceilings = [bench.ceilings()]
             for number, row in enumerate(rows, 1):
                 start = time.monotonic()

@@ -56,7 +56,7 @@ def sweep_bar(title: str, results: Sequence[Result]) -> Bar:
 
 def groups_of(results: Sequence[Result]) -> dict[str, list[Bar]]:
     """The rows that set wick against itself are left to the tables."""
-    rivals = [result for result in results if result.failure or result.peer.side.program != "wick"]
+    rivals = [result for result in results if result.failure or result.peer.side.program not in ("wick", "released")]
     sweeps = [(title, report.family(results, name)) for name, (title, *_) in FAMILIES.items()]
     groups = {
         "Models": [row_bar(result) for result in rivals if result.row.section == "model"],

@@ -79,7 +79,7 @@ def inflection_rows(data: Path, language: str, threads: int) -> list[Row]:
     run, half = STEPS * BATCH, {"steps": STEPS // 2}
     fp32 = row("model/tagtransformer/fp32", language, run, {}, with_both_mallocs("PyTorch, sorted"), 2)
     peer = Side("wick", "wick, fp32")
-    fp16 = row("model/tagtransformer/fp16", f"{language}, fp16", run, {"dtype": "float16"}, [peer], 0.9)
+    fp16 = row("model/tagtransformer/fp16", f"{language}, fp16", run, {"dtype": "float16"}, [peer], 1)
     peer = Side("wick", "wick, 1 thread", {"threads": 1, **half})
     two = row("scaling/threads", "2 threads", run // 2, {"threads": 2, **half}, [peer], 1.8)
     peer = Side("wick", "wick, batches of 32", {"batch_size": 32, "steps": 20})

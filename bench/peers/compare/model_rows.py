@@ -85,7 +85,7 @@ def gpt2_rows() -> list[Row]:
         "lora",
         batch,
         with_both_mallocs("PEFT"),
-        1.4,
+        1.6,
         flops=4 * 128 * 2 * 2 * (layers + head),  # frozen weights need no gradient
         limits=[Limit("resident", 0.5)],
         tolerance=1e-3,
