@@ -53,6 +53,8 @@ void add_training_flags(Command& command, train::FitOptions& options) {
   command.add("--lr", "RATE", "The highest learning rate", [&](Text text) { recipe.lr = parse_positive(text); });
   command.add("--warmup", "SHARE", "The share of the steps in which the rate rises",
               [&](Text text) { recipe.warmup = parse_share(text); });
+  command.add("--average", "SHARE", "Keep a running average of the weights, over this share of the steps so far",
+              [&](Text text) { recipe.average = parse_share(text); });
   command.add("--seed", "N", "Decides the first weights, the order of the data, dropout and augmentation",
               [&](Text text) { recipe.seed = parse_seed(text); });
   command.add("--precision", "NAME", "fp32 (the default), fp16 or bf16", [&](Text text) {
@@ -68,7 +70,8 @@ void add_model_flags(Command& command, Arguments& arguments) {
   command.add_path("MODEL", "", "A model's folder or GGUF file, or a Hugging Face id such as timm/resnet18.a1_in1k",
                    arguments.model);
   command.add_optional_path("--labels", "FILE", "The names of the classes, one on each line", arguments.labels_path);
-  command.add("--beam", "N", "For inflection: search with a beam of this width; 1, the default, is greedy",
+  command.add("--beam", "N",
+              "For inflection: the width of the beam; by default 4 if the model copies, and else 1, which is greedy",
               [&](Text text) { arguments.decode.beam_size = parse_count(text, 1, 256); });
 }
 

@@ -26,7 +26,7 @@ void refuse_other_flags(const Arguments& arguments, const models::Kind& kind, bo
   const bool has_classes = kind.task == kClassifyImages || kind.task == kEncode;
   refuse_if(!has_classes && !arguments.labels_path.empty(), "--labels", kind.action);
   refuse_if(!has_classes && arguments.top, "--top", kind.action);
-  refuse_if(kind.task != kInflect && arguments.decode.beam_size != 1, "--beam", kind.action);
+  refuse_if(kind.task != kInflect && arguments.decode.beam_size.value_or(1) != 1, "--beam", kind.action);
   refuse_if(kind.task != kGenerate && arguments.window, "--window", kind.action);
   refuse_if(!kind.takes_weights && is_alone && arguments.weights, "--weights", kind.action);
   refuse_if(kind.task != kEncode && arguments.max_length, "--max-length", kind.action);

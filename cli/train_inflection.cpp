@@ -27,6 +27,10 @@ void declare_train_inflection(Command& parent, Arguments& arguments) {
     parse_choice(text, {"small", "base", "paper"});
     options.preset = text;
   });
+  command.add("--copy", "WHAT", "spans, to copy those from the lemma, as the small preset does; or nothing",
+              [&](Text text) {
+                options.copy_spans = parse_choice(text, {"nothing", "spans"}) == 1;
+              });
   command.add("--dropout", "P", "The dropout rate", [&](Text text) { options.dropout = parse_share(text); });
   command.add("--label-smoothing", "P", "The share of each target that is spread over all characters",
               [&](Text text) { options.label_smoothing = parse_share(text); });

@@ -8,7 +8,8 @@ namespace wick::train {
 namespace {
 
 bool is_bulky(const std::string& name) {
-  return name.starts_with("model.") || (name.starts_with("optimizer.state.") && !name.ends_with(".step"));
+  return name.starts_with("model.") || name.starts_with("average.") ||
+         (name.starts_with("optimizer.state.") && !name.ends_with(".step"));
 }
 
 }  // namespace

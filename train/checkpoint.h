@@ -14,7 +14,7 @@ class Checkpoint {
  public:
   Checkpoint(std::optional<safetensors::Reader> file, Team team);
 
-  // Every tensor, but the weights and the moments as stand-ins: zeros that take no memory.
+  // Every tensor, but the weights, their averages and the moments as stand-ins: zeros that take no memory.
   const NamedTensors& outline() const { return outline_; }
   // Reads the values for which the outline has stand-ins into the tensors of the same names.
   void fill(const NamedTensors& state) const;

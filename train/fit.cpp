@@ -76,11 +76,11 @@ nn::Module& seeded_model(Task& task, uint64_t seed, Device device) {
   return task.build_model(device);
 }
 
-// Eval mode with gradients off. Whatever is drawn meanwhile is undone, so that how often a run is evaluated has no
-// effect on its weights.
+// Eval mode with averaged weights and gradients off. Whatever is drawn meanwhile is undone, so that how often a run is
+// evaluated has no effect on its weights.
 class Aside {
  public:
-  explicit Aside(nn::Module& model) : model_(model) { model.eval(); }
+  Aside(nn::Module& model, const WeightAverage& average) : model_(model), averaged_(average) { model.eval(); }
   ~Aside() {
     model_.train();
     default_generator().set_state(random_);
@@ -90,6 +90,7 @@ class Aside {
 
  private:
   nn::Module& model_;
+  WeightAverage::InPlace averaged_;
   Generator::State random_ = default_generator().state();
   NoGradGuard no_grad_;
 };
@@ -163,6 +164,7 @@ class Loop {
   bool should_stop() const { return team_.any(options_.should_stop && options_.should_stop()); }
   void save_model() const {
     const ProfileSpan span("save model");
+    const WeightAverage::InPlace averaged(stepper_.average());
     if (team_.leads()) folder_.save_model([this](const std::string& staging) { task_.save_model(staging); });
   }
   void tell_whereabouts() const {
@@ -186,7 +188,7 @@ class Loop {
     if (!has_fallen && stepper_.largest_weight() > kHopeless * std::max(first_weight_, 1.0)) {
       throw Diverged(concat("the weights have grown to over ", kHopeless, " times their first size"));
     }
-    const Aside aside(model_);
+    const Aside aside(model_, stepper_.average());
     const std::optional passing = task_.passing_score();
     if (!passing || !is_worse(history_.best_score, *passing)) return;
     const std::string& name = folder_.plan().score_name;
@@ -207,7 +209,7 @@ class Loop {
     const ProfileSpan span("report");
     Report report = {folder_.plan(), folder_.recipe(), curves_, progress(), failure, {}};
     try {
-      const Aside aside(model_);
+      const Aside aside(model_, stepper_.average());
       if (failure.empty()) report.samples = task_.samples();
       for (const Sample& sample : report.samples) check_labels(sample);
     } catch (const std::exception& error) {
@@ -318,7 +320,7 @@ class Loop {
     stepper_.check_weights();
     const double score = [this] {
       const ProfileSpan span("evaluate");
-      const Aside aside(model_);
+      const Aside aside(model_, stepper_.average());
       return team_.share(team_.leads() ? task_.evaluate() : 0);
     }();
     if (std::isnan(score)) throw Diverged("the score is NaN");

@@ -16,11 +16,12 @@ constexpr const char* kWhere = "fit_images";
 constexpr const char* kAdapter = "default";
 constexpr int64_t kDefaultRank = 8;
 
-// The weights, their gradients and the optimizer's moments, before any activation.
+// The weights, their gradients, the optimizer's moments and any average, before any activation.
 int64_t least_bytes_to_train(const nn::Module& network, const Recipe& recipe) {
   const int64_t moments = recipe.optimizer != "sgd" ? 2 : recipe.beta1 != 0 ? 1 : 0;
+  const int64_t copies = 2 + moments + (recipe.average > 0 ? 1 : 0);
   int64_t bytes = 0;
-  for (const Tensor& parameter : network.parameters()) bytes += (2 + moments) * parameter.nbytes();
+  for (const Tensor& parameter : network.parameters()) bytes += copies * parameter.nbytes();
   return bytes;
 }
 

@@ -9,8 +9,10 @@
 #include "train/budget.h"
 #include "train/old_model.h"
 #include "train/settings.h"
+#include "train/stem_noise.h"
 #include "wick/data/morphological_dataset.h"
 #include "wick/models/inflector.h"
+#include "wick/system.h"
 
 namespace wick::train {
 namespace {
@@ -18,6 +20,8 @@ namespace {
 constexpr size_t kSamples = 9;
 constexpr int64_t kSpareTokens = 8;
 constexpr double kPassingAccuracy = 0.01;
+constexpr double kExamplesForFullDecay = 10000;
+constexpr int64_t kLeastMemoryToAverage = 32 << 20;  // below it, a copy of the weights is better spent on activations
 
 // It covers the examples and not the bytes, so a file that was moved or saved another way is still the same data.
 std::string fingerprint(const data::Corpus& corpus) {
@@ -33,10 +37,11 @@ std::string fingerprint(const data::Corpus& corpus) {
 
 class InflectionTask final : public Task {
  public:
-  InflectionTask(const data::Corpus& train, const data::Corpus& dev, InflectionOptions options)
+  InflectionTask(const data::Corpus& train, const data::Corpus& dev, InflectionOptions options, const FitOptions& fit)
       : train_(train),
         dev_(dev),
         options_(std::move(options)),
+        fit_(fit),
         vocabularies_(data::build_vocabularies(train)),
         dataset_(train, vocabularies_.source, vocabularies_.target) {}
 
@@ -58,17 +63,21 @@ class InflectionTask final : public Task {
     shape_ = preset.model;
     shape_.dropout = first_of(options_.dropout, resumed, "dropout", shape_.dropout);
     shape_.label_smoothing = first_of(options_.label_smoothing, resumed, "label_smoothing", shape_.label_smoothing);
-    return {.examples = dataset_.size(),
-            .recipe = preset.recipe,
-            .min_steps = preset.min_steps,
-            .settings = {{"task", "inflection"},
-                         {"preset", name},
-                         {"dropout", concat(shape_.dropout)},
-                         {"label_smoothing", concat(shape_.label_smoothing)},
-                         {"train_data", fingerprint(train_)},
-                         {"dev_data", fingerprint(dev_)}},
-            .model_files = {kConfigFile, kWeightsFile},
-            .score_name = "accuracy"};
+    // A run records this only if it copies.
+    shape_.copy_spans = options_.copy_spans.value_or(resumed.empty() ? shape_.copy_spans : resumed.contains("copy"));
+    Plan plan = {.examples = dataset_.size(),
+                 .recipe = suited(preset.recipe),
+                 .min_steps = preset.min_steps,
+                 .settings = {{"task", "inflection"},
+                              {"preset", name},
+                              {"dropout", concat(shape_.dropout)},
+                              {"label_smoothing", concat(shape_.label_smoothing)},
+                              {"train_data", fingerprint(train_)},
+                              {"dev_data", fingerprint(dev_)}},
+                 .model_files = {kConfigFile, kWeightsFile},
+                 .score_name = "accuracy"};
+    if (shape_.copy_spans) plan.settings["copy"] = "spans";
+    return plan;
   }
 
   nn::Module& build_model(Device device) override {
@@ -77,10 +86,13 @@ class InflectionTask final : public Task {
     return model_->network();
   }
 
-  Batch load(const std::vector<int64_t>& examples, uint64_t /*key*/) override {
+  Batch load(const std::vector<int64_t>& examples, uint64_t key) override {
     std::vector<data::SequencePair> pairs;
     pairs.reserve(examples.size());
-    for (const int64_t example : examples) pairs.push_back(dataset_.get(example));
+    for (const int64_t example : examples) {
+      pairs.push_back(shape_.copy_spans ? with_stem_noise(dataset_, example, vocabularies_.target.size(), key)
+                                        : dataset_.get(example));
+    }
     const data::PackedBatch batch = data::collate_packed(pairs);
     return {.count = batch.target.packing.tokens() - batch.target.packing.sequences(),  // BOS is never predicted
             .loss = [this, batch] {
@@ -126,9 +138,22 @@ class InflectionTask final : public Task {
   std::string economize() override { return std::exchange(checkpointing_, true) ? "" : kCheckpointing; }
 
  private:
+  // A preset's recipe, for this data and these options.
+  Recipe suited(Recipe recipe) const {
+    // AdamW forgets at a rate by the step, which should stay the same by the epoch. In the other optimizers decay is a
+    // part of the gradient, and so large a one would swamp it.
+    const double share = std::min(1.0, kExamplesForFullDecay / static_cast<double>(dataset_.size()));
+    recipe.weight_decay =
+        fit_.recipe.optimizer.value_or("adamw") == "adamw" ? recipe.weight_decay.value_or(0) * share : 0;
+    if (const int64_t limit = memory_limit(fit_.device); limit != 0 && limit < kLeastMemoryToAverage)
+      recipe.average.reset();
+    return recipe;
+  }
+
   const data::Corpus& train_;
   const data::Corpus& dev_;
   InflectionOptions options_;
+  const FitOptions& fit_;
   data::Vocabularies vocabularies_;
   data::MorphologicalDataset dataset_;
   models::TagTransformerOptions shape_;
@@ -140,7 +165,7 @@ class InflectionTask final : public Task {
 
 Progress fit_inflection(const data::Corpus& train, const data::Corpus& dev, const FitOptions& options,
                         const InflectionOptions& inflection) {
-  InflectionTask task(train, dev, inflection);
+  InflectionTask task(train, dev, inflection, options);
   for (const std::string& note : task.check_data()) {
     if (options.on_note) options.on_note(note);
   }

@@ -14,6 +14,7 @@ struct Row {
   int64_t heads;
   int64_t layers;  // in each of the two stacks
   bool tied;
+  bool copies;
   double dropout;
   double smoothing;
   int64_t epochs;     // 0 to run for max_steps instead
@@ -23,18 +24,23 @@ struct Row {
   double lr;
   const char* schedule;
   double warmup;
+  double weight_decay;  // AdamW's, or 0 for Adam
+  double average;
 };
 
 // clang-format off
 constexpr Row kRows[] = {
-  // name   width    ff  heads layers tied  dropout smooth epochs  min    max  batch  lr     schedule       warmup
-  {"small",  128,   512,   4,    2,   true,   0.03,  0.1,    20,  1000,     0,   64,  0.002, "linear",       0.1},
-  {"base",   256,  1024,   4,    2,   true,   0.1,   0.1,    30,  1000,     0,  128,  0.001, "linear",       0.1},
-  {"paper",  256,  1024,   4,    4,   false,  0.3,   0.1,     0,     0, 20000,  400,  0.001, "inverse_sqrt", 0.2},
+  // name   width ff heads layers tied copies dropout smooth epochs min max batch lr   schedule warmup decay average
+  {"small", 128,  512, 4, 2, true,  true,  0.08, 0.02, 30, 1000,     0,  64, 0.003, "linear",       0.1, 0.3, 0.1},
+  {"base",  256, 1024, 4, 2, true,  false, 0.1,  0.1,  30, 1000,     0, 128, 0.001, "linear",       0.1, 0,   0},
+  {"paper", 256, 1024, 4, 4, false, false, 0.3,  0.1,   0,    0, 20000, 400, 0.001, "inverse_sqrt", 0.2, 0,   0},
 };
 // clang-format on
 
-std::optional<int64_t> unless_zero(int64_t count) { return count == 0 ? std::nullopt : std::optional(count); }
+template <class Number>
+std::optional<Number> unless_zero(Number value) {
+  return value == 0 ? std::nullopt : std::optional(value);
+}
 
 }  // namespace
 
@@ -48,17 +54,20 @@ InflectionPreset inflection_preset(const std::string& name) {
                       .decoder_layers = row.layers,
                       .dropout = row.dropout,
                       .label_smoothing = row.smoothing,
-                      .tie_target_embedding = row.tied},
+                      .tie_target_embedding = row.tied,
+                      .copy_spans = row.copies},
             .recipe = {.epochs = unless_zero(row.epochs),
                        .max_steps = unless_zero(row.max_steps),
                        .batch_size = row.batch,
-                       .optimizer = "adam",
+                       .optimizer = row.weight_decay == 0 ? "adam" : "adamw",
                        .lr = row.lr,
                        .beta1 = 0.9,
                        .beta2 = 0.98,
+                       .weight_decay = row.weight_decay,
                        .schedule = row.schedule,
                        .warmup = row.warmup,
-                       .clip_norm = 1},
+                       .clip_norm = 1,
+                       .average = unless_zero(row.average)},
             .min_steps = row.min_steps};
   }
   fail("inflection_preset", "there is no preset ", quote(name), ", only ",

@@ -52,6 +52,7 @@ void for_each_field(const Visit& visit) {
   visit("clip_norm", &Recipe::clip_norm);
   visit("precision", &Recipe::precision);
   visit("seed", &Recipe::seed);
+  visit("average", &Recipe::average);
 }
 
 void fill(Recipe& recipe, const Recipe& source) {
@@ -69,6 +70,8 @@ void check(const Recipe& recipe) {
     }
   });
   if (!(*recipe.warmup >= 0 && *recipe.warmup <= 1)) fail("fit", "warmup must be from 0 to 1, not ", *recipe.warmup);
+  if (recipe.average && !(*recipe.average >= 0 && *recipe.average <= 1))
+    fail("fit", "average must be from 0 to 1, not ", *recipe.average);
   if (!(*recipe.clip_norm >= 0)) fail("fit", "clip_norm must not be negative, but is ", *recipe.clip_norm);
   if (!kernels::fits_float32(*recipe.precision)) {
     fail("fit", "the precision must be float32, float16 or bfloat16, not ", *recipe.precision);
@@ -92,7 +95,10 @@ Recipe complete(const Recipe& given, const Recipe& resumed, const Plan& plan) {
   const bool own_length = recipe.epochs || recipe.max_steps;
   Recipe defaults = plan.recipe;
   if (own_length) defaults.epochs = defaults.max_steps = std::nullopt;
+  // A run that does not average records nothing about it.
+  if (resumed.seed) defaults.average.reset();
   fill(recipe, defaults);
+  if (recipe.average == 0) recipe.average.reset();
   fill(recipe, general_defaults());
   check(recipe);
   if (!recipe.epochs && !recipe.max_steps) fail("fit", "set epochs or max_steps, as the task has no default");

@@ -114,7 +114,8 @@ Stepper::Stepper(nn::Module& model, const Recipe& recipe, int64_t schedule_steps
       coming_bytes_(optimizer_bytes(parameters_, recipe)),
       optimizer_(make_optimizer(parameters_, recipe)),
       schedule_(*optimizer_, make_schedule(recipe, schedule_steps)),
-      scaler_({.enabled = precision_ == kFloat16}) {
+      scaler_({.enabled = precision_ == kFloat16}),
+      average_(parameters_, recipe.average.value_or(0)) {
   optimizer_->zero_grad();
   // The loss is divided by the terms of all ranks. Frozen weights come from the seed or from files that the plan names.
   if (team.group())
@@ -150,6 +151,7 @@ StepResult Stepper::step(Window& window) {
     optimizer_->zero_grad();
   }
   schedule_.step();
+  average_.update();
   budget_.agree();
   return result;
 }
@@ -233,6 +235,7 @@ double Stepper::largest_weight() const {
 NamedTensors Stepper::state_dict() const {
   NamedTensors state;
   add_part(state, "model.", weights_);
+  add_part(state, "", average_.state());
   add_part(state, "optimizer.", optimizer_->state_dict());
   add_part(state, "schedule.", schedule_.state_dict());
   add_part(state, "scaler.", scaler_.state_dict());
@@ -251,6 +254,7 @@ void Stepper::load_state_dict(const NamedTensors& state) {
     return saved;
   };
   for (const auto& [name, values] : weights_) values.copy_(find("model." + name, values.sizes(), values.dtype()));
+  for (const auto& [name, values] : average_.state()) values.copy_(find(name, values.sizes(), values.dtype()));
   if (!part_of(state, "optimizer.state.").empty()) coming_bytes_ = 0;
   optimizer_->load_state_dict(part_of(state, "optimizer."));
   schedule_.load_state_dict(part_of(state, "schedule."));

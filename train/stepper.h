@@ -8,6 +8,7 @@
 #include "train/budget.h"
 #include "train/recipe.h"
 #include "train/team.h"
+#include "train/weight_average.h"
 #include "train/window.h"
 #include "wick/dist/data_parallel.h"
 #include "wick/modes.h"
@@ -36,14 +37,15 @@ class Stepper {
 
   // Updates the weights once, with the gradient of the mean over all terms of all the batches of all ranks.
   StepResult step(Window& window);
+  const WeightAverage& average() const { return average_; }
   double loss_scale() const { return scaler_.get_scale(); }
   // Throws Diverged unless all weights are finite.
   void check_weights() const;
   // The greatest magnitude among the trained weights.
   double largest_weight() const;
 
-  // Trained weights, buffers, moments, schedule, scaler and the default generator. Frozen weights are left out.
-  // The weights, buffers and moments are handles to the stepper's own.
+  // Trained weights, their averages, buffers, moments, schedule, scaler and the default generator. Frozen weights are
+  // left out. The weights, averages, buffers and moments are handles to the stepper's own.
   NamedTensors state_dict() const;
   void load_state_dict(const NamedTensors& state);
 
@@ -64,6 +66,7 @@ class Stepper {
   std::unique_ptr<optim::Optimizer> optimizer_;
   optim::LambdaLR schedule_;
   optim::GradScaler scaler_;
+  WeightAverage average_;
 };
 
 }  // namespace wick::train

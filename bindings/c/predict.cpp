@@ -68,8 +68,9 @@ wick_status wick_inflect(wick_model* model, const char* lemma, const char* tags,
     char*& made = result(form, "form");
     const Turn turn(model);
     given(lemma, "lemma");
+    const int64_t beam_size = read_sized(options).beam_size;
     const models::Inflection found = turn->inflector().predict(
-        lemma, given(tags, "tags"), {.beam_size = or_default(read_sized(options).beam_size, 1)});
+        lemma, given(tags, "tags"), {.beam_size = beam_size == 0 ? std::nullopt : std::optional(beam_size)});
     made = new_text(found.form);
     if (log_probability != nullptr) *log_probability = found.log_probability;
   });

@@ -247,7 +247,7 @@ wick_status wick_find_entities(wick_model* model, const char* text, int64_t capa
 /// The options of wick_inflect().
 typedef struct wick_inflect_options {
   size_t size;        ///< The sizeof this struct.
-  int64_t beam_size;  ///< 1, which is greedy.
+  int64_t beam_size;  ///< 4 for a model that copies spans, and else 1, which is greedy.
 } wick_inflect_options;
 
 /// The form of a lemma with tags, such as "walk" and "V;PST". `log_probability` may be null.

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "models/batches.h"
+#include "models/inflection/edit_script.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
 #include "wick/data/morphological_dataset.h"
@@ -18,6 +19,8 @@ constexpr int64_t kHypothesesPerBatch = 128;
 constexpr int64_t kPairsAtOnce = 16384;
 
 TagTransformerOptions sized_for(const data::Vocabularies& vocabularies, TagTransformerOptions options) {
+  if (options.copy_spans && !share_characters(vocabularies))
+    fail("Inflector", "to copy spans, both vocabularies must have the same characters, and the target no tags");
   options.src_vocab_size = vocabularies.source.size();
   options.tgt_vocab_size = vocabularies.target.size();
   options.num_tags = static_cast<int64_t>(vocabularies.source.tags().size());
@@ -43,13 +46,14 @@ std::vector<Hypothesis> decode_all(TagTransformer& network, const std::vector<da
   const auto length = [&](size_t i) { return (only_to_compare ? pairs[i].target : pairs[i].source).size(); };
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return length(a) < length(b); });
 
-  const int64_t batch_size = kHypothesesPerBatch / std::clamp<int64_t>(options.beam_size, 1, kHypothesesPerBatch);
+  const int64_t beam_size = network.beam_size(options);
+  const int64_t batch_size = kHypothesesPerBatch / std::clamp<int64_t>(beam_size, 1, kHypothesesPerBatch);
   std::vector<Hypothesis> results(pairs.size());
   in_batches(std::ssize(pairs), batch_size, [&](int64_t first, int64_t size) {
     std::vector<data::SequencePair> batch;
     for (int64_t i = first; i < first + size; ++i) batch.push_back(pairs[order[i]]);
     DecodeOptions limited = options;
-    if (only_to_compare && options.beam_size == 1) {
+    if (only_to_compare && beam_size == 1) {
       limited.max_length = std::min(options.max_length, static_cast<int64_t>(batch.back().target.size()) - 1);
     }
     std::vector<Hypothesis> decoded = network.decode(data::collate_packed(batch).source, limited);
@@ -68,10 +72,28 @@ std::vector<std::string> unknown_among(const std::vector<std::string>& tokens, c
   return unknown;
 }
 
-std::vector<data::SequencePair> pairs_of(const data::MorphologicalDataset& dataset, int64_t first, int64_t count) {
+// A model that copies gets no UNK for an unknown tag, which it would take for a character.
+std::vector<data::SequencePair> pairs_of(const TagTransformer& network, const data::Corpus& corpus,
+                                         const data::MorphologicalDataset& dataset, int64_t first, int64_t count) {
   std::vector<data::SequencePair> pairs;
-  for (int64_t i = first; i < std::min(first + count, dataset.size()); ++i) pairs.push_back(dataset.get(i));
+  for (int64_t i = first; i < std::min(first + count, dataset.size()); ++i) {
+    std::vector<int64_t>& source = pairs.emplace_back(dataset.get(i)).source;
+    if (!network.options().copy_spans) continue;
+    const auto lemma = source.end() - 1 - std::ssize(corpus.examples[i].lemma);
+    source.erase(std::remove(source.begin(), lemma, data::kUnk), lemma);
+  }
   return pairs;
+}
+
+// The tokens of a hypothesis. Copies are taken from the query, so those that the model does not know come out right.
+std::vector<std::string> spell(const Hypothesis& decoded, const data::Example& query, const data::SequencePair& pair,
+                               const data::Vocabulary& target) {
+  std::vector<std::string> tokens = target.decode(decoded.tokens);
+  const int64_t lemma_start = std::ssize(pair.source) - 1 - std::ssize(query.lemma);
+  for (size_t i = 0; i < decoded.copied_from.size(); ++i) {
+    if (decoded.copied_from[i] >= 0) tokens[i] = query.lemma[decoded.copied_from[i] - lemma_start];
+  }
+  return tokens;
 }
 
 }  // namespace
@@ -87,14 +109,15 @@ std::vector<Inflection> Inflector::predict(const data::Corpus& queries, const De
   check_format(queries, format_);
   const data::Vocabulary& source = vocabularies_.source;
   const data::MorphologicalDataset dataset(queries, source, vocabularies_.target);
-  const std::vector<Hypothesis> decoded = decode_all(network_, pairs_of(dataset, 0, dataset.size()), options, false);
+  const std::vector<data::SequencePair> pairs = pairs_of(network_, queries, dataset, 0, dataset.size());
+  const std::vector<Hypothesis> decoded = decode_all(network_, pairs, options, false);
 
   std::vector<Inflection> results;
   results.reserve(decoded.size());
   for (size_t i = 0; i < decoded.size(); ++i) {
     const data::Example& query = queries.examples[i];
     results.push_back({
-        .form = data::join_word(vocabularies_.target.decode(decoded[i].tokens), format_),
+        .form = data::join_word(spell(decoded[i], query, pairs[i], vocabularies_.target), format_),
         .log_probability = decoded[i].log_probability,
         .finished = decoded[i].finished,
         .unknown_characters = unknown_among(query.lemma, [&](const std::string& s) { return source.character_id(s); }),
@@ -106,17 +129,22 @@ std::vector<Inflection> Inflector::predict(const data::Corpus& queries, const De
 
 Alignment Inflector::align(const data::Example& query, const DecodeOptions& options) {
   const data::Corpus corpus = {.format = format_, .examples = {query}};
-  const data::SequencePair pair = data::MorphologicalDataset(corpus, vocabularies_.source, vocabularies_.target).get(0);
+  const data::MorphologicalDataset dataset(corpus, vocabularies_.source, vocabularies_.target);
+  const data::SequencePair pair = pairs_of(network_, corpus, dataset, 0, 1).front();
   const Hypothesis best = decode_all(network_, {pair}, options, false).front();
   std::vector<int64_t> written = best.tokens;
   if (best.finished) written.push_back(data::kEos);
   // Each token is written while the one before it is read.
   std::vector<int64_t> read = {data::kBos};
   read.insert(read.end(), written.begin(), written.end() - 1);
-  return {.form = data::join_word(vocabularies_.target.decode(best.tokens), format_),
+  const Tensor attention = network_.cross_attention(pair.source, read)[-1].mean(0).cpu();
+  for (int64_t i = 0; i < std::ssize(best.copied_from); ++i) {
+    if (best.copied_from[i] >= 0) attention[i].zero_()[best.copied_from[i]].fill_(1);
+  }
+  return {.form = data::join_word(spell(best, query, pair, vocabularies_.target), format_),
           .source = vocabularies_.source.decode(pair.source),
           .target = vocabularies_.target.decode(written),
-          .attention = network_.cross_attention(pair.source, read)[-1].mean(0).cpu()};
+          .attention = attention};
 }
 
 Accuracy Inflector::evaluate(const data::Corpus& corpus, const DecodeOptions& options) {
@@ -127,17 +155,14 @@ Accuracy Inflector::evaluate(const data::Corpus& corpus, const DecodeOptions& op
   }
   const data::MorphologicalDataset dataset(corpus, vocabularies_.source, vocabularies_.target);
 
-  // Decoding never gives UNK, so a form with an unknown character counts as wrong.
   Accuracy accuracy{.examples = dataset.size(), .notes = dataset.notes()};
   for (int64_t first = 0; first < dataset.size(); first += kPairsAtOnce) {
-    const std::vector<data::SequencePair> pairs = pairs_of(dataset, first, kPairsAtOnce);
+    const std::vector<data::SequencePair> pairs = pairs_of(network_, corpus, dataset, first, kPairsAtOnce);
     const std::vector<Hypothesis> decoded = decode_all(network_, pairs, options, true);
     for (size_t i = 0; i < pairs.size(); ++i) {
-      const std::vector<int64_t>& found = decoded[i].tokens;
-      const std::vector<int64_t>& wanted = pairs[i].target;
-      if (decoded[i].finished && std::equal(found.begin(), found.end(), wanted.begin() + 1, wanted.end() - 1)) {
+      const data::Example& example = corpus.examples[first + i];
+      if (decoded[i].finished && spell(decoded[i], example, pairs[i], vocabularies_.target) == example.form)
         ++accuracy.correct;
-      }
     }
   }
   return accuracy;

@@ -3,6 +3,7 @@
 #include "formats/folder.h"
 #include "formats/origin.h"
 #include "models/build.h"
+#include "models/inflection/edit_script.h"
 #include "models/stored_weights.h"
 #include "runtime/fail.h"
 #include "runtime/quote.h"
@@ -12,7 +13,7 @@
 namespace wick::models {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;  // which only a model that copies needs
 constexpr int64_t kWidest = 1 << 20;
 constexpr int64_t kDeepest = 1000;
 
@@ -44,7 +45,8 @@ TagTransformerOptions read_options(const Json& config, const data::Vocabularies&
           .decoder_layers = config["decoder_layers"].integer(1, kDeepest),
           .dropout = config["dropout"].real(0, 1),
           .label_smoothing = config["label_smoothing"].real(0, 1),
-          .tie_target_embedding = config["tie_target_embedding"].boolean()};
+          .tie_target_embedding = config["tie_target_embedding"].boolean(),
+          .copy_spans = config["copy_spans"].boolean(false)};
 }
 
 // The weights in the matrices alone, which are most of a model. The limits above keep it far below 2^63.
@@ -56,9 +58,12 @@ int64_t matrix_weights(const TagTransformerOptions& options) {
 }
 
 std::unique_ptr<nn::Module> make(const Scope& at, const Config& config) {
-  const TagTransformerOptions options = read_options(config.json(), read_vocabularies(config.json()));
+  const data::Vocabularies vocabularies = read_vocabularies(config.json());
+  const TagTransformerOptions options = read_options(config.json(), vocabularies);
   config.require(options.embed_dim >= 4 && options.embed_dim % 2 == 0 && options.embed_dim % options.num_heads == 0,
                  R"("embed_dim" must be even, at least 4, and a multiple of "num_heads")");
+  config.require(!options.copy_spans || share_characters(vocabularies),
+                 R"(with "copy_spans", both sides must have the same characters, and the target no tags)");
   return std::make_unique<TagTransformer>(at, options);
 }
 
@@ -73,9 +78,9 @@ void Inflector::save(const std::string& folder) const {
     if (entry.first.find(".lora_") != std::string::npos)
       fail("save", "the model has adapters: merge() one, or remove() them");
   }
-  const Json config = Json::object({
+  std::vector<std::pair<std::string, Json>> fields = {
       {"model_type", kInflectorType},
-      {"format_version", kFormatVersion},
+      {"format_version", options.copy_spans ? kFormatVersion : 1},
       {"data_format", format_ == data::Format::kColumns ? "columns" : "tokens"},
       {"embed_dim", options.embed_dim},
       {"num_heads", options.num_heads},
@@ -89,8 +94,9 @@ void Inflector::save(const std::string& folder) const {
       {"source_tags", vocabularies_.source.tags()},
       {"target_characters", vocabularies_.target.characters()},
       {"target_tags", vocabularies_.target.tags()},
-  });
-  write_model(folder, weights, config);
+  };
+  if (options.copy_spans) fields.emplace_back("copy_spans", true);
+  write_model(folder, weights, Json::object(fields));
 }
 
 Inflector Inflector::load(const std::string& folder, Device device) {

@@ -33,6 +33,23 @@ inline Network small_transformer(Device device) {
   return {model, {7, [=] { return model->loss(batch, Reduction::kSum); }}};
 }
 
+inline Network copying_transformer(Device device) {
+  manual_seed(1);
+  const auto model = std::make_shared<models::TagTransformer>(models::TagTransformerOptions{.src_vocab_size = 12,
+                                                                                            .tgt_vocab_size = 10,
+                                                                                            .num_tags = 2,
+                                                                                            .embed_dim = 16,
+                                                                                            .num_heads = 2,
+                                                                                            .dim_feedforward = 32,
+                                                                                            .encoder_layers = 1,
+                                                                                            .decoder_layers = 1,
+                                                                                            .copy_spans = true});
+  model->to(device);
+  const data::PackedBatch batch = {{tensor({1, 10, 4, 5, 2, 1, 11, 6, 7, 8, 2}), Packing({5, 6})},
+                                   {tensor({1, 4, 5, 9, 2, 1, 6, 7, 8, 2}), Packing({5, 5})}};
+  return {model, {8, [=] { return model->loss(batch, Reduction::kSum); }}};
+}
+
 inline Network small_cnn(Device device) {
   manual_seed(2);
   const auto model = std::make_shared<nn::Sequential>(

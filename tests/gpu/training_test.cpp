@@ -38,6 +38,11 @@ TEST_CASE("a TagTransformer trains in float16 as on the CPU") {
   check_training(small_transformer);
 }
 
+TEST_CASE("a TagTransformer that copies trains in float16 as on the CPU") {
+  NEEDS_GPUS(1);
+  check_training(copying_transformer);
+}
+
 TEST_CASE("a CNN trains in float16 as on the CPU") {
   NEEDS_GPUS(1);
   check_training(small_cnn);
@@ -45,14 +50,16 @@ TEST_CASE("a CNN trains in float16 as on the CPU") {
 
 TEST_CASE("beam search finds what it finds on the CPU") {
   NEEDS_GPUS(1);
-  const auto decode = [](Device device) {
-    const Network network = small_transformer(device);
-    return dynamic_cast<models::TagTransformer&>(*network.module)
-        .decode({tensor({1, 10, 4, 2}), Packing({4})}, {.beam_size = 2, .max_length = 4})[0];
-  };
-  const models::Hypothesis found = decode(kCUDA);
-  CHECK(found.tokens == decode(kCPU).tokens);
-  CHECK(found.log_probability == doctest::Approx(decode(kCPU).log_probability));
+  for (const auto make : {small_transformer, copying_transformer}) {
+    const auto decode = [make](Device device) {
+      const Network network = make(device);
+      return dynamic_cast<models::TagTransformer&>(*network.module)
+          .decode({tensor({1, 10, 4, 5, 2}), Packing({5})}, {.beam_size = 2, .max_length = 4})[0];
+    };
+    const models::Hypothesis found = decode(kCUDA);
+    CHECK(found.tokens == decode(kCPU).tokens);
+    CHECK(found.log_probability == doctest::Approx(decode(kCPU).log_probability));
+  }
 }
 
 }  // namespace

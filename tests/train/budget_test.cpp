@@ -252,10 +252,11 @@ TEST_CASE_FIXTURE(TwoThreads, "budget: an inflector is checkpointed with the sam
   const data::Corpus words = data::read_corpus(folder.write("words.tsv", rows));
   const data::Corpus dev = data::read_corpus(folder.write("dev.tsv", rows + rows + rows));
   const auto fit = [&](Run& run, double dropout) {
-    train::fit_inflection(words, dev, run.options({.max_steps = 2, .batch_size = 8, .optimizer = "sgd", .lr = 0.05}),
+    train::fit_inflection(words, dev,
+                          run.options({.max_steps = 2, .batch_size = 8, .optimizer = "sgd", .lr = 0.05, .average = 0}),
                           {.dropout = dropout});
   };
-  for (const auto& [dropout, mebibytes] : {std::pair(0.1, 21), {0.0, 15}}) {
+  for (const auto& [dropout, mebibytes] : {std::pair(0.1, 22), {0.0, 16}}) {
     Run free;
     Run tight;
     fit(free, dropout);

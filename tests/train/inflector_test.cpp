@@ -124,7 +124,7 @@ TEST_CASE("a damaged, absurd or newer config is a clear error before any large a
   reset_peak_memory_stats();
   const int64_t before = memory_stats().peak_allocated;
   const std::string width = "\"embed_dim\": 16";
-  refused("\"format_version\": 1", "\"format_version\": 2", "config.json: format version 2 comes from a newer wick");
+  refused("\"format_version\": 1", "\"format_version\": 3", "config.json: format version 3 comes from a newer wick");
   refused("tag_transformer", "gpt2", "the model_type is \"gpt2\"");
   refused(width, "\"embed_dim\": 100000", "weights, but model.safetensors holds");
   refused(width, "\"embed_dim\": 1e30", "\"embed_dim\" must be a whole number from 1");

@@ -19,7 +19,7 @@ struct Inflection {
   double log_probability = 0;                   ///< The sum over its tokens, in natural logarithms.
   bool finished = true;                         ///< False if the form was cut off at the length limit.
   std::vector<std::string> unknown_characters;  ///< Those of the query that training never saw. They were read as UNK.
-  std::vector<std::string> unknown_tags;        ///< The same for tags.
+  std::vector<std::string> unknown_tags;        ///< The same for tags, which a model that copies leaves out instead.
 };
 
 /// A predicted form, and where the model looked as it wrote each token.
@@ -27,7 +27,8 @@ struct Alignment {
   std::string form;                 ///< As predict() gives it.
   std::vector<std::string> source;  ///< The query's tokens as the model read them, from <BOS> to <EOS>.
   std::vector<std::string> target;  ///< The tokens that it wrote, with <EOS> unless the form was cut off.
-  Tensor attention;                 ///< [target, source]: the mean over the heads of the last decoder layer.
+  /// [target, source]: the mean over the heads of the last decoder layer, or 1 where a token was copied from.
+  Tensor attention;
 };
 
 /// Inflects words: a lemma and tags go in, and a form comes out.

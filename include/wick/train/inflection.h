@@ -25,6 +25,7 @@ struct InflectionOptions {
   std::optional<std::string> preset{};      ///< "small".
   std::optional<double> dropout{};          ///< The preset's.
   std::optional<double> label_smoothing{};  ///< The preset's.
+  std::optional<bool> copy_spans{};  ///< The preset's. A model that copies also trains on variations of the examples.
 };
 
 /// Runs fit() with exact-match accuracy on `dev` as the score. models::Inflector::load() reads the resulting folder.

@@ -29,6 +29,8 @@ struct Recipe {
   std::optional<double> clip_norm{};       ///< The limit on the norm of the gradients, or 0 for none: 1.
   std::optional<DType> precision{};        ///< kFloat32, the default, or autocast to kFloat16 or kBFloat16.
   std::optional<uint64_t> seed{};  ///< Decides the first weights, the order of the data and all else that is random: 0.
+  /// Scores and saves a running average of the weights, over about this share of the steps so far: 0, for none.
+  std::optional<double> average{};
 };
 
 /// Whatever else makes one run differ from another, by name. A run is resumed only if all of it is unchanged.

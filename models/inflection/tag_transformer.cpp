@@ -5,6 +5,7 @@
 #include <cmath>
 #include <string>
 
+#include "models/inflection/pointer.h"
 #include "wick/nn/init.h"
 
 namespace wick::models {
@@ -28,6 +29,8 @@ const TagTransformerOptions& checked(const TagTransformerOptions& options) {
     refuse("dim_feedforward must be positive, got " + std::to_string(options.dim_feedforward));
   if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
     refuse("label_smoothing must be from 0 to 1, got " + std::to_string(options.label_smoothing));
+  if (options.copy_spans && options.src_vocab_size - options.num_tags != options.tgt_vocab_size)
+    refuse("to copy spans, the source and the target must have the same characters");
   return options;
 }
 
@@ -142,6 +145,7 @@ TagTransformer::TagTransformer(const Scope& at, const TagTransformerOptions& opt
   } else {
     final_out_ = at.add("final_out", [&] { return nn::Linear(output, zeros(targets)); });
   }
+  if (options.copy_spans) copier_ = at.child<Copier>("copier", options);
   at.attach(*this);
 }
 
@@ -167,11 +171,13 @@ Tensor TagTransformer::encode(const PackedSequences& source) {
   const std::vector<int64_t> positions = positions_of(source, first_tag);
   const Tensor tokens = source.tokens.to(device());
   const Tensor types = (tokens < first_tag).to(kInt64);
-  return encoder_->forward(add_positions(src_embed_(tokens) + special_embeddings_(types), positions),
+  const Tensor embeddings = src_embed_(tokens) + special_embeddings_(types);
+  return encoder_->forward(add_positions(copier_ ? embeddings + copier_->context(source) : embeddings, positions),
                            {.queries = source.packing});
 }
 
 Tensor TagTransformer::logits(const PackedSequences& source, const PackedSequences& target) {
+  if (copier_) refuse("a model that copies spans has no score for each token: use loss() or decode()");
   const std::vector<int64_t> positions = positions_of(target, options_.tgt_vocab_size);
   const Tensor memory = encode(source);
   return final_out_(decoder_->forward(add_positions(trg_embed_(target.tokens.to(memory.device())), positions), memory,
@@ -189,6 +195,7 @@ Tensor TagTransformer::forward(const Tensor& src, const Tensor& src_mask, const 
 // Each token but a sequence's last is an input, and each but its first is a label.
 Tensor TagTransformer::loss(const data::PackedBatch& batch, Reduction reduction) {
   const std::vector<int64_t> ids = ids_of(batch.target);
+  if (copier_) return script_loss(batch.source, batch.target.packing, ids, reduction);
   const std::vector<int64_t>& offsets = batch.target.packing.offsets();
   std::vector<int64_t> inputs;
   std::vector<int64_t> labels;
