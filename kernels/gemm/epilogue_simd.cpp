@@ -30,8 +30,14 @@ namespace wick::kernels::WICK_ISA {
   if (const Input residual = args.residual) {
     apply([=](Vec sum, int64_t at, int64_t lanes) { return sum + load(residual, at, lanes); });
   }
+  // A masked store is slow. Short whole rows lie end to end, so each but the last few may run into the next.
+  int64_t first = 0;
+  if (count == n && n < kLanes && args.c.dtype == kFloat32) {
+    for (float* c = static_cast<float*>(args.c.data) + index; (rows - first) * n >= kLanes; ++first, c += n)
+      store(c, load(sums + first * stride));
+  }
   with_known_dtype(args.c, [=](Output c) {
-    for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t i = first; i < rows; ++i) {
       const float* row = sums + i * stride;
       for_each_vector(count, [=](int64_t j, int64_t lanes) { store(c, index + i * n + j, load(row + j), lanes); });
     }

@@ -10,7 +10,7 @@
 namespace wick::kernels::WICK_ISA {
 namespace {
 
-constexpr int64_t kWidth = 48;              // the columns of a task: whole tiles, and whole vectors
+constexpr int64_t kWidth = 48;              // the most columns of a task: whole tiles, and whole vectors
 constexpr int64_t kStretch = 64;            // the steps of k from one fetch to the next
 constexpr int64_t kBlockDepth = 256;        // the longest chain of FMAs: the rounding error grows with its root
 constexpr int64_t kCachedFloats = 100000;   // of a's transpose, which stay in the L2 cache
@@ -100,14 +100,16 @@ void swapped_gemm(const Context& context, const GemmArgs& args) {
                 memory.data() + row * args.k);
   });
 
-  const int64_t across = ceil_div(args.n, kWidth);
-  const int64_t grain = ceil_div(kTaskProducts, kWidth * height * args.k);
+  // A few columns are shared out evenly too.
+  const int64_t width = round_up(ceil_div(args.n, round_up(ceil_div(args.n, kWidth), context.workers())), kTileRows);
+  const int64_t across = ceil_div(args.n, width);
+  const int64_t grain = ceil_div(kTaskProducts, width * height * args.k);
   const int64_t items = ceil_div(args.m, height) * across;
   context.parallel_for(ceil_div(items, grain), [&](int64_t task, int worker) {
     float* sums = memory.data() + a_floats + worker * own_floats;
     for (int64_t item = task * grain; item < smaller((task + 1) * grain, items); ++item) {
       const Range rows = part(item / across, height, args.m);
-      const Range columns = part(item % across, kWidth, args.n);
+      const Range columns = part(item % across, width, args.n);
       multiply_columns(args, memory.data() + rows.begin * args.k, rows.size, columns, sums + kWidth * stride, sums,
                        stride);
       finish_columns(args, sums, stride, rows, columns);
