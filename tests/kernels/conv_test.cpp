@@ -128,6 +128,12 @@ TEST_CASE("conv: variants agree across the edges of boxes, blocks and slices") {
       {2, 21, 1, 1, axis(9, 5, 2, 2), axis(301, 3, 1, 1)},     // the same in phases, with rows of several runs
       {3, 1, 1, 37, axis(13, 7, 2, 3), axis(27, 7, 2, 3)},     // a stem whose input's gradient has one output
       {1, 3, 19, 2, axis(6, 3, 1, 1), axis(150, 3, 1, 2, 2)},  // groups of two outputs
+      {2, 37, 2, 7, axis(9, 3, 2, 1), axis(11, 3, 2, 1)},      // bundles of groups, the last of them smaller
+      {1, 9, 8, 16, axis(5, 3, 1, 1), axis(7, 3, 1, 1)},       // the same with whole planes
+      {9, 11, 3, 3, axis(20, 1), axis(21, 2)},                 // and in slices
+      {1, 1, 43, 3, axis(7, 7, 1, 3), axis(9, 7, 1, 3)},       // three outputs, with the inputs in the lanes
+      {1, 530, 1, 1, axis(4, 3, 1, 1), axis(9, 3, 1, 1)},      // depthwise, in two blocks of channels
+      {1, 19, 1, 1, axis(9, 7, 2, 3), axis(37, 7, 2, 3)},      // and with each number of taps in a phase
       {1, 1, 9, 107, axis(5, 2), axis(6, 2)},                  // tiles of each width
       {1, 1, 5, 6, {}, axis(2500, 3, 1, 700, 700)},            // a long dilated sequence
       {1, 1, 9, 3, axis(30, 25, 1, 2), axis(29, 27)},          // more taps than a block has room for
