@@ -30,8 +30,7 @@ struct Row {
 
 // clang-format off
 constexpr Row kRows[] = {
-  // name   width ff heads layers tied copies dropout smooth epochs min max batch lr   schedule warmup decay average
-  {"small", 128,  512, 4, 2, true,  true,  0.08, 0.02, 30, 1000,     0,  64, 0.003, "linear",       0.1, 0.3, 0.1},
+  {"small", 128,  512, 4, 2, true,  true,  0.08, 0.05, 24, 1000,     0,  64, 0.003, "linear",       0.1, 0.3, 0.1},
   {"base",  256, 1024, 4, 2, true,  false, 0.1,  0.1,  30, 1000,     0, 128, 0.001, "linear",       0.1, 0,   0},
   {"paper", 256, 1024, 4, 4, false, false, 0.3,  0.1,   0,    0, 20000, 400, 0.001, "inverse_sqrt", 0.2, 0,   0},
 };
