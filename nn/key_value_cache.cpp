@@ -3,6 +3,7 @@
 
 #include "kernels/attention/append.h"
 #include "runtime/op.h"
+#include "wick/modes.h"
 #include "wick/nn/transformer.h"
 
 namespace wick::nn {
@@ -116,6 +117,7 @@ void KeyValueCache::add_packed(std::span<KeyValueCache* const> caches, const Pac
 void KeyValueCache::select(const Tensor& indices) {
   if (!keys_.defined()) return;
   if (keys_.dim() != 4) fail(kWhere, "packed sequences cannot be selected");
+  const AnomalyGuard unchecked(false);  // the room beyond length_ has never been written
   const Tensor keys = index_select(keys_, 0, indices);
   values_ = index_select(values_, 0, indices);
   keys_ = keys;

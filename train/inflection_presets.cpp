@@ -28,6 +28,7 @@ struct Row {
   double average;
 };
 
+// The columns are the fields of Row.
 // clang-format off
 constexpr Row kRows[] = {
   {"small", 128,  512, 4, 2, true,  true,  0.08, 0.05, 24, 1000,     0,  64, 0.003, "linear",       0.1, 0.3, 0.1},
