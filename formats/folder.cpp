@@ -45,10 +45,11 @@ bool exists(const std::string& path) {
 void make_folder(const std::string& folder) {
   if (folder.empty()) fail("make_folder", "the path is empty");
   std::error_code error;
-  if (fs::is_directory(folder, error)) return;
-  if (exists(folder)) fail(printable(folder), "this is a file, where a folder is needed");
   fs::create_directories(folder, error);
-  if (error) fail(printable(folder), "cannot make the folder: ", error.message());
+  // It looks only afterwards, since another process may be making the same folder.
+  if (std::error_code unreadable; fs::is_directory(folder, unreadable)) return;
+  if (exists(folder)) fail(printable(folder), "this is a file, where a folder is needed");
+  fail(printable(folder), "cannot make the folder: ", error.message());
 }
 
 void check_model_folder(const std::string& folder) {
