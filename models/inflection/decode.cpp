@@ -38,6 +38,7 @@ std::vector<Hypothesis> TagTransformer::decode(const data::PackedSequences& sour
   std::optional<Pointer> pointer;
   if (copier_) pointer.emplace(*copier_, source, memory);
   std::vector<ScriptRow> rows;
+  rows.reserve(source.packing.sequences());
   for (int64_t item = 0; item < source.packing.sequences(); ++item) rows.push_back({item, data::kBos, false});
 
   nn::DecoderCache cache;
